@@ -1,0 +1,45 @@
+"""The errors that Lanewise raises, and the diagnostics that they carry."""
+
+from dataclasses import dataclass
+
+from lanewise.status import Status
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """An error or a warning about the source. Lines and columns count characters from 1."""
+
+    line: int
+    column: int
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.line}:{self.column}: {self.message} [{self.code}]"
+
+
+class LanewiseError(Exception):
+    pass
+
+
+class CompileError(LanewiseError):
+    """A fault in the source."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class RequestError(LanewiseError, ValueError):
+    """A fault outside the source, such as an unknown option, target or artifact kind."""
+
+
+class KernelError(LanewiseError):
+    """A call was refused: by the kernel with `status`, or, with none, because an argument does not fit."""
+
+    def __init__(self, message: str, status: Status | None = None) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,0 +1,67 @@
+"""The operations of the loop IR. Operands share one type unless a comment says otherwise; the result has it too."""
+
+from enum import Enum, auto
+
+
+class Opcode(Enum):
+    # The language's operations, with the language's meaning: none of them traps.
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    DIV = auto()  # floats only
+    FLOORDIV = auto()
+    MOD = auto()
+    POW = auto()
+    NEG = auto()
+    ABS = auto()
+    MIN = auto()
+    MAX = auto()
+    FMA = auto()
+    AND = auto()  # bitwise, on integers or bools; both operands are evaluated
+    OR = auto()
+    XOR = auto()
+    NOT = auto()
+    SHL = auto()
+    SHR = auto()
+    EQ = auto()  # comparisons and ISNAN give a bool
+    NE = auto()
+    LT = auto()
+    LE = auto()
+    GT = auto()
+    GE = auto()
+    ISNAN = auto()
+    FLOOR = auto()
+    CEIL = auto()
+    ROUND = auto()
+    SQRT = auto()
+    RSQRT = auto()
+    EXP = auto()
+    EXP2 = auto()
+    LOG = auto()
+    LOG2 = auto()
+    SIN = auto()
+    COS = auto()
+    TANH = auto()
+    ERF = auto()
+    CAST = auto()  # to the node's type
+    BITCAST = auto()  # to the node's type, which has the same size
+
+    # Machine operations. Lowering and the math library produce them; kernels cannot.
+    MULADD = auto()  # a * b + c, fused where the target can
+    QUOT = auto()  # truncating division; the divisor is not 0 and the quotient fits
+    REM = auto()  # the remainder of QUOT
+    TO_INT = auto()  # a float truncated to the node's type; out of range it gives any value, but does not trap
+
+    # Vector operations. Widening produces them.
+    SPLAT = auto()  # a scalar in every lane
+    EXTRACT = auto()  # (vector, i64 lane)
+    INSERT = auto()  # (vector, i64 lane, scalar)
+    ANY = auto()  # whether any lane of a bool vector is set
+
+
+COMPARISONS = frozenset({Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.LE, Opcode.GT, Opcode.GE})
+
+# Correct to a bound in ULP rather than bit for bit, as is POW on floats.
+APPROXIMATE = frozenset(
+    {Opcode.RSQRT, Opcode.EXP, Opcode.EXP2, Opcode.LOG, Opcode.LOG2, Opcode.SIN, Opcode.COS, Opcode.TANH, Opcode.ERF}
+)

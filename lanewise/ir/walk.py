@@ -1,0 +1,220 @@
+"""Generic traversal and rewriting of the loop IR."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from operator import is_
+
+from lanewise.ir.nodes import (
+    Assign,
+    Block,
+    Buffer,
+    Call,
+    Check,
+    Define,
+    Effect,
+    Expr,
+    For,
+    Function,
+    If,
+    Intrinsic,
+    Load,
+    Op,
+    Parallel,
+    Region,
+    Return,
+    Select,
+    Shuffle,
+    Stmt,
+    Store,
+    Unpack,
+    Var,
+    While,
+)
+
+
+def operands(node: Expr | Stmt) -> tuple[Expr, ...]:
+    """The expressions directly in a node, in the order of evaluation. A buffer's layout is not among them."""
+    if isinstance(node, (Op, Call, Intrinsic, Effect)):
+        return node.args
+    if isinstance(node, (Load, Store)):
+        value = (node.value,) if isinstance(node, Store) else ()
+        return (*value, *node.indices, *filter(None, (node.offset, node.mask)))
+    return _OPERANDS[type(node)](node) if type(node) in _OPERANDS else ()
+
+
+_OPERANDS: dict[type, Callable[..., tuple[Expr, ...]]] = {
+    Select: lambda node: (node.condition, node.then, node.otherwise),
+    Shuffle: lambda node: (node.first, node.second),
+    Assign: lambda node: (node.value,),
+    Unpack: lambda node: (node.call,),
+    For: lambda node: (node.start, node.stop),
+    While: lambda node: (node.condition,),
+    If: lambda node: (node.condition,),
+    Check: lambda node: (node.condition,),
+    Return: lambda node: node.values,
+    Parallel: lambda node: (node.threads,),
+}
+
+
+def map_operands(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    old = operands(expr)
+    new = tuple(map(change, old))
+    if all(map(is_, old, new)):
+        return expr
+    match expr:
+        case Op():
+            return Op(expr.code, new, expr.type)
+        case Select():
+            return Select(new[0], new[1], new[2], expr.type)
+        case Shuffle():
+            return Shuffle(new[0], new[1], expr.picks, expr.type)
+        case Load():
+            offset, mask = expr.offset and new[len(expr.indices)], expr.mask and new[-1]
+            return Load(expr.buffer, new[: len(expr.indices)], expr.type, expr.loc, offset, mask)
+    assert isinstance(expr, Call | Intrinsic)
+    return replace(expr, args=new)
+
+
+def map_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
+    """Changes the expressions directly in a statement, not those of its blocks."""
+    old = operands(stmt)
+    new = tuple(map(change, old))
+    if all(map(is_, old, new)):
+        return stmt
+    match stmt:
+        case Assign():
+            return Assign(stmt.target, new[0], stmt.loc)
+        case Unpack():
+            assert isinstance(new[0], Call)
+            return Unpack(stmt.targets, new[0], stmt.loc)
+        case Store():
+            end = 1 + len(stmt.indices)
+            offset, mask = stmt.offset and new[end], stmt.mask and new[-1]
+            return Store(stmt.buffer, new[1:end], new[0], stmt.loc, offset, mask, stmt.streaming)
+        case For():
+            return replace(stmt, start=new[0], stop=new[1])
+        case While() | If() | Check():
+            return replace(stmt, condition=new[0])
+        case Return():
+            return Return(new, stmt.loc)
+        case Effect():
+            return Effect(stmt.name, new, stmt.loc)
+    assert isinstance(stmt, Parallel)
+    return replace(stmt, threads=new[0])
+
+
+def blocks(stmt: Stmt) -> tuple[Block, ...]:
+    if isinstance(stmt, If):
+        return stmt.then, stmt.otherwise
+    return (stmt.body,) if isinstance(stmt, (For, While, Parallel, Region)) else ()
+
+
+def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
+    if isinstance(stmt, If):
+        return If(stmt.condition, change(stmt.then), change(stmt.otherwise), stmt.loc, stmt.rare)
+    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, (For, While, Parallel, Region)) else stmt
+
+
+def statements(block: Iterable[Stmt]) -> Iterator[Stmt]:
+    """Every statement, at any depth, in source order."""
+    for stmt in block:
+        yield stmt
+        for inner in blocks(stmt):
+            yield from statements(inner)
+
+
+def subexpressions(*roots: Expr) -> list[Expr]:
+    """The roots and every expression in them, each before its operands."""
+    found = list(roots)
+    for expr in found:
+        found.extend(operands(expr))
+    return found
+
+
+def expressions(block: Iterable[Stmt]) -> list[Expr]:
+    """Every expression of a block, at any depth."""
+    return subexpressions(*(expr for stmt in statements(block) for expr in operands(stmt)))
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Applies `change` to every subexpression, operands first."""
+
+    def visit(inner: Expr) -> Expr:
+        return change(map_operands(inner, visit))
+
+    return visit(expr)
+
+
+def rewrite_block(block: Block, change: Callable[[Expr], Expr]) -> Block:
+    """Applies `rewrite` to every expression of a block, at any depth."""
+
+    def visit(inner: Block) -> Block:
+        return tuple(map_blocks(map_expressions(stmt, lambda expr: rewrite(expr, change)), visit) for stmt in inner)
+
+    return visit(block)
+
+
+def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
+    return rewrite(expr, lambda inner: values.get(inner, inner) if isinstance(inner, Var) else inner)
+
+
+def layout(buffer: Buffer) -> tuple[Expr, ...]:
+    return (buffer.offset, *buffer.shape, *buffer.strides)
+
+
+def variables(*roots: Expr) -> set[Var]:
+    """The variables that evaluating the roots reads, those in the addresses of loads included."""
+    found: set[Var] = set()
+    for expr in subexpressions(*roots):
+        if isinstance(expr, Var):
+            found.add(expr)
+        elif isinstance(expr, Load):
+            found |= variables(expr.buffer.offset, *expr.buffer.strides)
+    return found
+
+
+def reads(stmt: Stmt) -> set[Var]:
+    """The variables that a statement itself reads, not those of its blocks."""
+    if isinstance(stmt, Define):
+        return variables(*layout(stmt.buffer))
+    address = (stmt.buffer.offset, *stmt.buffer.strides) if isinstance(stmt, Store) else ()
+    return variables(*operands(stmt), *address)
+
+
+def writes(stmt: Stmt) -> tuple[Var, ...]:
+    """The variables that a statement itself sets."""
+    if isinstance(stmt, Assign):
+        return (stmt.target,)
+    if isinstance(stmt, Unpack):
+        return stmt.targets
+    if isinstance(stmt, Parallel):
+        return stmt.thread, stmt.team
+    return (stmt.var,) if isinstance(stmt, For) else ()
+
+
+def read_in(block: Iterable[Stmt]) -> set[Var]:
+    return {var for stmt in statements(block) for var in reads(stmt)}
+
+
+def assigned_in(block: Iterable[Stmt]) -> dict[Var, None]:
+    """The variables that a block sets, as an ordered set: output must not depend on hash order."""
+    return dict.fromkeys(var for stmt in statements(block) for var in writes(stmt))
+
+
+def stored_in(block: Iterable[Stmt]) -> set[Buffer]:
+    """The roots of the buffers that a block writes."""
+    return {stmt.buffer.root for stmt in statements(block) if isinstance(stmt, Store)}
+
+
+def callees(block: Block) -> list[Function]:
+    """Every function that a block can reach, each after those it calls."""
+    found: dict[Function, None] = {}
+
+    def visit(inner: Block) -> None:
+        for expr in expressions(inner):
+            if isinstance(expr, Call) and expr.callee not in found:
+                visit(expr.callee.body)
+                found[expr.callee] = None
+
+    visit(block)
+    return list(found)
