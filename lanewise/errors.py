@@ -1,5 +1,6 @@
 """The errors that Lanewise raises, and the diagnostics that they carry."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lanewise.status import Status
@@ -37,9 +38,28 @@ class RequestError(LanewiseError, ValueError):
     """A fault outside the source, such as an unknown option, target or artifact kind."""
 
 
+class LimitError(RequestError):
+    """The request passes the limit that `limit` names."""
+
+    def __init__(self, message: str, limit: str) -> None:
+        super().__init__(message, limit)
+        self.limit = limit
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class UnavailableError(RequestError):
+    """The plugin that the request needs lacks its toolchain."""
+
+
 class KernelError(LanewiseError):
     """A call was refused: by the kernel with `status`, or, with none, because an argument does not fit."""
 
     def __init__(self, message: str, status: Status | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> RequestError:
+    return RequestError(f"unknown {what} {name!r:.80}; valid {what}s: {', '.join(valid) or 'none'}")

@@ -1,18 +1,23 @@
-"""The plugin contract: what a back end is given, and what it gives back. See docs/plugins.md."""
+"""The plugin contract: what back ends and front ends are given, and what they give back. See docs/plugins.md."""
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from lanewise.decisions import Decision
-from lanewise.errors import Diagnostic, RequestError
+from lanewise.errors import Diagnostic, RequestError, unknown
+from lanewise.limits import Limits
 from lanewise.options import Options
 
 if TYPE_CHECKING:
+    from lanewise.abi import Parameter
     from lanewise.analysis import Program
+    from lanewise.ir import Kernel
     from lanewise.result import Result
 
 
@@ -21,6 +26,10 @@ class Artifact:
     kind: str
     name: str
     content: bytes = field(repr=False)
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -41,14 +50,24 @@ class Output:
     warnings: tuple[Diagnostic, ...] = ()
 
 
-class Backend(ABC):
-    """Register a subclass under the `lanewise.backends` entry point; its name there is the prefix of its targets.
+class Plugin:
+    """Importing and constructing a plugin must work, and be quick, without its toolchain."""
 
-    Importing and constructing it must work, and be quick, without its toolchain.
-    """
+    def toolchain(self) -> Mapping[str, str]:
+        """The version of everything that shapes its output; part of the cache key. Asked only if it is available."""
+        return {}
+
+    def unavailable(self) -> str | None:
+        """Why it cannot compile here, with the command that mends that."""
+        return None
+
+
+class Backend(Plugin, ABC):
+    """Register a subclass under the `lanewise.backends` entry point; its name there is the prefix of its targets."""
 
     artifact_kinds: ClassVar[tuple[str, ...]]
     default_artifacts: ClassVar[tuple[str, ...]]
+    # The options that it heeds. A name that `Options` lacks is its own, and arrives in `Options.extra`.
     options: ClassVar[tuple[str, ...]] = ("math", "sizes", "bind", "symbol")
 
     @abstractmethod
@@ -56,23 +75,55 @@ class Backend(ABC):
         """The targets that it accepts, such as `cpu` and `cpu:aarch64`."""
 
     @abstractmethod
-    def toolchain(self) -> Mapping[str, str]:
-        """The version of everything that shapes its output; part of the cache key."""
-
-    @abstractmethod
     def compile(self, job: Job) -> Output:
         """One artifact for each kind in `job.emit`, the same bytes for the same job."""
-
-    def unavailable(self) -> str | None:
-        """Why it cannot compile here, with the command that mends that."""
-        return None
 
     def resolve(self, target: str) -> str:
         """The name of `target` that means the same on every machine. Resolving that name again keeps it."""
         if target not in self.targets():
-            raise RequestError(f"unknown target {target!r}; valid targets: {', '.join(self.targets())}")
+            raise unknown("target", target, self.targets())
         return target
 
-    def load(self, result: Result, *, emulate: bool) -> Callable[..., None]:
+    def load(self, result: Result, *, emulate: bool, **options: Any) -> Callable[..., None]:
         """The compiled kernel as a Python callable."""
         raise RequestError(f"the {result.backend} back end has no loader")
+
+
+class Frontend(Plugin, ABC):
+    """Register a subclass, or just a function like `parse`, under `lanewise.frontends`; its name is the language."""
+
+    @abstractmethod
+    def parse(self, source: str, entry: str | None, limits: Limits) -> tuple[Kernel, tuple[Diagnostic, ...]]:
+        """The kernel named `entry`, or the last one, and any warnings. Raises CompileError."""
+
+
+@dataclass(frozen=True)
+class DirectJob:
+    """Like `Job`, with the source in place of a program. `options.symbol`, if set, is safe in C."""
+
+    source: str
+    entry: str | None
+    target: str
+    emit: tuple[str, ...]
+    options: Options
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class DirectOutput:
+    kernel: str
+    symbol: str
+    signature: tuple[Parameter, ...]
+    output: Output
+
+
+class DirectFrontend(Plugin, ABC):
+    """A front end that bypasses the loop IR and makes the artifacts itself, for the targets of one back end."""
+
+    backend: ClassVar[str]
+    artifact_kinds: ClassVar[tuple[str, ...]]
+    default_artifacts: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def compile(self, job: DirectJob) -> DirectOutput:
+        """As `Backend.compile`. Raises CompileError."""

@@ -1,0 +1,70 @@
+"""The way of a kernel: front end, analyses, back end."""
+
+from dataclasses import replace
+
+from lanewise import abi, registry
+from lanewise.analysis import analyse
+from lanewise.errors import Diagnostic, LimitError, unknown
+from lanewise.ir import Kernel
+from lanewise.options import Options
+from lanewise.plugin import DirectFrontend, DirectJob, DirectOutput, Frontend, Job, Output
+from lanewise.request import Candidate, Request, toolchain
+from lanewise.result import Result
+from lanewise.views import view_decisions
+
+
+def run(request: Request) -> Result:
+    """Compiles in this process, with no cache."""
+    frontend = registry.frontend(request.language)
+    if isinstance(frontend, DirectFrontend):
+        chosen, compiled = _directly(frontend, request)
+    else:
+        chosen, compiled = _through_ir(frontend, request)
+    output = compiled.output
+    size, most = sum(len(artifact.content) for artifact in output.artifacts), request.limits.artifact_bytes
+    if size > most:
+        raise LimitError(f"the artifacts have {size} bytes; the limit artifact_bytes is {most}", "artifact_bytes")
+    return Result(
+        id=request.key,
+        backend=chosen.backend,
+        target=chosen.target,
+        kernel=compiled.kernel,
+        symbol=compiled.symbol,
+        signature=compiled.signature,
+        toolchain=dict(toolchain(request.language, chosen.backend)),
+        warnings=output.warnings,
+        artifacts=output.artifacts,
+        decisions=output.decisions,
+    )
+
+
+def _directly(frontend: DirectFrontend, request: Request) -> tuple[Candidate, DirectOutput]:
+    chosen = next(candidate for candidate in request.candidates if not candidate.unavailable)
+    job = DirectJob(request.source, request.entry, chosen.target, chosen.emit, request.options, request.limits)
+    return chosen, frontend.compile(job)
+
+
+def _through_ir(frontend: Frontend, request: Request) -> tuple[Candidate, DirectOutput]:
+    kernel, warnings = frontend.parse(request.source, request.entry, request.limits)
+    options, unused = _sizes_checked(request.options, kernel)
+    program = analyse(kernel, options)
+    symbol = options.symbol or abi.safe_symbol(kernel.name)
+    chosen = next(candidate for candidate in request.candidates if not candidate.unavailable)
+    output = registry.backend(chosen.backend).compile(Job(program, chosen.target, chosen.emit, options, symbol))
+    decisions = (*output.decisions, *view_decisions(kernel))
+    whole = Output(output.artifacts, decisions, (*warnings, *unused, *output.warnings))
+    return chosen, DirectOutput(kernel.name, symbol, abi.signature(program, options), whole)
+
+
+def _sizes_checked(options: Options, kernel: Kernel) -> tuple[Options, list[Diagnostic]]:
+    """A stray name in `bind` is an error. One in `sizes` only warns, so that many kernels can share the option."""
+    names = [size.name for size in kernel.sizes]
+    for name in options.bind:
+        if name not in names:
+            raise unknown("size", name, names)
+    hinted = {*names, *(scalar.name for scalar in kernel.scalars)}
+    line, column = max(kernel.loc.line, 1), max(kernel.loc.column, 1)
+    strays = ", ".join(name for name in options.sizes if name not in hinted)
+    message = f"options.sizes names {strays:.200}, which {kernel.name} lacks; its sizes: {', '.join(names) or 'none'}"
+    kept = {name: size for name, size in options.sizes.items() if name in hinted}
+    return replace(options, sizes=kept), [Diagnostic(line, column, "unknown-size", message)] if strays else []

@@ -1,0 +1,71 @@
+"""Finds the installed plugins, and imports each only when it is asked for."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING, TypeAlias
+
+from lanewise.errors import Diagnostic, UnavailableError, unknown
+from lanewise.limits import Limits
+from lanewise.plugin import Backend, DirectFrontend, Frontend
+
+if TYPE_CHECKING:
+    from lanewise.ir import Kernel
+
+BACKENDS, FRONTENDS = "lanewise.backends", "lanewise.frontends"
+Parsed: TypeAlias = tuple["Kernel", tuple[Diagnostic, ...]]
+
+
+@cache
+def installed(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in sorted(entry_points(group=group), key=lambda point: point.name)}
+
+
+@cache
+def backend(name: str) -> Backend:
+    """Raises UnavailableError for a plugin that cannot be imported, so that it does not take the others down."""
+    if name not in installed(BACKENDS):
+        raise unknown("back end", name, installed(BACKENDS))
+    try:
+        plugin: Backend = installed(BACKENDS)[name].load()()
+    except Exception as error:
+        raise UnavailableError(f"the {name} back end could not be loaded: {error!r}") from error
+    return plugin
+
+
+@cache
+def frontend(language: str) -> Frontend | DirectFrontend:
+    if language not in installed(FRONTENDS):
+        raise unknown("language", language, installed(FRONTENDS))
+    try:
+        found = installed(FRONTENDS)[language].load()
+        return found() if isinstance(found, type) else _FunctionFrontend(found)
+    except Exception as error:
+        raise UnavailableError(f"the {language} front end could not be loaded: {error!r}") from error
+
+
+def backends() -> dict[str, Backend | UnavailableError]:
+    """Every installed back end, or why it could not be imported."""
+    found: dict[str, Backend | UnavailableError] = {}
+    for name in installed(BACKENDS):
+        try:
+            found[name] = backend(name)
+        except UnavailableError as error:
+            found[name] = error
+    return found
+
+
+def all_targets() -> list[str]:
+    return [target for plugin in backends().values() if isinstance(plugin, Backend) for target in plugin.targets()]
+
+
+def backend_name(target: str) -> str:
+    return target.partition(":")[0]
+
+
+class _FunctionFrontend(Frontend):
+    def __init__(self, function: Callable[[str, str | None, Limits], Parsed]) -> None:
+        self._function = function
+
+    def parse(self, source: str, entry: str | None, limits: Limits) -> Parsed:
+        return self._function(source, entry, limits)

@@ -1,0 +1,161 @@
+"""A compile request: checked, resolved, and named by its cache key. Nothing here parses the source."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from lanewise import __version__, registry
+from lanewise.errors import LimitError, RequestError, UnavailableError, unknown
+from lanewise.fingerprint import package_fingerprint, plugin_fingerprint
+from lanewise.limits import Limits
+from lanewise.options import Options
+from lanewise.plugin import Backend, DirectFrontend, Plugin
+
+MOST_CANDIDATES = 64
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A target that the request offers, with the artifacts that it would make, or why it is passed over."""
+
+    target: str
+    emit: tuple[str, ...] = ()
+    unavailable: str | None = None
+
+    @property
+    def backend(self) -> str:
+        return registry.backend_name(self.target)
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    language: str
+    entry: str | None
+    candidates: tuple[Candidate, ...]
+    routed: bool  # the target was a list, even if of one
+    emit: tuple[str, ...] | None
+    options: Options
+    limits: Limits
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of everything that shapes the result."""
+        compilers = [
+            (candidate.unavailable, None if candidate.unavailable else _identity(self.language, candidate.backend))
+            for candidate in self.candidates
+        ]
+        return hashlib.sha256(json.dumps([self.to_json(), compilers, vars(self.limits)]).encode()).hexdigest()
+
+    def to_json(self) -> dict[str, Any]:
+        """The arguments of `prepare` that give this request on any machine."""
+        targets = [candidate.target for candidate in self.candidates]
+        return {
+            "source": self.source,
+            "language": self.language,
+            "entry": self.entry,
+            "target": targets if self.routed else targets[0],
+            "emit": self.emit,
+            "options": self.options.to_json(),
+        }
+
+
+def prepare(
+    source: str,
+    *,
+    language: str = "lanewise",
+    entry: str | None = None,
+    target: str | Sequence[str] = "cpu",
+    emit: Sequence[str] | None = None,
+    options: Mapping[str, object] | None = None,
+    limits: Limits | None = None,
+) -> Request:
+    """Raises RequestError for any fault outside the source."""
+    limits = limits or Limits()
+    if reason := _unavailable(registry.frontend(language)):
+        raise UnavailableError(f"the {language} front end is unavailable: {reason}")
+    _check_size(source, language, limits)
+    kinds = None if emit is None else tuple(dict.fromkeys([emit] if isinstance(emit, str) else emit))
+    candidates = _candidates([target] if isinstance(target, str) else target, language, kinds)
+    usable = [registry.backend(candidate.backend) for candidate in candidates if not candidate.unavailable]
+    checked = Options.from_json(options or {}, [name for backend in usable for name in backend.options])
+    text = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return Request(text, language, entry, candidates, not isinstance(target, str), kinds, checked, limits)
+
+
+@cache
+def toolchain(language: str, backend: str) -> Mapping[str, str]:
+    return {"lanewise": __version__, **registry.frontend(language).toolchain(), **registry.backend(backend).toolchain()}
+
+
+@cache
+def _identity(language: str, backend: str) -> str:
+    plugins = [plugin_fingerprint(registry.FRONTENDS, language), plugin_fingerprint(registry.BACKENDS, backend)]
+    return json.dumps([toolchain(language, backend), package_fingerprint("lanewise"), plugins])
+
+
+@cache
+def _unavailable(plugin: Plugin) -> str | None:
+    return plugin.unavailable()
+
+
+def _check_size(source: str, language: str, limits: Limits) -> None:
+    if not isinstance(source, str):
+        raise RequestError(f"the source must be a string, not {type(source).__name__}")
+    limit = "source_bytes" if language == "lanewise" else "ir_source_bytes"
+    size, most = len(source.encode(errors="surrogatepass")), getattr(limits, limit)
+    if size > most:
+        raise LimitError(f"the source has {size} bytes; the limit {limit} is {most}", limit)
+
+
+def _candidates(targets: Sequence[str], language: str, emit: tuple[str, ...] | None) -> tuple[Candidate, ...]:
+    if not 1 <= len(targets) <= MOST_CANDIDATES:
+        raise RequestError(f"a list of targets holds 1 to {MOST_CANDIDATES} of them, not {len(targets)}")
+    candidates = tuple(dict.fromkeys(_candidate(target, language, emit) for target in targets))
+    usable = [candidate for candidate in candidates if not candidate.unavailable]
+    if not usable:
+        raise UnavailableError("; ".join(f"{each.target} is unavailable: {each.unavailable}" for each in candidates))
+    # A kind that only a passed-over back end makes is no fault: the same request must work with and without it.
+    valid = dict.fromkeys(kind for each in candidates for kind in _artifact_kinds(language, each.backend))
+    for kind in emit or ():
+        if kind not in valid:
+            raise unknown("artifact kind", kind, valid)
+    return candidates
+
+
+def _candidate(target: str, language: str, emit: tuple[str, ...] | None) -> Candidate:
+    name = registry.backend_name(target) if isinstance(target, str) else None
+    if name is None or name not in registry.installed(registry.BACKENDS):
+        raise unknown("target", target, registry.all_targets())
+    try:
+        backend, maker = registry.backend(name), _maker(language, name)
+    except UnavailableError as error:
+        return Candidate(target, unavailable=str(error))
+    if reason := _unavailable(backend):
+        return Candidate(target, unavailable=reason)
+    kinds = tuple(kind for kind in emit or () if kind in maker.artifact_kinds)
+    return Candidate(_resolved(backend, target), kinds if kinds or emit == () else maker.default_artifacts)
+
+
+@cache
+def _resolved(backend: Backend, target: str) -> str:
+    return backend.resolve(target)
+
+
+def _maker(language: str, backend: str) -> Backend | DirectFrontend:
+    frontend = registry.frontend(language)
+    if not isinstance(frontend, DirectFrontend):
+        return registry.backend(backend)
+    if frontend.backend != backend:
+        raise UnavailableError(f"the language {language} compiles only for {frontend.backend} targets")
+    return frontend
+
+
+def _artifact_kinds(language: str, backend: str) -> tuple[str, ...]:
+    try:
+        return _maker(language, backend).artifact_kinds
+    except UnavailableError:
+        return ()
