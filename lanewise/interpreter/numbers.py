@@ -169,7 +169,7 @@ def _cast(source: ir.Type, target: ir.Type) -> Operation:
         return _saturating(target) if source.is_float else lambda value: wrap(int(value))
     make: Operation = dtype_of(target).type
     if target == ir.BF16 and source != ir.F32:
-        # ml_dtypes goes by way of f32, which rounds twice.
+        # Some releases of ml_dtypes go by way of f32, and so round twice.
         return lambda value: make(_odd_single(value))
     return make if source.is_float or target == ir.F64 else lambda whole: make(_odd_double(whole))
 

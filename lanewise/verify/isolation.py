@@ -1,0 +1,59 @@
+"""Runs code that may crash or hang in a forked process."""
+
+import faulthandler
+import multiprocessing
+import signal
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.connection import Connection
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Crash(Exception):
+    pass
+
+
+def isolated(work: Callable[[], Iterable[T]], patience: float) -> Iterator[T]:
+    """Yields what `work` yields. Raises Crash if it dies, or is silent for `patience` seconds."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_child, args=(work, theirs))
+    process.start()
+    theirs.close()
+    try:
+        while ours.poll(patience):
+            message = ours.recv()
+            if isinstance(message, Exception):
+                raise message
+            if not message:
+                return
+            yield message[0]
+        raise Crash(f"it gave no answer in {patience:g} s")
+    except EOFError:
+        process.join()
+        code = process.exitcode or 0
+        raise Crash(f"it died of {signal.Signals(-code).name}" if code < 0 else f"it exited with {code}") from None
+    finally:
+        ours.close()
+        process.kill()
+        process.join()
+
+
+def _child(work: Callable[[], Iterable[object]], pipe: Connection) -> None:
+    def report() -> None:
+        try:
+            for item in work():
+                pipe.send((item,))
+            pipe.send(())
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            pipe.send(error)
+
+    faulthandler.disable()
+    # libgomp ties its pool to the calling thread, and would wait for a pool that the fork left behind.
+    thread = threading.Thread(target=report)
+    thread.start()
+    thread.join()
