@@ -1,0 +1,123 @@
+"""The typing of operators: which conversions each one needs, and what it gives."""
+
+from collections.abc import Sequence
+
+from lanewise.errors import Diagnostic
+from lanewise.frontend import folding
+from lanewise.frontend.builder import Builder
+from lanewise.frontend.source import Node, Source
+from lanewise.frontend.values import WEAK_FLOAT, Kind, Value, fits_64_bits, literal, promoted
+from lanewise.ir import BOOL, COMPARISONS, F32, I8, I64, U8, Const, Expr, Loc, Opcode, Select, Type, build
+
+_BITWISE = frozenset({Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.NOT, Opcode.SHL, Opcode.SHR})
+_ON_BOOLS = {
+    Opcode.ADD: Opcode.OR,
+    Opcode.MAX: Opcode.OR,
+    Opcode.OR: Opcode.OR,
+    Opcode.MUL: Opcode.AND,
+    Opcode.MIN: Opcode.AND,
+    Opcode.AND: Opcode.AND,
+    Opcode.XOR: Opcode.XOR,
+    Opcode.NOT: Opcode.NOT,
+}
+
+
+def truth(value: Value) -> Expr:
+    return value.expr if value.type.is_bool else folding.operation(Opcode.NE, value.expr, build.const(0, value.type))
+
+
+def widened(expr: Expr) -> Value:
+    """A value of a storage type is an f32 from the moment that it is read."""
+    return Value(folding.cast(expr, F32) if expr.type.is_storage else expr)
+
+
+class Arithmetic:
+    """Faults that a wider variable could cure are kept in `faults`, to be raised once the types have settled."""
+
+    def __init__(self, source: Source, builder: Builder) -> None:
+        self.source, self.builder = source, builder
+        self.faults: list[Diagnostic] = []
+        self.warnings: list[Diagnostic] = []
+        self.unsigned_differences: dict[int, tuple[Expr, Loc]] = {}  # by identity: an Op has no place of its own
+
+    def fault(self, node: Node, code: str, message: str) -> None:
+        self.faults.append(self.source.diagnostic(node, code, message))
+
+    def literal(self, node: Node, number: bool | int | float) -> Value:
+        if isinstance(number, int) and not fits_64_bits(number):
+            message = f"`{self.source.quote(node)}` is over the limit of 64 bits for an integer"
+            raise self.source.error(node, "literal-too-large", message)
+        return literal(number)
+
+    def common(self, node: Node, kinds: Sequence[Kind]) -> Kind:
+        floats = [kind for kind in kinds if kind.type.is_float]
+        result, *others = floats or kinds
+        for kind in others:
+            if (both := promoted(result, kind)) is None:
+                message = f"{result} and {kind} have no common type; cast one of them, as in `u64(...)`"
+                self.fault(node, "mixed-sign", message)
+            result = both or Kind(I64)
+        return result
+
+    def convert(self, node: Node, value: Value, type_: Type) -> Expr:
+        """An implicit conversion, in which an integer literal has to fit."""
+        expr = value.expr
+        if value.weak and isinstance(expr, Select) and expr.type != type_:
+            then, otherwise = (self.convert(node, Value(side, True), type_) for side in (expr.then, expr.otherwise))
+            return Select(expr.condition, then, otherwise, type_)
+        number = folding.integer(expr) if value.weak and type_.is_integer else None
+        if number is not None and not type_.lowest <= number <= type_.highest:
+            message = f"{number} does not fit {type_} ({type_.lowest} to {type_.highest}); use a cast to set the type"
+            self.fault(node, "literal-range", message)
+        return folding.cast(expr, type_)
+
+    def index(self, node: Node, value: Value, role: str) -> Expr:
+        """A subscript, a bound or an extent."""
+        if not value.type.is_integer:
+            message = f"{role} must be an integer, but `{self.source.quote(node)}` is {value.kind}"
+            self.fault(node, "not-an-integer", message + ("; use `//` or a cast" if value.type.is_float else ""))
+        return self.convert(node, value, I64)
+
+    def operator(self, node: Node, code: Opcode, *values: Value) -> Value:
+        """An operation whose result is an integer if its operands are."""
+        if code is Opcode.DIV:
+            return self.function(node, code, *values)
+        numbers = [number for value in values if value.weak and (number := folding.integer(value.expr)) is not None]
+        if code is Opcode.POW:
+            self._check_exponent(node, *values)
+        if len(numbers) == len(values):
+            return self.literal(node, folding.exact_integer(code, *numbers))
+        kind = self.common(node, [value.kind for value in values])
+        if kind.type.is_float and code in _BITWISE:
+            message = f"`{self.source.quote(node)}` needs integers, not {kind}; use a cast or `bitcast`"
+            raise self.source.error(node, "bad-operand", message)
+        if kind.type.is_bool:
+            return self._on_bools(node, code, values)
+        return self._apply(node, code, kind, values)
+
+    def function(self, node: Node, code: Opcode, *values: Value) -> Value:
+        """An operation on floats. With none among its operands, it is computed in f64 and behaves as a literal."""
+        return self._apply(node, code, self.common(node, [WEAK_FLOAT, *(value.kind for value in values)]), values)
+
+    def _apply(self, node: Node, code: Opcode, kind: Kind, values: Sequence[Value]) -> Value:
+        args = [self.convert(node, value, kind.type) for value in values]
+        if code is Opcode.POW and args[1] == build.const(2, kind.type):
+            code, args = Opcode.MUL, [self.builder.reusable(args[0])] * 2
+        result = folding.operation(code, *args, weak=kind.weak)
+        if code is Opcode.SUB and kind.type.kind == "u" and not isinstance(result, Const):
+            self.unsigned_differences[id(result)] = result, self.source.quoted_loc(node)
+        return Value(result, kind.weak and result.type != BOOL)
+
+    def _on_bools(self, node: Node, code: Opcode, values: Sequence[Value]) -> Value:
+        if code is Opcode.ABS:
+            return values[0]
+        if code in _ON_BOOLS:
+            return self._apply(node, _ON_BOOLS[code], Kind(BOOL), values)
+        if code in (Opcode.SUB, Opcode.NEG):
+            self.fault(node, "bad-operand", "`-` does not apply to bools; use `^` or `not`, or cast to an integer")
+        return self._apply(node, code, Kind(U8 if code in COMPARISONS else I8), values)
+
+    def _check_exponent(self, node: Node, base: Value, exponent: Value) -> None:
+        if not base.type.is_float and (folding.integer(exponent.expr) or 0) < 0:
+            message = f"`{self.source.quote(node)}` is 0, as is any negative power of an integer; make the base a float"
+            self.warnings.append(self.source.diagnostic(node, "negative-power", message))

@@ -1,0 +1,155 @@
+"""Lowers subscripts, views and local buffers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from lanewise import views
+from lanewise.errors import CompileError
+from lanewise.frontend.arithmetic import widened
+from lanewise.frontend.source import counted, elements, suggestion
+from lanewise.frontend.values import Value
+from lanewise.ir import TYPES, Buffer, Check, Define, Expr, Load, Type, build
+from lanewise.status import Status
+
+if TYPE_CHECKING:
+    from lanewise.frontend.expressions import Expressions
+
+
+def subscript(lower: Expressions, node: ast.Subscript, name: str | None) -> Value | Buffer:
+    """An element, a slice or an extent."""
+    if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
+        return _extent(lower, node, _buffer(lower, node.value.value))
+    buffer, items = _subscripted(lower, node)
+    if _is_element(buffer, items):
+        return widened(_load(lower, node, buffer, items))
+    parts = [_part(lower, item) for item in items] + [views.Range()] * (len(buffer.shape) - len(items))
+    with _faults_at(lower, node):
+        return _define(lower, node, views.sliced(buffer, parts), name)
+
+
+def element(lower: Expressions, node: ast.Subscript) -> Load:
+    """The element that a statement assigns."""
+    buffer, items = _subscripted(lower, node)
+    if any(isinstance(item, ast.Slice) for item in items):
+        raise lower.source.unsupported(node, "assignment to a slice (write the loop)")
+    if not _is_element(buffer, items):
+        raise lower.source.error(node, "subscript-count", _rank_mismatch(lower, node, buffer, items))
+    return _load(lower, node, buffer, items)
+
+
+def make(lower: Expressions, node: ast.Call, function: str, name: str | None) -> Buffer:
+    """The buffer that `zeros` or a view function gives."""
+    if not lower.scope.in_kernel:
+        raise lower.source.unsupported(node, f"`{function}` outside a kernel")
+    first, second, *others = node.args
+    with _faults_at(lower, node):
+        if function == "zeros":
+            if isinstance(second, ast.Tuple | ast.List):
+                raise lower.source.unsupported(second, "a tuple of extents (write `zeros(f32, R, C)`)")
+            dtype, shape = type_argument(lower, first), [_layout(lower, item, "an extent") for item in node.args[1:]]
+            return _define(lower, node, views.local(dtype, shape), name)
+        source = _buffer(lower, first)
+        if function == "transpose":
+            return _define(lower, node, views.transposed(source, _axes(lower, second)), name)
+        groups = [_axes(lower, group) for group in _listed(lower, second)]
+        if function == "collapse_shape":
+            return _define(lower, node, views.collapsed(source, groups), name)
+        shape = [_layout(lower, item, "an extent") for item in _listed(lower, others[0])]
+        extents = [None if build.integer_value(extent) == -1 else extent for extent in shape]
+        return _define(lower, node, views.expanded(source, groups, extents), name)
+
+
+def type_argument(lower: Expressions, node: ast.expr) -> Type:
+    if isinstance(node, ast.Name) and node.id in TYPES and not lower.scope.is_local(node.id):
+        return TYPES[node.id]
+    text = lower.source.quote(node)
+    raise lower.source.error(node, "unknown-type", f"`{text}` is not a type{suggestion(text, TYPES)}")
+
+
+@contextmanager
+def _faults_at(lower: Expressions, node: ast.expr) -> Iterator[None]:
+    try:
+        yield
+    except views.ViewError as error:
+        if lower.arithmetic.faults:  # such as a float where an extent belongs, which is the real cause
+            raise CompileError(lower.arithmetic.faults[0]) from None
+        raise lower.source.error(node, "bad-view", f"in `{lower.source.quote(node)}`, {error}") from None
+
+
+def _buffer(lower: Expressions, node: ast.expr) -> Buffer:
+    result = lower.result(node)
+    if not isinstance(result, Buffer):
+        what = "a number" if isinstance(result, Value) else "a tuple, which can only be unpacked"
+        raise lower.source.error(node, "not-a-buffer", f"`{lower.source.quote(node)}` is not a buffer but {what}")
+    return result
+
+
+def _subscripted(lower: Expressions, node: ast.Subscript) -> tuple[Buffer, list[ast.expr]]:
+    buffer, items = _buffer(lower, node.value), elements(node.slice)
+    if not 0 < len(items) <= len(buffer.shape):
+        raise lower.source.error(node, "subscript-count", _rank_mismatch(lower, node, buffer, items))
+    return buffer, items
+
+
+def _rank_mismatch(lower: Expressions, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> str:
+    return f"`{lower.source.quote(node.value)}` takes {counted(len(buffer.shape), 'subscript')}, not {len(items)}"
+
+
+def _is_element(buffer: Buffer, items: list[ast.expr]) -> bool:
+    return len(items) == len(buffer.shape) and not any(isinstance(item, ast.Slice) for item in items)
+
+
+def _load(lower: Expressions, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> Load:
+    indices = tuple(lower.index(item, "a subscript") for item in items)
+    return Load(buffer, indices, buffer.dtype, lower.source.quoted_loc(node))
+
+
+def _extent(lower: Expressions, node: ast.Subscript, buffer: Buffer) -> Value:
+    axis, rank = lower.constant(node.slice, "an axis"), len(buffer.shape)
+    if not 0 <= axis < rank:
+        raise lower.source.error(node, "bad-axis", f"there is no axis {axis}: this buffer's are 0 to {rank - 1}")
+    return Value(buffer.shape[axis])
+
+
+def _layout(lower: Expressions, node: ast.expr, role: str) -> Expr:
+    return lower.scope.steady(lower.index(node, role))
+
+
+def _part(lower: Expressions, node: ast.expr) -> views.Range | Expr:
+    if not isinstance(node, ast.Slice):
+        return _layout(lower, node, "a subscript")
+    start, stop = (bound and _layout(lower, bound, "a slice's bound") for bound in (node.lower, node.upper))
+    return views.Range(start or build.ZERO, stop, lower.constant(node.step, "a slice's step") if node.step else 1)
+
+
+def _listed(lower: Expressions, node: ast.expr) -> list[ast.expr]:
+    if not isinstance(node, ast.Tuple | ast.List):
+        raise lower.source.error(node, "bad-view", f"expected a list or a tuple, not `{lower.source.quote(node)}`")
+    return node.elts
+
+
+def _axes(lower: Expressions, node: ast.expr) -> list[int]:
+    return [lower.constant(item, "an axis") for item in _listed(lower, node)]
+
+
+def _define(lower: Expressions, node: ast.expr, view: views.View, name: str | None) -> Buffer:
+    buffer, loc, scope = view.buffer, lower.source.quoted_loc(node), lower.scope
+    if views.depth(buffer) > lower.source.limits.nesting_depth:
+        raise lower.source.error(node, "too-deep", lower.source.too_deep("views of views are nested"))
+    status = Status.BAD_VIEW if buffer.origin else Status.BAD_SIZE
+    lower.builder.emit(*(Check(condition, status, loc) for condition in view.conditions))
+    buffer = replace(
+        buffer,
+        name=name or lower.builder.unique(".view" if buffer.origin else ".zeros"),
+        shape=tuple(map(scope.small, buffer.shape)),
+        strides=tuple(map(scope.small, buffer.strides)),
+        offset=scope.small(buffer.offset),
+        loc=loc,
+    )
+    lower.builder.emit(Define(buffer, loc))
+    return buffer

@@ -1,0 +1,89 @@
+"""Collects statements, names temporaries, and keeps expressions shallow."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lanewise.ir import APPROXIMATE, NOWHERE, Assign, Call, Const, Expr, If, Op, Stmt, Type, Var, build, walk
+
+_DEEPEST = 32
+_LARGEST_REPEATED = 8
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.block: list[Stmt] = []
+        self.loc = NOWHERE  # of the statement that is being lowered
+        self._taken: set[str] = set()
+        self._repeats: Counter[str] = Counter()
+        self._measures: dict[int, tuple[int, int, Expr]] = {}  # by identity; holding the node keeps its id taken
+
+    def emit(self, *statements: Stmt) -> None:
+        self.block.extend(statements)
+
+    @contextmanager
+    def nested(self) -> Iterator[list[Stmt]]:
+        """Diverts statements into a new block."""
+        outer, self.block = self.block, []
+        try:
+            yield self.block
+        finally:
+            self.block = outer
+
+    def unique(self, name: str) -> str:
+        """`name` the first time, then `name.2` and so on."""
+        if name in self._taken:
+            return self._numbered(name)
+        self._taken.add(name)
+        return name
+
+    def _numbered(self, name: str) -> str:
+        self._repeats[name] += 1
+        return f"{name}.{self._repeats[name] + 1}"
+
+    def temporary(self, type_: Type) -> Var:
+        return Var(self._numbered("t"), type_)
+
+    def snapshot(self, expr: Expr) -> Var:
+        """A variable that keeps the value that `expr` has now."""
+        var = self.temporary(expr.type)
+        self.emit(Assign(var, expr, self.loc))
+        return var
+
+    def size(self, expr: Expr) -> int:
+        return self._measure(expr)[1]
+
+    def shallow(self, expr: Expr) -> Expr:
+        return self.snapshot(expr) if self._measure(expr)[0] > _DEEPEST else expr
+
+    def is_cheap(self, expr: Expr) -> bool:
+        return self.size(expr) <= _LARGEST_REPEATED and not any(
+            isinstance(part, Call) or (isinstance(part, Op) and part.code in APPROXIMATE)
+            for part in walk.subexpressions(expr)
+        )
+
+    def reusable(self, expr: Expr) -> Expr:
+        """An expression with this value that costs little to write twice."""
+        return expr if self.is_cheap(expr) else self.snapshot(expr)
+
+    def choose(self, condition: Expr, then: tuple[list[Stmt], Expr], otherwise: tuple[list[Stmt], Expr]) -> Expr:
+        """One of two values, each with the statements that it needs; only the chosen side runs."""
+        if (known := build.integer_value(condition)) is not None:
+            block, value = then if known else otherwise
+            self.emit(*block)
+            return value
+        if not then[0] and not otherwise[0]:
+            return build.select(condition, then[1], otherwise[1])
+        result = self.temporary(then[1].type)
+        first, second = ((*block, Assign(result, value, self.loc)) for block, value in (then, otherwise))
+        self.emit(If(condition, first, second, self.loc))
+        return result
+
+    def _measure(self, expr: Expr) -> tuple[int, int, Expr]:
+        """The depth and the number of nodes."""
+        if isinstance(expr, Var | Const):
+            return 1, 1, expr
+        if id(expr) not in self._measures:
+            depths, sizes, _ = zip((0, 0, expr), *map(self._measure, walk.operands(expr)), strict=True)
+            self._measures[id(expr)] = 1 + max(depths), 1 + sum(sizes), expr
+        return self._measures[id(expr)]

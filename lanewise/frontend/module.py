@@ -1,0 +1,200 @@
+"""A file: its constants, helpers and kernels, and the limits that span them."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from lanewise.errors import CompileError, Diagnostic
+from lanewise.frontend import lints
+from lanewise.frontend.assignments import result_slot
+from lanewise.frontend.expressions import Expressions
+from lanewise.frontend.inference import lower_body
+from lanewise.frontend.scope import Helper, Kinds, Scope
+from lanewise.frontend.signature import is_kernel, read_signature
+from lanewise.frontend.source import Source, error_at_start, is_docstring, suggestion
+from lanewise.frontend.survey import Survey, survey
+from lanewise.frontend.values import Value, literal
+from lanewise.ir import TYPES, Block, Function, If, Kernel, Return, Var, build
+
+_LARGEST_CONSTANT = 8  # nodes: one such as `exp(f32(1))` is left to run time, and repeated at each use
+
+
+class Module:
+    def __init__(self, source: Source, constants: Mapping[str, bool | int | float] | None = None) -> None:
+        self.source = source
+        self.constants: dict[str, Value] = {name: literal(number) for name, number in (constants or {}).items()}
+        self.definitions: dict[str, ast.FunctionDef] = {}
+        self._surveys: dict[str, Survey] = {}
+        self._helpers: dict[str, Helper] = {}
+        self._warnings: dict[str, list[Diagnostic]] = {}
+        self._constant_warnings: list[Diagnostic] = []
+        for node in source.tree.body:
+            self._define(node)
+
+    def compile(self, entry: str | None) -> tuple[Kernel, tuple[Diagnostic, ...]]:
+        """Checks the whole file; the warnings are those of the chosen kernel and the helpers that it reaches."""
+        order = self._callees_first()
+        self._check_inlined_size(order, entry := self._entry(entry))
+        kernels = {}
+        for name in order:
+            if is_kernel(self.definitions[name]):
+                kernels[name] = self._kernel(name)
+            else:
+                self.helper(name)
+        reached = {entry}
+        for name in reversed(order):
+            if name in reached:
+                reached.update(callee.id for callee, _ in self._calls(name))
+        warnings = {*self._constant_warnings, *(warning for name in reached for warning in self._warnings[name])}
+        return kernels[entry], tuple(sorted(warnings, key=lambda w: (w.line, w.column, w.code, w.message)))
+
+    def helper(self, name: str) -> Helper:
+        if name not in self._helpers:
+            self._helpers[name] = self._lower_helper(self.definitions[name])
+        return self._helpers[name]
+
+    def _define(self, node: ast.stmt) -> None:
+        match node:
+            case ast.FunctionDef():
+                self._check_new_name(node, node.name)
+                if node.decorator_list and not (self.source.trusted and _is_cold(node)):
+                    raise self.source.unsupported(node.decorator_list[0], "a decorator")
+                self.definitions[node.name] = node
+            case ast.Assign():
+                for callee, _ in [] if self.source.trusted else survey(self.source, [node]).calls:
+                    if callee.id in self.definitions:
+                        raise self.source.error(callee, "not-constant", f"a constant cannot call `{callee.id}`")
+                for target in node.targets:
+                    self._define_constant(target, node.value)
+            case ast.Expr() | ast.Pass() | ast.For() | ast.While() | ast.If() | ast.AugAssign() | ast.Assert():
+                if not is_docstring(node):
+                    raise self.source.unsupported(node, "a statement outside a function, other than a constant,")
+            case _:
+                raise self.source.unsupported(node)
+
+    def _check_new_name(self, node: ast.stmt | ast.expr, name: str) -> None:
+        if name in self.definitions or name in self.constants or name in TYPES:
+            what = "a type" if name in TYPES else "already defined"
+            raise self.source.error(node, "duplicate-name", f"`{name}` is {what}; use another name")
+
+    def _define_constant(self, target: ast.expr, node: ast.expr) -> None:
+        if isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple) and len(target.elts) == len(node.elts):
+            for pair in zip(target.elts, node.elts, strict=True):
+                self._define_constant(*pair)
+            return
+        if not isinstance(target, ast.Name):
+            raise self.source.unsupported(target, f"assignment to `{self.source.quote(target)}` outside a function")
+        self._check_new_name(target, target.id)
+        scope = Scope(self, Survey(), Kinds())
+        value = Expressions(scope).value(node)
+        if scope.arithmetic.faults:
+            raise CompileError(scope.arithmetic.faults[0])
+        if scope.builder.block or scope.builder.size(value.expr) > _LARGEST_CONSTANT:
+            raise self.source.error(node, "not-constant", f"`{target.id}` does not fold to a number")
+        self.constants[target.id] = value
+        self._constant_warnings += scope.arithmetic.warnings
+
+    def _entry(self, entry: str | None) -> str:
+        kernels = [name for name, node in self.definitions.items() if is_kernel(node)]
+        if not kernels:
+            for node in self.definitions.values():
+                read_signature(self, node)  # a missing annotation is the likelier fault
+            raise error_at_start(
+                "no-kernel", "there is no kernel: a function with a buffer parameter, like `x: f32[N]`"
+            )
+        if entry is not None and entry not in kernels:
+            message = f"there is no kernel named {entry[:100]!a}; the file has {', '.join(kernels[:20])}"
+            raise error_at_start("unknown-entry", message + suggestion(entry, kernels))
+        return entry or kernels[-1]
+
+    def _survey(self, name: str) -> Survey:
+        if name not in self._surveys:
+            self._surveys[name] = survey(self.source, self.definitions[name].body)
+        return self._surveys[name]
+
+    def _calls(self, name: str) -> list[tuple[ast.Name, int]]:
+        """The calls in a function of others in the file, each with the depth of its block."""
+        found = self._survey(name)
+        local = {*found.assignments, *(argument.arg for argument in self.definitions[name].args.args)}
+        return [call for call in found.calls if call[0].id in self.definitions and call[0].id not in local]
+
+    def _callees_first(self) -> list[str]:
+        graph = {name: [callee for callee, _ in self._calls(name)] for name in self.definitions}
+        kernels = {name for name, node in self.definitions.items() if is_kernel(node)}
+        for callee in (callee for callees in graph.values() for callee in callees if callee.id in kernels):
+            message = f"`{callee.id}` is a kernel, and only helpers, whose parameters are scalars, can be called"
+            raise self.source.error(callee, "not-a-function", message)
+        try:
+            return list(TopologicalSorter({name: [c.id for c in graph[name]] for name in graph}).static_order())
+        except CycleError as error:
+            callee, caller = error.args[1][:2]
+            call = next(call for call in graph[caller] if call.id == callee)
+            through = "" if callee == caller else f" through `{callee}`"
+            message = f"`{caller}` calls itself{through}, but helpers cannot be recursive; write a loop"
+            raise self.source.error(call, "recursion", message) from None
+
+    def _check_inlined_size(self, order: list[str], entry: str) -> None:
+        limits = self.source.limits
+        operations: dict[str, int] = {}
+        depths: dict[str, int] = {}
+        for name in order:
+            own, calls = self._survey(name), self._calls(name)
+            inlined = own.operations + sum(operations[callee.id] for callee, _ in calls)
+            operations[name] = min(inlined, limits.operations + 1)
+            depths[name] = max([own.depth, *(depth + 1 + depths[callee.id] for callee, depth in calls)])
+        node = self.definitions[entry]
+        if operations[entry] > limits.operations:
+            message = f"with its helpers inlined, `{entry}` is over the limit of {limits.operations} operations"
+            raise self.source.error(node, "too-many-operations", message)
+        if depths[entry] > limits.nesting_depth:
+            raise self.source.error(node, "too-deep", self.source.too_deep(f"the calls in `{entry}` are nested"))
+
+    def _kernel(self, name: str) -> Kernel:
+        node = self.definitions[name]
+        signature = read_signature(self, node)
+        scope = lower_body(self, node, signature, self._survey(name))
+        self._warnings[name] = lints.warnings(node, scope)
+        return Kernel(name, signature.params, signature.sizes, tuple(scope.builder.block), self.source.loc(node))
+
+    def _lower_helper(self, node: ast.FunctionDef) -> Helper:
+        signature, loc = read_signature(self, node), self.source.loc(node)
+        scope = lower_body(self, node, signature, self._survey(node.name))
+        if scope.flow.reachable or not scope.result_count:
+            message = (
+                f"`{node.name}` has no buffer parameter, so it is a helper, and must end in `return` on every path"
+            )
+            raise self.source.error(node, "bad-return", message)
+        if not self.source.trusted:
+            self._warnings[node.name] = lints.warnings(node, scope)
+        kinds = tuple(scope.kinds.of[result_slot(position)] for position in range(scope.result_count))
+        results, body = tuple(kind.type for kind in kinds), tuple(scope.builder.block)
+        if not _ends_in_return(body):  # as after `while True:`; never reached, but later passes need not prove that
+            body += (Return(tuple(build.const(0, type_) for type_ in results), loc),)
+        params = tuple(param for param in signature.params if isinstance(param, Var))
+        return Helper(Function(node.name, params, results, body, loc, self.source.trusted, _is_cold(node)), kinds)
+
+
+def _is_cold(node: ast.FunctionDef) -> bool:
+    return [getattr(decorator, "id", None) for decorator in node.decorator_list] == ["cold"]
+
+
+def _ends_in_return(block: Block) -> bool:
+    last = block[-1] if block else None
+    return isinstance(last, Return) or (isinstance(last, If) and all(map(_ends_in_return, (last.then, last.otherwise))))
+
+
+class Library(Mapping[str, Function]):
+    def __init__(self, module: Module) -> None:
+        self._module = module
+
+    def __getitem__(self, name: str) -> Function:
+        return self._module.helper(name).function
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._module.definitions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._module.definitions)
+
+    def __len__(self) -> int:
+        return len(self._module.definitions)

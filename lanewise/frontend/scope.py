@@ -1,0 +1,206 @@
+"""What each name in a function means at the statement that is being lowered."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from lanewise.frontend import folding
+from lanewise.frontend.arithmetic import Arithmetic
+from lanewise.frontend.builder import Builder
+from lanewise.frontend.flow import Flow
+from lanewise.frontend.source import Node, Source
+from lanewise.frontend.survey import Survey
+from lanewise.frontend.values import Kind, Value
+from lanewise.ir import I64, Assign, Buffer, Call, Expr, Function, Load, Op, Opcode, Var, walk
+
+_LARGEST_LAYOUT_EXPRESSION = 32
+
+
+class Helper(NamedTuple):
+    function: Function
+    results: tuple[Kind, ...]
+
+
+class Globals(Protocol):
+    """The names that a file defines."""
+
+    source: Source
+    constants: dict[str, Value]
+    definitions: dict[str, ast.FunctionDef]
+
+    def helper(self, name: str) -> Helper: ...
+
+
+@dataclass
+class Kinds:
+    """The type of each variable so far: the promotion of all that it has been seen to hold."""
+
+    of: dict[str, Kind] = field(default_factory=dict)
+    widened: list[str] = field(default_factory=list)  # those whose earlier uses are now stale
+
+
+class Scope:
+    """The state of one pass over one function."""
+
+    def __init__(self, module: Globals, survey: Survey, kinds: Kinds, *, in_kernel: bool = False) -> None:
+        self.module, self.source, self.survey, self.kinds = module, module.source, survey, kinds
+        self.in_kernel = in_kernel
+        self.builder = Builder()
+        self.arithmetic = Arithmetic(self.source, self.builder)
+        self.flow = Flow()
+        self.sizes: dict[str, Var] = {}
+        self.parameters: set[str] = set()
+        self.fixed: dict[str, Var] = {}  # sizes, and the parameters and loop variables that nothing assigns
+        self.buffers: dict[str, Buffer] = {}
+        self.ended_buffers: set[str] = set()
+        self.variables_read: list[str] = []
+        self.result_count = 0
+        self.replaying = False  # statements are being retyped out of order; see inference.py
+        self._block_buffers: set[str] = set()
+        self._meanings: dict[ast.Name, Value | Buffer] = {}
+        self._variable_names: dict[str, str] = {}
+        self._steady: set[Var] = set()
+        self._formulas: dict[Var, Expr] = {}
+
+    def declare(self, params: tuple[Var | Buffer, ...], sizes: tuple[Var, ...], node: Node) -> None:
+        self.sizes = {size.name: size for size in sizes}
+        self.parameters = {param.name for param in params}
+        for param in (*params, *sizes):
+            self.builder.unique(param.name)
+        for param in (*params, *sizes):
+            if isinstance(param, Buffer):
+                self.bind_buffer(node, param.name, param)
+            elif param.name in self.survey.assignments and param.name not in self.sizes:
+                self.assign(node, param.name, Value(param))
+            else:
+                self.fix(param.name, param)
+
+    def fix(self, name: str, var: Var) -> None:
+        self.fixed[name] = var
+        self._steady.add(var)
+
+    def is_local(self, name: str) -> bool:
+        return name in self.survey.assignments or name in self.fixed or name in self.buffers
+
+    def read(self, node: ast.Name) -> Value | Buffer:
+        """The meaning of a local name."""
+        name = node.id
+        if node in self._meanings:
+            return self._meanings[node]
+        if not self.replaying and (name in self.buffers or name in self.fixed):
+            self._meanings[node] = self.buffers.get(name) or Value(self.fixed[name])
+            return self._meanings[node]
+        if name not in self.kinds.of or not (self.replaying or self.flow.has(name)):
+            raise self.source.error(node, "unassigned", self._why_unassigned(name))
+        self.variables_read.append(name)
+        return Value(self.variable(name), self.kinds.of[name].weak)
+
+    def _why_unassigned(self, name: str) -> str:
+        if name in self.ended_buffers:
+            return f"the buffer `{name}` ended with the block that made it; make it before that block"
+        if name in self.kinds.of:
+            return f"`{name}` may have no value here; set it before the loop or branch that assigns it"
+        return f"`{name}` is read before it is assigned"
+
+    def variable(self, name: str) -> Var:
+        if name not in self._variable_names:
+            self._variable_names[name] = self.builder.unique(name)
+        return Var(self._variable_names[name], self.kinds.of[name].type)
+
+    def hold(self, node: Node, name: str, kind: Kind) -> Kind:
+        """Widens the type of `name` until it can hold `kind`."""
+        before = self.kinds.of.setdefault(name, kind)
+        after = self.kinds.of[name] = self.arithmetic.common(node, [before, kind])
+        if after != before:
+            self.kinds.widened.append(name)
+        return after
+
+    def check_assignable(self, node: Node, name: str) -> None:
+        if self.replaying:
+            return
+        if name in self.sizes:
+            raise self.source.error(node, "bad-assignment", f"`{name}` is a size, which only the caller sets")
+        if name in self.buffers:
+            message = f"`{name}` is a buffer; assign to an element, as in `{name}[i] = ...`, or use another name"
+            raise self.source.error(node, "bad-assignment", message)
+
+    def target(self, node: Node, name: str, kind: Kind) -> Var:
+        """The variable `name`, which is about to be given a value of `kind`."""
+        self.check_assignable(node, name)
+        self.hold(node, name, Kind(I64) if kind.weak and kind.type.is_integer else kind)
+        self.flow.add(name)
+        return self.variable(name)
+
+    def assign(self, node: Node, name: str, value: Value) -> None:
+        var = self.target(node, name, value.kind)
+        expr = self.arithmetic.convert(node, value, var.type)
+        self.builder.emit(Assign(var, expr, self.builder.loc))
+        if self.in_kernel and var.type.is_integer and self.survey.assignments[name] == 1:
+            self._note_formula(name, var, expr)
+
+    def _note_formula(self, name: str, var: Var, expr: Expr) -> None:
+        """After `half = N // 2`, a view's layout can say `N // 2`, which the caller's sizes decide."""
+        if name not in self.parameters and self.builder.size(expr) <= _LARGEST_LAYOUT_EXPRESSION:
+            formula = self.expanded(expr)
+            if self.builder.size(formula) <= _LARGEST_LAYOUT_EXPRESSION and self._is_steady(formula):
+                self._formulas[var] = formula
+
+    def expanded(self, expr: Expr) -> Expr:
+        """The expression with formulas in place of the variables that have one."""
+
+        def expand(part: Expr) -> Expr:
+            if isinstance(part, Op) and part.code not in (Opcode.CAST, Opcode.BITCAST):
+                return folding.operation(part.code, *part.args)
+            return self._formulas.get(part, part) if isinstance(part, Var) else part
+
+        return walk.rewrite(expr, expand)
+
+    def _is_steady(self, expr: Expr) -> bool:
+        return not any(
+            isinstance(part, Load | Call) or (isinstance(part, Var) and part not in self._steady)
+            for part in walk.subexpressions(expr)
+        )
+
+    def steady(self, expr: Expr) -> Expr:
+        """A small expression that keeps the present value of `expr` for as long as this block lasts."""
+        expr = self.expanded(expr)
+        return self.small(expr) if self._is_steady(expr) else self._snapshot(expr)
+
+    def small(self, expr: Expr) -> Expr:
+        return expr if self.builder.size(expr) <= _LARGEST_LAYOUT_EXPRESSION else self._snapshot(expr)
+
+    def _snapshot(self, expr: Expr) -> Var:
+        var = self.builder.snapshot(expr)
+        self._steady.add(var)
+        return var
+
+    def bind_buffer(self, node: Node, name: str, buffer: Buffer) -> None:
+        if self.replaying:
+            return
+        if name in self.fixed or name in self.flow.assigned:
+            message = f"`{name}` holds a number, so it cannot also name a buffer; use another name"
+            raise self.source.error(node, "bad-assignment", message)
+        if name in self.buffers and name not in self._block_buffers:
+            message = f"`{name}` names a buffer outside this block, and a loop or branch cannot change which one"
+            raise self.source.error(node, "bad-assignment", message)
+        self.buffers[name] = buffer
+        self._block_buffers.add(name)
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        """The buffers and formulas of a block end with it."""
+        outer, self._block_buffers = self._block_buffers, set()
+        formulas = len(self._formulas)
+        yield
+        for name in self._block_buffers:
+            del self.buffers[name]
+        self.ended_buffers |= self._block_buffers
+        self._block_buffers = outer
+        while len(self._formulas) > formulas:
+            self._formulas.popitem()
+
+    def visible(self) -> Mapping[str, object]:
+        """Every name that the author may have meant."""
+        return {**self.module.constants, **self.survey.assignments, **self.fixed, **self.buffers}

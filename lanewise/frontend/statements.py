@@ -1,0 +1,251 @@
+"""Lowers blocks and control flow."""
+
+import ast
+from collections import Counter
+from typing import NamedTuple
+
+from lanewise.frontend import folding
+from lanewise.frontend.assignments import Assignment, lower_assignment
+from lanewise.frontend.expressions import Expressions
+from lanewise.frontend.flow import Gain, Loop
+from lanewise.frontend.scope import Scope
+from lanewise.frontend.source import is_docstring
+from lanewise.frontend.survey import next_branch
+from lanewise.frontend.values import Value
+from lanewise.ir import (
+    BOOL,
+    I64,
+    Assign,
+    Block,
+    Break,
+    Check,
+    Continue,
+    Expr,
+    For,
+    If,
+    Load,
+    Loc,
+    Stmt,
+    Store,
+    Var,
+    While,
+    build,
+    walk,
+)
+from lanewise.status import Status
+from lanewise.views import LARGEST_EXTENT
+
+_LONGEST_NESTED_CHAIN = 24  # of `elif`s; a longer one is cut into pieces, so that passes may recurse
+
+
+class _Branch(NamedTuple):
+    setup: list[Stmt]  # what its condition needs
+    condition: Expr
+    body: Block
+    loc: Loc
+    rare: bool
+
+
+class Statements:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.source, self.builder, self.flow = scope, scope.source, scope.builder, scope.flow
+        self.lower = Expressions(scope)
+        self.readers: list[tuple[Assignment, list[str]]] = []  # each assignment, with the variables that it reads
+        self._path = ""
+        self._labels: Counter[str] = Counter()
+        self._at_top = scope.in_kernel
+
+    def sequence(self, nodes: list[ast.stmt]) -> None:
+        for node in nodes:
+            self.builder.loc = self.source.loc(node)
+            reachable, emitted = self.flow.reachable, len(self.builder.block)
+            self._statement(node)
+            if not reachable:  # it is checked all the same
+                del self.builder.block[emitted:]
+
+    def _block(self, nodes: list[ast.stmt]) -> Block:
+        with self.builder.nested() as block, self.scope.block():
+            self.sequence(nodes)
+        return tuple(block)
+
+    def _statement(self, node: ast.stmt) -> None:
+        self._at_top &= not isinstance(node, ast.For | ast.While | ast.If)
+        match node:
+            case ast.Assign() | ast.AugAssign() | ast.Return():
+                self.scope.variables_read = []
+                lower_assignment(self.lower, node)
+                self.readers.append((node, self.scope.variables_read))
+                self.scope.variables_read = []
+                self._at_top = self._at_top and not any(isinstance(last, Store) for last in self.builder.block[-1:])
+            case ast.For() | ast.While() if node.orelse:
+                raise self.source.unsupported(node, "`else` after a loop")
+            case ast.For():
+                self._for(node)
+            case ast.While():
+                self._while(node)
+            case ast.If():
+                self._if(node)
+            case ast.Break() | ast.Continue():
+                self._jump(node)
+            case ast.Assert():
+                self._assert(node)
+            case ast.Expr() if not is_docstring(node):
+                self.lower.result(node.value)
+                message = f"the value of `{self.source.quote(node)}` is not used; assign it or remove the line"
+                raise self.source.error(node, "unused-value", message)
+            case ast.Pass() | ast.Expr():
+                pass
+            case _:
+                raise self.source.unsupported(node)
+
+    def _label(self, name: str) -> str:
+        label = self._path + name
+        self._labels[label] += 1
+        return label if self._labels[label] == 1 else f"{label}#{self._labels[label]}"
+
+    def _range(self, node: ast.expr) -> tuple[Expr, Expr, int]:
+        shadowed = self.scope.is_local("range") or "range" in self.scope.module.definitions
+        match node:
+            case ast.Call(func=ast.Name(id="range"), args=args, keywords=[]) if not shadowed:
+                if not 1 <= len(args) <= 3:
+                    raise self.source.error(node, "argument-count", f"`range` takes 1 to 3 arguments, not {len(args)}")
+                *start, stop = (self.lower.index(bound, "a loop's bound") for bound in args[:2])
+                step = self.lower.constant(args[2], "a loop's step") if len(args) == 3 else 1
+                if not 0 < abs(step) <= LARGEST_EXTENT:
+                    raise self.source.error(
+                        args[2], "bad-step", "a loop's step must not be 0, nor over 2^47 either way"
+                    )
+                return start[0] if start else build.ZERO, stop, step
+        raise self.source.unsupported(node, f"a loop over `{self.source.quote(node)}` (use `range(...)`)")
+
+    def _for(self, node: ast.For) -> None:
+        start, stop, step = self._range(node.iter)
+        if not isinstance(node.target, ast.Name):
+            raise self.source.unsupported(node.target, "a loop variable that is not a plain name")
+        scope, name, loc = self.scope, node.target.id, self.builder.loc
+        scope.check_assignable(node.target, name)
+        var, label = Var(self.builder.unique(name), I64), self._label(name)
+        reachable, loop = self.flow.reachable, Loop(self.flow.mark())
+        reassigned = node in scope.survey.reassigned
+        with self.builder.nested() as copy, scope.block():
+            if reassigned or name in scope.survey.loose_reads or name in self.flow.assigned:
+                scope.assign(node.target, name, Value(var))
+        if not reassigned:
+            scope.fix(name, var)
+        body = self._loop_body(node, loop, label)
+        scope.fixed.pop(name, None)
+        first, last = folding.integer(start), folding.integer(stop)
+        runs = first is not None and last is not None and bool(range(first, last, step))
+        end = self.flow.rewind(loop.mark, reachable)
+        self.flow.join([end, *loop.breaks, *loop.continues] if runs else [self.flow.gain(loop.mark)])
+        self.builder.emit(For(var, start, stop, step, (*copy, *body), label, loc))
+
+    def _while(self, node: ast.While) -> None:
+        loc, label = self.builder.loc, self._label("while")
+        with self.builder.nested() as setup:
+            condition = self.lower.condition(node.test)
+        reachable, loop = self.flow.reachable, Loop(self.flow.mark())
+        body = self._loop_body(node, loop, label)
+        self.flow.rewind(loop.mark, reachable)
+        if condition == build.TRUE:
+            self.flow.join(loop.breaks)
+        if setup:
+            condition, body = build.TRUE, (*setup, If(build.negation(condition), (Break(loc),), loc=loc), *body)
+        self.builder.emit(While(condition, body, label, loc))
+
+    def _loop_body(self, node: ast.For | ast.While, loop: Loop, label: str) -> Block:
+        outer, self._path = self._path, label + "/"
+        self.flow.loops.append(loop)
+        body = self._block(node.body)
+        self.flow.loops.pop()
+        self._path = outer
+        return body
+
+    def _jump(self, node: ast.Break | ast.Continue) -> None:
+        if not self.flow.loops:
+            raise self.source.error(node, "outside-loop", f"`{self.source.quote(node)}` is not inside a loop")
+        loop, is_break = self.flow.loops[-1], isinstance(node, ast.Break)
+        (loop.breaks if is_break else loop.continues).append(self.flow.gain(loop.mark))
+        self.builder.emit((Break if is_break else Continue)(self.builder.loc))
+        self.flow.reachable = False
+
+    def _if(self, node: ast.If) -> None:
+        mark, reachable = self.flow.mark(), self.flow.reachable
+        branches: list[_Branch] = []
+        gains: list[Gain] = []
+        link: ast.If | None = node
+        while link:
+            branch, rest = self._branch_head(link), link.orelse
+            if self.source.trusted and branch.condition == build.TRUE:
+                rest = link.body
+                break
+            if not self.source.trusted or branch.condition != build.FALSE:
+                branches.append(branch._replace(body=self._block(link.body)))
+                gains.append(self.flow.rewind(mark, reachable))
+            link = next_branch(link)
+        otherwise = self._block(rest)
+        gains.append(self.flow.rewind(mark, reachable))
+        self.flow.join(_possible(gains, branches))
+        self.builder.emit(*self._chain(branches, otherwise))
+
+    def _branch_head(self, node: ast.If) -> _Branch:
+        test, rare = node.test, False
+        match test:
+            case ast.Call(func=ast.Name(id="rare"), args=[argument]) if self.source.trusted:
+                test, rare = argument, True
+        loc = self.builder.loc = self.source.loc(node)
+        with self.builder.nested() as setup:
+            condition = self.lower.condition(test)
+        return _Branch(setup, condition, (), loc, rare)
+
+    def _chain(self, branches: list[_Branch], otherwise: Block) -> Block:
+        if len(branches) <= _LONGEST_NESTED_CHAIN:
+            return _nested(branches, otherwise)
+        pending, loc = self.builder.temporary(BOOL), branches[0].loc
+        chain: list[Stmt] = [Assign(pending, build.TRUE, loc)]
+        for at in range(0, len(branches), _LONGEST_NESTED_CHAIN):
+            piece = branches[at : at + _LONGEST_NESTED_CHAIN]
+            rest = otherwise if piece[-1] is branches[-1] else (Assign(pending, build.TRUE, loc),)
+            chain.append(If(pending, (Assign(pending, build.FALSE, loc), *_nested(piece, rest)), loc=piece[0].loc))
+        return tuple(chain)
+
+    def _assert(self, node: ast.Assert) -> None:
+        source = self.source
+        if not self._at_top:
+            message = "`assert` belongs at the top of a kernel, before any loop, branch or store"
+            raise source.error(node, "bad-assert", message)
+        if node.msg and not (isinstance(node.msg, ast.Constant) and isinstance(node.msg.value, str)):
+            raise source.unsupported(node.msg, "an `assert` message that is not a string")
+        is_conjunction = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.And)
+        for test in node.test.values if isinstance(node.test, ast.BoolOp) and is_conjunction else [node.test]:
+            with self.builder.nested() as setup:
+                condition = self.scope.expanded(self.lower.condition(test))
+            check = Check(condition, Status.ASSERTION_FAILED, source.quoted_loc(test))
+            if condition == build.FALSE:
+                raise source.error(test, "bad-assert", f"`{source.quote(test)}` never holds")
+            if not self._is_promise((*setup, check)):
+                message = f"an `assert` is about sizes and integer scalars, but `{source.quote(test)}` needs more"
+                raise source.error(test, "bad-assert", message)
+            self.builder.emit(*setup, *([] if condition == build.TRUE else [check]))
+
+    def _is_promise(self, block: Block) -> bool:
+        given = {var for var in self.scope.fixed.values() if not var.type.is_float}
+        unknown = walk.read_in(block) - given - set(walk.assigned_in(block))
+        return not unknown and not any(isinstance(part, Load) for part in walk.expressions(block))
+
+
+def _possible(gains: list[Gain], branches: list[_Branch]) -> list[Gain]:
+    """The paths through a chain that no constant condition rules out."""
+    possible = []
+    for gain, branch in zip(gains, branches, strict=False):
+        if branch.condition != build.FALSE:
+            possible.append(gain)
+        if branch.condition == build.TRUE:
+            return possible
+    return [*possible, gains[-1]]
+
+
+def _nested(branches: list[_Branch], otherwise: Block) -> Block:
+    for setup, condition, body, loc, rare in reversed(branches):
+        otherwise = (*setup, If(condition, body, otherwise, loc, rare))
+    return otherwise

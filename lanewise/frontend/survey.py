@@ -1,0 +1,85 @@
+"""What one pass over a definition's syntax tells, before any of it is lowered. Nothing here recurses."""
+
+import ast
+from collections import Counter
+from dataclasses import dataclass, field
+
+from lanewise.frontend.source import Source
+
+_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.IfExp, ast.Call, ast.Subscript, ast.stmt)
+
+
+@dataclass
+class Survey:
+    operations: int = 0
+    depth: int = 0  # of its blocks
+    calls: list[tuple[ast.Name, int]] = field(default_factory=list)  # each callee, and the depth of the call's block
+    assignments: Counter[str] = field(default_factory=Counter)  # to each name, as a loop variable too
+    reads: set[str] = field(default_factory=set)
+    loose_reads: set[str] = field(default_factory=set)  # names read outside every loop that they are the variable of
+    reassigned: set[ast.For] = field(default_factory=set)  # loops whose body assigns their variable
+
+
+def survey(source: Source, body: list[ast.stmt]) -> Survey:
+    """Also refuses blocks or expressions that are nested past the limit."""
+    found = Survey()
+    pending: list[tuple[ast.AST, int, int, dict[str, ast.For]]] = [(node, 0, 0, {}) for node in reversed(body)]
+    while pending:
+        node, blocks, depth, loops = pending.pop()
+        if isinstance(node, ast.Name):
+            _note_name(found, node.id, isinstance(node.ctx, ast.Store), loops)
+        elif isinstance(node, ast.expr | ast.stmt) and not isinstance(node, ast.Constant):
+            if max(blocks, depth) > source.limits.nesting_depth:
+                raise source.error(node, "too-deep", source.too_deep("this is nested"))
+            _note_operation(found, node, blocks, loops)
+            inner = loops
+            if isinstance(node, ast.For) and isinstance(node.target, ast.Name):
+                inner = {**loops, node.target.id: node}
+            for child in reversed(list(ast.iter_child_nodes(node))):
+                if isinstance(child, ast.stmt):
+                    pending.append((child, blocks + (child is not next_branch(node)), 0, inner))
+                elif isinstance(child, ast.expr):
+                    pending.append((child, blocks, depth + _nests(node, child), loops))
+    return found
+
+
+def next_branch(node: ast.AST) -> ast.If | None:
+    """The `elif` that follows an `if`."""
+    if isinstance(node, ast.If) and len(node.orelse) == 1 and isinstance(branch := node.orelse[0], ast.If):
+        return branch
+    return None
+
+
+def _nests(parent: ast.AST, child: ast.expr) -> bool:
+    """`a + b + c` is a deep tree but a flat text."""
+    return not (isinstance(child, ast.Tuple | ast.Slice) and isinstance(parent, ast.Subscript)) and not (
+        isinstance(parent, ast.BinOp) and child is parent.left
+    )
+
+
+def _note_name(found: Survey, name: str, assigned: bool, loops: dict[str, ast.For]) -> None:
+    if assigned:
+        found.assignments[name] += 1
+        if name in loops:
+            found.reassigned.add(loops[name])
+    else:
+        found.reads.add(name)
+        if name not in loops:
+            found.loose_reads.add(name)
+
+
+def _note_operation(found: Survey, node: ast.expr | ast.stmt, blocks: int, loops: dict[str, ast.For]) -> None:
+    found.depth = max(found.depth, blocks)
+    found.operations += isinstance(node, _OPERATIONS)
+    match node:
+        case ast.Call(func=ast.Name() as callee):
+            found.calls.append((callee, blocks))
+            found.operations += max(len(node.args) - 3, 0)
+        case ast.AugAssign(target=ast.Name(id=name)):
+            _note_name(found, name, False, loops)
+        case ast.Compare(ops=items) | ast.Assign(targets=items):
+            found.operations += len(items) - isinstance(node, ast.Assign)
+        case ast.BoolOp(values=items) | ast.Return(value=ast.Tuple(elts=items)):
+            found.operations += len(items) - 1
+        case ast.Tuple(elts=items, ctx=ast.Store()):
+            found.operations += len(items) - 1

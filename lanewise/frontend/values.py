@@ -1,0 +1,59 @@
+"""Typed values, and the promotion rules of the language."""
+
+from typing import NamedTuple
+
+from lanewise.ir import BOOL, F64, I64, U64, Const, Expr, Type
+
+
+class Kind(NamedTuple):
+    """A type. A `weak` one behaves as a literal: it is held in 64 bits until it meets another type."""
+
+    type: Type
+    weak: bool = False
+
+    def __str__(self) -> str:
+        if self.weak:
+            return "a float" if self.type.is_float else "an integer literal"
+        return str(self.type)
+
+
+WEAK_INTEGER, WEAK_FLOAT = Kind(I64, weak=True), Kind(F64, weak=True)
+
+
+class Value(NamedTuple):
+    expr: Expr
+    weak: bool = False
+
+    @property
+    def type(self) -> Type:
+        return self.expr.type
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.expr.type, self.weak)
+
+
+def fits_64_bits(number: int) -> bool:
+    return I64.lowest <= number <= U64.highest
+
+
+def literal(number: bool | int | float) -> Value:
+    if isinstance(number, bool):
+        return Value(Const(number, BOOL))
+    return Value(Const(number, F64 if isinstance(number, float) else U64 if number > I64.highest else I64), weak=True)
+
+
+def promoted(a: Kind, b: Kind) -> Kind | None:
+    """The type in which two values meet, or None for `u64` with a signed type."""
+    if a == b:
+        return a
+    if a.type.is_float or b.type.is_float:
+        return max(a, b, key=lambda kind: (kind.type.is_float, not kind.weak, kind.type.bits))
+    if a.type.is_bool or b.type.is_bool:
+        return Kind(b.type if a.type.is_bool else a.type)
+    if a.weak or b.weak:
+        return Kind(U64, weak=True) if a.weak and b.weak else b if a.weak else a
+    if a.type.kind == b.type.kind:
+        return a if a.type.bits > b.type.bits else b
+    signed, unsigned = (a.type, b.type) if a.type.is_signed else (b.type, a.type)
+    return None if unsigned == U64 else Kind(Type("i", max(signed.bits, 2 * unsigned.bits)))
