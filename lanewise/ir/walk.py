@@ -158,6 +158,27 @@ def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
     return rewrite(expr, lambda inner: values.get(inner, inner) if isinstance(inner, Var) else inner)
 
 
+def substitute_block(block: Block, values: Mapping[Var, Expr]) -> Block:
+    """Replaces reads of variables. The block must hold no view whose layout reads one of them."""
+    return rewrite_block(block, lambda inner: values.get(inner, inner) if isinstance(inner, Var) else inner)
+
+
+def renamed(block: Block, names: Mapping[Var, Var]) -> Block:
+    """As `substitute_block`, and also where the variables are set."""
+
+    def retargeted(stmt: Stmt) -> Stmt:
+        match stmt:
+            case Assign() if stmt.target in names:
+                return Assign(names[stmt.target], stmt.value, stmt.loc)
+            case Unpack():
+                return replace(stmt, targets=tuple(names.get(target, target) for target in stmt.targets))
+            case For() if stmt.var in names:
+                stmt = replace(stmt, var=names[stmt.var])
+        return map_blocks(stmt, lambda inner: tuple(map(retargeted, inner)))
+
+    return tuple(map(retargeted, substitute_block(block, names)))
+
+
 def layout(buffer: Buffer) -> tuple[Expr, ...]:
     return (buffer.offset, *buffer.shape, *buffer.strides)
 

@@ -1,0 +1,80 @@
+"""The analyses that all back ends share. `analyse` runs them in order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from lanewise.analysis import entry
+from lanewise.analysis.accumulators import promote_elements, sink_accumulating_loops
+from lanewise.analysis.bounds import make_safe
+from lanewise.analysis.facts import Blocker, Facts, LoopFacts
+from lanewise.analysis.fusion import fuse_loops
+from lanewise.analysis.inspector import with_inspector
+from lanewise.analysis.liveness import without_dead_assignments
+from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags
+from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
+from lanewise.errors import RequestError
+from lanewise.ir import Buffer, Check, Expr, Kernel, Var, build, walk
+from lanewise.options import Options
+
+__all__ = ["Blocker", "Facts", "LoopFacts", "Program", "analyse"]
+
+
+@dataclass(frozen=True)
+class Program:
+    """A kernel that is safe to run once `entry_checks` have passed, in order, and what is known about it.
+
+    `kernel` is normalized: bound sizes are constants, accumulating loops are innermost, and accumulators are
+    variables. Its loops keep the variables and labels that they have in `source`; a loop with no label belongs to
+    the dry run that checks indices before anything is written. Parameters overlap no output, except that each pair
+    in `in_place` may be one and the same array. `fused` maps the variable of each loop that was merged into an
+    earlier one to that loop's variable.
+    """
+
+    source: Kernel
+    kernel: Kernel
+    entry_checks: tuple[Check, ...]
+    outputs: frozenset[Buffer]
+    in_place: frozenset[frozenset[Buffer]]
+    fused: Mapping[Var, Var]
+    facts: Facts
+
+
+def analyse(source: Kernel, options: Options) -> Program:
+    bound = _bound_sizes(source, options)
+    strict, ranges = options.math == "strict", Ranges(frozenset(source.sizes))
+    kernel = bind_sizes(source, bound)
+    body, size_conditions, promises = make_safe(replace(kernel, body=as_branches(kernel.body)))
+    body = without_dead_assignments(with_inspector(eager_flags(body)))
+    body = sink_accumulating_loops(body, ranges)
+
+    outputs = frozenset(walk.stored_in(body) & set(kernel.buffers))
+    facts = Facts(body, kernel.sizes, promises, strict)
+    in_place = entry.in_place_pairs(replace(kernel, body=body), outputs, facts)
+    fused, hosts = fuse_loops(body, ranges, in_place)
+    promoted = promote_elements(fused, ranges, strict)
+    if promoted != body:
+        body = as_branches(promoted)
+        facts = facts.of(body)
+
+    checks = (
+        *entry.size_checks(kernel, bound),
+        *entry.wrap_checks(kernel),
+        *size_conditions,
+        *entry.alignment_checks(kernel),
+        *entry.overlap_checks(kernel, outputs, in_place),
+    )
+    needed = tuple(check for check in checks if check.condition != build.TRUE)
+    return Program(source, replace(kernel, body=body), needed, outputs, in_place, hosts, facts)
+
+
+def _bound_sizes(kernel: Kernel, options: Options) -> dict[Var, Expr]:
+    sizes = {size.name: size for size in kernel.sizes}
+    for option, values in (("bind", options.bind), ("sizes", options.sizes)):
+        for name, value in values.items():
+            if name not in sizes:
+                raise RequestError(
+                    f"{option}: {name!r} is no size of the kernel; its sizes: {', '.join(sizes) or 'none'}"
+                )
+            if not 0 <= value <= LARGEST_SIZE:
+                raise RequestError(f"{option}: {name} must be from 0 to 2**47, not {value}")
+    return {sizes[name]: build.const(value) for name, value in options.bind.items()}

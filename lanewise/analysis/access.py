@@ -1,0 +1,114 @@
+"""Access patterns: where a load or store goes, and how it moves from one iteration to the next."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.ir import (
+    Block,
+    Buffer,
+    Collapse,
+    Expand,
+    Expr,
+    For,
+    Load,
+    Slice,
+    Store,
+    Transpose,
+    Var,
+    While,
+    build,
+    printer,
+    walk,
+)
+
+Access: TypeAlias = Load | Store
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Site:
+    """An access in a block, with the block's loops around it. `order` is its place in the order of evaluation."""
+
+    access: Access
+    loops: tuple[For | While, ...]
+    order: int
+
+    @property
+    def writes(self) -> bool:
+        return isinstance(self.access, Store)
+
+
+def sites(block: Block) -> list[Site]:
+    def visit(inner: Block, loops: tuple[For | While, ...]) -> Iterator[tuple[Access, tuple[For | While, ...]]]:
+        for stmt in inner:
+            inside = (*loops, stmt) if isinstance(stmt, For | While) else loops
+            for part in walk.subexpressions(*walk.operands(stmt)):
+                if isinstance(part, Load):
+                    yield part, inside if isinstance(stmt, While) else loops
+            if isinstance(stmt, Store):
+                yield stmt, loops
+            for nested in walk.blocks(stmt):
+                yield from visit(nested, inside)
+
+    return [Site(access, loops, order) for order, (access, loops) in enumerate(visit(block, ()))]
+
+
+def written_as(access: Access) -> str:
+    return access.loc.text or printer.expression(build.load(access.buffer, *access.indices))
+
+
+def address(access: Access) -> Polynomial:
+    """In elements from the start of the root buffer."""
+    return Polynomial.of(build.flat_index(access.buffer, access.indices))
+
+
+def stride(access: Access, var: Var, varying: Collection[Var] = ()) -> Expr | None:
+    """How many elements the access moves when `var` grows by 1, or None if that is no fixed amount.
+
+    `varying` names the other variables that change with `var`; an address that reads one is a gather.
+    """
+    parts = address(access).split(var)
+    if parts is None:
+        return None
+    slope, rest = parts
+    moving = walk.variables(*slope.atoms, *rest.atoms)
+    return None if var in moving or not moving.isdisjoint(varying) else slope.expr()
+
+
+def in_source(buffer: Buffer, indices: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    """The subscripts of a view's element in the buffer that the view was taken of."""
+    match buffer.origin:
+        case Transpose(_, order):
+            return tuple(indices[order.index(axis)] for axis in range(len(order)))
+        case Slice(_, starts, steps):
+            kept = iter(indices)
+            pairs = zip(starts, steps, strict=True)
+            return tuple(
+                start if step is None else build.add(start, build.mul(next(kept), step)) for start, step in pairs
+            )
+        case Expand(_, groups):
+            return tuple(_merged([indices[a] for a in group], [buffer.shape[a] for a in group]) for group in groups)
+        case Collapse(source, groups):
+            pairs_ = zip(indices, groups, strict=True)
+            return tuple(part for index, group in pairs_ for part in _parted(index, [source.shape[a] for a in group]))
+    return indices
+
+
+def _merged(indices: list[Expr], extents: list[Expr]) -> Expr:
+    return build.total(map(build.mul, indices, build.suffix_products(extents)))
+
+
+def _parted(index: Expr, extents: list[Expr]) -> list[Expr]:
+    quotients = [build.floordiv(index, below) for below in build.suffix_products(extents)]
+    return [quotients[0], *map(build.mod, quotients[1:], extents[1:])]
+
+
+def frames(access: Access) -> dict[Buffer, tuple[Expr, ...]]:
+    """The access's subscripts in its own buffer and in each that it is a view of, nearest first."""
+    buffer, indices = access.buffer, access.indices
+    found = {buffer: indices}
+    while buffer.origin:
+        buffer, indices = buffer.origin.source, in_source(buffer, indices)
+        found[buffer] = indices
+    return found

@@ -1,0 +1,216 @@
+"""The dependences that a loop carries through memory. What cannot be ruled out is a dependence."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+from lanewise.analysis.access import Access, Site, frames, sites
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
+from lanewise.analysis.ranges import Ranges
+from lanewise.ir import Buffer, Call, Define, Expr, For, Load, Var, build, walk
+
+# Past these, a loop is taken to be serial, so that compile time stays linear in the kernel's length.
+_MOST_SITES = 150
+_MOST_EXACT_TESTS = 24
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """`sink` touches an element that `source` touched at least `distance` iterations earlier; one of them writes.
+
+    It is `fixed` if the distance is always just that, and `forward` if running iterations in lockstep keeps it.
+    """
+
+    source: Access
+    sink: Access
+    distance: int
+    fixed: bool
+    forward: bool
+
+
+class LoopMemory:
+    """The accesses of one loop. `ranges` describes the loops around it; `promises` are the kernel's asserts."""
+
+    def __init__(self, loop: For, ranges: Ranges, promises: Sequence[Expr] = ()) -> None:
+        self.loop, self.outside, self.promises = loop, ranges, promises
+        self.changing = walk.assigned_in([loop])
+        self.local = {stmt.buffer for stmt in walk.statements(loop.body) if isinstance(stmt, Define)}
+        self.by_root: dict[Buffer, list[Site]] = defaultdict(list)
+        for site in sites(loop.body):
+            self.by_root[site.access.buffer.root].append(site)
+        self.written = {root for root, group in self.by_root.items() if any(site.writes for site in group)}
+        self._exact_tests = 0
+        self._partitions: dict[Buffer, set[Hashable]] = {}
+
+    def is_invariant(self, expr: Expr) -> bool:
+        if isinstance(expr, Var):
+            return expr not in self.changing
+        loads = (part for part in walk.subexpressions(expr) if isinstance(part, Load))
+        if any(load.buffer.root in self.written or load.buffer in self.local for load in loads):
+            return False
+        return walk.variables(expr).isdisjoint(self.changing)
+
+    def partitions(self, root: Buffer) -> set[Hashable]:
+        """The ways, if any, in which every access to `root` keeps to a part that belongs to its iteration alone.
+
+        Two parameters that share one can be the same array without the loop carrying anything between them.
+        """
+        if root not in self._partitions:
+            first, *others = self.by_root[root]
+            shared = self._partitions_of(first)
+            for site in others:
+                shared = shared and shared & self._partitions_of(site)
+            self._partitions[root] = shared
+        return self._partitions[root]
+
+    def _partitions_of(self, site: Site) -> set[Hashable]:
+        inner = [loop for loop in site.loops if isinstance(loop, For)]
+        return {
+            (walk.layout(buffer) if buffer.origin else None, axis, part)
+            for buffer, indices in frames(site.access).items()
+            if buffer not in self.local
+            for axis, index in enumerate(indices)
+            if (part := self._own_part(index, inner)) is not None
+        }
+
+    def _own_part(self, index: Expr, inner: list[For]) -> Hashable | None:
+        """Where an iteration's values of `index` start, if they end before those of the next iteration begin."""
+        var = self.loop.var
+        if index == var:
+            return var
+        value = Polynomial.of(index)
+        ranges = self.outside.inside(self.loop, *inner)
+        low, high = ranges.least(value, inner), ranges.greatest(value, inner)
+        parts = low and low.split(var)
+        if not (low and high and parts and parts[0].terms):
+            return None
+        if not all(atom == var or self.is_invariant(atom) for atom in low.atoms + high.atoms):
+            return None
+        pitch = parts[0] * (ranges.sign(parts[0]) * abs(self.loop.step))
+        if ranges.is_nonnegative(pitch - (high - low) - 1):
+            return low
+        return self._own_residue(value, inner, ranges)
+
+    def _own_residue(self, value: Polynomial, inner: list[For], ranges: Ranges) -> Hashable | None:
+        """The same for `j * R + i` in the loop over i, where each iteration has one remainder to itself."""
+        moving = [loop.var for loop in inner if loop.var in value.atoms]
+        parts = value.split(moving[0]) if len(moving) == 1 else None
+        if parts is None or not all(map(self.is_invariant, parts[0].atoms)):
+            return None
+        modulus, rest = parts
+        if not all(atom == self.loop.var or self.is_invariant(atom) for atom in rest.atoms):
+            return None
+        low, high = ranges.least(rest, [self.loop]), ranges.greatest(rest, [self.loop])
+        slope = rest.split(self.loop.var)
+        if low and high and slope and slope[0].constant and ranges.is_nonnegative(modulus - (high - low) - 1):
+            return modulus, rest
+        return None
+
+    @cached_property
+    def dependences(self) -> tuple[Dependence, ...]:
+        shared = [root for root in self.by_root if root in self.written and root not in self.local]
+        return tuple(found for root in shared if not self.partitions(root) for found in self._among(self.by_root[root]))
+
+    def _among(self, group: list[Site]) -> Iterator[Dependence]:
+        if len(group) > _MOST_SITES:
+            store = next(site.access for site in group if site.writes)
+            yield Dependence(store, store, 1, fixed=False, forward=False)
+            return
+        subscripts = {
+            site: {buffer: list(map(Polynomial.of, indices)) for buffer, indices in frames(site.access).items()}
+            for site in group
+        }
+        for first, second in combinations_with_replacement(group, 2):
+            if not (first.writes or second.writes):
+                continue
+            frame = next(b for b in subscripts[first] if b in subscripts[second] and b not in self.local)
+            lockstep = not (first.loops and second.loops and first.loops[0] is second.loops[0])
+            for distance, fixed in self._distances(first, second, subscripts[first][frame], subscripts[second][frame]):
+                if distance > 0:
+                    yield Dependence(first.access, second.access, distance, fixed, forward=lockstep)
+                elif first is not second:
+                    yield Dependence(second.access, first.access, -distance, fixed, forward=False)
+
+    def _distances(self, first: Site, second: Site, a: list[Polynomial], b: list[Polynomial]) -> list[tuple[int, bool]]:
+        """The least number of iterations by which `second` can follow (positive) and precede (negative) `first`."""
+        distances = set()
+        for left, right in zip(a, b, strict=True):
+            gap, parts = (left - right).constant, left.split(self.loop.var)
+            if gap is None or parts is None or parts[0].constant is None:
+                continue
+            if not all(map(self.is_invariant, parts[1].atoms)):
+                continue
+            step = parts[0].constant * self.loop.step
+            if gap % step if step else gap:
+                return []
+            if step:
+                distances.add(gap // step)
+        if not distances:
+            return self._exact_distances(first, second, a, b)
+        distance = distances.pop()
+        trips = build.integer_value(build.trip_count(self.loop.start, self.loop.stop, self.loop.step))
+        return (
+            [] if distances or distance == 0 or (trips is not None and abs(distance) >= trips) else [(distance, True)]
+        )
+
+    def _exact_distances(
+        self, first: Site, second: Site, a: list[Polynomial], b: list[Polynomial]
+    ) -> list[tuple[int, bool]]:
+        unknown = [(1, False), (-1, False)]
+        atoms = [atom for subscript in a + b for atom in subscript.atoms]
+        self._exact_tests += 1
+        if self._exact_tests > _MOST_EXACT_TESTS or not any(isinstance(atom, Var) for atom in atoms):
+            return unknown
+        system = System(self.outside.sizes)
+        before = self._identity("before")
+        for promise in self.promises:
+            system.assume(promise, before)
+        for loop in self.outside.loops:
+            system.enter(loop, self._identity(id(loop)), before)
+        iterations, values = [], []
+        for name, site, subscripts in (("first", first, a), ("second", second, b)):
+            identify = self._identity(name)
+            iterations.append(system.enter(self.loop, before, identify).text)
+            for inner in site.loops:
+                if isinstance(inner, For):
+                    system.enter(inner, self._identity(name, id(inner)), identify)
+            values.append([system.ring_value(subscript.expr(), identify).text for subscript in subscripts])
+        meet = [f"{left} = {right}" for left, right in zip(*values, strict=True)]
+        try:
+            with bounded_effort():
+                apart = f"{self.loop.step} * d = {iterations[1]} - {iterations[0]}"
+                return _least_distances(system, [*meet, apart])
+        except TooHard:
+            return unknown
+
+    def _identity(self, copy: Hashable, moment: Hashable = None) -> Identify:
+        """Loop variables have one value in each `copy` of an iteration; other changing values have one a `moment`."""
+        outer = {loop.var for loop in self.outside.loops}
+        inner = {stmt.var for stmt in walk.statements([self.loop]) if isinstance(stmt, For)}
+
+        def identify(expr: Expr) -> Hashable | None:
+            variables = walk.variables(expr)
+            steady = not any(isinstance(part, Load | Call) for part in walk.subexpressions(expr))
+            if steady and all(var in outer or var in self.outside.sizes for var in variables):
+                return "outer" if variables & outer else None
+            if isinstance(copy, str) and self.is_invariant(expr):
+                return "invariant" if copy != "before" or steady else copy
+            return copy if expr in inner else (copy, moment)
+
+        return identify
+
+
+def _least_distances(system: System, constraints: list[str]) -> list[tuple[int, bool]]:
+    import islpy
+
+    found = []
+    for sign in (1, -1):
+        distances = system.solutions(*constraints, f"{sign} * d >= 1", shown="d")
+        if not distances.is_empty():
+            distances = distances.project_out(islpy.dim_type.param, 0, distances.dim(islpy.dim_type.param))
+            nearest = distances.dim_min_val(0) if sign > 0 else distances.dim_max_val(0)
+            found.append((nearest.to_python(), False))
+    return found

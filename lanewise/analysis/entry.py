@@ -1,0 +1,154 @@
+"""The checks on a call's sizes and addresses, and which arrays may be passed twice."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import combinations
+
+from lanewise.analysis.facts import Facts
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
+from lanewise.ir import F64, U64, Address, Buffer, Check, Define, Expr, For, Kernel, Loc, Var, build, walk
+from lanewise.status import Status
+
+_SAFE = 2.0**62
+
+
+def within(index: Expr, extent: Expr) -> Expr:
+    """`0 <= index < extent`, for an extent that is not negative."""
+    return build.lt(build.cast(index, U64), build.cast(extent, U64))
+
+
+def size_checks(kernel: Kernel, bound: Mapping[Var, Expr]) -> Iterator[Check]:
+    for size in kernel.sizes:
+        valid = build.eq(size, bound[size]) if size in bound else within(size, build.const(LARGEST_SIZE + 1))
+        yield Check(valid, Status.BAD_SIZE, kernel.loc)
+    ranges = Ranges(kernel.sizes)
+    for buffer in kernel.buffers:
+        for value in (*buffer.shape, *buffer.strides):
+            if not ranges.is_nonnegative(Polynomial.of(value)):
+                yield Check(build.ge(value, 0), Status.BAD_SIZE, buffer.loc)
+
+
+def wrap_checks(kernel: Kernel) -> Iterator[Check]:
+    """Refuses sizes at which a loop bound or an extent would wrap: proofs take both as plain integers."""
+    sizes = set(kernel.sizes)
+    # For each size and loop variable: its largest magnitude at any call, and at this one.
+    reach: dict[Expr, tuple[float, Expr]] = {size: (LARGEST_SIZE, build.cast(size, F64)) for size in sizes}
+
+    def magnitude(expr: Expr) -> tuple[float, Expr]:
+        always, now = 0.0, list[Expr]()
+        for term, factor in Polynomial.of(expr).terms.items():
+            if all(atom in reach for atom in term):
+                always += abs(factor) * math.prod(float(reach[atom][0]) for atom in term)
+                now.append(reduce(build.mul, (reach[atom][1] for atom in term), build.const(abs(factor), F64)))
+        return always, reduce(build.add, now, build.const(0, F64))
+
+    limits: dict[Expr, Loc] = {}
+    for stmt in (*map(Define, kernel.buffers), *walk.statements(kernel.body)):
+        values = stmt.buffer.shape if isinstance(stmt, Define) else walk.operands(stmt) if isinstance(stmt, For) else ()
+        found = [magnitude(value) for value in values if build.integer_value(value) is None]
+        limits |= {now: stmt.loc for always, now in found if always >= _SAFE}
+        if isinstance(stmt, For):
+            bounds = [magnitude(value) for value in values]
+            always, now = max(bound[0] for bound in bounds), build.maximum(bounds[0][1], bounds[1][1])
+            is_small = len(walk.subexpressions(now)) < 64
+            reach[stmt.var] = always, now if is_small else build.const(min(always, _SAFE), F64)
+    return (Check(build.lt(now, build.const(_SAFE, F64)), Status.BAD_SIZE, loc) for now, loc in limits.items())
+
+
+def alignment_checks(kernel: Kernel) -> Iterator[Check]:
+    for buffer in kernel.buffers:
+        if buffer.align > 1:
+            aligned = build.eq(build.mod(Address(buffer), buffer.align), 0)
+            yield Check(build.any_of([_is_empty(buffer), aligned]), Status.MISALIGNED, buffer.loc)
+
+
+def in_place_pairs(kernel: Kernel, outputs: frozenset[Buffer], facts: Facts) -> frozenset[frozenset[Buffer]]:
+    """The pairs of parameters that no loop would carry a dependence between if they were one array."""
+    pairs = {
+        frozenset(pair)
+        for pair in combinations(kernel.buffers, 2)
+        if not outputs.isdisjoint(pair) and pair[0].dtype == pair[1].dtype and len(pair[0].shape) == len(pair[1].shape)
+    }
+    for loop in walk.statements(kernel.body):
+        if isinstance(loop, For) and pairs:
+            memory = facts.memory(loop.var)
+            for a, b in combinations(memory.by_root, 2):
+                at_risk = frozenset((a, b)) in pairs and not memory.written.isdisjoint((a, b))
+                if at_risk and memory.partitions(a).isdisjoint(memory.partitions(b)):
+                    pairs.remove(frozenset((a, b)))
+    return frozenset(pairs)
+
+
+def overlap_checks(
+    kernel: Kernel, outputs: frozenset[Buffer], in_place: frozenset[frozenset[Buffer]]
+) -> Iterator[Check]:
+    for buffer in kernel.buffers:
+        if buffer in outputs and not _is_dense(buffer):
+            yield Check(build.any_of([_is_empty(buffer), _is_injective(buffer)]), Status.OVERLAP, buffer.loc)
+    for a, b in combinations(kernel.buffers, 2):
+        if a in outputs or b in outputs:
+            apart = build.any_of([build.le(_end(a), Address(b)), build.le(_end(b), Address(a))])
+            excuses = [_is_empty(a), _is_empty(b), *([_is_same(a, b)] if frozenset((a, b)) in in_place else [])]
+            if not (_is_dense(a) or _is_dense(b)):
+                excuses += [_interleave(a, b, build.mul(stride, a.dtype.itemsize)) for stride in a.strides]
+            yield Check(build.select(apart, build.TRUE, build.any_of(excuses)), Status.OVERLAP, b.loc)
+
+
+def _is_dense(buffer: Buffer) -> bool:
+    return buffer.strides == build.suffix_products(buffer.shape)
+
+
+def _is_empty(buffer: Buffer) -> Expr:
+    return build.any_of(build.eq(extent, 0) for extent in buffer.shape)
+
+
+def _reaches(buffer: Buffer) -> list[Expr]:
+    """For each axis, how many elements lie between its first index and its last."""
+    return [
+        build.mul(build.sub(extent, 1), stride) for extent, stride in zip(buffer.shape, buffer.strides, strict=True)
+    ]
+
+
+def _end(buffer: Buffer) -> Expr:
+    count = build.product(buffer.shape) if _is_dense(buffer) else build.add(build.total(_reaches(buffer)), 1)
+    return build.add(Address(buffer), build.mul(count, buffer.dtype.itemsize))
+
+
+def _is_injective(buffer: Buffer) -> Expr:
+    """Each stride steps over all the axes with no larger a stride."""
+    strides, reaches = buffer.strides, _reaches(buffer)
+
+    def steps_over(axis: int) -> Expr:
+        others = (other for other in range(len(strides)) if other != axis)
+        below = (build.select(build.le(strides[other], strides[axis]), reaches[other], build.ZERO) for other in others)
+        return build.any_of([build.le(buffer.shape[axis], 1), build.gt(strides[axis], build.total(below))])
+
+    return build.all_of(map(steps_over, range(len(strides))))
+
+
+def _is_same(a: Buffer, b: Buffer) -> Expr:
+    def equal(left: Expr, right: Expr) -> Expr:
+        return build.TRUE if left == right else build.eq(left, right)
+
+    axes = zip(a.shape, a.strides, b.strides, strict=True)
+    strides = (build.any_of([equal(left, right), build.le(extent, 1)]) for extent, left, right in axes)
+    shared = slice(1, None) if _is_dense(a) and _is_dense(b) else slice(None)
+    return build.all_of([build.eq(Address(a), Address(b)), *strides, *map(equal, a.shape[shared], b.shape[shared])])
+
+
+def _interleave(a: Buffer, b: Buffer, period: Expr) -> Expr:
+    """The two keep to different bytes of every `period`, as two blocks of columns of one matrix do."""
+
+    def width(buffer: Buffer) -> Expr:
+        repeats = (
+            build.eq(build.mod(build.mul(stride, buffer.dtype.itemsize), period), 0) for stride in buffer.strides
+        )
+        reaches = (build.select(r, build.ZERO, reach) for r, reach in zip(repeats, _reaches(buffer), strict=True))
+        return build.mul(build.add(build.total(reaches), 1), buffer.dtype.itemsize)
+
+    if (known := build.integer_value(period)) is not None and known <= a.dtype.itemsize:
+        return build.FALSE
+    shift = build.mod(build.sub(Address(b), Address(a)), period)
+    return build.all_of([build.gt(period, 0), build.ge(shift, width(a)), build.le(build.add(shift, width(b)), period)])
