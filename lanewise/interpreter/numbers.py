@@ -20,12 +20,12 @@ from lanewise.ir import Opcode
 Value: TypeAlias = Any  # the IR's types say what a value is; Python's cannot follow them
 Operation: TypeAlias = Callable[..., Value]
 
+_NAMED_DTYPES: dict[ir.Type, type[np.generic]] = {ir.BOOL: np.bool_, ir.BF16: ml_dtypes.bfloat16}
+
 
 @cache
 def dtype_of(type_: ir.Type) -> np.dtype[Any]:
-    if type_ == ir.BF16:
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(bool if type_.is_bool else f"{type_.kind}{type_.itemsize}")
+    return np.dtype(_NAMED_DTYPES.get(type_, f"{type_.kind}{type_.itemsize}"))
 
 
 def value_of(number: Value, type_: ir.Type) -> Value:

@@ -32,7 +32,7 @@ class Format(NamedTuple):
 
 @cache
 def format_of(type_: ir.Type) -> Format:
-    info = ml_dtypes.finfo(dtype_of(type_))
+    info = ml_dtypes.finfo(dtype_of(type_))  # type: ignore[no-untyped-call]
     return Format(*map(float, (info.eps, info.max, info.smallest_normal, info.smallest_subnormal)))
 
 

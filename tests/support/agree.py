@@ -50,7 +50,7 @@ def agree_on(trials, source, target="cpu", *, options=None, load=None, emit=None
     kernel, promise = parsed(source), Promise.of(target, options.get("math", "default"))
     request = {"target": target, "options": options} | ({"emit": emit} if emit else {})
     try:
-        result = _naming(source, lambda: lanewise.compile(source, **request))
+        result = _naming(source, lambda: lanewise.compile(source, cache=False, **request))
         if isolate:
             findings = verify_isolated(kernel, lambda: load(result), trials, promise)
         else:

@@ -1,0 +1,1 @@
+"""Writes random valid kernels. `support.random_kernels` is the way in."""
