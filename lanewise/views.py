@@ -4,13 +4,14 @@ A result is unnamed. Its conditions are what the sizes must satisfy, in order; w
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
 from lanewise.decisions import Decision
 from lanewise.ir import (
+    Assign,
     Buffer,
     Collapse,
     Define,
@@ -23,6 +24,7 @@ from lanewise.ir import (
     Slice,
     Transpose,
     Type,
+    Var,
     build,
     walk,
 )
@@ -145,7 +147,7 @@ def _valid_extents(extents: Sequence[Expr]) -> list[Expr]:
         raise ViewError("the extents multiply to more than 2^59")
     varying = [extent for extent in extents if build.integer_value(extent) is None]
     room: Expr = build.const(_LARGEST_PRODUCT // fixed)
-    for extent in varying if len(extents) > 1 else ():
+    for extent in varying:
         conditions.append(build.le(extent, room))
         room = build.floordiv(room, build.maximum(extent, 1))
     return conditions
@@ -240,26 +242,30 @@ def _factors(expr: Expr) -> tuple[int, _Product]:
 
 def view_decisions(kernel: Kernel) -> list[Decision]:
     """One decision for each named view: the layout that it folded to."""
-    defined = (stmt.buffer for stmt in walk.statements(kernel.body) if isinstance(stmt, Define))
     seen: Counter[str] = Counter()
+    snapshots: dict[Var, Expr] = {}
     decisions = []
-    for view in (buffer for buffer in defined if buffer.origin and not buffer.name.startswith(".")):
-        seen[view.name] += 1
-        path = view.name if seen[view.name] == 1 else f"{view.name}#{seen[view.name]}"
-        root = "a local buffer" if view.root.name.startswith(".") else view.root.name
-        reason = f"{view.name} folds to one offset, sizes and strides in the memory of {root}, so nothing is copied"
-        details = {
-            "offset": _detail(view.offset),
-            "sizes": list(map(_detail, view.shape)),
-            "strides": list(map(_detail, view.strides)),
-        }
-        decision_id = f"{kernel.name}/{path}:view"
-        decisions.append(
-            Decision(decision_id, "view", "applied", view.name, view.loc.line, "folded", reason, details=details)
-        )
+    for stmt in walk.statements(kernel.body):
+        if isinstance(stmt, Assign) and "." in stmt.target.name:
+            snapshots[stmt.target] = stmt.value
+        elif isinstance(stmt, Define) and stmt.buffer.origin and not (name := stmt.buffer.name).startswith("."):
+            seen[name] += 1
+            path = name if seen[name] == 1 else f"{name}#{seen[name]}"
+            decisions.append(_decision(f"{kernel.name}/{path}:view", stmt.buffer, snapshots))
     return decisions
 
 
-def _detail(expr: Expr) -> int | str:
-    value = build.integer_value(expr)
-    return expression(expr) if value is None else value
+def _decision(decision_id: str, view: Buffer, snapshots: Mapping[Var, Expr]) -> Decision:
+    root = "a local buffer" if view.root.name.startswith(".") else view.root.name
+    reason = f"{view.name} folds to one offset, sizes and strides in the memory of {root}, so nothing is copied"
+    offset, *axes = (_as_written(walk.substitute(expr, snapshots)) for expr in walk.layout(view))
+    details = {"offset": offset, "sizes": axes[: len(view.shape)], "strides": axes[len(view.shape) :]}
+    return Decision(decision_id, "view", "applied", view.name, view.loc.line, "folded", reason, details=details)
+
+
+def _as_written(expr: Expr) -> int | str:
+    """A number, or a Python expression in the author's names: `r`, not `r.2`."""
+    if (value := build.integer_value(expr)) is not None:
+        return value
+    names = {var: Var(var.name.partition(".")[0], var.type) for var in walk.variables(expr)}
+    return expression(walk.substitute(expr, names))

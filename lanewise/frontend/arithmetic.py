@@ -7,9 +7,10 @@ from lanewise.frontend import folding
 from lanewise.frontend.builder import Builder
 from lanewise.frontend.source import Node, Source
 from lanewise.frontend.values import WEAK_FLOAT, Kind, Value, fits_64_bits, literal, promoted
-from lanewise.ir import BOOL, COMPARISONS, F32, I8, I64, U8, Const, Expr, Loc, Opcode, Select, Type, build
+from lanewise.ir import BOOL, COMPARISONS, F32, I8, I64, U8, U64, Const, Expr, Loc, Opcode, Select, Type, build
 
 _BITWISE = frozenset({Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.NOT, Opcode.SHL, Opcode.SHR})
+_KEEP_BOOLS = COMPARISONS | {Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.MIN, Opcode.MAX}  # as Python does
 _ON_BOOLS = {
     Opcode.ADD: Opcode.OR,
     Opcode.MAX: Opcode.OR,
@@ -29,6 +30,11 @@ def truth(value: Value) -> Expr:
 def widened(expr: Expr) -> Value:
     """A value of a storage type is an f32 from the moment that it is read."""
     return Value(folding.cast(expr, F32) if expr.type.is_storage else expr)
+
+
+def _firm(value: Value) -> Value:
+    """A weak integer that is known only at run time cannot be checked to fit, so it is compared in all its bits."""
+    return Value(value.expr) if value.type == I64 and not isinstance(value.expr, Const) else value
 
 
 class Arithmetic:
@@ -65,7 +71,7 @@ class Arithmetic:
         if value.weak and isinstance(expr, Select) and expr.type != type_:
             then, otherwise = (self.convert(node, Value(side, True), type_) for side in (expr.then, expr.otherwise))
             return Select(expr.condition, then, otherwise, type_)
-        number = folding.integer(expr) if value.weak and type_.is_integer else None
+        number = build.integer_value(expr) if value.weak and type_.is_integer else None
         if number is not None and not type_.lowest <= number <= type_.highest:
             message = f"{number} does not fit {type_} ({type_.lowest} to {type_.highest}); use a cast to set the type"
             self.fault(node, "literal-range", message)
@@ -75,18 +81,24 @@ class Arithmetic:
         """A subscript, a bound or an extent."""
         if not value.type.is_integer:
             message = f"{role} must be an integer, but `{self.source.quote(node)}` is {value.kind}"
-            self.fault(node, "not-an-integer", message + ("; use `//` or a cast" if value.type.is_float else ""))
+            if value.type.is_float:
+                raise self.source.error(node, "not-an-integer", message + "; use `//` or a cast")
+            self.fault(node, "not-an-integer", message + "; cast it")
         return self.convert(node, value, I64)
 
     def operator(self, node: Node, code: Opcode, *values: Value) -> Value:
         """An operation whose result is an integer if its operands are."""
         if code is Opcode.DIV:
             return self.function(node, code, *values)
-        numbers = [number for value in values if value.weak and (number := folding.integer(value.expr)) is not None]
+        if all(value.weak for value in values) and not (code in _KEEP_BOOLS and all(v.type.is_bool for v in values)):
+            values = tuple(Value(folding.cast(v.expr, I64), weak=True) if v.type.is_bool else v for v in values)
+        numbers = [n for value in values if value.weak and (n := build.integer_value(value.expr)) is not None]
         if code is Opcode.POW:
             self._check_exponent(node, *values)
         if len(numbers) == len(values):
             return self.literal(node, folding.exact_integer(code, *numbers))
+        if code in COMPARISONS and all(value.type != U64 for value in values):
+            values = tuple(map(_firm, values))
         kind = self.common(node, [value.kind for value in values])
         if kind.type.is_float and code in _BITWISE:
             message = f"`{self.source.quote(node)}` needs integers, not {kind}; use a cast or `bitcast`"
@@ -106,7 +118,9 @@ class Arithmetic:
         result = folding.operation(code, *args, weak=kind.weak)
         if code is Opcode.SUB and kind.type.kind == "u" and not isinstance(result, Const):
             self.unsigned_differences[id(result)] = result, self.source.quoted_loc(node)
-        return Value(result, kind.weak and result.type != BOOL)
+        if result.type.is_bool:
+            return Value(result, code is not Opcode.ISNAN and all(value.weak for value in values))
+        return Value(result, kind.weak)
 
     def _on_bools(self, node: Node, code: Opcode, values: Sequence[Value]) -> Value:
         if code is Opcode.ABS:
@@ -118,6 +132,6 @@ class Arithmetic:
         return self._apply(node, code, Kind(U8 if code in COMPARISONS else I8), values)
 
     def _check_exponent(self, node: Node, base: Value, exponent: Value) -> None:
-        if not base.type.is_float and (folding.integer(exponent.expr) or 0) < 0:
+        if not base.type.is_float and (build.integer_value(exponent.expr) or 0) < 0:
             message = f"`{self.source.quote(node)}` is 0, as is any negative power of an integer; make the base a float"
             self.warnings.append(self.source.diagnostic(node, "negative-power", message))

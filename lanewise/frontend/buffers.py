@@ -25,7 +25,7 @@ def subscript(lower: Expressions, node: ast.Subscript, name: str | None) -> Valu
     if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
         return _extent(lower, node, _buffer(lower, node.value.value))
     buffer, items = _subscripted(lower, node)
-    if _is_element(buffer, items):
+    if len(items) == len(buffer.shape) and not _has_slice(items):
         return widened(_load(lower, node, buffer, items))
     parts = [_part(lower, item) for item in items] + [views.Range()] * (len(buffer.shape) - len(items))
     with _faults_at(lower, node):
@@ -35,10 +35,10 @@ def subscript(lower: Expressions, node: ast.Subscript, name: str | None) -> Valu
 def element(lower: Expressions, node: ast.Subscript) -> Load:
     """The element that a statement assigns."""
     buffer, items = _subscripted(lower, node)
-    if any(isinstance(item, ast.Slice) for item in items):
+    if _has_slice(items):
         raise lower.source.unsupported(node, "assignment to a slice (write the loop)")
-    if not _is_element(buffer, items):
-        raise lower.source.error(node, "subscript-count", _rank_mismatch(lower, node, buffer, items))
+    if len(items) < len(buffer.shape):
+        raise _rank_mismatch(lower, node, buffer, items)
     return _load(lower, node, buffer, items)
 
 
@@ -76,8 +76,6 @@ def _faults_at(lower: Expressions, node: ast.expr) -> Iterator[None]:
     try:
         yield
     except views.ViewError as error:
-        if lower.arithmetic.faults:  # such as a float where an extent belongs, which is the real cause
-            raise CompileError(lower.arithmetic.faults[0]) from None
         raise lower.source.error(node, "bad-view", f"in `{lower.source.quote(node)}`, {error}") from None
 
 
@@ -90,18 +88,25 @@ def _buffer(lower: Expressions, node: ast.expr) -> Buffer:
 
 
 def _subscripted(lower: Expressions, node: ast.Subscript) -> tuple[Buffer, list[ast.expr]]:
-    buffer, items = _buffer(lower, node.value), elements(node.slice)
+    """The buffer and its subscripts. `x[r][c]` is read as `x[r, c]`, which needs no view."""
+    base, items = node.value, elements(node.slice)
+    while isinstance(base, ast.Subscript) and not _has_slice(earlier := elements(base.slice)):
+        base, items = base.value, earlier + items
+    buffer = _buffer(lower, base)
     if not 0 < len(items) <= len(buffer.shape):
-        raise lower.source.error(node, "subscript-count", _rank_mismatch(lower, node, buffer, items))
+        raise _rank_mismatch(lower, node, buffer, items)
     return buffer, items
 
 
-def _rank_mismatch(lower: Expressions, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> str:
-    return f"`{lower.source.quote(node.value)}` takes {counted(len(buffer.shape), 'subscript')}, not {len(items)}"
+def _rank_mismatch(lower: Expressions, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> CompileError:
+    text, given = lower.source.quote(node), counted(len(items), "subscript")
+    return lower.source.error(
+        node, "subscript-count", f"`{text}` has {given}, for a buffer of rank {len(buffer.shape)}"
+    )
 
 
-def _is_element(buffer: Buffer, items: list[ast.expr]) -> bool:
-    return len(items) == len(buffer.shape) and not any(isinstance(item, ast.Slice) for item in items)
+def _has_slice(items: list[ast.expr]) -> bool:
+    return any(isinstance(item, ast.Slice) for item in items)
 
 
 def _load(lower: Expressions, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> Load:
@@ -123,7 +128,7 @@ def _layout(lower: Expressions, node: ast.expr, role: str) -> Expr:
 def _part(lower: Expressions, node: ast.expr) -> views.Range | Expr:
     if not isinstance(node, ast.Slice):
         return _layout(lower, node, "a subscript")
-    start, stop = (bound and _layout(lower, bound, "a slice's bound") for bound in (node.lower, node.upper))
+    start, stop = (_layout(lower, bound, "a slice's bound") if bound else None for bound in (node.lower, node.upper))
     return views.Range(start or build.ZERO, stop, lower.constant(node.step, "a slice's step") if node.step else 1)
 
 

@@ -134,7 +134,9 @@ def _bitcast(lower: Expressions, node: ast.Call, type_: Type, value: Value) -> V
         lower.arithmetic.fault(node, "bad-bitcast", "a bool has no bits to reinterpret; use a cast")
         return _cast(value, type_)
     if value.weak and value.type.is_integer:
-        expr = lower.arithmetic.convert(node, value, Type("i" if (folding.integer(expr) or 0) < 0 else "u", type_.bits))
+        expr = lower.arithmetic.convert(
+            node, value, Type("i" if (build.integer_value(expr) or 0) < 0 else "u", type_.bits)
+        )
     elif value.weak and type_.bits == F32.bits:
         expr = folding.cast(expr, F32)
     elif type_.bits == 16 and isinstance(expr, Op) and expr.code is Opcode.CAST and expr.type == F32:

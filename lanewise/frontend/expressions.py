@@ -5,7 +5,7 @@ import math
 from typing import TypeAlias
 
 from lanewise.errors import CompileError
-from lanewise.frontend import buffers, calls, folding
+from lanewise.frontend import buffers, calls
 from lanewise.frontend.arithmetic import truth
 from lanewise.frontend.scope import Scope
 from lanewise.frontend.source import counted, suggestion
@@ -85,7 +85,7 @@ class Expressions:
         return self.arithmetic.index(node, self.value(node), role)
 
     def constant(self, node: ast.expr, role: str) -> int:
-        number = folding.integer(self.index(node, role))
+        number = build.integer_value(self.index(node, role))
         if number is None:
             message = f"{role} must be a constant, but `{self.source.quote(node)}` is known only at run time"
             raise self.source.error(node, "not-constant", message)
@@ -146,7 +146,7 @@ class Expressions:
 
     def _unary(self, node: ast.UnaryOp) -> Value:
         if isinstance(node.op, ast.Not):
-            return Value(build.negation(self.condition(node.operand)))
+            return Value(build.negation(self.condition(node.operand)), weak=True)
         value = self.value(node.operand)
         return (
             value
@@ -157,20 +157,21 @@ class Expressions:
     def _comparison(self, node: ast.Compare) -> Value:
         left = self.value(node.left)
         holds: Expr = build.TRUE
+        weak = True
         for operator, operand in zip(node.ops, node.comparators, strict=True):
             code = self.opcode(node, operator)
             with self.builder.nested() as block:
                 right = self.value(operand)
-            if operand is not node.comparators[-1] and not self.builder.is_cheap(right.expr):
+            if operand is not node.comparators[-1] and (block or not self.builder.is_cheap(right.expr)):
                 # The next link reads it too. It gets a value on every path, though only this one's is used.
                 kept = self.builder.snapshot(build.const(0, right.type)) if holds != build.TRUE else None
                 kept = kept or self.builder.temporary(right.type)
                 block.append(Assign(kept, right.expr, self.builder.loc))
                 right = Value(kept, right.weak)
-            link = self.arithmetic.operator(node, code, left, right).expr
-            holds = self.builder.shallow(self.builder.choose(holds, (block, link), ([], build.FALSE)))
-            left = right
-        return Value(holds)
+            link = self.arithmetic.operator(node, code, left, right)
+            holds = self.builder.shallow(self.builder.choose(holds, (block, link.expr), ([], build.FALSE)))
+            left, weak = right, weak and link.weak
+        return Value(holds, weak)
 
     def _logical(self, node: ast.BoolOp, *, as_condition: bool) -> Value:
         """As in Python, `a or b` is one of its operands."""
@@ -181,7 +182,7 @@ class Expressions:
             with self.builder.nested() as block:
                 following = Value(self.condition(other)) if as_condition else self.value(other)
             if value.type.is_bool:
-                decided = literal(not is_and)
+                decided = Value(build.FALSE if is_and else build.TRUE, value.weak)
             else:
                 decided = value = Value(self.builder.reusable(value.expr), value.weak)
             sides = [(block, following), ([], decided)]

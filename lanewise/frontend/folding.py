@@ -30,6 +30,8 @@ _ANY_TYPE: dict[Opcode, _Rule] = {
 _INTEGER: dict[Opcode, _Rule] = _ANY_TYPE | {
     Opcode.FLOORDIV: lambda a, b: a // b if b else 0,
     Opcode.MOD: lambda a, b: a % b if b else 0,
+    Opcode.QUOT: lambda a, b: math.trunc(Fraction(a, b)) if b else 0,
+    Opcode.REM: lambda a, b: a - b * math.trunc(Fraction(a, b)) if b else 0,
     Opcode.POW: lambda a, b: a ** min(b, 66 + b % 2) if b >= 0 else 0,
     Opcode.SHL: lambda a, b: a << min(b, 65) if b >= 0 else 0,
     Opcode.SHR: lambda a, b: a >> (min(b, 65) if b >= 0 else 65),
@@ -92,7 +94,9 @@ def operation(code: Opcode, *args: Expr, weak: bool = False) -> Expr:
         return whole
     type_ = args[0].type
     if not type_.is_float:
-        return _integer_result(whole, [integer(arg) or 0 for arg in constants]) if code in _INTEGER else whole
+        return (
+            _integer_result(whole, [build.integer_value(arg) or 0 for arg in constants]) if code in _INTEGER else whole
+        )
     if code not in _FLOAT or (code in _LEFT_TO_RUN_TIME and not weak):
         return whole
     with np.errstate(all="ignore"):
@@ -105,9 +109,6 @@ def _integer_result(whole: Op, numbers: list[int]) -> Const:
     if whole.type == BOOL and whole.code not in COMPARISONS:
         return build.const(_INTEGER[whole.code](*map(int, numbers)) & 1, BOOL)
     return build.const(_INTEGER[whole.code](*numbers), whole.type)
-
-
-integer = build.integer_value
 
 
 def _dtype(type_: Type) -> np.dtype[Any]:

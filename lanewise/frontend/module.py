@@ -14,7 +14,7 @@ from lanewise.frontend.signature import is_kernel, read_signature
 from lanewise.frontend.source import Source, error_at_start, is_docstring, suggestion
 from lanewise.frontend.survey import Survey, survey
 from lanewise.frontend.values import Value, literal
-from lanewise.ir import TYPES, Block, Function, If, Kernel, Return, Var, build
+from lanewise.ir import Block, Function, If, Kernel, Return, Var, build
 
 _LARGEST_CONSTANT = 8  # nodes: one such as `exp(f32(1))` is left to run time, and repeated at each use
 
@@ -73,9 +73,8 @@ class Module:
                 raise self.source.unsupported(node)
 
     def _check_new_name(self, node: ast.stmt | ast.expr, name: str) -> None:
-        if name in self.definitions or name in self.constants or name in TYPES:
-            what = "a type" if name in TYPES else "already defined"
-            raise self.source.error(node, "duplicate-name", f"`{name}` is {what}; use another name")
+        if name in self.definitions or name in self.constants:
+            raise self.source.error(node, "duplicate-name", f"`{name}` is already defined; use another name")
 
     def _define_constant(self, target: ast.expr, node: ast.expr) -> None:
         if isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple) and len(target.elts) == len(node.elts):

@@ -51,7 +51,8 @@ class Scope:
         self.arithmetic = Arithmetic(self.source, self.builder)
         self.flow = Flow()
         self.sizes: dict[str, Var] = {}
-        self.parameters: set[str] = set()
+        self.params: dict[str, Var | Buffer] = {}
+        self.untouched: dict[Var, Expr] = {}  # the copies of assigned parameters that no statement so far has assigned
         self.fixed: dict[str, Var] = {}  # sizes, and the parameters and loop variables that nothing assigns
         self.buffers: dict[str, Buffer] = {}
         self.ended_buffers: set[str] = set()
@@ -66,7 +67,7 @@ class Scope:
 
     def declare(self, params: tuple[Var | Buffer, ...], sizes: tuple[Var, ...], node: Node) -> None:
         self.sizes = {size.name: size for size in sizes}
-        self.parameters = {param.name for param in params}
+        self.params = {param.name: param for param in params}
         for param in (*params, *sizes):
             self.builder.unique(param.name)
         for param in (*params, *sizes):
@@ -74,6 +75,7 @@ class Scope:
                 self.bind_buffer(node, param.name, param)
             elif param.name in self.survey.assignments and param.name not in self.sizes:
                 self.assign(node, param.name, Value(param))
+                self.untouched[self.variable(param.name)] = folding.cast(param, self.kinds.of[param.name].type)
             else:
                 self.fix(param.name, param)
 
@@ -131,7 +133,8 @@ class Scope:
         self.check_assignable(node, name)
         self.hold(node, name, Kind(I64) if kind.weak and kind.type.is_integer else kind)
         self.flow.add(name)
-        return self.variable(name)
+        self.untouched.pop(var := self.variable(name), None)
+        return var
 
     def assign(self, node: Node, name: str, value: Value) -> None:
         var = self.target(node, name, value.kind)
@@ -142,7 +145,7 @@ class Scope:
 
     def _note_formula(self, name: str, var: Var, expr: Expr) -> None:
         """After `half = N // 2`, a view's layout can say `N // 2`, which the caller's sizes decide."""
-        if name not in self.parameters and self.builder.size(expr) <= _LARGEST_LAYOUT_EXPRESSION:
+        if name not in self.params and self.builder.size(expr) <= _LARGEST_LAYOUT_EXPRESSION:
             formula = self.expanded(expr)
             if self.builder.size(formula) <= _LARGEST_LAYOUT_EXPRESSION and self._is_steady(formula):
                 self._formulas[var] = formula
@@ -151,7 +154,9 @@ class Scope:
         """The expression with formulas in place of the variables that have one."""
 
         def expand(part: Expr) -> Expr:
-            if isinstance(part, Op) and part.code not in (Opcode.CAST, Opcode.BITCAST):
+            if isinstance(part, Op) and part.code is Opcode.CAST:
+                return folding.cast(part.args[0], part.type)
+            if isinstance(part, Op) and part.code is not Opcode.BITCAST:
                 return folding.operation(part.code, *part.args)
             return self._formulas.get(part, part) if isinstance(part, Var) else part
 

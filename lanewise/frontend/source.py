@@ -15,10 +15,7 @@ Node: TypeAlias = ast.expr | ast.stmt | ast.arg | ast.keyword
 
 _LONGEST_QUOTE = 120
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_BRACKET_OR_PROSE = re.compile(
-    r"""[][(){}] | \#.* | \"{3}(?s:\\.|.)*?\"{3} | '{3}(?s:\\.|.)*?'{3} | "(?:\\.|[^"\n])*" | '(?:\\.|[^'\n])*'""",
-    re.VERBOSE,
-)
+_BRACKET_OR_PROSE = re.compile(r"""[][(){}] | \#[^\n]* | (\"{3}|'{3}|"|') (?: \\. | (?!\1)[^\\] )*+ \1""", re.X | re.S)
 
 _FORMS: dict[type[ast.AST], str] = {
     ast.AnnAssign: "an annotated assignment (write `t = f32(0)`)",

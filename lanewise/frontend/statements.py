@@ -4,13 +4,12 @@ import ast
 from collections import Counter
 from typing import NamedTuple
 
-from lanewise.frontend import folding
 from lanewise.frontend.assignments import Assignment, lower_assignment
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.flow import Gain, Loop
 from lanewise.frontend.scope import Scope
 from lanewise.frontend.source import is_docstring
-from lanewise.frontend.survey import next_branch
+from lanewise.frontend.survey import LONGEST_NESTED_CHAIN, elif_chain
 from lanewise.frontend.values import Value
 from lanewise.ir import (
     BOOL,
@@ -35,8 +34,6 @@ from lanewise.ir import (
 from lanewise.status import Status
 from lanewise.views import LARGEST_EXTENT
 
-_LONGEST_NESTED_CHAIN = 24  # of `elif`s; a longer one is cut into pieces, so that passes may recurse
-
 
 class _Branch(NamedTuple):
     setup: list[Stmt]  # what its condition needs
@@ -59,6 +56,8 @@ class Statements:
         for node in nodes:
             self.builder.loc = self.source.loc(node)
             reachable, emitted = self.flow.reachable, len(self.builder.block)
+            if self.source.trusted and not reachable:
+                return
             self._statement(node)
             if not reachable:  # it is checked all the same
                 del self.builder.block[emitted:]
@@ -134,7 +133,7 @@ class Statements:
             scope.fix(name, var)
         body = self._loop_body(node, loop, label)
         scope.fixed.pop(name, None)
-        first, last = folding.integer(start), folding.integer(stop)
+        first, last = build.integer_value(start), build.integer_value(stop)
         runs = first is not None and last is not None and bool(range(first, last, step))
         end = self.flow.rewind(loop.mark, reachable)
         self.flow.join([end, *loop.breaks, *loop.continues] if runs else [self.flow.gain(loop.mark)])
@@ -173,8 +172,7 @@ class Statements:
         mark, reachable = self.flow.mark(), self.flow.reachable
         branches: list[_Branch] = []
         gains: list[Gain] = []
-        link: ast.If | None = node
-        while link:
+        for link in elif_chain(node):
             branch, rest = self._branch_head(link), link.orelse
             if self.source.trusted and branch.condition == build.TRUE:
                 rest = link.body
@@ -182,7 +180,6 @@ class Statements:
             if not self.source.trusted or branch.condition != build.FALSE:
                 branches.append(branch._replace(body=self._block(link.body)))
                 gains.append(self.flow.rewind(mark, reachable))
-            link = next_branch(link)
         otherwise = self._block(rest)
         gains.append(self.flow.rewind(mark, reachable))
         self.flow.join(_possible(gains, branches))
@@ -199,12 +196,12 @@ class Statements:
         return _Branch(setup, condition, (), loc, rare)
 
     def _chain(self, branches: list[_Branch], otherwise: Block) -> Block:
-        if len(branches) <= _LONGEST_NESTED_CHAIN:
+        if len(branches) <= LONGEST_NESTED_CHAIN:
             return _nested(branches, otherwise)
         pending, loc = self.builder.temporary(BOOL), branches[0].loc
         chain: list[Stmt] = [Assign(pending, build.TRUE, loc)]
-        for at in range(0, len(branches), _LONGEST_NESTED_CHAIN):
-            piece = branches[at : at + _LONGEST_NESTED_CHAIN]
+        for at in range(0, len(branches), LONGEST_NESTED_CHAIN):
+            piece = branches[at : at + LONGEST_NESTED_CHAIN]
             rest = otherwise if piece[-1] is branches[-1] else (Assign(pending, build.TRUE, loc),)
             chain.append(If(pending, (Assign(pending, build.FALSE, loc), *_nested(piece, rest)), loc=piece[0].loc))
         return tuple(chain)
@@ -216,10 +213,10 @@ class Statements:
             raise source.error(node, "bad-assert", message)
         if node.msg and not (isinstance(node.msg, ast.Constant) and isinstance(node.msg.value, str)):
             raise source.unsupported(node.msg, "an `assert` message that is not a string")
-        is_conjunction = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.And)
-        for test in node.test.values if isinstance(node.test, ast.BoolOp) and is_conjunction else [node.test]:
+        whole = node.test
+        for test in whole.values if isinstance(whole, ast.BoolOp) and isinstance(whole.op, ast.And) else [whole]:
             with self.builder.nested() as setup:
-                condition = self.scope.expanded(self.lower.condition(test))
+                condition = self.scope.expanded(walk.substitute(self.lower.condition(test), self.scope.untouched))
             check = Check(condition, Status.ASSERTION_FAILED, source.quoted_loc(test))
             if condition == build.FALSE:
                 raise source.error(test, "bad-assert", f"`{source.quote(test)}` never holds")
@@ -229,9 +226,9 @@ class Statements:
             self.builder.emit(*setup, *([] if condition == build.TRUE else [check]))
 
     def _is_promise(self, block: Block) -> bool:
-        given = {var for var in self.scope.fixed.values() if not var.type.is_float}
-        unknown = walk.read_in(block) - given - set(walk.assigned_in(block))
-        return not unknown and not any(isinstance(part, Load) for part in walk.expressions(block))
+        given, outside = self.scope.params, walk.read_in(block) - set(walk.assigned_in(block))
+        known = all(var.name in self.scope.sizes or (var.name in given and not var.type.is_float) for var in outside)
+        return known and not any(isinstance(part, Load) for part in walk.expressions(block))
 
 
 def _possible(gains: list[Gain], branches: list[_Branch]) -> list[Gain]:

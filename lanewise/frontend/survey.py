@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from lanewise.frontend.source import Source
 
+LONGEST_NESTED_CHAIN = 16  # of `elif`s; a longer one is cut into pieces, so that passes may recurse
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.IfExp, ast.Call, ast.Subscript, ast.stmt)
 
 
@@ -35,19 +36,32 @@ def survey(source: Source, body: list[ast.stmt]) -> Survey:
             inner = loops
             if isinstance(node, ast.For) and isinstance(node.target, ast.Name):
                 inner = {**loops, node.target.id: node}
-            for child in reversed(list(ast.iter_child_nodes(node))):
+            for child, deeper in reversed(_children(node)):
                 if isinstance(child, ast.stmt):
-                    pending.append((child, blocks + (child is not next_branch(node)), 0, inner))
+                    pending.append((child, blocks + deeper, 0, inner))
                 elif isinstance(child, ast.expr):
                     pending.append((child, blocks, depth + _nests(node, child), loops))
     return found
 
 
-def next_branch(node: ast.AST) -> ast.If | None:
-    """The `elif` that follows an `if`."""
-    if isinstance(node, ast.If) and len(node.orelse) == 1 and isinstance(branch := node.orelse[0], ast.If):
-        return branch
-    return None
+def elif_chain(node: ast.If) -> list[ast.If]:
+    """An `if` and each `elif` that follows it."""
+    chain = [node]
+    while len(rest := chain[-1].orelse) == 1 and isinstance(rest[0], ast.If):
+        chain.append(rest[0])
+    return chain
+
+
+def _children(node: ast.AST) -> list[tuple[ast.AST, int]]:
+    """Each with how many blocks deeper it lies in the IR, if it is a statement."""
+    if not isinstance(node, ast.If):
+        return [(child, 1) for child in ast.iter_child_nodes(node)]
+    chain = elif_chain(node)
+    return [
+        (child, 1 + min(position, LONGEST_NESTED_CHAIN))
+        for position, link in enumerate(chain)
+        for child in (link.test, *link.body, *(link.orelse if link is chain[-1] else ()))
+    ]
 
 
 def _nests(parent: ast.AST, child: ast.expr) -> bool:

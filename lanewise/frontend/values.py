@@ -6,13 +6,13 @@ from lanewise.ir import BOOL, F64, I64, U64, Const, Expr, Type
 
 
 class Kind(NamedTuple):
-    """A type. A `weak` one behaves as a literal: it is held in 64 bits until it meets another type."""
+    """A type. A `weak` one is Python's own float, int or bool: it behaves as a literal until it meets another type."""
 
     type: Type
     weak: bool = False
 
     def __str__(self) -> str:
-        if self.weak:
+        if self.weak and not self.type.is_bool:
             return "a float" if self.type.is_float else "an integer literal"
         return str(self.type)
 
@@ -39,7 +39,7 @@ def fits_64_bits(number: int) -> bool:
 
 def literal(number: bool | int | float) -> Value:
     if isinstance(number, bool):
-        return Value(Const(number, BOOL))
+        return Value(Const(number, BOOL), weak=True)
     return Value(Const(number, F64 if isinstance(number, float) else U64 if number > I64.highest else I64), weak=True)
 
 
@@ -50,7 +50,7 @@ def promoted(a: Kind, b: Kind) -> Kind | None:
     if a.type.is_float or b.type.is_float:
         return max(a, b, key=lambda kind: (kind.type.is_float, not kind.weak, kind.type.bits))
     if a.type.is_bool or b.type.is_bool:
-        return Kind(b.type if a.type.is_bool else a.type)
+        return Kind(b.type if a.type.is_bool else a.type, a.weak and b.weak)
     if a.weak or b.weak:
         return Kind(U64, weak=True) if a.weak and b.weak else b if a.weak else a
     if a.type.kind == b.type.kind:
