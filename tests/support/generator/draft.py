@@ -224,6 +224,11 @@ class Draft:
             groups[-1].append(len(leading))
             source = self.buffer(dtype, [*leading[:-1], merged], written=written)
             return source, f"expand_shape($, {groups}, ({shape}))"
+        if leading and self.chance.percent(60):  # there and back, as no annotation can multiply two sizes
+            groups[-1].append(len(leading))
+            shape = ", ".join(map(str, axes))
+            source = self.parameter(dtype, axes, written=written)
+            return source, f"expand_shape(collapse_shape($, {groups}), {groups}, ({shape}))"
         inner = last.scale if last.pad % last.scale == 0 else 1
         halves = [Axis(last.size, last.scale // inner, last.pad // inner), fixed(inner)]
         source = self.parameter(dtype, [*leading, *halves], written=written)
