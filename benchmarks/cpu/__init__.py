@@ -1,0 +1,1 @@
+"""The CPU benchmarks. See docs/performance.md."""

@@ -1,0 +1,59 @@
+"""Uncached compiles in a warm process, beside gcc, and how they grow with a kernel's length."""
+
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import lanewise
+from benchmarks.cpu.cases import CASES, source_of
+from benchmarks.cpu.peers import with_gcc
+from benchmarks.cpu.report import table_head, table_line
+
+# A kernel's head, and the step that makes it longer.
+GROWING = {
+    "arithmetic": ("    for i in range(N):\n        v = x[i]\n", "        v = v * x[i] + {k}.5\n        out[i] = v\n"),
+    "math calls": ("    for i in range(N):\n        v = x[i]\n", "        v = exp(-v) + {k}.5\n        out[i] = v\n"),
+    "accesses": ("    for i in range(N - 999):\n", "        out[i] += x[i + {k}]\n"),
+    "loops": ("", "    for i in range(N):\n        out[i] = out[i] * {k}.5 + x[i]\n"),
+}
+
+
+def _milliseconds(action: Callable[[], object], rounds: int) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        action()
+        return (time.perf_counter() - start) * 1e3
+
+    return median(once() for _ in range(rounds))
+
+
+def _lanewise(source: str, rounds: int) -> float:
+    compile_once = partial(lanewise.compile, source, cache=False)
+    compile_once()
+    return _milliseconds(compile_once, rounds)
+
+
+def against_gcc(kernels: Sequence[str], rounds: int) -> None:
+    print(table_head(["Compile (ms)", "Lanewise", "gcc", "Ratio"]))
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in kernels:
+            gcc = partial(with_gcc.build, with_gcc.command(name, CASES[name].sizes), with_gcc.SOURCE, Path(folder, "k"))
+            times.append((_lanewise(source_of(name), rounds), _milliseconds(gcc, rounds)))
+            _print(name, *times[-1])
+    _print("Median", *map(median, zip(*times, strict=True)))
+
+
+def growth(rounds: int) -> None:
+    print(table_head(["Growth (ms)", "100 steps", "10 steps", "Ratio"]))
+    for name, (head, step) in GROWING.items():
+        head = "def grown(x: f32[N], out: f32[N]):\n" + head
+        sources = (head + "".join(step.format(k=k) for k in range(steps)) for steps in (100, 10))
+        _print(name, *(_lanewise(source, rounds) for source in sources))
+
+
+def _print(name: str, first: float, second: float) -> None:
+    print(table_line([name, f"{first:.1f}", f"{second:.1f}", f"{first / second:.2f}"]), flush=True)

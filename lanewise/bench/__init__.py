@@ -1,0 +1,1 @@
+"""Times a kernel, and measures the limits of this machine to hold it against."""

@@ -1,0 +1,57 @@
+"""`lanewise bench`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lanewise.errors import CompileError
+from lanewise_service.cli import arguments
+from lanewise_service.cli.listing import print_diagnostics
+
+if TYPE_CHECKING:
+    from lanewise.bench.measure import Measurement
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A .lw or .mlir file.")],
+    sizes: Annotated[
+        list[str] | None, typer.Option("--size", metavar="N=VALUE", help="A size or a scalar; floats default to 1.")
+    ] = None,
+    target: Annotated[str, typer.Option("--target", "-t", help="A target that runs on this CPU.")] = "cpu",
+    entry: arguments.Entry = None,
+    language: arguments.Language = None,
+    math: arguments.Math = None,
+    binds: arguments.Binds = None,
+    options: arguments.OtherOptions = None,
+    duration: Annotated[float, typer.Option(min=0.001, max=3600, help="Seconds to spend calling it.")] = 0.5,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead.")] = False,
+) -> None:
+    """Time a kernel on made-up data, and show its GB/s and GFLOP/s against this machine's limits."""
+    from lanewise.bench.measure import measure
+
+    source, given = arguments.read_source(file), arguments.request_options(math, sizes, binds, options)
+    values = given.pop("sizes", {})
+    try:
+        found = measure(source, values, language or arguments.language_of(file), entry, target, given, duration)
+    except CompileError as error:
+        print_diagnostics(file, source, "error", error.diagnostics)
+        raise typer.Exit(1) from error
+    print(json.dumps(found._asdict(), indent=2) if as_json else "\n".join(_lines(found)))
+
+
+def _lines(found: "Measurement") -> list[str]:
+    def rate(amount: int, limit: float, unit: str) -> str:
+        reached = amount / found.seconds
+        return f"{reached / 1e9:.1f} {unit}, {reached / limit:.0%} of {limit / 1e9:.1f}"
+
+    arithmetic = "not counted: the data decides how often a loop runs"
+    if found.flops is not None:
+        arithmetic = f"{rate(found.flops, found.flop_rate, 'GFLOP/s')} in {found.precision} ({found.flops:,} a call)"
+    return [
+        f"{found.kernel} for {found.target}, on {found.cores} core{'s' * (found.cores > 1)}",
+        f"time        {found.seconds * 1e3:.4g} ms (median)",
+        f"memory      {rate(found.bytes, found.bandwidth, 'GB/s')} ({found.bytes:,} bytes a call)",
+        f"arithmetic  {arithmetic}",
+    ]
