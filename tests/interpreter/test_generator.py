@@ -4,9 +4,10 @@ from collections import Counter
 
 import numpy as np
 from support.agree import parsed
+from support.generator.shrink import shrunk
 from support.random_kernels import SHAPES, numbered_case
 
-from lanewise.errors import KernelError
+from lanewise.errors import CompileError, KernelError
 from lanewise.interpreter import Interpreter
 from lanewise.status import Status
 from lanewise.verify import Promise, Verdict, verify
@@ -41,3 +42,21 @@ def test_the_kernels_use_the_whole_language():
     forms = ["while", "break", "continue", "elif", "zeros(", "expand_shape", "collapse_shape", "transpose", ".strides"]
     forms += [".align", "assert", "bitcast", "fma(", "return", "bf16[", "u64[", "bool[", "for l in", "-1, -1)"]
     assert [form for form in forms if form not in text] == []
+
+
+def test_shrinking_keeps_only_what_the_failure_needs():
+    def still_fails(source):
+        try:
+            return "sqrt" in source and bool(parsed(source))
+        except CompileError:
+            return False
+
+    source = """
+def k(x: f32[N], y: f32[N].align(16), z: f32[N]):
+    for i in range(1, N):
+        z[i] = 1
+        if x[i] > 0:
+            y[i] = 2 * sqrt(y[i] + x[i - 1])
+"""
+    small = "def k(y: f32[N]):\n    for i in range(1, N):\n        y[i] = sqrt(y[i])\n"
+    assert shrunk(source, still_fails, 60).replace(".align(16)", "") == small

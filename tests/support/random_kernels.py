@@ -4,17 +4,18 @@
     def test_random_kernels(case):
         check_random_kernel(case, "cpu")
 
-LANEWISE_TEST_EXAMPLES and LANEWISE_TEST_SEED set the number of kernels and the seed, for long runs.
+LANEWISE_TEST_EXAMPLES and LANEWISE_TEST_SEED set the number of kernels and the seed, for long runs. A failure
+comes with the smallest kernel found that still fails.
 """
 
 import math
 import os
-import random
 from dataclasses import dataclass, replace
 
 import hypothesis
 from hypothesis import strategies
 
+from lanewise.errors import CompileError
 from lanewise.verify import Trial
 from lanewise.verify.trials import with_strides
 from support.agree import agree_on, parsed
@@ -22,6 +23,7 @@ from support.generator.draft import FLOATS, INTEGERS, STORAGE, Chance, Draft
 from support.generator.expressions import Expressions
 from support.generator.nests import Nests
 from support.generator.patterns import Patterns
+from support.generator.shrink import shrunk
 
 SHAPES = {
     "nests": 24,
@@ -38,6 +40,8 @@ SHAPES = {
 }
 SHORT = (0, 1, 2, 3, 7, 8, 9)
 LONG = (15, 16, 17, 31, 32, 33, 65, 67, 131)
+SHRINKING_SECONDS = 30
+_SHRUNK = {}
 
 
 @dataclass(frozen=True)
@@ -51,18 +55,15 @@ class Case:
 
 
 def random_kernels(shapes=SHAPES):
-    """A Hypothesis strategy for cases of the named shapes."""
+    """A Hypothesis strategy for cases of the named shapes.
 
-    @strategies.composite
-    def cases(draw):
-        return _case(Chance(lambda count: draw(strategies.sampled_from(range(count)))), shapes)
-
-    return cases()
+    It draws only the case's number. Left to make every choice, Hypothesis spends most examples on near repeats.
+    """
+    return strategies.integers(0, 2**32).map(lambda number: numbered_case(number, shapes))
 
 
 def numbered_case(number, shapes=SHAPES):
-    """The same case for the same number, without Hypothesis."""
-    return _case(Chance(random.Random(number).randrange), shapes)
+    return _case(Chance(number), shapes)
 
 
 def for_random_kernels(examples, shapes=SHAPES):
@@ -72,7 +73,7 @@ def for_random_kernels(examples, shapes=SHAPES):
         database=None,
         deadline=None,
         report_multiple_bugs=False,
-        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
     seed = hypothesis.seed(int(os.environ.get("LANEWISE_TEST_SEED", 0)))
@@ -82,7 +83,42 @@ def for_random_kernels(examples, shapes=SHAPES):
 def check_random_kernel(case, target, *, options=None, **rest):
     """Asserts that the compiled case agrees with the interpreter, and returns the result. `rest` is as in `agree`."""
     options = {"math": case.math} | (options or {})
-    return agree_on(case.trials, case.source, target, options=options, refused=None, **rest)
+
+    def check(source):
+        return agree_on(_fitted(case.trials, parsed(source)), source, target, options=options, refused=None, **rest)
+
+    try:
+        return check(case.source)
+    except Exception as error:
+        error.add_note(f"cut down to\n{_smallest(case.source, check, type(error))}")
+        raise
+
+
+def _smallest(source, check, kind):
+    def still_fails(candidate):
+        try:
+            parsed(candidate)
+        except CompileError:
+            return False
+        try:
+            check(candidate)
+        except Exception as error:
+            return type(error) is kind
+        return False
+
+    if source not in _SHRUNK:  # Hypothesis runs a failing example twice
+        _SHRUNK[source] = shrunk(source, still_fails, SHRINKING_SECONDS)
+    return _SHRUNK[source]
+
+
+def _fitted(trials, kernel):
+    """The trials for a kernel that may have lost some of its parameters."""
+    names = {param.name for param in kernel.params}
+    return [
+        replace(trial, sizes={size.name: trial.sizes[size.name] for size in kernel.sizes})
+        for trial in trials
+        if all({name, other} <= names for name, (other, _) in trial.aliases.items())
+    ]
 
 
 def _case(chance, shapes):
@@ -96,27 +132,27 @@ def _case(chance, shapes):
     if draft.sizes() and chance.percent(5):
         draft.multiples[chance.pick(*draft.sizes())] = chance.pick(2, 8, 16)
     source, mode = draft.source(), chance.weighted({"default": 8, "strict": 1, "fast": 1})
-    return Case(source, tuple(_trials(draft, parsed(source), random.Random(chance.below(1000)))), mode)
+    return Case(source, tuple(_trials(draft, parsed(source), chance)), mode)
 
 
-def _trials(draft, kernel, rng):
+def _trials(draft, kernel, chance):
     def trial(choices, values, long=None):
-        sizes = _affordable(draft, {name: rng.choice(LONG if name == long else choices) for name in names}, long)
-        sizes = with_strides(kernel, sizes, padding=rng.randrange(3))
-        return Trial(sizes, values, draft.fill, seed=rng.randrange(1000))
+        sizes = _affordable(draft, {name: chance.choice(LONG if name == long else choices) for name in names}, long)
+        sizes = with_strides(kernel, sizes, padding=chance.randrange(3))
+        return Trial(sizes, values, draft.fill, seed=chance.randrange(1000), iterations=100_000)
 
     names = draft.sizes()
     yield trial(SHORT, "whole")
     for name in names:  # each size takes a turn at being past the vector widths
-        yield trial(SHORT[1:] + LONG, rng.choice(["whole", "whole", "wide"]), name)
+        yield trial(SHORT[1:] + LONG, chance.choice(["whole", "whole", "wide"]), name)
     yield trial(LONG, "whole")
-    yield trial(SHORT[1:] + LONG, "edges", rng.choice(names or [None]))
+    yield trial(SHORT[1:] + LONG, "edges", chance.choice(names or [None]))
     if draft.in_place:
         yield replace(trial(LONG, "wide"), aliases={draft.in_place[0]: (draft.in_place[1], 0)})
     pairs = [(a, b) for at, a in enumerate(draft.plain) for b in draft.plain[:at] if a.dtype == b.dtype]
     if pairs := [(a.name, b.name) for a, b in pairs if a.written or b.written]:
-        later, earlier = rng.choice(pairs)
-        aliases = {later: (earlier, rng.choice([0, 0, 1, 5]))}
+        later, earlier = chance.choice(pairs)
+        aliases = {later: (earlier, chance.choice([0, 0, 1, 5]))}
         yield replace(trial(SHORT[1:] + LONG[:3], "whole"), aliases=aliases, may_refuse=True)
 
 

@@ -5,6 +5,7 @@ its subscripts or given subscripts that fit it.
 """
 
 import itertools
+import random
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,24 +20,22 @@ def computed_in(dtype):
     return "f32" if dtype in STORAGE else dtype
 
 
-class Chance:
-    """Every choice comes from `below(n)`, and a lower number gives a simpler kernel, so Hypothesis can shrink it."""
-
-    def __init__(self, below):
-        self.below = below
+class Chance(random.Random):
+    def below(self, count):
+        return self.randrange(count)
 
     def pick(self, *choices):
-        return choices[self.below(len(choices))]
+        return self.choice(choices)
 
     def percent(self, likelihood):
-        return self.below(100) >= 100 - likelihood
+        return self.below(100) < likelihood
 
     def weighted(self, weights):
-        return self.pick(*(choice for choice, weight in weights.items() for _ in range(weight)))
+        return self.choices(list(weights), weights.values())[0]
 
     def shuffled(self, items):
-        rest = list(items)
-        return [rest.pop(self.below(len(rest))) for _ in range(len(rest))]
+        items = list(items)
+        return self.sample(items, len(items))
 
 
 @dataclass(frozen=True)
