@@ -1,7 +1,7 @@
 """Which variables certainly have a value, as control flows through a function."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import TypeAlias
 
@@ -11,8 +11,8 @@ Gain: TypeAlias = set[str] | None  # the names that one path assigned; None for 
 @dataclass
 class Loop:
     mark: int
-    breaks: list[Gain] = field(default_factory=list)
-    continues: list[Gain] = field(default_factory=list)
+    breaks: Gain = None  # what all of them have in common
+    continues: Gain = None
 
 
 class Flow:
@@ -32,6 +32,12 @@ class Flow:
 
     def gain(self, mark: int) -> Gain:
         return set(islice(reversed(self.assigned), len(self.assigned) - mark)) if self.reachable else None
+
+    def jump(self, mark: int, earlier: Gain) -> Gain:
+        """Ends this path, and gives what it shares with the earlier jumps to the same place."""
+        shared = self.gain(mark) if earlier is None else set(filter(self.has, earlier))
+        self.reachable = False
+        return shared
 
     def rewind(self, mark: int, reachable: bool) -> Gain:
         """Goes back to a fork, and gives what the path from it assigned."""

@@ -11,7 +11,7 @@ from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.inference import lower_body
 from lanewise.frontend.scope import Helper, Kinds, Scope
 from lanewise.frontend.signature import is_kernel, read_signature
-from lanewise.frontend.source import Source, error_at_start, is_docstring, suggestion
+from lanewise.frontend.source import Source, counted, elements, error_at_start, is_docstring, suggestion
 from lanewise.frontend.survey import Survey, survey
 from lanewise.frontend.values import Value, literal
 from lanewise.ir import Block, Function, If, Kernel, Return, Var, build
@@ -34,7 +34,8 @@ class Module:
     def compile(self, entry: str | None) -> tuple[Kernel, tuple[Diagnostic, ...]]:
         """Checks the whole file; the warnings are those of the chosen kernel and the helpers that it reaches."""
         order = self._callees_first()
-        self._check_inlined_size(order, entry := self._entry(entry))
+        entry = self._entry(entry)
+        self._check_inlined_sizes(order)
         kernels = {}
         for name in order:
             if is_kernel(self.definitions[name]):
@@ -64,8 +65,7 @@ class Module:
                 for callee, _ in [] if self.source.trusted else survey(self.source, [node]).calls:
                     if callee.id in self.definitions:
                         raise self.source.error(callee, "not-constant", f"a constant cannot call `{callee.id}`")
-                for target in node.targets:
-                    self._define_constant(target, node.value)
+                self._define_constants(node.targets, node.value)
             case ast.Expr() | ast.Pass() | ast.For() | ast.While() | ast.If() | ast.AugAssign() | ast.Assert():
                 if not is_docstring(node):
                     raise self.source.unsupported(node, "a statement outside a function, other than a constant,")
@@ -76,22 +76,27 @@ class Module:
         if name in self.definitions or name in self.constants:
             raise self.source.error(node, "duplicate-name", f"`{name}` is already defined; use another name")
 
-    def _define_constant(self, target: ast.expr, node: ast.expr) -> None:
-        if isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple) and len(target.elts) == len(node.elts):
-            for pair in zip(target.elts, node.elts, strict=True):
-                self._define_constant(*pair)
-            return
-        if not isinstance(target, ast.Name):
-            raise self.source.unsupported(target, f"assignment to `{self.source.quote(target)}` outside a function")
-        self._check_new_name(target, target.id)
+    def _define_constants(self, targets: list[ast.expr], node: ast.expr) -> None:
+        values = [self._constant(item) for item in elements(node)]
+        for target in targets:
+            if len(names := elements(target)) != len(values):
+                message = f"this gives {counted(len(values), 'value')} to {counted(len(names), 'name')}"
+                raise self.source.error(target, "tuple-size", message + "; each constant is one number")
+            for name, value in zip(names, values, strict=True):
+                if not isinstance(name, ast.Name):
+                    raise self.source.unsupported(name, f"assignment to `{self.source.quote(name)}` outside a function")
+                self._check_new_name(name, name.id)
+                self.constants[name.id] = value
+
+    def _constant(self, node: ast.expr) -> Value:
         scope = Scope(self, Survey(), Kinds())
         value = Expressions(scope).value(node)
         if scope.arithmetic.faults:
             raise CompileError(scope.arithmetic.faults[0])
         if scope.builder.block or scope.builder.size(value.expr) > _LARGEST_CONSTANT:
-            raise self.source.error(node, "not-constant", f"`{target.id}` does not fold to a number")
-        self.constants[target.id] = value
+            raise self.source.error(node, "not-constant", f"`{self.source.quote(node)}` does not fold to a number")
         self._constant_warnings += scope.arithmetic.warnings
+        return value
 
     def _entry(self, entry: str | None) -> str:
         kernels = [name for name, node in self.definitions.items() if is_kernel(node)]
@@ -132,21 +137,20 @@ class Module:
             message = f"`{caller}` calls itself{through}, but helpers cannot be recursive; write a loop"
             raise self.source.error(call, "recursion", message) from None
 
-    def _check_inlined_size(self, order: list[str], entry: str) -> None:
+    def _check_inlined_sizes(self, order: list[str]) -> None:
         limits = self.source.limits
         operations: dict[str, int] = {}
         depths: dict[str, int] = {}
         for name in order:
             own, calls = self._survey(name), self._calls(name)
-            inlined = own.operations + sum(operations[callee.id] for callee, _ in calls)
-            operations[name] = min(inlined, limits.operations + 1)
+            operations[name] = own.operations + sum(operations[callee.id] for callee, _ in calls)
             depths[name] = max([own.depth, *(depth + 1 + depths[callee.id] for callee, depth in calls)])
-        node = self.definitions[entry]
-        if operations[entry] > limits.operations:
-            message = f"with its helpers inlined, `{entry}` is over the limit of {limits.operations} operations"
-            raise self.source.error(node, "too-many-operations", message)
-        if depths[entry] > limits.nesting_depth:
-            raise self.source.error(node, "too-deep", self.source.too_deep(f"the calls in `{entry}` are nested"))
+            node = self.definitions[name]
+            if operations[name] > limits.operations:
+                message = f"with its helpers inlined, `{name}` is over the limit of {limits.operations} operations"
+                raise self.source.error(node, "too-many-operations", message)
+            if depths[name] > limits.nesting_depth:
+                raise self.source.error(node, "too-deep", self.source.too_deep(f"the calls in `{name}` are nested"))
 
     def _kernel(self, name: str) -> Kernel:
         node = self.definitions[name]

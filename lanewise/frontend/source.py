@@ -65,7 +65,7 @@ def is_docstring(node: ast.stmt) -> bool:
 
 
 def elements(node: ast.expr) -> list[ast.expr]:
-    """What stands between the commas of a subscript."""
+    """What stands between the commas of a subscript or a tuple."""
     return node.elts if isinstance(node, ast.Tuple) else [node]
 
 

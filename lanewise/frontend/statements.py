@@ -71,11 +71,7 @@ class Statements:
         self._at_top &= not isinstance(node, ast.For | ast.While | ast.If)
         match node:
             case ast.Assign() | ast.AugAssign() | ast.Return():
-                self.scope.variables_read = []
-                lower_assignment(self.lower, node)
-                self.readers.append((node, self.scope.variables_read))
-                self.scope.variables_read = []
-                self._at_top = self._at_top and not any(isinstance(last, Store) for last in self.builder.block[-1:])
+                self._assignment(node)
             case ast.For() | ast.While() if node.orelse:
                 raise self.source.unsupported(node, "`else` after a loop")
             case ast.For():
@@ -96,6 +92,14 @@ class Statements:
                 pass
             case _:
                 raise self.source.unsupported(node)
+
+    def _assignment(self, node: Assignment) -> None:
+        self.scope.variables_read.clear()
+        lower_assignment(self.lower, node)
+        if not _only_stores(node):
+            self.readers.append((node, self.scope.variables_read.copy()))
+        if self._at_top and any(isinstance(last, Store) for last in self.builder.block[-1:]):
+            self._at_top = False
 
     def _label(self, name: str) -> str:
         label = self._path + name
@@ -136,7 +140,7 @@ class Statements:
         first, last = build.integer_value(start), build.integer_value(stop)
         runs = first is not None and last is not None and bool(range(first, last, step))
         end = self.flow.rewind(loop.mark, reachable)
-        self.flow.join([end, *loop.breaks, *loop.continues] if runs else [self.flow.gain(loop.mark)])
+        self.flow.join([end, loop.breaks, loop.continues] if runs else [self.flow.gain(loop.mark)])
         self.builder.emit(For(var, start, stop, step, (*copy, *body), label, loc))
 
     def _while(self, node: ast.While) -> None:
@@ -147,7 +151,7 @@ class Statements:
         body = self._loop_body(node, loop, label)
         self.flow.rewind(loop.mark, reachable)
         if condition == build.TRUE:
-            self.flow.join(loop.breaks)
+            self.flow.join([loop.breaks])
         if setup:
             condition, body = build.TRUE, (*setup, If(build.negation(condition), (Break(loc),), loc=loc), *body)
         self.builder.emit(While(condition, body, label, loc))
@@ -163,10 +167,13 @@ class Statements:
     def _jump(self, node: ast.Break | ast.Continue) -> None:
         if not self.flow.loops:
             raise self.source.error(node, "outside-loop", f"`{self.source.quote(node)}` is not inside a loop")
-        loop, is_break = self.flow.loops[-1], isinstance(node, ast.Break)
-        (loop.breaks if is_break else loop.continues).append(self.flow.gain(loop.mark))
-        self.builder.emit((Break if is_break else Continue)(self.builder.loc))
-        self.flow.reachable = False
+        loop = self.flow.loops[-1]
+        if isinstance(node, ast.Break):
+            loop.breaks = self.flow.jump(loop.mark, loop.breaks)
+            self.builder.emit(Break(self.builder.loc))
+        else:
+            loop.continues = self.flow.jump(loop.mark, loop.continues)
+            self.builder.emit(Continue(self.builder.loc))
 
     def _if(self, node: ast.If) -> None:
         mark, reachable = self.flow.mark(), self.flow.reachable
@@ -229,6 +236,13 @@ class Statements:
         given, outside = self.scope.params, walk.read_in(block) - set(walk.assigned_in(block))
         known = all(var.name in self.scope.sizes or (var.name in given and not var.type.is_float) for var in outside)
         return known and not any(isinstance(part, Load) for part in walk.expressions(block))
+
+
+def _only_stores(node: Assignment) -> bool:
+    if isinstance(node, ast.Return):
+        return False
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    return all(isinstance(target, ast.Subscript) for target in targets)
 
 
 def _possible(gains: list[Gain], branches: list[_Branch]) -> list[Gain]:

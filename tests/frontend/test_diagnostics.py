@@ -131,6 +131,7 @@ FILES = [
     ("@§cold\ndef f(a: f32): return a" + USE, "unsupported", "a decorator"),
     ("§print(1)" + USE, "unsupported", "a statement outside a function"),
     ("def f(a: f32):\n    t = §zeros(f32, 2)\n    return a" + USE, "unsupported", "`zeros` outside a kernel"),
+    ("§A = 1, 2" + USE, "tuple-size", "this gives 2 values to 1 name"),
     ("A = 1\n§A = 2" + USE, "duplicate-name", "`A` is already defined"),
     ("def f(a: f32): return a\nA = §f(1)" + USE, "not-constant", "a constant cannot call `f`"),
     ("def f(a: f32): return §f(a)" + USE, "recursion", "`f` calls itself"),

@@ -62,6 +62,12 @@ def test_long_input_compiles(name):
     assert y[0] == wanted
 
 
+def test_a_constant_with_many_names_is_folded_once():
+    names = " = ".join(f"A{at}" for at in range(1000))
+    kernel, _ = parse(f"{names} = {' + '.join('1' * 1000)}\n{HEAD}    y[0], y[0] = A0, A999")
+    assert kernel.body[0].value is kernel.body[1].value
+
+
 def test_deep_blocks_compile():
     assert sum(isinstance(stmt, ir.For) for stmt in walk.statements(parse(loops(98))[0].body)) == 98
 
