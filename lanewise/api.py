@@ -1,10 +1,13 @@
 """`lanewise.compile`: the compiler in process."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from lanewise.limits import Limits
-from lanewise.request import prepare
+from lanewise.request import Request, prepare
 from lanewise.result import Result
+from lanewise.store import StoreError, shared_store
 
 
 def compile(
@@ -23,6 +26,21 @@ def compile(
     Raises CompileError for a fault in the source and RequestError for one in the other arguments.
     """
     request = prepare(source, language=language, entry=entry, target=target, emit=emit, options=options, limits=limits)
-    from lanewise import pipeline
+    if not cache:
+        return _compiled(request)
+    store = shared_store()
+    with suppress(StoreError):  # reported below, when the result cannot be stored either
+        if found := store.get(request.key):
+            return found
+    result = _compiled(request)
+    try:
+        store.put(result, request.to_json())
+    except StoreError as error:
+        warnings.warn(f"the result was not cached: {error}", RuntimeWarning, stacklevel=2)
+    return result
+
+
+def _compiled(request: Request) -> Result:
+    from lanewise import pipeline  # a hit in the cache needs none of the compiler
 
     return pipeline.run(request)

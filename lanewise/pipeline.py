@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from lanewise import abi, registry
 from lanewise.analysis import analyse
-from lanewise.errors import Diagnostic, LimitError, unknown
+from lanewise.errors import Diagnostic, LimitError
 from lanewise.ir import Kernel
 from lanewise.options import Options
 from lanewise.plugin import DirectFrontend, DirectJob, DirectOutput, Frontend, Job, Output
 from lanewise.request import Candidate, Request, toolchain
 from lanewise.result import Result
+from lanewise.routing.router import first_usable, route
 from lanewise.views import view_decisions
 
 
@@ -41,30 +42,37 @@ def run(request: Request) -> Result:
 def _directly(frontend: DirectFrontend, request: Request) -> tuple[Candidate, DirectOutput]:
     chosen = next(candidate for candidate in request.candidates if not candidate.unavailable)
     job = DirectJob(request.source, request.entry, chosen.target, chosen.emit, request.options, request.limits)
-    return chosen, frontend.compile(job)
+    compiled = frontend.compile(job)
+    if not request.routed:
+        return chosen, compiled
+    decisions = (first_usable(request, compiled.kernel, chosen), *compiled.output.decisions)
+    return chosen, replace(compiled, output=replace(compiled.output, decisions=decisions))
 
 
 def _through_ir(frontend: Frontend, request: Request) -> tuple[Candidate, DirectOutput]:
     kernel, warnings = frontend.parse(request.source, request.entry, request.limits)
-    options, unused = _sizes_checked(request.options, kernel)
+    options, strays = _without_stray_sizes(request.options, kernel)
     program = analyse(kernel, options)
     symbol = options.symbol or abi.safe_symbol(kernel.name)
-    chosen = next(candidate for candidate in request.candidates if not candidate.unavailable)
-    output = registry.backend(chosen.backend).compile(Job(program, chosen.target, chosen.emit, options, symbol))
+
+    def job_for(candidate: Candidate) -> Job:
+        return Job(program, candidate.target, candidate.emit, options, symbol)
+
+    if request.routed:
+        chosen, output = route(request, program, job_for)
+    else:
+        (chosen,) = request.candidates
+        output = registry.backend(chosen.backend).compile(job_for(chosen))
     decisions = (*output.decisions, *view_decisions(kernel))
-    whole = Output(output.artifacts, decisions, (*warnings, *unused, *output.warnings))
+    whole = Output(output.artifacts, decisions, (*warnings, *strays, *output.warnings))
     return chosen, DirectOutput(kernel.name, symbol, abi.signature(program, options), whole)
 
 
-def _sizes_checked(options: Options, kernel: Kernel) -> tuple[Options, list[Diagnostic]]:
-    """A stray name in `bind` is an error. One in `sizes` only warns, so that many kernels can share the option."""
+def _without_stray_sizes(options: Options, kernel: Kernel) -> tuple[Options, list[Diagnostic]]:
+    """A name in `sizes` that the kernel lacks only warns, so that many kernels can share the option."""
     names = [size.name for size in kernel.sizes]
-    for name in options.bind:
-        if name not in names:
-            raise unknown("size", name, names)
-    hinted = {*names, *(scalar.name for scalar in kernel.scalars)}
-    line, column = max(kernel.loc.line, 1), max(kernel.loc.column, 1)
-    strays = ", ".join(name for name in options.sizes if name not in hinted)
+    if not (strays := ", ".join(name for name in options.sizes if name not in names)):
+        return options, []
     message = f"options.sizes names {strays:.200}, which {kernel.name} lacks; its sizes: {', '.join(names) or 'none'}"
-    kept = {name: size for name, size in options.sizes.items() if name in hinted}
-    return replace(options, sizes=kept), [Diagnostic(line, column, "unknown-size", message)] if strays else []
+    warning = Diagnostic(max(kernel.loc.line, 1), max(kernel.loc.column, 1), "unknown-size", message)
+    return replace(options, sizes={name: size for name, size in options.sizes.items() if name in names}), [warning]

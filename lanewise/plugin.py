@@ -13,6 +13,7 @@ from lanewise.decisions import Decision
 from lanewise.errors import Diagnostic, RequestError, unknown
 from lanewise.limits import Limits
 from lanewise.options import Options
+from lanewise.routing.cost import CPU, CPU_CORE, Workload
 
 if TYPE_CHECKING:
     from lanewise.abi import Parameter
@@ -53,6 +54,9 @@ class Output:
 class Plugin:
     """Importing and constructing a plugin must work, and be quick, without its toolchain."""
 
+    # The environment variables that it reads. The service's workers get these and little else.
+    environment: ClassVar[tuple[str, ...]] = ()
+
     def toolchain(self) -> Mapping[str, str]:
         """The version of everything that shapes its output; part of the cache key. Asked only if it is available."""
         return {}
@@ -83,6 +87,10 @@ class Backend(Plugin, ABC):
         if target not in self.targets():
             raise unknown("target", target, self.targets())
         return target
+
+    def estimate(self, job: Job, workload: Workload) -> float:
+        """Seconds for one call, by which the router ranks candidates. A GPU's is `cost.GPU.seconds(workload)`."""
+        return (CPU if job.options.threads else CPU_CORE).seconds(workload)
 
     def load(self, result: Result, *, emulate: bool, **options: Any) -> Callable[..., None]:
         """The compiled kernel as a Python callable."""

@@ -1,13 +1,14 @@
 """Finds the installed plugins, and imports each only when it is asked for."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, TypeAlias
 
 from lanewise.errors import Diagnostic, UnavailableError, unknown
 from lanewise.limits import Limits
-from lanewise.plugin import Backend, DirectFrontend, Frontend
+from lanewise.plugin import Backend, DirectFrontend, Frontend, Plugin
 
 if TYPE_CHECKING:
     from lanewise.ir import Kernel
@@ -57,6 +58,15 @@ def backends() -> dict[str, Backend | UnavailableError]:
 
 def all_targets() -> list[str]:
     return [target for plugin in backends().values() if isinstance(plugin, Backend) for target in plugin.targets()]
+
+
+def environment() -> list[str]:
+    """The variables that the installed plugins read."""
+    plugins: list[Plugin] = [plugin for plugin in backends().values() if isinstance(plugin, Backend)]
+    for language in installed(FRONTENDS):
+        with suppress(UnavailableError):
+            plugins.append(frontend(language))
+    return [name for plugin in plugins for name in plugin.environment]
 
 
 def backend_name(target: str) -> str:

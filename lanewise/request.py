@@ -74,7 +74,7 @@ def prepare(
     limits: Limits | None = None,
 ) -> Request:
     """Raises RequestError for any fault outside the source."""
-    limits = limits or Limits()
+    limits = limits or Limits.from_environment()
     if reason := _unavailable(registry.frontend(language)):
         raise UnavailableError(f"the {language} front end is unavailable: {reason}")
     _check_size(source, language, limits)
@@ -115,14 +115,13 @@ def _candidates(targets: Sequence[str], language: str, emit: tuple[str, ...] | N
     if not 1 <= len(targets) <= MOST_CANDIDATES:
         raise RequestError(f"a list of targets holds 1 to {MOST_CANDIDATES} of them, not {len(targets)}")
     candidates = tuple(dict.fromkeys(_candidate(target, language, emit) for target in targets))
-    usable = [candidate for candidate in candidates if not candidate.unavailable]
-    if not usable:
-        raise UnavailableError("; ".join(f"{each.target} is unavailable: {each.unavailable}" for each in candidates))
     # A kind that only a passed-over back end makes is no fault: the same request must work with and without it.
-    valid = dict.fromkeys(kind for each in candidates for kind in _artifact_kinds(language, each.backend))
+    valid = dict.fromkeys(kind for each in candidates for kind in artifact_kinds(language, each.backend))
     for kind in emit or ():
-        if kind not in valid:
+        if valid and kind not in valid:
             raise unknown("artifact kind", kind, valid)
+    if all(candidate.unavailable for candidate in candidates):
+        raise UnavailableError("; ".join(f"{each.target} is unavailable: {each.unavailable}" for each in candidates))
     return candidates
 
 
@@ -136,8 +135,9 @@ def _candidate(target: str, language: str, emit: tuple[str, ...] | None) -> Cand
         return Candidate(target, unavailable=str(error))
     if reason := _unavailable(backend):
         return Candidate(target, unavailable=reason)
-    kinds = tuple(kind for kind in emit or () if kind in maker.artifact_kinds)
-    return Candidate(_resolved(backend, target), kinds if kinds or emit == () else maker.default_artifacts)
+    kinds = maker.default_artifacts if emit is None else tuple(kind for kind in emit if kind in maker.artifact_kinds)
+    reason = "it makes none of the artifacts asked for" if emit and not kinds else None
+    return Candidate(_resolved(backend, target), kinds, reason)
 
 
 @cache
@@ -154,7 +154,7 @@ def _maker(language: str, backend: str) -> Backend | DirectFrontend:
     return frontend
 
 
-def _artifact_kinds(language: str, backend: str) -> tuple[str, ...]:
+def artifact_kinds(language: str, backend: str) -> tuple[str, ...]:
     try:
         return _maker(language, backend).artifact_kinds
     except UnavailableError:

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e . -r pyproject.toml --all-extras
+
+.PHONY: serve setup test lint openapi constraints
+
+serve: .venv/installed
+	$(BIN)/lanewise serve --port $(PORT)
+
+setup: .venv/installed-dev
+
+test: setup
+	$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
+
+lint: setup
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+
+openapi: | $(BIN)/uv
+	$(BIN)/python -m lanewise_service.openapi > .venv/openapi.yaml
+	mv .venv/openapi.yaml openapi.yaml
+
+# Keeps the pins that still fit pyproject.toml; ARGS=--upgrade moves them all.
+constraints: | $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o constraints.txt $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lanewise needs Python 3.11: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL)
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --group dev
+	@touch .venv/installed $@

@@ -1,0 +1,95 @@
+"""An SQLite file that threads and processes share."""
+
+import errno
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lanewise.store.base import StoreError
+
+PATIENCE_MS = 10_000
+
+
+class Database:
+    """A `disposable` one is a cache: it is not synced to disk, and starts afresh if it is found corrupt."""
+
+    def __init__(self, path: Path, schema: str, *, disposable: bool) -> None:
+        self._path, self._schema, self._disposable = path, schema, disposable
+        self._local = threading.local()
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        try:
+            return self._connection().execute(query, values).fetchall()
+        except (OSError, sqlite3.Error) as error:
+            if self._discarded(error):
+                return []
+            raise self._failure(error) from error
+
+    @contextmanager
+    def transaction(self, *, wait: bool = True) -> Iterator[sqlite3.Connection]:
+        """Holds the write lock. A failure of the disk inside it, in SQLite or not, becomes a StoreError."""
+        try:
+            connection = self._connection()
+            connection.execute(f"PRAGMA busy_timeout = {PATIENCE_MS if wait else 0}")
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+        except (OSError, sqlite3.Error) as error:
+            self._discarded(error)
+            raise self._failure(error) from error
+
+    def _connection(self) -> sqlite3.Connection:
+        # A connection serves one file in one process: not a forked child, nor the file that replaced a deleted one.
+        if getattr(self._local, "owner", None) != (os.getpid(), self._inode()):
+            self._local.connection = self._open()
+            self._local.owner = (os.getpid(), self._inode())
+        connection: sqlite3.Connection = self._local.connection
+        return connection
+
+    def _inode(self) -> int | None:
+        try:
+            return os.stat(self._path).st_ino
+        except FileNotFoundError:
+            return None
+
+    def _open(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while True:
+            connection = sqlite3.connect(self._path, timeout=PATIENCE_MS / 1000, isolation_level=None)
+            try:
+                if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                    connection.execute("PRAGMA auto_vacuum = FULL")
+                    connection.execute("PRAGMA journal_mode = WAL")
+                    connection.executescript(f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version = 1; COMMIT")
+                connection.execute(f"PRAGMA synchronous = {'NORMAL' if self._disposable else 'FULL'}")
+                connection.execute("PRAGMA foreign_keys = ON")
+                return connection
+            except sqlite3.Error as error:
+                connection.close()
+                # Two processes that make the file at once: the switch to WAL fails instead of waiting.
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _discarded(self, error: Exception) -> bool:
+        if not self._disposable or _code(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return False
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        return True
+
+    def _failure(self, error: Exception) -> StoreError:
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or _code(error) == sqlite3.SQLITE_FULL
+        if full or getattr(error, "sqlite_errorname", None) == "SQLITE_IOERR_SHMSIZE":
+            return StoreError(f"the disk that holds {self._path.parent} is full; free space on it", full=True)
+        return StoreError(f"cannot use {self._path.parent}: {error}")
+
+
+def _code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

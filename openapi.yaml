@@ -1,0 +1,1248 @@
+openapi: 3.1.0
+info:
+  title: Lanewise
+  description: Compiles plain loop nests to fast, exact code, with decisions checked against the machine code.
+  version: 0.1.0
+paths:
+  /v1/compile:
+    post:
+      tags:
+      - compile
+      summary: Compile Kernel
+      description: Compiles one kernel, or finds it in the cache. The same request gives the same artifacts.
+      operationId: compile_kernel
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CompileRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Compilation'
+        '400':
+          description: Bad Request
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '408':
+          description: Request Timeout
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '500':
+          description: Internal Server Error
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '507':
+          description: Insufficient Storage
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+  /v1/compilations/{id}:
+    get:
+      tags:
+      - compile
+      summary: Get Compilation
+      description: The answer of an earlier compile, for as long as the cache holds it.
+      operationId: get_compilation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          description: 64 hexadecimal digits
+          title: Id
+        description: 64 hexadecimal digits
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Compilation'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+  /v1/compilations/{id}/artifacts.zip:
+    get:
+      tags:
+      - compile
+      summary: Get All Artifacts
+      description: Every artifact of a compilation, with its answer as `result.json`.
+      operationId: get_all_artifacts
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          description: 64 hexadecimal digits
+          title: Id
+        description: 64 hexadecimal digits
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/zip: {}
+        '304':
+          description: The ETag in If-None-Match is current
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+  /v1/artifacts/{sha256}:
+    get:
+      tags:
+      - compile
+      summary: Get Artifact
+      description: An artifact's bytes, checked against their hash before they are sent.
+      operationId: get_artifact
+      parameters:
+      - name: sha256
+        in: path
+        required: true
+        schema:
+          type: string
+          description: 64 hexadecimal digits
+          title: Sha256
+        description: 64 hexadecimal digits
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/octet-stream: {}
+        '304':
+          description: The ETag in If-None-Match is current
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+  /v1/jobs:
+    post:
+      tags:
+      - jobs
+      summary: Create Job
+      description: Accepts a batch. From the moment of this answer the job survives a crash of the service.
+      operationId: create_job
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/JobRequest'
+        required: true
+      responses:
+        '202':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        '400':
+          description: Bad Request
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '408':
+          description: Request Timeout
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '507':
+          description: Insufficient Storage
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+  /v1/jobs/{id}:
+    get:
+      tags:
+      - jobs
+      summary: Get Job
+      description: A job's progress, and each item's result or error. Items go by kernel, then by target.
+      operationId: get_job
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1073741824
+          minimum: 0
+          description: The first item to list
+          default: 0
+          title: Offset
+        description: The first item to list
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 0
+          description: How many to list; 0 gives only the progress
+          default: 1000
+          title: Limit
+        description: How many to list; 0 gives only the progress
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+    delete:
+      tags:
+      - jobs
+      summary: Cancel Job
+      description: Cancels the items that have not finished. The others keep their results.
+      operationId: cancel_job
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: Not Found
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+  /v1/backends:
+    get:
+      tags:
+      - compile
+      summary: List Backends
+      description: 'Each back end and language: whether it is available, and its targets, options and toolchain versions.'
+      operationId: list_backends
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Catalog'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+  /healthz:
+    get:
+      tags:
+      - operations
+      summary: Health
+      description: 'Answers once a compile can be taken: the service listens only when its workers are warm.'
+      operationId: health
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+  /readyz:
+    get:
+      tags:
+      - operations
+      summary: Readiness
+      description: Whether the store, the workers and any broker are in order now. For a load balancer.
+      operationId: readiness
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        '503':
+          description: Service Unavailable
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /metrics:
+    get:
+      tags:
+      - operations
+      summary: Metrics
+      description: This process's metrics, for Prometheus.
+      operationId: metrics
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/plain:
+              schema:
+                type: string
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
+components:
+  schemas:
+    Artifact:
+      properties:
+        kind:
+          type: string
+          title: Kind
+        name:
+          type: string
+          title: Name
+        size:
+          type: integer
+          title: Size
+        sha256:
+          type: string
+          title: Sha256
+        url:
+          type: string
+          title: Url
+      type: object
+      required:
+      - kind
+      - name
+      - size
+      - sha256
+      - url
+      title: Artifact
+    Backend:
+      properties:
+        name:
+          type: string
+          title: Name
+        available:
+          type: boolean
+          title: Available
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reason
+          description: Why it is unavailable, with the command that mends that
+        toolchain:
+          additionalProperties:
+            type: string
+          type: object
+          title: Toolchain
+        targets:
+          items:
+            type: string
+          type: array
+          title: Targets
+        artifact_kinds:
+          items:
+            type: string
+          type: array
+          title: Artifact Kinds
+        default_artifacts:
+          items:
+            type: string
+          type: array
+          title: Default Artifacts
+        options:
+          items:
+            type: string
+          type: array
+          title: Options
+      type: object
+      required:
+      - name
+      - available
+      - reason
+      - toolchain
+      - targets
+      - artifact_kinds
+      - default_artifacts
+      - options
+      title: Backend
+    Catalog:
+      properties:
+        version:
+          type: string
+          title: Version
+        backends:
+          items:
+            $ref: '#/components/schemas/Backend'
+          type: array
+          title: Backends
+        languages:
+          items:
+            $ref: '#/components/schemas/Plugin'
+          type: array
+          title: Languages
+      type: object
+      required:
+      - version
+      - backends
+      - languages
+      title: Catalog
+    Compilation:
+      properties:
+        id:
+          type: string
+          title: Id
+          description: The cache key
+        cached:
+          type: boolean
+          title: Cached
+          description: Whether it was answered without a compile of its own
+        backend:
+          type: string
+          title: Backend
+          examples:
+          - cpu
+        target:
+          type: string
+          title: Target
+          description: 'Resolved: it means the same on every machine'
+          examples:
+          - cpu:znver3
+        kernel:
+          type: string
+          title: Kernel
+          examples:
+          - saxpy
+        symbol:
+          type: string
+          title: Symbol
+          examples:
+          - saxpy
+        signature:
+          items:
+            $ref: '#/components/schemas/Parameter'
+          type: array
+          title: Signature
+        toolchain:
+          additionalProperties:
+            type: string
+          type: object
+          title: Toolchain
+        warnings:
+          items:
+            $ref: '#/components/schemas/Diagnostic'
+          type: array
+          title: Warnings
+        artifacts:
+          items:
+            $ref: '#/components/schemas/Artifact'
+          type: array
+          title: Artifacts
+        decisions:
+          items:
+            $ref: '#/components/schemas/Decision'
+          type: array
+          title: Decisions
+      type: object
+      required:
+      - id
+      - cached
+      - backend
+      - target
+      - kernel
+      - symbol
+      - signature
+      - toolchain
+      - warnings
+      - artifacts
+      - decisions
+      title: Compilation
+    CompileRequest:
+      properties:
+        source:
+          type: string
+          title: Source
+        language:
+          type: string
+          title: Language
+          description: '`lanewise`, `mlir`, `llvm`, or a plugin''s'
+          default: lanewise
+        entry:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Entry
+          description: 'Which kernel of the source; default: the last'
+        options:
+          anyOf:
+          - properties:
+              math:
+                enum:
+                - default
+                - strict
+                - fast
+                description: What may be reordered
+                default: default
+              sizes:
+                additionalProperties:
+                  type: integer
+                  minimum: 0.0
+                type: object
+                description: Typical values of sizes, for cost models only
+              bind:
+                additionalProperties:
+                  type: integer
+                  minimum: 0.0
+                type: object
+                description: Sizes fixed at compile time, and checked at the call
+              symbol:
+                type: string
+                description: The C function's name
+              threads:
+                type: boolean
+                description: 'With false: no OpenMP and no libgomp'
+                default: true
+              cxx_compiler:
+                enum:
+                - gcc
+                - clang
+                - clang-cl
+                - icx
+                - msvc
+                description: What builds `cpp`
+                default: gcc
+              cuda_version:
+                type: string
+                description: The toolkit that the code is meant for, such as 12.6
+            type: object
+            description: A plugin may add options of its own; `GET /v1/backends` lists those that each back end heeds.
+          - type: 'null'
+          title: Options
+        target:
+          anyOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+          title: Target
+          description: A target, or candidates for the router to pick from
+          default: cpu
+        emit:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Emit
+          description: 'Artifact kinds; default: the back end''s own choice'
+      additionalProperties: false
+      type: object
+      required:
+      - source
+      title: CompileRequest
+      examples:
+      - emit:
+        - library
+        - asm
+        options:
+          math: default
+        source: "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
+        target: cpu
+      - options:
+          sizes:
+            N: 1000
+        source: "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
+        target:
+        - cpu
+        - cuda:sm_90
+    Decision:
+      properties:
+        id:
+          type: string
+          title: Id
+          description: Unique, and kept by edits that only move lines
+          examples:
+          - saxpy/i:vectorize
+        kind:
+          type: string
+          title: Kind
+          examples:
+          - vectorize
+        outcome:
+          type: string
+          enum:
+          - applied
+          - missed
+          title: Outcome
+        subject:
+          type: string
+          title: Subject
+          examples:
+          - i
+        line:
+          type: integer
+          title: Line
+        code:
+          type: string
+          title: Code
+          description: A stable word for the reason
+          examples:
+          - contiguous
+        reason:
+          type: string
+          title: Reason
+        fix:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Fix
+          description: An edit or option that would unlock a missed decision
+        details:
+          additionalProperties: true
+          type: object
+          title: Details
+          examples:
+          - width: 8
+        evidence:
+          items:
+            type: string
+          type: array
+          title: Evidence
+          description: Instructions found in the emitted code
+      type: object
+      required:
+      - id
+      - kind
+      - outcome
+      - subject
+      - line
+      - code
+      - reason
+      - fix
+      - details
+      - evidence
+      title: Decision
+    Diagnostic:
+      properties:
+        line:
+          type: integer
+          title: Line
+          description: Counted from 1, as is the column
+        column:
+          type: integer
+          title: Column
+        code:
+          type: string
+          title: Code
+        message:
+          type: string
+          title: Message
+      type: object
+      required:
+      - line
+      - column
+      - code
+      - message
+      title: Diagnostic
+    Health:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+      type: object
+      required:
+      - status
+      title: Health
+    Job:
+      properties:
+        id:
+          type: string
+          title: Id
+        url:
+          type: string
+          title: Url
+        state:
+          type: string
+          enum:
+          - queued
+          - running
+          - done
+          - cancelled
+          title: State
+          description: A done job may have failed items
+        created:
+          type: string
+          title: Created
+        progress:
+          $ref: '#/components/schemas/Progress'
+        items:
+          items:
+            $ref: '#/components/schemas/JobItem'
+          type: array
+          title: Items
+      type: object
+      required:
+      - id
+      - url
+      - state
+      - created
+      - progress
+      - items
+      title: Job
+    JobItem:
+      properties:
+        index:
+          type: integer
+          title: Index
+        kernel:
+          type: integer
+          title: Kernel
+          description: A position in the request's `kernels`
+        name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Name
+        target:
+          anyOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+          title: Target
+          description: A target, or candidates for the router to pick from
+        state:
+          type: string
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+          title: State
+        result:
+          anyOf:
+          - $ref: '#/components/schemas/Compilation'
+          - type: 'null'
+        error:
+          anyOf:
+          - $ref: '#/components/schemas/Problem'
+          - type: 'null'
+      type: object
+      required:
+      - index
+      - kernel
+      - name
+      - target
+      - state
+      - result
+      - error
+      title: JobItem
+    JobKernel:
+      properties:
+        source:
+          type: string
+          title: Source
+        language:
+          type: string
+          title: Language
+          description: '`lanewise`, `mlir`, `llvm`, or a plugin''s'
+          default: lanewise
+        entry:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Entry
+          description: 'Which kernel of the source; default: the last'
+        options:
+          anyOf:
+          - properties:
+              math:
+                enum:
+                - default
+                - strict
+                - fast
+                description: What may be reordered
+                default: default
+              sizes:
+                additionalProperties:
+                  type: integer
+                  minimum: 0.0
+                type: object
+                description: Typical values of sizes, for cost models only
+              bind:
+                additionalProperties:
+                  type: integer
+                  minimum: 0.0
+                type: object
+                description: Sizes fixed at compile time, and checked at the call
+              symbol:
+                type: string
+                description: The C function's name
+              threads:
+                type: boolean
+                description: 'With false: no OpenMP and no libgomp'
+                default: true
+              cxx_compiler:
+                enum:
+                - gcc
+                - clang
+                - clang-cl
+                - icx
+                - msvc
+                description: What builds `cpp`
+                default: gcc
+              cuda_version:
+                type: string
+                description: The toolkit that the code is meant for, such as 12.6
+            type: object
+            description: A plugin may add options of its own; `GET /v1/backends` lists those that each back end heeds.
+          - type: 'null'
+          title: Options
+        name:
+          anyOf:
+          - type: string
+            maxLength: 500
+          - type: 'null'
+          title: Name
+          description: Any label; the kernel's items repeat it
+      additionalProperties: false
+      type: object
+      required:
+      - source
+      title: JobKernel
+    JobRequest:
+      properties:
+        kernels:
+          items:
+            $ref: '#/components/schemas/JobKernel'
+          type: array
+          minItems: 1
+          title: Kernels
+        targets:
+          items:
+            anyOf:
+            - type: string
+            - items:
+                type: string
+              type: array
+            description: A target, or candidates for the router to pick from
+          type: array
+          minItems: 1
+          title: Targets
+          default:
+          - cpu
+        emit:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Emit
+          description: Each target makes those of these kinds that it has, or else its default
+        options:
+          anyOf:
+          - properties:
+              math:
+                enum:
+                - default
+                - strict
+                - fast
+                description: What may be reordered
+                default: default
+              sizes:
+                additionalProperties:
+                  type: integer
+                  minimum: 0.0
+                type: object
+                description: Typical values of sizes, for cost models only
+              bind:
+                additionalProperties:
+                  type: integer
+                  minimum: 0.0
+                type: object
+                description: Sizes fixed at compile time, and checked at the call
+              symbol:
+                type: string
+                description: The C function's name
+              threads:
+                type: boolean
+                description: 'With false: no OpenMP and no libgomp'
+                default: true
+              cxx_compiler:
+                enum:
+                - gcc
+                - clang
+                - clang-cl
+                - icx
+                - msvc
+                description: What builds `cpp`
+                default: gcc
+              cuda_version:
+                type: string
+                description: The toolkit that the code is meant for, such as 12.6
+            type: object
+            description: A plugin may add options of its own; `GET /v1/backends` lists those that each back end heeds.
+          - type: 'null'
+          title: Options
+          description: For every kernel; a kernel's own take precedence
+      additionalProperties: false
+      type: object
+      required:
+      - kernels
+      title: JobRequest
+      description: Compiles every kernel for every target.
+      examples:
+      - kernels:
+        - name: saxpy.lw
+          source: "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
+        targets:
+        - cpu:x86-64-v3
+        - cpu:aarch64
+    Parameter:
+      properties:
+        name:
+          type: string
+          title: Name
+        kind:
+          type: string
+          enum:
+          - scalar
+          - buffer
+          - size
+          title: Kind
+        dtype:
+          type: string
+          title: Dtype
+        role:
+          anyOf:
+          - type: string
+            enum:
+            - in
+            - out
+            - inout
+          - type: 'null'
+          title: Role
+        shape:
+          anyOf:
+          - items:
+              anyOf:
+              - type: integer
+              - type: string
+            type: array
+          - type: 'null'
+          title: Shape
+        strides:
+          anyOf:
+          - items:
+              anyOf:
+              - type: integer
+              - type: string
+            type: array
+          - type: 'null'
+          title: Strides
+          description: In elements
+        align:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Align
+          description: In bytes
+        bound:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Bound
+          description: The value that `options.bind` gave a size
+      type: object
+      required:
+      - name
+      - kind
+      - dtype
+      title: Parameter
+      description: An argument of the C function. A string in `shape` or `strides` is a Python expression of size names.
+    Plugin:
+      properties:
+        name:
+          type: string
+          title: Name
+        available:
+          type: boolean
+          title: Available
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reason
+          description: Why it is unavailable, with the command that mends that
+        toolchain:
+          additionalProperties:
+            type: string
+          type: object
+          title: Toolchain
+      type: object
+      required:
+      - name
+      - available
+      - reason
+      - toolchain
+      title: Plugin
+    Problem:
+      properties:
+        type:
+          type: string
+          title: Type
+        title:
+          type: string
+          title: Title
+        status:
+          type: integer
+          title: Status
+        code:
+          type: string
+          title: Code
+          description: A stable word for the kind of error
+          examples:
+          - compile-error
+        detail:
+          type: string
+          title: Detail
+        diagnostics:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Diagnostic'
+            type: array
+          - type: 'null'
+          title: Diagnostics
+          description: The faults in the source
+        limit:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Limit
+          description: The setting that was passed
+          examples:
+          - source_bytes
+      type: object
+      required:
+      - type
+      - title
+      - status
+      - code
+      - detail
+      title: Problem
+      description: An error, as in RFC 9457.
+    Progress:
+      properties:
+        total:
+          type: integer
+          title: Total
+        queued:
+          type: integer
+          title: Queued
+        running:
+          type: integer
+          title: Running
+        succeeded:
+          type: integer
+          title: Succeeded
+        failed:
+          type: integer
+          title: Failed
+        cancelled:
+          type: integer
+          title: Cancelled
+      type: object
+      required:
+      - total
+      - queued
+      - running
+      - succeeded
+      - failed
+      - cancelled
+      title: Progress
+  securitySchemes:
+    apiKey:
+      type: http
+      scheme: bearer

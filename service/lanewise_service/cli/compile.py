@@ -1,0 +1,54 @@
+"""`lanewise compile`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import lanewise
+from lanewise.errors import CompileError
+from lanewise_service.cli import arguments
+from lanewise_service.cli.listing import print_diagnostics, print_result
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A .lw, .mlir or .ll file.")],
+    target: Annotated[
+        list[str] | None,
+        typer.Option("--target", "-t", help="Given several, the router picks one.", show_default="cpu"),
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for the artifacts.")] = None,
+    emit: Annotated[list[str] | None, typer.Option(help="Artifact kinds, such as library,asm.")] = None,
+    entry: arguments.Entry = None,
+    language: arguments.Language = None,
+    math: arguments.Math = None,
+    sizes: arguments.Sizes = None,
+    binds: arguments.Binds = None,
+    options: arguments.OtherOptions = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON instead.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors and warnings.")] = False,
+    cache: Annotated[bool, typer.Option(help="Use the cache in LANEWISE_DATA_DIR.")] = True,
+) -> None:
+    """Compile a kernel, and print its source with the compiler's decisions. Needs no server."""
+    source, targets = arguments.read_source(file), arguments.split_commas(target) or ["cpu"]
+    try:
+        result = lanewise.compile(
+            source,
+            language=language or arguments.language_of(file),
+            entry=entry,
+            target=targets if len(targets) > 1 else targets[0],
+            emit=arguments.split_commas(emit) or None,
+            options=arguments.request_options(math, sizes, binds, options),
+            cache=cache,
+        )
+    except CompileError as error:
+        print_diagnostics(file, source, "error", error.diagnostics)
+        raise typer.Exit(1) from error
+    print_diagnostics(file, source, "warning", result.warnings)
+    if output:
+        result.save(output)
+    if as_json:
+        print(json.dumps(result.to_json(), indent=2))
+    elif not quiet:
+        print_result(source, result, output)

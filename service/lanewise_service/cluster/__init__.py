@@ -1,0 +1,8 @@
+"""The service on many machines: Celery on Valkey or Redis, and artifacts in an S3-compatible store."""
+
+from importlib.util import find_spec
+
+from lanewise.errors import UnavailableError
+
+if not all(map(find_spec, ("celery", "redis", "obstore"))):
+    raise UnavailableError('LANEWISE_BROKER_URL needs the cluster extra: run pip install ".[cluster]" in a clone')

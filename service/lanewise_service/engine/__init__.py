@@ -1,0 +1,1 @@
+"""What runs behind the routes: workers, the cache in front of them, and jobs."""

@@ -1,0 +1,111 @@
+"""What the routes ask of an engine, and what the engines of one and of many machines share."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from lanewise.errors import RequestError
+from lanewise.request import Request, prepare
+from lanewise.store import Store, as_cached
+from lanewise_service.engine.jobs import Item, JobRecord
+from lanewise_service.problems import past_limit
+from lanewise_service.settings import Settings
+from lanewise_service.telemetry import LOOKUPS, PENDING
+
+T = TypeVar("T")
+_HITS, _MISSES, _JOINS = map(LOOKUPS.labels, ("hit", "miss", "joined"))
+
+
+class Engine(ABC):
+    def __init__(self, settings: Settings, store: Store, capacity: int) -> None:
+        """`capacity` is the number of requests that can be compiling, and so not waiting."""
+        self.settings, self.store, self._capacity = settings, store, capacity
+        self._in_flight: dict[str, asyncio.Task[bytes]] = {}
+        self._background: list[asyncio.Task[None]] = []
+        self._pending = 0
+
+    @abstractmethod
+    async def start(self) -> None: ...
+
+    async def stop(self) -> None:
+        tasks: list[asyncio.Task[Any]] = [*self._background, *self._in_flight.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    @abstractmethod
+    async def check_ready(self) -> None:
+        """Raises Problem or StoreError if a new compile would not be served."""
+
+    @abstractmethod
+    async def add_job(self, items: Sequence[Item]) -> str:
+        """Returns the job's id once it is durable."""
+
+    @abstractmethod
+    async def job(self, job_id: str, offset: int, limit: int) -> JobRecord | None: ...
+
+    @abstractmethod
+    async def cancel_job(self, job_id: str) -> None: ...
+
+    @abstractmethod
+    async def _build(self, request: Request) -> bytes:
+        """Compiles, stores the result, and gives its answer."""
+
+    async def lookup(self, key: str) -> bytes | None:
+        return await asyncio.to_thread(self.store.answer, key)
+
+    def prepare(self, fields: Mapping[str, Any]) -> Request:
+        """Checks and resolves a request. From here on, `cpu` is one named CPU."""
+        target, cpu = fields["target"], self.settings.cpu_target or "cpu"
+        named = [cpu if each == "cpu" else each for each in ([target] if isinstance(target, str) else target)]
+        return prepare(
+            **{**fields, "target": named[0] if isinstance(target, str) else named}, limits=self.settings.limits
+        )
+
+    async def cached(self, key: str) -> bytes | None:
+        if (answer := await self.lookup(key)) is None:
+            return None
+        _HITS.inc()
+        return as_cached(answer)
+
+    async def compile(self, request: Request) -> bytes:
+        """The answer for a client that is waiting."""
+        if answer := await self.cached(request.key):
+            return answer
+        if self._pending >= self._capacity + self.settings.waiting_requests:
+            raise past_limit(429, "waiting_requests", self.settings.waiting_requests, "too many requests are waiting")
+        self._pending += 1
+        try:
+            with PENDING.track_inprogress():
+                return await self._once(request)
+        finally:
+            self._pending -= 1
+
+    async def restored(self, name: str, read: Callable[[str], Awaitable[T | None]]) -> T | None:
+        """Reads something by its id or hash. If it is damaged, the request that made it is compiled again."""
+        if (found := await read(name)) is not None:
+            return found
+        if (recipe := await asyncio.to_thread(self.store.recipe, name)) is None:
+            return None
+        with suppress(RequestError):  # its back end has gone
+            await self.compile(self.prepare(recipe))
+        return await read(name)
+
+    async def _once(self, request: Request) -> bytes:
+        """Identical requests share one compile, which goes on if they all leave."""
+        if task := self._in_flight.get(request.key):
+            _JOINS.inc()
+            return as_cached(await asyncio.shield(task))
+        _MISSES.inc()
+        task = self._in_flight[request.key] = asyncio.create_task(self._build(request))
+        task.add_done_callback(lambda _: self._in_flight.pop(request.key))
+        return await asyncio.shield(task)
+
+    def _keep_running(self, work: Coroutine[Any, Any, None]) -> None:
+        self._background.append(asyncio.create_task(work))
+
+    def _check_backlog(self, unfinished_items: int) -> None:
+        if unfinished_items > self.settings.waiting_items:
+            raise past_limit(429, "waiting_items", self.settings.waiting_items, "too many items of jobs are waiting")

@@ -1,0 +1,67 @@
+"""A job's items and progress, wherever they are kept."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from lanewise.request import Request
+from lanewise.store import encode
+from lanewise_service.problems import Problem
+
+State: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+STATES: tuple[State, ...] = ("queued", "running", "succeeded", "failed", "cancelled")
+
+
+class Outcome(NamedTuple):
+    state: State
+    body: bytes  # the JSON of the answer or of the problem
+
+    @staticmethod
+    def failure(problem: Problem) -> "Outcome":
+        return Outcome("failed", encode(problem.to_json()))
+
+
+@dataclass(frozen=True)
+class Item:
+    """One kernel for one target. `label` says which; an item whose request was refused has failed from the start."""
+
+    label: Mapping[str, Any]
+    request: Request | Problem
+
+
+class ItemRecord(NamedTuple):
+    label: bytes
+    state: State
+    body: bytes | None
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    id: str
+    created: float
+    counts: Mapping[State, int]
+    page: Sequence[ItemRecord]
+
+    @property
+    def state(self) -> str:
+        total, queued = sum(self.counts.values()), self.counts.get("queued", 0)
+        if queued or self.counts.get("running"):
+            return "queued" if queued == total else "running"
+        return "cancelled" if self.counts.get("cancelled") else "done"
+
+    def encoded(self) -> bytes:
+        """The job as JSON. Stored answers are spliced in, not parsed again."""
+        head = {
+            "id": self.id,
+            "url": f"/v1/jobs/{self.id}",
+            "state": self.state,
+            "created": datetime.fromtimestamp(self.created, UTC).isoformat(timespec="seconds"),
+            "progress": {"total": sum(self.counts.values())} | {state: self.counts.get(state, 0) for state in STATES},
+        }
+        return b'%b,"items":[%b]}' % (encode(head)[:-1], b",".join(map(_encoded, self.page)))
+
+
+def _encoded(item: ItemRecord) -> bytes:
+    result, error = (item.body if item.state == state and item.body else b"null" for state in ("succeeded", "failed"))
+    return b'%b,"state":"%b","result":%b,"error":%b}' % (item.label[:-1], item.state.encode(), result, error)

@@ -1,0 +1,115 @@
+"""What every request passes: an id, the API key, the limits on its body, and then a log line and metrics."""
+
+import asyncio
+import codecs
+import hashlib
+import hmac
+import os
+import re
+import time
+
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lanewise_service.problems import Problem, past_limit, problem_of
+from lanewise_service.responses import problem_response
+from lanewise_service.settings import Settings
+from lanewise_service.telemetry import REQUEST_SECONDS, REQUESTS, event, log, request_id
+
+PROTECTED = ("/v1/", "/metrics")
+_USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
+_METHODS = ("GET", "HEAD", "POST", "DELETE")
+
+
+class Gateway:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+        self._keys = [hashlib.sha256(key.get_secret_value().encode()).digest() for key in settings.api_keys]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, status, headers = time.perf_counter(), 0, dict(scope["headers"])
+        given = headers.get(b"x-request-id", b"")
+        identity = given.decode() if _USABLE_ID.fullmatch(given) else os.urandom(12).hex()
+        request_id.set(identity)
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                marks = (b"x-request-id", identity.encode()), (b"x-content-type-options", b"nosniff")
+                message["headers"] = [*message.get("headers", ()), *marks]
+            await send(message)
+
+        try:
+            self._authenticate(scope["path"], headers)
+            if scope["method"] == "POST":
+                receive = await self._buffered(scope, headers, receive)
+            await self._app(scope, receive, send_marked)
+        except ClientDisconnect:
+            status = 499
+        except Exception as error:
+            if (problem := problem_of(error)).status >= 500:
+                log.error("%s", problem.detail, exc_info=problem.code == "internal-error" and problem is not error)
+            if status:
+                raise
+            await problem_response(problem)(scope, receive, send_marked)
+        finally:
+            _record(scope, status, time.perf_counter() - started)
+
+    def _authenticate(self, path: str, headers: dict[bytes, bytes]) -> None:
+        if not self._keys or not path.startswith(PROTECTED):
+            return
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        # Digests of one length, and every key compared: the time says nothing about any of them.
+        digest = hashlib.sha256(token.strip()).digest()
+        matches = sum(hmac.compare_digest(digest, key) for key in self._keys)
+        if not matches or scheme.lower() != b"bearer":
+            raise Problem(401, "unauthorized", "send a valid API key in the header Authorization: Bearer KEY")
+
+    async def _buffered(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> Receive:
+        """Reads the body within its limits. It is JSON whatever it is labelled, so a plain `curl -d` works."""
+        try:
+            async with asyncio.timeout(self._settings.body_seconds):
+                body = await self._body(scope["path"], int(headers.get(b"content-length", 0)), receive)
+        except TimeoutError:
+            raise past_limit(408, "body_seconds", self._settings.body_seconds, "the body came too slowly") from None
+        scope["headers"] = list((headers | {b"content-type": b"application/json"}).items())
+        unread: list[Message] = [{"type": "http.request", "body": body.removeprefix(codecs.BOM_UTF8)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return replay
+
+    async def _body(self, path: str, declared_size: int, receive: Receive) -> bytes:
+        body, more = bytearray(), True
+        self._check_size(path, declared_size)
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            self._check_size(path, len(body))
+        return bytes(body)
+
+    def _check_size(self, path: str, size: int) -> None:
+        settings = self._settings
+        if path == "/v1/jobs":
+            if size > settings.job_bytes:
+                raise past_limit(413, "job_bytes", settings.job_bytes, "the body is too large")
+        elif size > settings.body_bytes:
+            limits = settings.limits
+            what = f"a body over {settings.body_bytes} bytes is too large (ir_source_bytes is {limits.ir_source_bytes})"
+            raise past_limit(413, "source_bytes", limits.source_bytes, what)
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    # Labels come from fixed sets, so that a client cannot make the metrics grow.
+    method, route = scope["method"], getattr(scope.get("route"), "path", "none")
+    REQUESTS.labels(method if method in _METHODS else "other", route, status).inc()
+    REQUEST_SECONDS.labels(route).observe(seconds)
+    event("request", method=method, path=scope["path"][:200], status=status, ms=round(1000 * seconds, 2))

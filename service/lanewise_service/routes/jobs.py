@@ -1,0 +1,108 @@
+"""Batches: many kernels for many targets."""
+
+import asyncio
+from contextlib import suppress
+from itertools import product
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from lanewise import registry
+from lanewise.errors import LimitError, RequestError, UnavailableError
+from lanewise.request import artifact_kinds
+from lanewise_service.engine.base import Engine
+from lanewise_service.engine.jobs import Item
+from lanewise_service.problems import Problem, past_limit, problem_of
+from lanewise_service.responses import json_response, problems
+from lanewise_service.routes.context import engine_of
+from lanewise_service.schemas import Job, JobKernel, JobRequest
+
+router = APIRouter(tags=["jobs"])
+
+PAGE = 1000
+
+
+@router.post("/v1/jobs", status_code=202, response_model=Job, responses=problems(400, 408, 413, 422, 429, 503, 507))
+async def create_job(body: JobRequest, request: Request) -> Response:
+    """Accepts a batch. From the moment of this answer the job survives a crash of the service."""
+    engine = engine_of(request)
+    job_id = await engine.add_job(await asyncio.to_thread(_items, engine, body))
+    return json_response(await _read(engine, job_id), 202, Location=f"/v1/jobs/{job_id}")
+
+
+@router.get("/v1/jobs/{id}", response_model=Job, responses=problems(404, 422))
+async def get_job(
+    id: str,
+    request: Request,
+    offset: Annotated[int, Query(ge=0, le=1 << 30, description="The first item to list")] = 0,
+    limit: Annotated[int, Query(ge=0, le=PAGE, description="How many to list; 0 gives only the progress")] = PAGE,
+) -> Response:
+    """A job's progress, and each item's result or error. Items go by kernel, then by target."""
+    return json_response(await _read(engine_of(request), id, offset, limit))
+
+
+@router.delete("/v1/jobs/{id}", response_model=Job, responses=problems(404))
+async def cancel_job(id: str, request: Request) -> Response:
+    """Cancels the items that have not finished. The others keep their results."""
+    await engine_of(request).cancel_job(id)
+    return json_response(await _read(engine_of(request), id))
+
+
+async def _read(engine: Engine, job_id: str, offset: int = 0, limit: int = PAGE) -> bytes:
+    if job := await engine.job(job_id, offset, limit):
+        return job.encoded()
+    raise Problem(404, "not-found", "there is no such job; a finished one is kept for job_retention_seconds")
+
+
+def _items(engine: Engine, body: JobRequest) -> list[Item]:
+    """A mistake in the request refuses the whole job. A missing toolchain or a long source fails only its items."""
+    _check_size(engine, body)
+    _check_kinds(engine, body)
+    items = []
+    for index, ((at, kernel), target) in enumerate(product(enumerate(body.kernels), body.targets)):
+        label = {"index": index, "kernel": at, "name": kernel.name, "target": target}
+        try:
+            items.append(Item(label, engine.prepare(_fields(body, kernel, target))))
+        except (LimitError, UnavailableError) as error:
+            items.append(Item(label, problem_of(error)))
+        except RequestError as error:
+            raise RequestError(f"kernels[{at}]: {error}") from error
+    return items
+
+
+def _check_size(engine: Engine, body: JobRequest) -> None:
+    settings, count = engine.settings, len(body.kernels) * len(body.targets)
+    if count > settings.job_items:
+        raise past_limit(422, "job_items", settings.job_items, f"the job has {count} items")
+    own = sum(len(kernel.source) + len(str((kernel.entry, kernel.options))) for kernel in body.kernels)
+    size = (
+        own * len(body.targets)
+        + len(str(body.targets)) * len(body.kernels)
+        + len(str((body.options, body.emit))) * count
+    )
+    if size > settings.job_bytes:
+        raise past_limit(413, "job_bytes", settings.job_bytes, f"the job's items hold {size} bytes in all")
+
+
+def _check_kinds(engine: Engine, body: JobRequest) -> None:
+    """Each kind must suit one of the targets, as in a list of candidates."""
+    targets = dict.fromkeys(name for target in body.targets for name in _listed(target))
+    one_each = list({registry.backend_name(name): name for name in targets}.values())
+    with suppress(UnavailableError):
+        engine.prepare({"source": "", "target": one_each, "emit": body.emit})
+
+
+def _fields(body: JobRequest, kernel: JobKernel, target: str | list[str]) -> dict[str, Any]:
+    made = {kind for name in _listed(target) for kind in artifact_kinds(kernel.language, registry.backend_name(name))}
+    return {
+        "source": kernel.source,
+        "language": kernel.language,
+        "entry": kernel.entry,
+        "target": target,
+        "emit": body.emit and ([kind for kind in body.emit if kind in made] or None),
+        "options": (body.options or {}) | (kernel.options or {}),
+    }
+
+
+def _listed(target: str | list[str]) -> list[str]:
+    return [target] if isinstance(target, str) else target

@@ -1,0 +1,204 @@
+"""The bodies of requests and answers. Answers are made in the core; their models here only describe them."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+
+from lanewise.errors import unknown
+from lanewise.options import CxxCompiler, MathMode
+from lanewise_service.engine.jobs import State
+
+_SAXPY = "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
+_SIZES = {"type": "object", "additionalProperties": {"type": "integer", "minimum": 0}}
+_OPTIONS = {
+    "type": "object",
+    "description": "A plugin may add options of its own; `GET /v1/backends` lists those that each back end heeds.",
+    "properties": {
+        "math": {"enum": list(get_args(MathMode)), "default": "default", "description": "What may be reordered"},
+        "sizes": _SIZES | {"description": "Typical values of sizes, for cost models only"},
+        "bind": _SIZES | {"description": "Sizes fixed at compile time, and checked at the call"},
+        "symbol": {"type": "string", "description": "The C function's name"},
+        "threads": {"type": "boolean", "default": True, "description": "With false: no OpenMP and no libgomp"},
+        "cxx_compiler": {"enum": list(get_args(CxxCompiler)), "default": "gcc", "description": "What builds `cpp`"},
+        "cuda_version": {"type": "string", "description": "The toolkit that the code is meant for, such as 12.6"},
+    },
+}
+
+OptionValues = Annotated[dict[str, Any], WithJsonSchema(_OPTIONS)]  # checked by the core, with the plugins' own
+Target = Annotated[str | list[str], Field(description="A target, or candidates for the router to pick from")]
+Emit = Annotated[list[str] | None, Field(description="Artifact kinds; default: the back end's own choice")]
+
+
+class Body(BaseModel):
+    """A request's body: types are not coerced, and an unknown field is refused with the valid ones."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_fields(cls, given: object) -> object:
+        for name in given if isinstance(given, dict) else ():
+            if name not in cls.model_fields:
+                raise unknown("field", name, cls.model_fields)
+        return given
+
+
+class KernelSource(Body):
+    source: str
+    language: str = Field("lanewise", description="`lanewise`, `mlir`, `llvm`, or a plugin's")
+    entry: str | None = Field(None, description="Which kernel of the source; default: the last")
+    options: OptionValues | None = None
+
+
+class CompileRequest(KernelSource):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"source": _SAXPY, "target": "cpu", "emit": ["library", "asm"], "options": {"math": "default"}},
+                {"source": _SAXPY, "target": ["cpu", "cuda:sm_90"], "options": {"sizes": {"N": 1000}}},
+            ]
+        }
+    )
+
+    target: Target = "cpu"
+    emit: Emit = None
+
+
+class JobKernel(KernelSource):
+    name: str | None = Field(None, max_length=500, description="Any label; the kernel's items repeat it")
+
+
+class JobRequest(Body):
+    """Compiles every kernel for every target."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"kernels": [{"name": "saxpy.lw", "source": _SAXPY}], "targets": ["cpu:x86-64-v3", "cpu:aarch64"]}
+            ]
+        }
+    )
+
+    kernels: list[JobKernel] = Field(min_length=1)
+    targets: list[Target] = Field(["cpu"], min_length=1)
+    emit: Emit = Field(None, description="Each target makes those of these kinds that it has, or else its default")
+    options: OptionValues | None = Field(None, description="For every kernel; a kernel's own take precedence")
+
+
+class Diagnostic(BaseModel):
+    line: int = Field(description="Counted from 1, as is the column")
+    column: int
+    code: str
+    message: str
+
+
+class Parameter(BaseModel):
+    """An argument of the C function. A string in `shape` or `strides` is a Python expression of size names."""
+
+    name: str
+    kind: Literal["scalar", "buffer", "size"]
+    dtype: str
+    role: Literal["in", "out", "inout"] | None = None
+    shape: list[int | str] | None = None
+    strides: list[int | str] | None = Field(None, description="In elements")
+    align: int | None = Field(None, description="In bytes")
+    bound: int | None = Field(None, description="The value that `options.bind` gave a size")
+
+
+class Artifact(BaseModel):
+    kind: str
+    name: str
+    size: int
+    sha256: str
+    url: str
+
+
+class Decision(BaseModel):
+    id: str = Field(description="Unique, and kept by edits that only move lines", examples=["saxpy/i:vectorize"])
+    kind: str = Field(examples=["vectorize"])
+    outcome: Literal["applied", "missed"]
+    subject: str = Field(examples=["i"])
+    line: int
+    code: str = Field(description="A stable word for the reason", examples=["contiguous"])
+    reason: str
+    fix: str | None = Field(description="An edit or option that would unlock a missed decision")
+    details: dict[str, Any] = Field(examples=[{"width": 8}])
+    evidence: list[str] = Field(description="Instructions found in the emitted code")
+
+
+class Compilation(BaseModel):
+    id: str = Field(description="The cache key")
+    cached: bool = Field(description="Whether it was answered without a compile of its own")
+    backend: str = Field(examples=["cpu"])
+    target: str = Field(description="Resolved: it means the same on every machine", examples=["cpu:znver3"])
+    kernel: str = Field(examples=["saxpy"])
+    symbol: str = Field(examples=["saxpy"])
+    signature: list[Parameter]
+    toolchain: dict[str, str]
+    warnings: list[Diagnostic]
+    artifacts: list[Artifact]
+    decisions: list[Decision]
+
+
+class Problem(BaseModel):
+    """An error, as in RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="A stable word for the kind of error", examples=["compile-error"])
+    detail: str
+    diagnostics: list[Diagnostic] | None = Field(None, description="The faults in the source")
+    limit: str | None = Field(None, description="The setting that was passed", examples=["source_bytes"])
+
+
+class Progress(BaseModel):
+    total: int
+    queued: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+
+
+class JobItem(BaseModel):
+    index: int
+    kernel: int = Field(description="A position in the request's `kernels`")
+    name: str | None
+    target: Target
+    state: State
+    result: Compilation | None
+    error: Problem | None
+
+
+class Job(BaseModel):
+    id: str
+    url: str
+    state: Literal["queued", "running", "done", "cancelled"] = Field(description="A done job may have failed items")
+    created: str
+    progress: Progress
+    items: list[JobItem]
+
+
+class Plugin(BaseModel):
+    name: str
+    available: bool
+    reason: str | None = Field(description="Why it is unavailable, with the command that mends that")
+    toolchain: dict[str, str]
+
+
+class Backend(Plugin):
+    targets: list[str]
+    artifact_kinds: list[str]
+    default_artifacts: list[str]
+    options: list[str]
+
+
+class Catalog(BaseModel):
+    version: str
+    backends: list[Backend]
+    languages: list[Plugin]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]

@@ -1,0 +1,45 @@
+"""Runs the service under uvicorn."""
+
+import ipaddress
+import signal
+import socket
+
+import uvicorn
+
+from lanewise.errors import LanewiseError
+from lanewise_service.app import create_app
+from lanewise_service.engine.worker import hide_own_memory
+from lanewise_service.settings import Settings
+from lanewise_service.telemetry import configure_logging
+
+
+def run(settings: Settings) -> None:
+    """Serves until SIGTERM or SIGINT, then finishes the requests in flight."""
+    if not (settings.api_keys or settings.allow_unauthenticated or is_loopback(settings.host)):
+        raise LanewiseError(
+            f"refusing to listen on {settings.host or 'every address'} with no API key: set LANEWISE_API_KEYS,"
+            " or pass --allow-unauthenticated if the network is trusted"
+        )
+    configure_logging(settings.log_level)
+    hide_own_memory()
+    # uvicorn raises the signal again once it has shut down; a shutdown that was asked for should exit with 0.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    uvicorn.run(
+        create_app(settings),
+        host=settings.host,
+        port=settings.port,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        lifespan="on",
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+    )
+
+
+def is_loopback(host: str) -> bool:
+    """Whether every address that `host` names is a loopback address."""
+    if not host:
+        return False
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in socket.getaddrinfo(host, None))

@@ -1,0 +1,96 @@
+"""The service's settings. Each comes from LANEWISE_<NAME>; docs/deployment.md lists them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from lanewise.limits import Limits
+from lanewise.store import cache_bytes, data_dir
+
+MIB = 1 << 20
+
+_words = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LANEWISE_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65535)
+    api_keys: Annotated[list[SecretStr], NoDecode, _words] = []
+    api_keys_file: Path | None = None
+    allow_unauthenticated: bool = False
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    shutdown_seconds: PositiveInt = 40
+
+    data_dir: Path = Field(default_factory=data_dir)
+    cache_bytes: PositiveInt = Field(default_factory=cache_bytes)
+    cpu_target: str | None = None
+
+    workers: PositiveInt = Field(default_factory=_cores)
+    worker_compiles: PositiveInt = 500
+    worker_environment: Annotated[list[str], NoDecode, _words] = []
+
+    limits: Limits = Field(default_factory=Limits.from_environment)
+    compile_seconds: PositiveFloat = 30
+    compile_memory_bytes: PositiveInt = 2048 * MIB
+    waiting_requests: NonNegativeInt = 256
+    body_seconds: PositiveFloat = 30
+    job_items: PositiveInt = 10_000
+    job_bytes: PositiveInt = 32 * MIB
+    waiting_items: PositiveInt = 100_000
+    job_retention_seconds: PositiveInt = 7 * 24 * 3600
+
+    broker_url: SecretStr | None = None
+    s3_endpoint: str | None = None
+    s3_bucket: str = "lanewise"
+    s3_region: str = "us-east-1"
+    s3_access_key: SecretStr | None = None
+    s3_secret_key: SecretStr | None = None
+    queue_seconds: PositiveFloat = 120
+    lease_seconds: PositiveFloat = 15
+    attempts: PositiveInt = 3
+
+    @property
+    def body_bytes(self) -> int:
+        """Room for the largest source with every byte spelled as a JSON escape."""
+        return 6 * max(self.limits.source_bytes, self.limits.ir_source_bytes) + 64 * 1024
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @model_validator(mode="after")
+    def _read_keys(self) -> Self:
+        if self.api_keys_file:
+            keys = self.api_keys_file.read_text(encoding="utf-8-sig").split()
+            if not keys:
+                raise ValueError(f"{self.api_keys_file} holds no key")
+            self.api_keys = [*self.api_keys, *map(SecretStr, keys)]
+        return self
+
+    @model_validator(mode="after")
+    def _cluster_is_whole(self) -> Self:
+        # With any of them missing, the S3 client would look for credentials on the network.
+        if self.broker_url and not (self.s3_endpoint and self.s3_access_key and self.s3_secret_key):
+            raise ValueError(
+                "LANEWISE_BROKER_URL needs LANEWISE_S3_ENDPOINT, LANEWISE_S3_ACCESS_KEY and LANEWISE_S3_SECRET_KEY"
+            )
+        return self

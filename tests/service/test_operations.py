@@ -1,0 +1,131 @@
+"""Keys, settings, shutting down, and a full disk."""
+
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from lanewise_service import server as launcher
+from lanewise_service.settings import Settings
+from support.service import ROOT, WITH_PROBE, Server, eventually, kernel, probe_bytes, problem, run_cli
+from support.tools import missing, need
+
+from lanewise.errors import LanewiseError
+from lanewise.limits import Limits
+
+
+def test_api_keys_guard_everything_but_the_health_checks(tmp_path):
+    (tmp_path / "keys").write_bytes(b"\xef\xbb\xbffrom-file\r\n\r\n")
+    with Server(tmp_path, WITH_PROBE, api_keys="key-one, key-two", api_keys_file=tmp_path / "keys") as server:
+        assert server.http.get("/readyz").is_success
+        for path, operations in server.http.get("/openapi.json").json()["paths"].items():
+            for method in () if path in ("/healthz", "/readyz") else operations:
+                reply = server.http.request(method, path)
+                problem(reply, 401, "unauthorized")
+                assert reply.headers["www-authenticate"] == "Bearer"
+        for wrong in (b"Bearer key", b"Bearer key-one2", b"Basic key-one", b"key-one", b"Bearer", b"Bearer \xff"):
+            problem(server.http.get("/v1/backends", headers={b"Authorization": wrong}), 401, "unauthorized")
+        for key in ("key-one", "key-two", "from-file"):
+            server.http.headers["Authorization"] = f"bearer {key}"
+            assert (
+                server.http.get(server.probe("guarded").json()["artifacts"][0]["url"])
+                .headers["cache-control"]
+                .startswith("private")
+            )
+    assert "key-one" not in server.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "listens"),
+    [
+        ({"host": "127.0.0.2"}, True),
+        ({"host": "::1"}, True),
+        ({"host": "0.0.0.0"}, False),
+        ({"host": "::"}, False),
+        ({"host": ""}, False),
+        ({"host": "0.0.0.0", "api_keys": " , "}, False),
+        ({"host": "0.0.0.0", "api_keys": "key"}, True),
+        ({"host": "0.0.0.0", "allow_unauthenticated": True}, True),
+    ],
+)
+def test_it_listens_beyond_loopback_only_with_keys_or_if_told_to(monkeypatch, settings, listens):
+    started = []
+    monkeypatch.setattr(launcher.uvicorn, "run", lambda app, host, **_: started.append(host))
+    for process_wide in ("configure_logging", "hide_own_memory", "signal.signal"):
+        monkeypatch.setattr(f"lanewise_service.server.{process_wide}", lambda *_: None)
+    if listens:
+        launcher.run(Settings(**settings))
+    else:
+        with pytest.raises(LanewiseError, match="LANEWISE_API_KEYS"):
+            launcher.run(Settings(**settings))
+    assert started == [settings["host"]] * listens
+
+
+@pytest.mark.parametrize(
+    ("env", "named"),
+    [
+        ({"LANEWISE_WORKERS": "0"}, "LANEWISE_WORKERS"),
+        ({"LANEWISE_SOURCE_BYTES": "big"}, "LANEWISE_SOURCE_BYTES"),
+        ({"LANEWISE_BROKER_URL": "redis://:hunter2@127.0.0.1:1"}, "LANEWISE_S3_ACCESS_KEY"),
+    ],
+)
+def test_a_bad_setting_is_named(env, named):
+    done = run_cli("serve", "--port", 0, env=env)
+    assert (done.returncode, named in done.stderr, done.stderr.count("\n")) == (2, True, 1), done.stderr
+    assert "hunter2" not in done.stderr
+
+
+def test_every_setting_is_documented():
+    documented = set(re.findall(r"`LANEWISE_(\w+)`", (ROOT / "docs/deployment.md").read_text()))
+    assert {name.upper() for name in [*Settings.model_fields, *vars(Limits())]} - documented == {"LIMITS"}
+
+
+def test_a_shutdown_finishes_the_requests_in_flight(tmp_path):
+    with Server(tmp_path, WITH_PROBE) as server, ThreadPoolExecutor() as client:
+        reply = client.submit(server.probe, "late", log=str(tmp_path / "log"), wait_for=str(tmp_path / "gate"))
+        eventually((tmp_path / "log").exists)
+        server.process.terminate()
+        eventually(lambda: not server.is_up())
+        (tmp_path / "gate").touch()
+        assert reply.result().status_code == 200
+        assert server.process.wait(30) == 0
+    assert not Path(f"/proc/{(tmp_path / 'log').read_text().strip()}").exists()
+
+
+def test_a_full_disk_gives_a_clear_error_and_passes(tmp_path):
+    """The data directory is 3 MB of tmpfs, in a mount namespace of the server's own."""
+    (tmp_path / "data").mkdir()
+    script = 'mount -t tmpfs -o size=3m tmpfs "$0" && exec "$@"'
+    mounted = [need("unshare"), "--map-root-user", "--mount", "sh", "-c", script, tmp_path / "data"]
+    if subprocess.run([*mounted, "true"], capture_output=True).returncode:
+        missing("the right to make a mount namespace")
+    with Server(tmp_path, WITH_PROBE, launcher=mounted) as server:
+        known = server.probe("known").json()
+        assert "is full" in problem(server.probe("huge", size=4 << 20), 507, "disk-full")["detail"]
+        job = server.submit(["patient"], log=str(tmp_path / "log"), wait_for=str(tmp_path / "gate"))
+        eventually((tmp_path / "log").exists)
+
+        ballast = [
+            "nsenter",
+            "--target",
+            str(server.process.pid),
+            "--user",
+            "--mount",
+            "--preserve-credentials",
+            "sh",
+            "-c",
+        ]
+        subprocess.run([*ballast, 'cat /dev/zero > "$0"', server.data / "ballast"], capture_output=True)
+        (tmp_path / "gate").touch()
+        problem(server.probe("small"), 507, "disk-full")
+        problem(
+            server.http.post("/v1/jobs", json={"kernels": [{"source": kernel()}], "targets": ["probe"]}),
+            507,
+            "disk-full",
+        )
+        assert server.artifact(known, "bytes") == probe_bytes("known")
+
+        subprocess.run([*ballast, 'rm "$0"', server.data / "ballast"], check=True)
+        assert server.probe("small").status_code == 200
+        assert server.finished(job)["items"][0]["error"]["code"] == "disk-full"
