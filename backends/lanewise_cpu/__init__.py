@@ -1,0 +1,43 @@
+"""The CPU back end: explicit vectors through LLVM, threads through OpenMP."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from lanewise.plugin import Backend, Job, Output
+
+if TYPE_CHECKING:
+    from lanewise.result import Result
+
+
+class CpuBackend(Backend):
+    artifact_kinds = ("library", "header", "object", "llvm", "asm")
+    default_artifacts = ("library", "header")
+    options = (*Backend.options, "threads", "cxx_compiler")
+
+    def targets(self) -> tuple[str, ...]:
+        from lanewise.llvm.targets import TARGETS
+
+        return ("cpu", *(f"cpu:{name}" for name in TARGETS))
+
+    def resolve(self, target: str) -> str:
+        from lanewise.llvm.targets import host
+
+        return f"cpu:{host()}" if target == "cpu" else super().resolve(target)
+
+    def toolchain(self) -> Mapping[str, str]:
+        from lanewise.llvm.codegen import llvm_version
+
+        return {"llvm": llvm_version(), "llvmlite": version("llvmlite"), "ziglang": version("ziglang")}
+
+    def compile(self, job: Job) -> Output:
+        from lanewise_cpu.compiler import compile_job
+
+        return compile_job(job)
+
+    def load(self, result: Result, *, emulate: bool, **options: Any) -> Callable[..., None]:
+        from lanewise.runtime import load_library
+
+        return load_library(result)

@@ -11,8 +11,7 @@ from lanewise.analysis.fusion import fuse_loops
 from lanewise.analysis.inspector import with_inspector
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags
-from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
-from lanewise.errors import RequestError
+from lanewise.analysis.ranges import Ranges
 from lanewise.ir import Buffer, Check, Expr, Kernel, Var, build, walk
 from lanewise.options import Options
 
@@ -40,7 +39,7 @@ class Program:
 
 
 def analyse(source: Kernel, options: Options) -> Program:
-    bound = _bound_sizes(source, options)
+    bound: dict[Var, Expr] = {s: build.const(options.bind[s.name]) for s in source.sizes if s.name in options.bind}
     strict, ranges = options.math == "strict", Ranges(frozenset(source.sizes))
     kernel = bind_sizes(source, bound)
     body, size_conditions, promises = make_safe(replace(kernel, body=as_branches(kernel.body)))
@@ -65,16 +64,3 @@ def analyse(source: Kernel, options: Options) -> Program:
     )
     needed = tuple(check for check in checks if check.condition != build.TRUE)
     return Program(source, replace(kernel, body=body), needed, outputs, in_place, hosts, facts)
-
-
-def _bound_sizes(kernel: Kernel, options: Options) -> dict[Var, Expr]:
-    sizes = {size.name: size for size in kernel.sizes}
-    for option, values in (("bind", options.bind), ("sizes", options.sizes)):
-        for name, value in values.items():
-            if name not in sizes:
-                raise RequestError(
-                    f"{option}: {name!r} is no size of the kernel; its sizes: {', '.join(sizes) or 'none'}"
-                )
-            if not 0 <= value <= LARGEST_SIZE:
-                raise RequestError(f"{option}: {name} must be from 0 to 2**47, not {value}")
-    return {sizes[name]: build.const(value) for name, value in options.bind.items()}

@@ -13,6 +13,7 @@ from lanewise.ir import (
     Expr,
     For,
     Load,
+    Select,
     Slice,
     Store,
     Transpose,
@@ -54,13 +55,20 @@ def sites(block: Block) -> list[Site]:
     return [Site(access, loops, order) for order, (access, loops) in enumerate(visit(block, ()))]
 
 
+def guarded_loads(*roots: Expr) -> list[Load]:
+    """The loads that run only on one side of a conditional expression."""
+    selects = (part for part in walk.subexpressions(*roots) if isinstance(part, Select))
+    sides = (side for select in selects for side in (select.then, select.otherwise))
+    return [part for part in walk.subexpressions(*sides) if isinstance(part, Load)]
+
+
 def written_as(access: Access) -> str:
     return access.loc.text or printer.expression(build.load(access.buffer, *access.indices))
 
 
 def address(access: Access) -> Polynomial:
     """In elements from the start of the root buffer."""
-    return Polynomial.of(build.flat_index(access.buffer, access.indices))
+    return Polynomial.of(build.add(build.flat_index(access.buffer, access.indices), access.offset or 0))
 
 
 def stride(access: Access, var: Var, varying: Collection[Var] = ()) -> Expr | None:

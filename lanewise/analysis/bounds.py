@@ -146,7 +146,7 @@ class _Checker:
                 frame = _Loop(stmt, self._now())
                 self._advance(stmt.body)
                 body = self.block(stmt.body, (*context, frame))
-                return [*checks, *dict.fromkeys(frame.lifted), replace(stmt, body=body)]
+                return [*checks, *{check.condition: check for check in frame.lifted}.values(), replace(stmt, body=body)]
         return [*checks, stmt]
 
     def _while(self, loop: While, context: _Context) -> list[Stmt]:
@@ -309,7 +309,9 @@ class _Checker:
                 return None
             fixed = [*fixed, *parts[0].atoms, *parts[1].atoms]
             ends += [walk.substitute(corner, {loop.var: end}) for end in (loop.start, last)]
-            if parts[0].terms:
+            slope = parts[0].constant
+            # With a step of one element, two ends in bounds cannot have wrapped between them.
+            if slope is None or abs(slope) > 1:
                 span = build.op(Opcode.SUB, build.cast(loop.stop, F64), build.cast(loop.start, F64))
                 travel = build.op(Opcode.ABS, build.op(Opcode.MUL, span, build.cast(parts[0].expr(), F64)))
                 demands.append(

@@ -41,8 +41,8 @@ def wrap_checks(kernel: Kernel) -> Iterator[Check]:
         for term, factor in Polynomial.of(expr).terms.items():
             if all(atom in reach for atom in term):
                 always += abs(factor) * math.prod(float(reach[atom][0]) for atom in term)
-                now.append(reduce(build.mul, (reach[atom][1] for atom in term), build.const(abs(factor), F64)))
-        return always, reduce(build.add, now, build.const(0, F64))
+                now.append(reduce(build.mul, [build.const(abs(factor), F64), *(reach[atom][1] for atom in term)]))
+        return always, reduce(build.add, now) if now else build.const(0, F64)
 
     limits: dict[Expr, Loc] = {}
     for stmt in (*map(Define, kernel.buffers), *walk.statements(kernel.body)):

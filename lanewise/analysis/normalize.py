@@ -1,6 +1,6 @@
 """Rewrites that keep the meaning and leave fewer forms for the analyses to know."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from lanewise.ir import (
@@ -32,17 +32,41 @@ from lanewise.ir import (
 _LARGEST_PROPAGATED = 24
 
 
-def with_layout(buffer: Buffer, values: Mapping[Var, Expr], source: Buffer | None = None) -> Buffer:
-    """A buffer like this one, with variables replaced in its layout and, for a view, with another source."""
+def with_layout(buffer: Buffer, change: Callable[[Expr], Expr], source: Buffer | None = None) -> Buffer:
+    """A buffer like this one, with each expression of its layout changed and, for a view, with another source."""
 
     def each(exprs: tuple[Expr, ...]) -> tuple[Expr, ...]:
-        return tuple(walk.rewrite(expr, lambda part: _folded(part, values)) for expr in exprs)
+        return tuple(map(change, exprs))
 
     origin = buffer.origin and replace(buffer.origin, source=source or buffer.origin.source)
     if isinstance(origin, Slice):
         origin = replace(origin, starts=each(origin.starts))
     (offset,) = each((buffer.offset,))
     return replace(buffer, shape=each(buffer.shape), strides=each(buffer.strides), offset=offset, origin=origin)
+
+
+def map_layouts(block: Block, change: Callable[[Expr], Expr]) -> Block:
+    """Changes the layout of every buffer that the block defines."""
+    buffers: dict[Buffer, Buffer] = {}
+    for stmt in walk.statements(block):
+        if isinstance(stmt, Define):
+            source = buffers.get(stmt.buffer.origin.source) if stmt.buffer.origin else None
+            if source or any(change(expr) is not expr for expr in walk.layout(stmt.buffer)):
+                buffers[stmt.buffer] = with_layout(stmt.buffer, change, source)
+
+    def statement(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, Store | Define) and stmt.buffer in buffers:
+            return replace(stmt, buffer=buffers[stmt.buffer])
+        return walk.map_blocks(stmt, lambda inner: tuple(map(statement, inner)))
+
+    def load(expr: Expr) -> Expr:
+        return replace(expr, buffer=buffers[expr.buffer]) if isinstance(expr, Load) and expr.buffer in buffers else expr
+
+    return tuple(map(statement, walk.rewrite_block(block, load))) if buffers else block
+
+
+def _substitution(values: Mapping[Var, Expr]) -> Callable[[Expr], Expr]:
+    return lambda expr: walk.rewrite(expr, lambda part: _folded(part, values))
 
 
 def _folded(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
@@ -56,7 +80,7 @@ def _folded(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
 def bind_sizes(kernel: Kernel, bound: Mapping[Var, Expr]) -> Kernel:
     """The kernel with indices propagated and with `bound` sizes replaced, in its parameters' layouts too."""
     propagator = _Propagator({*kernel.scalars, *kernel.sizes})
-    propagator.buffers = {buffer: with_layout(buffer, bound) for buffer in kernel.buffers if bound}
+    propagator.buffers = {buffer: with_layout(buffer, _substitution(bound)) for buffer in kernel.buffers if bound}
     params = tuple(propagator.buffers.get(p, p) if isinstance(p, Buffer) else p for p in kernel.params)
     return replace(kernel, params=params, body=propagator.block(kernel.body, dict(bound)))
 
@@ -80,7 +104,7 @@ class _Propagator:
                 _forget(values, changed)
             case Define(buffer):
                 source = self.buffers.get(buffer.origin.source) if buffer.origin else None
-                self.buffers[buffer] = with_layout(buffer, values, source)
+                self.buffers[buffer] = with_layout(buffer, _substitution(values), source)
                 return replace(stmt, buffer=self.buffers[buffer])
             case Store(buffer) if buffer in self.buffers:
                 return replace(stmt, buffer=self.buffers[buffer])

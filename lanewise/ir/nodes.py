@@ -132,8 +132,8 @@ class Select:
 class Load:
     """Reads one element; `type` has the buffer's dtype.
 
-    Lowered: a vector `type` reads consecutive memory from `offset` elements past that element, or, if `offset` is a
-    vector, one element at each offset. Lanes outside `mask` touch no memory and read as 0.
+    Lowered: it reads `offset` elements past that element. A vector `type` reads consecutive memory from there, or, if
+    `offset` is a vector, one element at each offset. Lanes outside `mask` touch no memory and read as 0.
     """
 
     buffer: Buffer

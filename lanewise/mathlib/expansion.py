@@ -90,6 +90,8 @@ class _Expansion:
         return self.helpers[function]
 
     def expression(self, expr: ir.Expr) -> ir.Expr:
+        if expr.type.lanes > 1:
+            return expr  # it was expanded before it was widened
         if isinstance(expr, ir.Call):
             callee = self.function(expr.callee)
             return _call(callee, *expr.args) if self.library else ir.Call(callee, expr.args, expr.loc)

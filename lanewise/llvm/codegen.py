@@ -1,0 +1,51 @@
+"""Runs LLVM: IR to assembly, and that assembly to an object file.
+
+The object is assembled from the listing, so the instructions that decisions quote are the ones that ship.
+"""
+
+import re
+from functools import cache
+
+from llvmlite import binding
+
+from lanewise.llvm.targets import Target
+
+
+def llvm_version() -> str:
+    return ".".join(map(str, binding.llvm_version_info))
+
+
+@cache
+def target_machine(triple: str, cpu: str) -> binding.TargetMachine:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    binding.initialize_native_asmparser()
+    binding.set_option("", "-x86-asm-syntax=intel")
+    return binding.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small")
+
+
+def to_assembly(text: str, target: Target) -> str:
+    """The code is already vectorized and scheduled: LLVM only inlines, cleans up and selects instructions."""
+    machine = target_machine(target.triple, target.cpu)
+    with binding.create_context() as context, binding.parse_assembly(text, context) as module:
+        module.data_layout = str(machine.target_data)
+        module.verify()
+        passes = binding.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_sroa_pass()
+        passes.add_aggressive_dce_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_new_gvn_pass()
+        passes.add_loop_rotate_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=2)))
+        return str(machine.emit_assembly(module))
+
+
+def assemble(assembly: str, target: Target) -> bytes:
+    machine = target_machine(target.triple, target.cpu)
+    escaped = re.sub(r'["\\\\\n]', lambda found: f"\\{ord(found[0]):02X}", assembly)
+    with binding.create_context() as context, binding.parse_assembly(f'module asm "{escaped}"', context) as module:
+        module.triple = target.triple
+        return bytes(machine.emit_object(module))

@@ -1,0 +1,242 @@
+"""Emits one function's structured statements as SSA: variables become values, and joins get phis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+from lanewise import ir
+from lanewise.ir import build, walk
+from lanewise.llvm import memory, runtime
+from lanewise.llvm.operations import operation
+from lanewise.llvm.syntax import Body, constant, element_type, value_type
+
+if TYPE_CHECKING:
+    from lanewise.llvm.module import Module
+
+UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
+
+Values: TypeAlias = dict[ir.Var, str]
+Edge: TypeAlias = tuple[str, Values]  # a jump: the block that it leaves, and the variables there
+
+
+@dataclass
+class _Loop:
+    latch: str
+    exit: str
+    continues: list[Edge] = field(default_factory=list)
+    breaks: list[Edge] = field(default_factory=list)
+
+
+def result_type(function: ir.Function) -> str:
+    types = [value_type(type_) for type_ in function.results]
+    return types[0] if len(types) == 1 else "{" + ", ".join(types) + "}"
+
+
+class FunctionEmitter:
+    """`scope` is the function's debug scope. Helpers have none, so that inlining gives them their caller's lines."""
+
+    def __init__(self, module: Module, scope: int | None) -> None:
+        self.module, self.scope, self.tag = module, scope, 0
+        self.body = Body(module.declarations, module.location(scope, 0))
+        self.values: Values = {}
+        self.pointers: dict[ir.Buffer, str] = {}
+        self.heap_slots: list[str] = []
+        self.stack_bytes = 0
+        self.reachable = True
+        self._loops: list[_Loop] = []
+        self._failures: list[tuple[str, str]] = []
+
+    def finish_with_status(self) -> str:
+        """Ends a function that returns a status, through one exit that frees its local buffers."""
+        body = self.body
+        self.fail_unless(None, "0")
+        body.start("exit")
+        status = body.value("phi i32 " + ", ".join(f"[{code}, %{label}]" for label, code in self._failures))
+        for slot in self.heap_slots:
+            body.call("void", "free", ("ptr", body.value(f"load ptr, ptr {slot}")))
+        body.do(f"ret i32 {status}")
+        return body.text()
+
+    def fail_unless(self, condition: str | None, status: str) -> None:
+        self._failures.append((self.body.label, status))
+        if condition is None:
+            self.body.do("br label %exit")
+            return
+        passed = self.body.name("passed")
+        self.body.do(f"br i1 {self.body.value(f'xor i1 {condition}, true')}, label %exit, label %{passed}, {UNLIKELY}")
+        self.body.start(passed)
+
+    def block(self, block: ir.Block) -> None:
+        for stmt in block:
+            if self.reachable:
+                self._statement(stmt)
+
+    def _statement(self, stmt: ir.Stmt) -> None:
+        match stmt:
+            case ir.Assign(target, value):
+                self.values[target] = self.value(value)
+            case ir.Unpack(targets, call):
+                self._unpack(targets, call)
+            case ir.Store():
+                stored, place = self.value(stmt.value), self._place(stmt, stmt.value.type)
+                memory.store(self.body, place, stored, stmt.streaming, self.module.target.machine)
+            case ir.If():
+                self._branch(stmt)
+            case ir.For() | ir.While():
+                self._loop(stmt)
+            case ir.Break():
+                self._loops[-1].breaks += self._jump(self._loops[-1].exit)
+            case ir.Continue():
+                self._loops[-1].continues += self._jump(self._loops[-1].latch)
+            case ir.Return(values):
+                self._return(values)
+            case ir.Check(condition, status):
+                self.fail_unless(self.value(condition), str(int(status)))
+            case ir.Define(buffer) if buffer.origin is None:
+                runtime.allocate(self, stmt)
+            case ir.Region(tag, body):
+                outer, self.tag = self.tag, tag
+                self.body.location = self.module.location(self.scope, tag)
+                self.block(body)
+                self.tag, self.body.location = outer, self.module.location(self.scope, outer)
+            case ir.Parallel():
+                runtime.fork(self, stmt)
+            case ir.Effect("fence"):
+                self.body.call("void", "llvm.x86.sse.sfence")
+
+    def _unpack(self, targets: tuple[ir.Var, ...], call: ir.Call) -> None:
+        result, type_ = self.value(call), result_type(call.callee)
+        for at, target in enumerate(targets):
+            self.values[target] = (
+                self.body.value(f"extractvalue {type_} {result}, {at}") if len(targets) > 1 else result
+            )
+
+    def _return(self, exprs: tuple[ir.Expr, ...]) -> None:
+        typed = [self.typed(expr) for expr in exprs]
+        type_, result = "{" + ", ".join(value_type(expr.type) for expr in exprs) + "}", "poison"
+        for at, member in enumerate(typed if len(typed) > 1 else ()):
+            result = self.body.value(f"insertvalue {type_} {result}, {member}, {at}")
+        self.body.do(f"ret {typed[0]}" if len(typed) == 1 else f"ret {type_} {result}")
+        self.reachable = False
+
+    def _jump(self, label: str) -> list[Edge]:
+        if not self.reachable:
+            return []
+        self.body.do(f"br label %{label}")
+        self.reachable = False
+        return [(self.body.label, self.values)]
+
+    def _enter(self, label: str, values: Values) -> None:
+        self.body.start(label)
+        self.values, self.reachable = dict(values), True
+
+    def _join(self, label: str, edges: list[Edge], changed: Iterable[ir.Var]) -> None:
+        if not edges:
+            return
+        self._enter(label, edges[0][1])
+        for var in changed:
+            incoming = [values.get(var, "undef") for _, values in edges]
+            if len(set(incoming)) > 1:
+                pairs = ", ".join(f"[{value}, %{edge[0]}]" for value, edge in zip(incoming, edges, strict=True))
+                self.values[var] = self.body.value(f"phi {value_type(var.type)} {pairs}")
+
+    def _branch(self, branch: ir.If) -> None:
+        then, otherwise, after = (self.body.name(hint) for hint in ("then", "else", "after"))
+        weights = f", {UNLIKELY}" if branch.rare else ""
+        self.body.do(f"br i1 {self.value(branch.condition)}, label %{then}, label %{otherwise}{weights}")
+        before, edges = self.values, list[Edge]()
+        for label, side in ((then, branch.then), (otherwise, branch.otherwise)):
+            self._enter(label, before)
+            self.block(side)
+            edges += self._jump(after)
+        self._join(after, edges, walk.assigned_in([branch]))
+
+    def _loop(self, loop: ir.For | ir.While) -> None:
+        body = self.body
+        head, inside = body.name("loop"), body.name("body")
+        frame = _Loop(body.name("next"), body.name("done"))
+        if isinstance(loop, ir.For):
+            stop = self.value(loop.stop)
+            self.values[loop.var] = self.value(loop.start)
+        changed = walk.assigned_in([loop])
+        entries = self._jump(head)
+        self._enter(head, entries[0][1])
+        phis = {var: "%" + body.name("carried") for var in changed}
+        self.values |= phis
+        first_line = len(body.lines)
+        if isinstance(loop, ir.For):
+            going = body.value(f"icmp {'slt' if loop.step > 0 else 'sgt'} i64 {phis[loop.var]}, {stop}")
+        else:
+            going = self.value(loop.condition)
+        body.do(f"br i1 {going}, label %{inside}, label %{frame.exit}")
+        frame.breaks.append((body.label, self.values))
+        self._enter(inside, self.values)
+        self._loops.append(frame)
+        self.block(loop.body)
+        self._loops.pop()
+        self._join(frame.latch, frame.continues + self._jump(frame.latch), changed)
+        if self.reachable and isinstance(loop, ir.For):
+            self.values[loop.var] = body.value(f"add nsw i64 {phis[loop.var]}, {loop.step}")
+        entries += self._jump(head)
+        body.lines[first_line:first_line] = [
+            f"  {phi} = phi {value_type(var.type)} "
+            + ", ".join(f"[{vs.get(var, 'undef')}, %{label}]" for label, vs in entries)
+            for var, phi in phis.items()
+        ]
+        self._join(frame.exit, frame.breaks, changed)
+
+    def typed(self, expr: ir.Expr) -> str:
+        return f"{value_type(expr.type)} {self.value(expr)}"
+
+    def value(self, expr: ir.Expr) -> str:
+        match expr:
+            case ir.Var():
+                return self.values.get(expr, "undef")
+            case ir.Const():
+                return constant(expr)
+            case ir.Op():
+                return operation(self.body, expr, [self.value(arg) for arg in expr.args], self.module.target.is_x86)
+            case ir.Load():
+                return memory.load(self.body, self._place(expr, expr.type), self.module.target.machine)
+            case ir.Select():
+                return self._select(expr)
+            case ir.Call(callee, args):
+                typed = ", ".join(map(self.typed, args))
+                return self.body.value(f"call fastcc {result_type(callee)} @{self.module.helper(callee)}({typed})")
+            case ir.Shuffle(first, second, picks):
+                mask = constant(ir.Const(picks, ir.I32.widened(len(picks))))
+                return self.body.value(
+                    f"shufflevector {self.typed(first)}, {self.typed(second)}, <{len(picks)} x i32> {mask}"
+                )
+            case ir.Address(buffer):
+                return self.body.value(f"ptrtoint ptr {self.pointers[buffer]} to i64")
+            case ir.Intrinsic("max_threads"):
+                return self.body.value(f"sext i32 {self.body.call('i32', 'omp_get_max_threads')} to i64")
+        raise NotImplementedError(expr)
+
+    def _select(self, select: ir.Select) -> str:
+        parts = walk.subexpressions(select.then, select.otherwise) if select.condition.type.lanes == 1 else ()
+        if not any(map(_must_wait, parts)) and len(parts) < 12:
+            return self.body.value(f"select {', '.join(map(self.typed, walk.operands(select)))}")
+        result = ir.Var(self.body.name("chosen"), select.type)
+        self._branch(ir.If(select.condition, (ir.Assign(result, select.then),), (ir.Assign(result, select.otherwise),)))
+        return self.values.pop(result)
+
+    def _place(self, access: ir.Load | ir.Store, type_: ir.Type) -> memory.Place:
+        offset = access.offset or build.ZERO
+        is_gather = offset.type.lanes > 1
+        index = build.add(build.flat_index(access.buffer, access.indices), 0 if is_gather else offset)
+        element = element_type(memory.in_memory(type_))
+        pointer = self.body.value(
+            f"getelementptr {element}, ptr {self.pointers[access.buffer.root]}, {self.typed(index)}"
+        )
+        mask = self.value(access.mask) if access.mask else None
+        return memory.Place(pointer, type_, self.value(offset) if is_gather else None, mask)
+
+
+def _must_wait(expr: ir.Expr) -> bool:
+    """Whether it may only be evaluated once its condition is known to hold."""
+    divides = isinstance(expr, ir.Op) and expr.code in (ir.Opcode.QUOT, ir.Opcode.REM)
+    return divides or isinstance(expr, ir.Load | ir.Call | ir.Intrinsic)

@@ -1,0 +1,53 @@
+"""An assembly listing, and the instructions in it that belong to each tagged region."""
+
+import re
+from collections import defaultdict
+
+from lanewise.llvm.module import UNTAGGED_LINE
+
+_MOST_QUOTED = 4
+_DEBUG_ONLY = re.compile(r"\t\.(loc|file)\b|\.Ltmp\d+:")
+_LINE = re.compile(r"\t\.loc\t\d+ (\d+)")
+
+# Instructions that work on several lanes: x86's packed forms, and Arm's with an arrangement or a whole q register.
+_PACKED = re.compile(
+    r"^(v?(\w+p[sd](2\w+)?|\w+2p[sdh]\w*|p\w+|movdq\w+|\w*broadcast\w+|(insert|extract)[fi]\w+))\s.*[xyz]mm\d"
+    r"|\bv\d+\.\d+[bhsd]|\bq\d"
+)
+# Scalar code uses these too: to copy or clear a register, or for the sign of one float.
+_ALSO_SCALAR = re.compile(
+    r"^v?(mov[au]p[sd]|movdq[au]\w*)\s+[xyz]mm\d+, [xyz]mm\d+$|^v?(p?xor|p?andn?|p?or|blendv)(p[sd])?\s+xmm|^mov[i]?\s+v\d"
+)
+_MOVES_ONLY = re.compile(r"^v?(p?maskmov|mov|p?broadcast|p?insr|p?extr|insert|extract|p?shuf|p?unpck|perm|ld|st|dup)")
+
+
+class Listing:
+    """`text` is the assembly without its debug lines."""
+
+    def __init__(self, assembly: str) -> None:
+        self._regions: dict[int, list[str]] = defaultdict(list)
+        kept, tag = [], 0
+        for line in assembly.splitlines():
+            if found := _LINE.match(line):
+                tag = int(found[1]) - UNTAGGED_LINE
+            elif line.startswith(".Lfunc_end"):
+                tag = 0
+            elif line.startswith("\t") and not line.startswith(("\t.", "\t#", "\t//")):
+                self._regions[tag].append(" ".join(re.split(r"\s(?:# |// )", line)[0].split()))
+            if not _DEBUG_ONLY.match(line):
+                kept.append(line)
+        self.text = "\n".join(kept) + "\n"
+
+    def vector(self, tag: int) -> tuple[str, ...]:
+        """Arithmetic first, one of each kind."""
+        packed = [line for line in self._regions[tag] if _PACKED.search(line) and not _ALSO_SCALAR.search(line)]
+        kinds: dict[str, str] = {}
+        for line in sorted(packed, key=lambda line: (bool(_MOVES_ONLY.match(line)), "xmm" in line)):
+            kinds.setdefault(line.split()[0], line)
+        return tuple(kinds.values())[:_MOST_QUOTED]
+
+    def team(self, tag: int) -> tuple[str, ...]:
+        return tuple(line for line in self._regions[tag] if "GOMP_parallel" in line)[:1]
+
+    def streaming(self, tag: int) -> tuple[str, ...]:
+        return tuple(line for line in self._regions[tag] if re.match("v?movnt", line))[:1]

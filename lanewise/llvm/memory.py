@@ -1,0 +1,113 @@
+"""LLVM for loads and stores: plain, masked, gathered and scattered. A bool is one byte in memory."""
+
+from dataclasses import dataclass
+
+from lanewise.ir import U8, Type
+from lanewise.llvm.syntax import Body, element_type, suffix, value_type, vector_of
+from lanewise.vector.machine import Machine
+
+STREAMING = "!nontemporal !{i32 1}"
+
+
+def in_memory(type_: Type) -> Type:
+    return U8.widened(type_.lanes) if type_.is_bool else type_
+
+
+@dataclass(frozen=True)
+class Place:
+    """Consecutive elements from `pointer`, or one at each of `offsets` from it; only the lanes of `mask`."""
+
+    pointer: str
+    type: Type
+    offsets: str | None
+    mask: str | None
+
+
+def load(body: Body, place: Place, machine: Machine) -> str:
+    stored = in_memory(place.type)
+    spelled = value_type(stored)
+    if place.offsets is None and place.mask is None:
+        value = body.value(f"load {spelled}, ptr {place.pointer}, align {stored.itemsize}")
+    elif _is_native(place, machine):
+        name, target = _masked(body, place, "gather" if place.offsets else "load")
+        value = body.call(spelled, name, target, _mask(place), (spelled, "zeroinitializer"))
+    else:
+        value = _lane_by_lane(body, place, None)
+    return body.value(f"icmp ne {spelled} {value}, zeroinitializer") if place.type.is_bool else value
+
+
+def store(body: Body, place: Place, value: str, streaming: bool, machine: Machine) -> None:
+    stored = in_memory(place.type)
+    spelled = value_type(stored)
+    if place.type.is_bool:
+        value = body.value(f"zext {value_type(place.type)} {value} to {spelled}")
+    if streaming:
+        alignment = min(stored.itemsize * stored.lanes, 64)
+        body.do(f"store {spelled} {value}, ptr {place.pointer}, align {alignment}, {STREAMING}")
+    elif place.offsets is None and place.mask is None:
+        body.do(f"store {spelled} {value}, ptr {place.pointer}, align {stored.itemsize}")
+    elif _is_native(place, machine):
+        name, target = _masked(body, place, "scatter" if place.offsets else "store")
+        body.call("void", name, (spelled, value), target, _mask(place))
+    else:
+        _lane_by_lane(body, place, value)
+
+
+def _is_native(place: Place, machine: Machine) -> bool:
+    """LLVM expands other masked accesses into a branch a lane, which is slow to compile and to predict."""
+    stored = in_memory(place.type)
+    if place.offsets:
+        return place.mask is None or (machine.vector_bytes == 64 and stored.itemsize >= 4)
+    return machine.can_mask(stored)
+
+
+def _mask(place: Place) -> tuple[str, str]:
+    return vector_of("i1", place.type.lanes), place.mask or "splat (i1 true)"
+
+
+def _masked(body: Body, place: Place, action: str) -> tuple[str, tuple[str, str]]:
+    """The intrinsic's name, and its address argument."""
+    stored, lanes = in_memory(place.type), place.type.lanes
+    if place.offsets is None:
+        return f"llvm.masked.{action}.{suffix(stored)}.p0", ("ptr", place.pointer)
+    pointers = body.value(f"getelementptr {element_type(stored)}, ptr {place.pointer}, <{lanes} x i64> {place.offsets}")
+    return f"llvm.masked.{action}.{suffix(stored)}.v{lanes}p0", (f"<{lanes} x ptr>", pointers)
+
+
+def _lane_by_lane(body: Body, place: Place, value: str | None) -> str:
+    """Loads, or stores `value`, in a loop over the set bits of the mask. Whole contiguous vectors skip the loop."""
+    stored, lanes = in_memory(place.type), place.type.lanes
+    spelled, element, bits = value_type(stored), element_type(stored), f"i{lanes}"
+    staging = body.alloca(spelled, 64)
+    body.do(f"store {spelled} {value or 'zeroinitializer'}, ptr {staging}")
+    if place.offsets:
+        table = body.alloca(f"<{lanes} x i64>", 64)
+        body.do(f"store <{lanes} x i64> {place.offsets}, ptr {table}")
+    active = body.value(f"bitcast <{lanes} x i1> {body.value(f'freeze <{lanes} x i1> {place.mask}')} to {bits}")
+    whole, head, step, done = (body.name(hint) for hint in ("whole", "lanes", "lane", "done"))
+    if place.offsets is None:
+        body.do(f"br i1 {body.value(f'icmp eq {bits} {active}, -1')}, label %{whole}, label %{head}")
+        before = body.label
+        body.start(whole)
+        source, target = (staging, place.pointer) if value else (place.pointer, staging)
+        body.do(f"store {spelled} {body.value(f'load {spelled}, ptr {source}, align 1')}, ptr {target}, align 1")
+        body.do(f"br label %{done}")
+    else:
+        before = body.label
+        body.do(f"br label %{head}")
+    body.start(head)
+    left = body.value(f"phi {bits} [{active}, %{before}], [%{step}.left, %{step}]")
+    body.do(f"br i1 {body.value(f'icmp eq {bits} {left}, 0')}, label %{done}, label %{step}")
+    body.start(step)
+    lane = body.call(bits, f"llvm.cttz.{bits}", (bits, left), ("i1", "true"))
+    offset = lane = lane if lanes == 64 else body.value(f"zext {bits} {lane} to i64")
+    if place.offsets:
+        offset = body.value(f"load i64, ptr {body.value(f'getelementptr i64, ptr {table}, i64 {lane}')}")
+    in_buffer = body.value(f"getelementptr {element}, ptr {place.pointer}, i64 {offset}")
+    staged = body.value(f"getelementptr {element}, ptr {staging}, i64 {lane}")
+    source, target = (staged, in_buffer) if value else (in_buffer, staged)
+    body.do(f"store {element} {body.value(f'load {element}, ptr {source}, align 1')}, ptr {target}, align 1")
+    body.do(f"%{step}.left = and {bits} {left}, {body.value(f'add {bits} {left}, -1')}")
+    body.do(f"br label %{head}")
+    body.start(done)
+    return "" if value else body.value(f"load {spelled}, ptr {staging}")

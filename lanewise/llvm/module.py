@@ -1,0 +1,104 @@
+"""A lowered kernel as the text of an LLVM module."""
+
+from lanewise import ir
+from lanewise.abi import Names, identifier
+from lanewise.llvm import cpu_check
+from lanewise.llvm.function import FunctionEmitter, result_type
+from lanewise.llvm.syntax import value_type
+from lanewise.llvm.targets import Target
+
+# Code in no tagged region has this debug line; that of tag t has the line t further on.
+UNTAGGED_LINE = 1
+
+
+def emit_module(kernel: ir.Kernel, symbol: str, target: Target) -> str:
+    module = Module(target)
+    name, function = module.start_function("kernel")
+    names, parameters = Names(), []
+    for param in (*kernel.params, *kernel.sizes):
+        value = f"%{names.of(param, param.name)}.in"
+        if isinstance(param, ir.Buffer):
+            function.pointers[param] = value
+            parameters.append(f"ptr {value}")
+        else:
+            # C callers differ in what they leave in the upper bits of a narrow argument, so none are relied on.
+            function.values[param] = function.body.value(f"icmp ne i8 {value}, 0") if param.type.is_bool else value
+            parameters.append(f"{'i8' if param.type.is_bool else value_type(param.type)} {value}")
+    function.block(kernel.body)
+    module.define(f"i32 @{name}({', '.join(parameters)}) noinline", function, function.finish_with_status())
+    module.definitions.append(cpu_check.exported(symbol, parameters, [(target, name)]))
+    return module.text()
+
+
+def attributes(target: Target) -> str:
+    """Those of a function compiled for the target. Without the width, LLVM would split 64-byte vectors in two."""
+    width = 8 * target.machine.vector_bytes
+    cpu = f'"target-cpu"="{target.cpu}" "tune-cpu"="{target.tune}"'
+    return (
+        f'nounwind {cpu} "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" "probe-stack"="inline-asm"'
+    )
+
+
+class Module:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.definitions: list[str] = []
+        self.declarations: dict[str, None] = {}
+        self._helpers: dict[ir.Function, str] = {}
+        self._metadata = [
+            "distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: DebugDirectivesOnly)",
+            '!DIFile(filename: "regions", directory: "")',
+            '!{i32 2, !"Debug Info Version", i32 3}',
+        ]
+        self._locations: dict[tuple[int, int], str] = {}
+
+    def _node(self, text: str) -> int:
+        self._metadata.append(text)
+        return len(self._metadata) - 1
+
+    def location(self, scope: int | None, tag: int) -> str:
+        if scope is None:
+            return ""
+        if (scope, tag) not in self._locations:
+            node = self._node(f"!DILocation(line: {UNTAGGED_LINE + tag}, scope: !{scope})")
+            self._locations[scope, tag] = f", !dbg !{node}"
+        return self._locations[scope, tag]
+
+    def start_function(self, role: str) -> tuple[str, FunctionEmitter]:
+        """One that has debug lines of its own."""
+        name = f"lw.{role}.{len(self._metadata)}"
+        fields = (
+            f'name: "{name}", file: !1, type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition, unit: !0'
+        )
+        return name, FunctionEmitter(self, self._node(f"distinct !DISubprogram({fields})"))
+
+    def define(self, heading: str, function: FunctionEmitter, body: str) -> None:
+        scope = "" if function.scope is None else f" !dbg !{function.scope}"
+        self.definitions.append(f"define internal {heading} #0{scope} {{\n{body}\n}}")
+
+    def helper(self, helper: ir.Function) -> str:
+        """The name of a helper, which is defined when it is first called."""
+        if helper not in self._helpers:
+            name = self._helpers[helper] = f"lw.{identifier(helper.name)}.{len(self._helpers)}"
+            function = FunctionEmitter(self, None)
+            function.values = {param: f"%argument.{at}" for at, param in enumerate(helper.params)}
+            parameters = ", ".join(f"{value_type(param.type)} {value}" for param, value in function.values.items())
+            function.block(helper.body)
+            if function.reachable:
+                function.body.do("unreachable")
+            inlining = "noinline cold" if helper.cold else "alwaysinline"
+            self.define(
+                f"fastcc {result_type(helper)} @{name}({parameters}) {inlining}", function, function.body.text()
+            )
+        return self._helpers[helper]
+
+    def text(self) -> str:
+        parts = [
+            f'source_filename = "lanewise"\ntarget triple = "{self.target.triple}"',
+            *self.definitions,
+            "\n".join(self.declarations),
+            f"attributes #0 = {{ {attributes(self.target)} }}",
+            "!llvm.dbg.cu = !{!0}\n!llvm.module.flags = !{!2}",
+            "\n".join(f"!{at} = {node}" for at, node in enumerate(self._metadata)),
+        ]
+        return "\n\n".join(parts) + "\n"

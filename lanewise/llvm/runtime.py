@@ -1,0 +1,125 @@
+"""What emitted code needs at run time: local buffers from the C library, and thread teams from libgomp."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from lanewise import ir
+from lanewise.ir import build, walk
+from lanewise.llvm.memory import in_memory
+from lanewise.llvm.syntax import value_type
+from lanewise.status import Status
+
+if TYPE_CHECKING:
+    from lanewise.llvm.function import FunctionEmitter
+
+# OpenMP's threads and embedders' may have small stacks.
+_MOST_ON_STACK = 48 * 1024
+_LARGEST_ALLOCATION = 2.0**47
+_ALIGNMENT = 64
+
+
+def allocate(function: FunctionEmitter, define: ir.Define) -> None:
+    body, buffer = function.body, define.buffer
+    size = build.mul(build.product(buffer.shape), in_memory(buffer.dtype).itemsize)
+    known = [build.integer_value(extent) for extent in buffer.shape]
+    exact = reduce(lambda total, extent: total * (extent or 0), known, buffer.dtype.itemsize)
+    if None not in known and function.stack_bytes + exact <= _MOST_ON_STACK:
+        function.stack_bytes += exact
+        pointer = body.alloca(f"[{exact} x i8]", _ALIGNMENT)
+    else:
+        pointer = _on_heap(function, buffer, size)
+    function.pointers[buffer] = pointer
+    if define.zeroed:
+        length = ("i64", function.value(size))
+        body.call("void", "llvm.memset.p0.i64", ("ptr", pointer), ("i8", "0"), length, ("i1", "false"))
+
+
+def _on_heap(function: FunctionEmitter, buffer: ir.Buffer, size: ir.Expr) -> str:
+    """One block for each place in the code: it is kept from one iteration to the next, and freed at the exit."""
+    body, failure = function.body, str(int(Status.OUT_OF_MEMORY))
+    unwrapped = reduce(build.mul, (build.cast(extent, ir.F64) for extent in buffer.shape))
+    function.fail_unless(function.value(build.lt(unwrapped, build.const(_LARGEST_ALLOCATION, ir.F64))), failure)
+    slot, capacity = body.alloca("ptr", 8), body.alloca("i64", 8)
+    body.allocas += [f"  store ptr null, ptr {slot}", f"  store i64 0, ptr {capacity}"]
+    function.heap_slots.append(slot)
+    needed = function.value(build.add(size, _ALIGNMENT))
+    grow, ready = body.name("grow"), body.name("ready")
+    is_short = body.value(f"icmp ugt i64 {needed}, {body.value(f'load i64, ptr {capacity}')}")
+    body.do(f"br i1 {is_short}, label %{grow}, label %{ready}")
+    body.start(grow)
+    body.call("void", "free", ("ptr", body.value(f"load ptr, ptr {slot}")))
+    block = body.call("ptr", "malloc", ("i64", needed))
+    body.do(f"store ptr {block}, ptr {slot}")
+    body.do(f"store i64 {needed}, ptr {capacity}")
+    function.fail_unless(body.value(f"icmp ne ptr {block}, null"), failure)
+    body.do(f"br label %{ready}")
+    body.start(ready)
+    block = body.value(f"load ptr, ptr {slot}")
+    negated = body.value(f"sub i64 0, {body.value(f'ptrtoint ptr {block} to i64')}")
+    return body.value(f"getelementptr i8, ptr {block}, i64 {body.value(f'and i64 {negated}, {_ALIGNMENT - 1}')}")
+
+
+def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
+    """The region becomes a function of its own. A team of one just calls it, at no cost from OpenMP."""
+    body, module = function.body, function.module
+    read = walk.read_in(region.body)
+    variables = [var for var in function.values if var in read and var not in walk.writes(region)]
+    touched = _buffers(region.body)
+    buffers = [buffer for buffer in function.pointers if buffer in touched]
+    types = [*(value_type(var.type) for var in variables), *("ptr" for _ in buffers)]
+    context_type = "{" + ", ".join([*types, "i32"]) + "}"
+
+    def member(emitter: FunctionEmitter, context: str, at: int) -> str:
+        return emitter.body.value(f"getelementptr {context_type}, ptr {context}, i32 0, i32 {at}")
+
+    name, share = module.start_function("share")
+    loaded = [share.body.value(f"load {type_}, ptr {member(share, '%context', at)}") for at, type_ in enumerate(types)]
+    share.values = dict(zip(variables, loaded, strict=False)) | {region.thread: "%thread", region.team: "%team"}
+    share.pointers = dict(zip(buffers, loaded[len(variables) :], strict=True))
+    share.block(region.body)
+    module.define(f"i32 @{name}(ptr %context, i64 %thread, i64 %team) noinline", share, share.finish_with_status())
+    module.definitions.append(_TEAM_MEMBER.format(name=name, context=context_type, status=len(types)))
+    module.declarations |= dict.fromkeys(("declare i32 @omp_get_thread_num()", "declare i32 @omp_get_num_threads()"))
+
+    context = body.alloca(context_type, 64)
+    values = [*(function.values[var] for var in variables), *(function.pointers[buffer] for buffer in buffers), "0"]
+    for at, (type_, value) in enumerate(zip([*types, "i32"], values, strict=True)):
+        body.do(f"store {type_} {value}, ptr {member(function, context, at)}")
+    threads, status = function.value(region.threads), member(function, context, len(types))
+    alone, together, joined = (body.name(hint) for hint in ("alone", "together", "joined"))
+    body.do(f"br i1 {body.value(f'icmp sgt i64 {threads}, 1')}, label %{together}, label %{alone}")
+    body.start(together)
+    count = ("i32", body.value(f"trunc i64 {threads} to i32"))
+    body.call("void", "GOMP_parallel", ("ptr", f"@{name}.member"), ("ptr", context), count, ("i32", "0"))
+    body.do(f"br label %{joined}")
+    body.start(alone)
+    body.do(f"store i32 {body.value(f'call i32 @{name}(ptr {context}, i64 0, i64 1)')}, ptr {status}")
+    body.do(f"br label %{joined}")
+    body.start(joined)
+    code = body.value(f"load i32, ptr {status}")
+    function.fail_unless(body.value(f"icmp eq i32 {code}, 0"), code)
+
+
+# The team may be smaller than was asked for, so each member asks for its size.
+_TEAM_MEMBER = """define internal void @{name}.member(ptr %context) #0 {{
+  %thread = call i32 @omp_get_thread_num()
+  %team = call i32 @omp_get_num_threads()
+  %thread.wide = sext i32 %thread to i64
+  %team.wide = sext i32 %team to i64
+  %status = call i32 @{name}(ptr %context, i64 %thread.wide, i64 %team.wide)
+  %failed = icmp ne i32 %status, 0
+  br i1 %failed, label %report, label %done
+report:
+  %slot = getelementptr {context}, ptr %context, i32 0, i32 {status}
+  store atomic i32 %status, ptr %slot monotonic, align 4
+  br label %done
+done:
+  ret void
+}}"""
+
+
+def _buffers(block: ir.Block) -> set[ir.Buffer]:
+    reached = {part.buffer.root for part in walk.expressions(block) if isinstance(part, ir.Load | ir.Address)}
+    return reached | walk.stored_in(block)

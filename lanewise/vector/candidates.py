@@ -1,0 +1,168 @@
+"""What it would take, and cost, to give one loop the lanes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lanewise.analysis import Blocker, Facts
+from lanewise.analysis.access import Access, stride, written_as
+from lanewise.analysis.facts import explain
+from lanewise.ir import (
+    F32,
+    Block,
+    Call,
+    Define,
+    Expr,
+    For,
+    If,
+    Load,
+    Op,
+    Opcode,
+    Stmt,
+    Store,
+    Type,
+    Var,
+    While,
+    build,
+    walk,
+)
+from lanewise.vector import costs
+from lanewise.vector.code import trips, without_views
+from lanewise.vector.jumps import without_jumps
+from lanewise.vector.machine import Machine
+from lanewise.vector.memory import LARGEST_SHUFFLED, pattern
+from lanewise.vector.plan import Pattern
+from lanewise.vector.uniformity import Uniformity
+
+# Bodies that cost less than these, in cycles a register, run four and two registers at a time.
+_SHORT_BODY, _LONG_BODY = 12, 160
+_DIVISIONS = (Opcode.FLOORDIV, Opcode.MOD)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`cost` is that of the whole loop. `regular` code has no gathers and no loop that lanes leave one by one."""
+
+    width: int
+    interleave: int
+    cost: float
+    regular: bool
+    patterns: dict[str, Pattern]
+    body: Block
+    uniformity: Uniformity
+
+
+def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Expr]) -> Candidate | Blocker:
+    known = facts[loop.var]
+    if known.obstacle:
+        return known.obstacle
+    if known.nearest and known.nearest.distance < 2:
+        return explain(known.nearest)
+    body = without_jumps(without_views(loop.body))
+    if local := next((stmt for stmt in walk.statements(body) if isinstance(stmt, Define)), None):
+        reason = f"each iteration makes its own `{local.buffer.name}` on line {local.loc.line}"
+        return Blocker("local-buffer", reason, "Use plain variables in place of a small local buffer")
+    count = build.integer_value(trips(loop))
+    if count is not None and count < 2:
+        return Blocker("too-short", f"it runs {'once' if count else 'no iterations'}")
+
+    state = [var for reduction in known.reductions for var in reduction.variables]
+    estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
+    types = estimate.lane_types(body) + [reduction.var.type for reduction in known.reductions]
+    most = _power_of_two(min(known.nearest.distance if known.nearest else 256, count or 256))
+    fewest, natural = min(map(machine.lanes, types or [F32])), max(map(machine.lanes, types or [F32]))
+    width = min(natural, 4 * fewest, most)
+    step_cost = estimate.of(body, width)
+    unit = max(estimate.hottest, 1) if estimate.hottest else step_cost
+    wanted = 1 if not estimate.regular or unit > _LONG_BODY else 2 if unit > _SHORT_BODY else 4
+    interleave = max(min(wanted, most // width, 4 * fewest // width), 1)
+    steps = math.ceil(costs.typical_trips(loop, typical) / width)
+    cost = steps * (step_cost + costs.LOOP / interleave) + 2 + 12 * len(known.reductions)
+    return Candidate(width, interleave, cost, estimate.regular, estimate.patterns, body, estimate.uniformity)
+
+
+def _power_of_two(at_most: int) -> int:
+    return 1 << at_most.bit_length() - 1
+
+
+def accesses(stmt: Stmt) -> list[Access]:
+    """Those of the statement itself."""
+    loads: list[Access] = [part for part in walk.subexpressions(*walk.operands(stmt)) if isinstance(part, Load)]
+    loads.sort(key=lambda load: load.loc)
+    return [*loads, stmt] if isinstance(stmt, Store) else loads
+
+
+def jumps_lines(access: Access, var: Var) -> bool:
+    """Whether the access moves to another cache line each time `var` steps."""
+    step = stride(access, var)
+    distance = None if step is None else build.integer_value(step)
+    return distance is None or abs(distance) * access.buffer.dtype.itemsize >= 64
+
+
+class _Estimate:
+    def __init__(self, uniformity: Uniformity, machine: Machine, typical: Mapping[Var, Expr]) -> None:
+        self.uniformity, self.machine, self.typical = uniformity, machine, typical
+        self.patterns: dict[str, Pattern] = {}
+        self.regular = True
+        self.hottest = 0.0  # the cost of one pass through the costliest innermost loop
+
+    def lane_types(self, body: Block) -> list[Type]:
+        """The types of the data in the lanes. Index arithmetic and masks do not count."""
+        found = [access for stmt in walk.statements(body) for access in accesses(stmt)]
+        types = [a.buffer.dtype for a in found if not self.uniformity.is_uniform(*a.indices, a.offset or build.ZERO)]
+        floats = (part for part in walk.expressions(body) if isinstance(part, Op | Call) and part.type.is_float)
+        types += {part.type for part in floats if not self.uniformity.is_uniform(part)}
+        return [type_ for type_ in types if not type_.is_bool] or types
+
+    def of(self, block: Block, width: int, innermost: Var | None = None, masked: bool = False) -> float:
+        total = 0.0
+        for stmt in block:
+            total += sum(self._expression(operand, width) for operand in _values(stmt))
+            total += sum(self._access(access, width, innermost, masked) for access in accesses(stmt))
+            if isinstance(stmt, For | While):
+                diverges = self.uniformity.diverges(stmt)
+                self.regular &= not diverges
+                inner = self.of(stmt.body, width, stmt.var if isinstance(stmt, For) else innermost, masked or diverges)
+                if not any(isinstance(each, For | While) for each in walk.statements(stmt.body)):
+                    self.hottest = max(self.hottest, inner)
+                total += costs.typical_trips(stmt, self.typical) * (inner + costs.LOOP) * (1.5 if diverges else 1)
+            elif isinstance(stmt, If):
+                splits = masked or not self.uniformity.is_uniform(stmt.condition)
+                total += sum(self.of(side, width, innermost, splits) for side in walk.blocks(stmt))
+        return total
+
+    def _registers(self, type_: Type, width: int) -> float:
+        return max(1, width / self.machine.lanes(F32 if type_.is_bool else type_))
+
+    def _expression(self, expr: Expr, width: int) -> float:
+        if isinstance(expr, Load):
+            return 0
+        if self.uniformity.is_uniform(expr):
+            return 0.25 * sum(map(costs.own_cost, walk.subexpressions(expr)))
+        is_division = isinstance(expr, Op) and expr.code in _DIVISIONS and expr.type.is_integer
+        is_scalarized = is_division and build.integer_value(walk.operands(expr)[1]) is None
+        own = costs.own_cost(expr) * (0.75 * width if is_scalarized else self._registers(expr.type, width))
+        return own + sum(self._expression(operand, width) for operand in walk.operands(expr))
+
+    def _access(self, access: Access, width: int, innermost: Var | None, masked: bool) -> float:
+        step = self.uniformity.stride(access)
+        kind = self.patterns[written_as(access)] = pattern(step)
+        is_store = isinstance(access, Store)
+        unit = costs.STORE if is_store else costs.LOAD
+        distance = abs(step.constant) if step and step.constant is not None else None
+        missing = costs.CACHE_LINE if innermost and jumps_lines(access, innermost) else 0
+        if kind == "uniform" and not is_store:
+            return unit + missing
+        if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked):
+            by_lane = masked and not self.machine.can_mask(access.buffer.dtype)
+            pieces = distance * self._registers(access.buffer.dtype, width)
+            return 0.75 * width * unit if by_lane else pieces * (unit + (kind != "contiguous") * 0.5 + missing / 2)
+        self.regular = False
+        is_far = kind == "strided" and (distance is None or distance * access.buffer.dtype.itemsize >= 64)
+        lines = missing if innermost else costs.CACHE_LINE * is_far
+        # As scalar code would, it pays for each lane; moving values in and out of lanes overlaps with that.
+        return width * (unit + lines + 0.25)
+
+
+def _values(stmt: Stmt) -> tuple[Expr, ...]:
+    return (stmt.value,) if isinstance(stmt, Store) else walk.operands(stmt)

@@ -1,0 +1,89 @@
+"""The cost model. Its unit is the cycle, roughly: enough to rank the ways of running a nest and to size a team."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from lanewise.ir import (
+    APPROXIMATE,
+    Block,
+    Call,
+    Expr,
+    For,
+    Function,
+    If,
+    Load,
+    Op,
+    Opcode,
+    Select,
+    Stmt,
+    Store,
+    Var,
+    While,
+    build,
+    walk,
+)
+
+# The work that pays for one more thread: starting and joining a team takes about 2 µs.
+THREAD_WORK = 12_000
+
+# What is assumed of a size, or of the length of a loop, that nothing says anything about.
+TYPICAL_SIZE = 512
+TYPICAL_WHILE = 16
+
+LOAD, STORE, LOOP = 0.5, 1.0, 1.0
+# Of an access that touches a new cache line on each iteration of the innermost loop.
+CACHE_LINE = 3.0
+
+_CYCLES = {
+    **dict.fromkeys(APPROXIMATE, 10.0),
+    **dict.fromkeys((Opcode.DIV, Opcode.SQRT), 4.0),
+    **dict.fromkeys((Opcode.FLOORDIV, Opcode.MOD, Opcode.QUOT, Opcode.REM), 6.0),
+    Opcode.POW: 30.0,
+    Opcode.BITCAST: 0.0,
+}
+
+
+def own_cost(expr: Expr) -> float:
+    """Of one scalar or one register, without the operands."""
+    match expr:
+        case Op(code):
+            return _CYCLES.get(code, 0.5)
+        case Call(callee):
+            return function_cost(callee)
+    return LOAD if isinstance(expr, Load | Select) else 0
+
+
+@lru_cache(maxsize=512)
+def function_cost(function: Function) -> float:
+    return cost(function.body)
+
+
+def statement_cost(stmt: Stmt) -> float:
+    """Without its blocks."""
+    return sum(map(own_cost, walk.subexpressions(*walk.operands(stmt)))) + (STORE if isinstance(stmt, Store) else 0)
+
+
+def cost(block: Block, typical: Mapping[Var, Expr] | None = None) -> float:
+    """Of running a block once, in scalar code."""
+    total = 0.0
+    for stmt in block:
+        inner = 0 if isinstance(stmt, If) and stmt.rare else sum(cost(each, typical) for each in walk.blocks(stmt))
+        if isinstance(stmt, For | While):
+            inner = typical_trips(stmt, typical or {}) * (inner + LOOP)
+        total += statement_cost(stmt) + inner
+    return total
+
+
+def typical_trips(loop: For | While, typical: Mapping[Var, Expr]) -> int:
+    if isinstance(loop, While):
+        return TYPICAL_WHILE
+
+    def known(expr: Expr) -> Expr:
+        if isinstance(expr, Op) and expr.code is Opcode.CAST:
+            return build.cast(expr.args[0], expr.type)
+        if isinstance(expr, Op) and len(expr.args) == 2:
+            return build.binary(expr.code, *expr.args)
+        return typical.get(expr, expr) if isinstance(expr, Var) else expr
+
+    found = build.integer_value(walk.rewrite(build.trip_count(loop.start, loop.stop, loop.step), known))
+    return TYPICAL_SIZE // 8 if found is None else max(found, 1)

@@ -1,0 +1,64 @@
+"""Unroll-and-jam: several iterations of an independent loop run through their inner loops together."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lanewise.analysis.normalize import exits
+from lanewise.ir import Assign, Block, Break, Continue, For, Stmt, Var, While, build, walk
+from lanewise.vector.code import Code, advanced, round_down, trips, without_views
+
+
+def jam(code: Code, loop: For, factor: int) -> None:
+    """Emits the loop, whose body is lowered, `factor` iterations at a time, and then those left over."""
+    loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
+    body = without_views(loop.body)
+    own = _dependent(body, loop.var)
+    names = [{var: code.fresh(var.name, var.type) for var in own} for _ in range(factor)]
+
+    def together(block: Block) -> Iterator[Stmt]:
+        for stmt in block:
+            if _differs(stmt, own):
+                yield from (walk.renamed((stmt,), copy)[0] for copy in names)
+            else:
+                yield walk.map_blocks(stmt, lambda inner: tuple(together(inner)))
+
+    end = code.let("end", advanced(loop, round_down(trips(loop), factor)))
+    with code.loop("first", loop.start, end, loop.step * factor) as first:
+        code.emit(*(Assign(copy[loop.var], build.add(first, at * loop.step)) for at, copy in enumerate(names)))
+        code.emit(*together(body))
+    if not build.integer_value(build.eq(end, loop.stop)):
+        code.emit(replace(loop, start=end))
+
+
+def _differs(stmt: Stmt, own: dict[Var, None]) -> bool:
+    """Whether each iteration needs its own copy of the whole statement."""
+    if not (walk.reads(stmt).isdisjoint(own) and own.keys().isdisjoint(walk.writes(stmt))):
+        return True
+    return isinstance(stmt, For | While) and _leaves_apart(stmt.body, own)
+
+
+def _leaves_apart(block: Block, own: dict[Var, None]) -> bool:
+    """Whether the iterations could disagree on a `break` or `continue` of the loop with this body."""
+    return any(
+        (exits((stmt,), Break) or exits((stmt,), Continue))
+        and (_differs(stmt, own) or any(_leaves_apart(inner, own) for inner in walk.blocks(stmt)))
+        for stmt in block
+    )
+
+
+def _dependent(body: Block, var: Var) -> dict[Var, None]:
+    """The variables whose values differ from one iteration to the next."""
+    own, known = {var: None}, 0
+
+    def visit(block: Block) -> None:
+        for stmt in block:
+            if _differs(stmt, own):
+                own.update(walk.assigned_in([stmt]))
+            else:
+                for inner in walk.blocks(stmt):
+                    visit(inner)
+
+    while known < len(own):
+        known = len(own)
+        visit(body)
+    return own

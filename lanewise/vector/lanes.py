@@ -1,0 +1,128 @@
+"""A vector loop: whole vectors first, then masked ones for what is left."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lanewise.analysis.liveness import without_dead_assignments
+from lanewise.analysis.reductions import Reduction
+from lanewise.ir import (
+    I32,
+    Address,
+    Assign,
+    Block,
+    Buffer,
+    Effect,
+    Expr,
+    For,
+    If,
+    Opcode,
+    Region,
+    Stmt,
+    Store,
+    Var,
+    build,
+    walk,
+)
+from lanewise.vector.code import Code, advanced, ramp, round_down, splat, trips
+from lanewise.vector.hoist import hoist_invariants
+from lanewise.vector.jumps import without_jumps
+from lanewise.vector.partials import LanePartials
+from lanewise.vector.plan import Lanes, Streaming
+from lanewise.vector.widen import widen
+
+_CACHE_LINE = 64
+_SHORTEST_STREAMED = 512
+
+
+class VectorLoop:
+    """Emits one loop, whose body is expanded scalar code with no views. If `small`, it counts below 2**53."""
+
+    def __init__(
+        self,
+        code: Code,
+        loop: For,
+        lanes: Lanes,
+        reductions: Sequence[Reduction],
+        aliases: frozenset[frozenset[Buffer]],
+        small: bool,
+    ) -> None:
+        self.code, self.lanes, self.aliases, self.small = code, lanes, aliases, small
+        self.loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
+        body = hoist_invariants(code, loop.var, without_jumps(loop.body))
+        self.partials = LanePartials(code, loop, body, reductions)
+        self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
+
+    def emit(self) -> None:
+        if self.lanes.streaming:
+            self._streamed(self.lanes.streaming)
+            return
+        code, lanes, partials = self.code, self.lanes, self.partials
+        total = code.let("trips", trips(self.loop))
+        whole = code.let("whole", round_down(total, lanes.count))
+        partials.start_folds(lanes.count)
+        self._run(build.ZERO, whole, lanes.count, masked=False)
+        partials.narrow_folds(lanes.count, lanes.width)
+        left = build.integer_value(build.sub(total, whole))
+        self._run(whole, total, lanes.width, masked=left is None or left % lanes.width != 0)
+        partials.finish_folds(lanes.width)
+
+    def _run(
+        self, first: Expr, end: Expr, count: int, masked: bool, streamed: dict[Buffer, Expr] | None = None
+    ) -> None:
+        """Iterations `first` up to `end`, `count` at a time."""
+        code, loop, partials = self.code, self.loop, self.partials
+        if build.integer_value(build.ge(first, end)):
+            return
+        with code.nested(lambda inner: (If(build.lt(first, end), inner),) if partials.choices else inner):
+            partials.start_choices(count)
+            with code.loop("done", first, end, count) as done, code.nested(lambda inner: self._region(inner, streamed)):
+                code.emit(Assign(loop.var, advanced(loop, done)))
+                partials.mark(done)
+                left = build.cast(build.minimum(build.sub(end, done), count), I32)
+                mask = code.let("mask", build.lt(ramp(count, 1, I32), splat(left, count))) if masked else None
+                small = [loop.var] if self.small else []
+                widen(code, self.body, count, {loop.var: loop.step}, partials.state, mask, self.aliases, small)
+            partials.finish_choices(loop, count)
+
+    def _region(self, block: Block, streamed: dict[Buffer, Expr] | None) -> Stmt:
+        named: list[Stmt] = []
+        for stmt in block:
+            if streamed and isinstance(stmt, Store) and stmt.buffer in streamed:
+                value = self.code.fresh("value", stmt.value.type)
+                plain = replace(stmt, value=value)
+                named += [
+                    Assign(value, stmt.value),
+                    If(streamed[stmt.buffer], (replace(plain, streaming=True),), (plain,)),
+                ]
+            else:
+                named.append(stmt)
+        return Region(self.lanes.tag, tuple(named), self.loop.loc)
+
+    def _streamed(self, streaming: Streaming) -> None:
+        """Streaming stores must be aligned, so the masked loop also does the iterations before the first that is."""
+        code, lanes = self.code, self.lanes
+        stores = [stmt for stmt in self.body if isinstance(stmt, Store) and stmt.buffer in streaming.buffers]
+        total = code.let("trips", trips(self.loop))
+        is_large = build.all_of([build.gt(streaming.traffic, streaming.threshold), build.ge(total, _SHORTEST_STREAMED)])
+        wanted = code.let("streaming", is_large)
+        gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), _CACHE_LINE - 1)
+        head = code.let("head", build.select(wanted, build.quot(gap, stores[0].buffer.dtype.itemsize), build.ZERO))
+        streamed = {store.buffer: code.let("aligned", self._can_stream(store, head, wanted)) for store in stores}
+        end = code.let("end", build.add(head, round_down(build.sub(total, head), lanes.count)))
+        self._run(head, end, lanes.count, masked=False, streamed=streamed)
+        with code.loop("side", build.select(wanted, build.ZERO, build.ONE), build.const(2)) as side:
+            is_tail = build.eq(side, 1)
+            first = code.let("first", build.select(is_tail, end, build.ZERO))
+            self._run(first, code.let("last", build.select(is_tail, total, head)), lanes.width, masked=True)
+        code.emit(If(wanted, (Effect("fence"),)))
+
+    def _address(self, store: Store, iterations: Expr) -> Expr:
+        index = walk.substitute(build.flat_index(store.buffer, store.indices), self._at(iterations))
+        return build.add(Address(store.buffer), build.mul(index, store.buffer.dtype.itemsize))
+
+    def _at(self, iterations: Expr) -> dict[Var, Expr]:
+        return {self.loop.var: advanced(self.loop, iterations)}
+
+    def _can_stream(self, store: Store, head: Expr, wanted: Expr) -> Expr:
+        alignment = min(self.lanes.count * store.buffer.dtype.itemsize, _CACHE_LINE)
+        return build.all_of([wanted, build.eq(build.binary(Opcode.AND, self._address(store, head), alignment - 1), 0)])

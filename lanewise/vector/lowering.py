@@ -1,0 +1,210 @@
+"""Turns a program and its plan into lowered IR: the same nodes, with vectors, teams and tagged regions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from lanewise.analysis import Program
+from lanewise.analysis.normalize import exits, map_layouts
+from lanewise.analysis.reductions import COMBINERS, Reduction, find_reductions
+from lanewise.ir import F32, F64, Assign, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
+from lanewise.mathlib import expand, expand_expression
+from lanewise.options import Options
+from lanewise.vector import sums
+from lanewise.vector.code import Code, advanced, trips, without_views
+from lanewise.vector.jam import jam
+from lanewise.vector.lanes import VectorLoop
+from lanewise.vector.machine import Machine
+from lanewise.vector.matmul import Matmul
+from lanewise.vector.partials import LONGEST_TRACKED
+from lanewise.vector.plan import Lanes, Plan, Tiles
+from lanewise.vector.strips import in_strips
+from lanewise.vector.threads import share
+from lanewise.vector.transposing import in_tiles
+
+
+def lower(program: Program, plan: Plan, machine: Machine, options: Options) -> Kernel:
+    """The whole call, entry checks first, in operations that the machine has."""
+    lowering = _Lowering(program, plan, machine, options)
+    lowering.block(program.kernel.body)
+    body = expand((*program.entry_checks, *lowering.code.statements), machine.features)
+    return replace(program.kernel, body=map_layouts(body, lambda expr: expand_expression(expr, machine.features)))
+
+
+class _Lowering:
+    """Works from the inside out: a loop's body is lowered, still scalar, before the loop is widened."""
+
+    def __init__(self, program: Program, plan: Plan, machine: Machine, options: Options) -> None:
+        self.program, self.facts, self.plan, self.machine, self.options = program, program.facts, plan, machine, options
+        self.code = Code()
+        self.originals = {stmt.var: stmt for stmt in walk.statements(program.kernel.body) if isinstance(stmt, For)}
+        self.while_sums = {
+            stmt.label: self._sums_of_while(stmt)
+            for stmt in walk.statements(program.kernel.body)
+            if isinstance(stmt, While) and options.math != "strict"
+        }
+        self.twins: dict[Var, Var] = {}  # the f64 twin of each f32 sum in progress
+        self.extra: list[Reduction] = []  # accumulators that lowering has added around the current loop
+        self.block_rows: dict[Var, int] = {}
+
+    def _sums_of_while(self, loop: While) -> list[Reduction]:
+        carried = self.facts.liveness.exposed(loop) & walk.assigned_in(loop.body).keys()
+        return find_reductions(loop, carried, set())[0]
+
+    def block(self, block: Block) -> None:
+        for stmt in block:
+            if isinstance(stmt, For | While):
+                with self._summing(stmt) as loop:
+                    self._for(loop) if isinstance(loop, For) else self._each_time(loop)
+            else:
+                self.code.emit(walk.map_blocks(stmt, self._lowered))
+
+    def _lowered(self, block: Block) -> Block:
+        return self.code.capture(lambda: self.block(block))
+
+    def _reductions(self, loop: For | While) -> list[Reduction]:
+        return list(self.facts[loop.var].reductions) if isinstance(loop, For) else self.while_sums.get(loop.label, [])
+
+    @contextmanager
+    def _summing(self, loop: For | While) -> Iterator[For | While]:
+        """Around the outermost loop of a floating-point sum, fuses its products and gives a long one its twin."""
+        if self.options.math == "strict" or (isinstance(loop, For) and not loop.label):
+            yield loop
+            return
+        totals = [r.var for r in self._reductions(loop) if r.kind == "sum" and r.rounds and r.var not in self.twins]
+        long = [total for total in totals if total.type == F32 and sums.chain((loop,), total)[1]]
+        for total in long:
+            self.twins[total] = self.code.variable(total.name, build.cast(total, F64))
+            self.code.emit(Assign(total, Const(-0.0, F32)))
+        yield replace(loop, body=sums.fuse_products(loop.body, set(totals))) if totals else loop
+        for total in long:
+            self.code.emit(Assign(total, build.cast(build.add(self.twins.pop(total), build.cast(total, F64)), F32)))
+
+    def _flushed(self, loop: For | While) -> dict[Var, int]:
+        """The sums that this loop must flush, with the terms that an iteration adds to each."""
+        original = self.originals[loop.var] if isinstance(loop, For) else loop
+        terms = {total: sums.chain(original.body, total)[0] for total in self.twins}
+        return {total: count for total, count in terms.items() if count and sums.is_long(original, count)}
+
+    def _flush(self, totals: dict[Var, int]) -> Block:
+        return tuple(stmt for total in totals for stmt in sums.flush(total, self.twins[total]))
+
+    def _each_time(self, loop: For | While) -> None:
+        """A loop that cannot be cut into blocks flushes on every iteration."""
+        self.code.emit(replace(loop, body=(*self._flush(self._flushed(loop)), *self._lowered(loop.body))))
+
+    def _state(self, loop: For, changed: dict[Var, None]) -> list[Reduction]:
+        """The accumulators of a loop that sets the variables `changed`."""
+        twins = [Reduction("sum", twin, ()) for twin in self.twins.values()]
+        return self._reductions(loop) + [r for r in (*twins, *self.extra) if r.var in changed]
+
+    def _for(self, loop: For) -> None:
+        threads = self.plan.threads.get(loop.var)
+        if threads is None:
+            return self._one_thread(loop)
+
+        def lower_part(part: For, extra: list[Reduction]) -> None:
+            self.extra = extra
+            self._one_thread(part)
+            self.extra = []
+
+        twins = {twin: None for total, twin in self.twins.items() if total in walk.assigned_in(loop.body)}
+        return share(self.code, loop, threads, self.plan, self._state(loop, twins), lower_part)
+
+    def _one_thread(self, loop: For) -> None:
+        inner = loop.body[0] if loop.body and isinstance(loop.body[0], For) else None
+        pair = [(a, b) for a, b in ((loop, inner), (inner, loop)) if a and b and self._is_transposed(a, b)]
+        if tiles := self.plan.tiles.get(loop.var):
+            self._matmul(loop, tiles)
+        elif pair and inner:
+            self._transposed(*pair[0], inner.body)
+        elif exits(loop.body, Break):
+            self._each_time(loop)
+        elif loop.var in self.plan.unrolled:
+            self._unrolled(loop)
+        else:
+            self._in_blocks(loop)
+
+    def _in_blocks(self, loop: For) -> None:
+        """Cuts the loop into blocks, if its sums, its choices or an interchange call for that."""
+        code, lanes, flushed = self.code, self.plan.lanes.get(loop.var), self._flushed(loop)
+        sizes = [max(sums.LONGEST_CHAIN // terms, 1) * (lanes.count if lanes else 1) for terms in flushed.values()]
+        sizes += [self.block_rows[loop.var]] if loop.var in self.block_rows else []
+        if lanes and any(reduction.kind not in COMBINERS for reduction in self._reductions(loop)):
+            sizes.append(LONGEST_TRACKED)
+        if not sizes:
+            return self._plain(loop)
+        with code.loop(f"{loop.var.name}.block", build.ZERO, trips(loop), min(sizes)) as done:
+            end = build.minimum(build.add(done, min(sizes)), trips(loop))
+            self._plain(replace(loop, start=advanced(loop, done), stop=advanced(loop, end)))
+            return code.emit(*self._flush(flushed))
+
+    def _plain(self, loop: For) -> None:
+        lanes = self.plan.lanes.get(loop.var)
+        if lanes and lanes.strips:
+            self.block_rows[lanes.strips.inner] = lanes.strips.rows
+        loop = replace(loop, body=self._lowered(loop.body))
+        if lanes and lanes.strips:
+            (blocks,) = (stmt for stmt in loop.body if isinstance(stmt, For))
+            in_strips(self.code, loop, blocks, lanes.strips, lambda part: self._vectorize(part, lanes))
+        elif lanes:
+            is_small = isinstance(self.originals[loop.var].start, Const) and abs(loop.step) < 1024
+            self._vectorize(loop, lanes, self._state(loop, walk.assigned_in(loop.body)), is_small)
+        elif loop.var in self.plan.jams:
+            jam(self.code, loop, self.plan.jams[loop.var])
+        else:
+            self.code.emit(loop)
+
+    def _vectorize(self, loop: For, lanes: Lanes, state: list[Reduction] | None = None, small: bool = False) -> None:
+        loop = replace(loop, body=self._for_machine(without_views(loop.body), loop.var))
+        VectorLoop(self.code, loop, lanes, state or [], self.program.in_place, small).emit()
+
+    def _for_machine(self, body: Block, *loop_variables: Var) -> Block:
+        if self.options.math == "fast":
+            body = sums.fast_math(body, {*loop_variables, *walk.assigned_in(body)})
+        return expand(body, self.machine.features)
+
+    def _unrolled(self, loop: For) -> None:
+        body = without_views(self._lowered(loop.body))
+        for at in range(build.integer_value(trips(loop)) or 0):
+            self.code.emit(*walk.substitute_block(body, {loop.var: advanced(loop, build.const(at))}))
+
+    def _is_transposed(self, along: For, across: For) -> bool:
+        lanes = self.plan.lanes.get(along.var)
+        return bool(lanes and lanes.transposing and lanes.transposing.across == across.var)
+
+    def _transposed(self, along: For, across: For, body: Block) -> None:
+        lanes = self.plan.lanes[along.var]
+        assert lanes.transposing
+        loads = [load for load in map(self._expanded, lanes.transposing.loads) if isinstance(load, Load)]
+        block, aliases = lanes.transposing.block, self.program.in_place
+        in_tiles(
+            self.code,
+            along,
+            across,
+            self._for_machine(body, along.var, across.var),
+            loads,
+            lanes.width,
+            block,
+            lanes.tag,
+            aliases,
+        )
+
+    def _expanded(self, expr: Expr) -> Expr:
+        return expand_expression(expr, self.machine.features)
+
+    def _matmul(self, loop: For, tiles: Tiles) -> None:
+        parts = tiles.contraction
+        nest: dict[Var, For] = {}
+        inner: Stmt = loop
+        while isinstance(inner, For) and len(nest) < len(parts.batch) + 2:
+            nest[inner.var], inner = inner, inner.body[0]
+        parts = replace(
+            parts,
+            batch=tuple(nest[each.var] for each in parts.batch),
+            rows=nest[parts.rows.var],
+            columns=nest[parts.columns.var],
+            left=self._expanded(parts.left),
+            right=self._expanded(parts.right),
+        )
+        Matmul(self.code, replace(tiles, contraction=parts), self.plan.lanes[parts.columns.var], self._vectorize).emit()

@@ -1,0 +1,34 @@
+"""What the planner knows about a CPU."""
+
+from dataclasses import dataclass
+
+from lanewise.ir import Type
+from lanewise.mathlib import Features
+
+KIB, MIB = 1 << 10, 1 << 20
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`l2` is for one core; `l3` is what a few cores can count on together."""
+
+    vector_bytes: int
+    registers: int
+    has_fma: bool
+    has_f16: bool
+    smallest_masked: int | None  # the smallest element, in bytes, that masked loads and stores take
+    has_streaming_stores: bool = True
+    l1: int = 32 * KIB
+    l2: int = 512 * KIB
+    l3: int = 32 * MIB
+
+    @property
+    def features(self) -> Features:
+        return Features(has_fma=self.has_fma, has_f16=self.has_f16)
+
+    def lanes(self, type_: Type) -> int:
+        """How many values of a type one register holds. Storage types are computed in f32."""
+        return self.vector_bytes // (4 if type_.is_storage else type_.itemsize)
+
+    def can_mask(self, type_: Type) -> bool:
+        return self.smallest_masked is not None and type_.itemsize >= self.smallest_masked

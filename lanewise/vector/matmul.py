@@ -1,0 +1,153 @@
+"""A contraction, packed, cache-blocked and register-tiled.
+
+A panel of the right operand is packed once and stays in the L2 cache. Rows of the left operand pass over it a few
+at a time, each register tile summing one block of the depth into a strip in L1. The nest's own prologue and epilogue
+then run over that strip, so the register tile has no edges, masks or epilogue of its own.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from lanewise.analysis.access import guarded_loads, stride
+from lanewise.ir import F32, F64, Assign, Block, Expr, For, If, Load, Opcode, Region, Store, Var, build, walk
+from lanewise.vector.code import Code, ceil_div, splat, trips
+from lanewise.vector.plan import Lanes, Tiles
+from lanewise.vector.transposing import in_tiles
+
+
+class Matmul:
+    """Emits one product; the contraction's parts are lowered scalar code, and its loops have one thread's bounds."""
+
+    def __init__(self, code: Code, tiles: Tiles, lanes: Lanes, vectorize: Callable[[For, Lanes], None]) -> None:
+        self.code, self.tiles, self.lanes, self.vectorize = code, tiles, lanes, vectorize
+        self.parts = tiles.contraction
+        self.type = self.parts.accumulator.type
+        self.side_lanes = replace(lanes, interleave=1)
+
+    def emit(self) -> None:
+        code, tiles, parts = self.code, self.tiles, self.parts
+        rows, columns, depth = (
+            replace(each, start=code.let("start", each.start), stop=code.let("stop", each.stop))
+            for each in (parts.rows, parts.columns, parts.depth)
+        )
+        length = code.let("depth", trips(depth))
+        # Equal blocks, and one even of an empty depth, which still has a prologue and an epilogue to run.
+        blocks = code.let("blocks", build.maximum(ceil_div(length, tiles.depth), 1))
+        self.block = code.let("block", ceil_div(length, blocks))
+        self.panel = code.scratch("panel", self.type, tiles.panel // tiles.columns, self.block, tiles.columns)
+        self.strip = code.scratch("strip", self.type, tiles.rows, tiles.panel)
+        # Sums of whole blocks wait here for the next, in f64 so that any depth keeps its accuracy.
+        held = build.select(build.gt(blocks, 1), build.minimum(trips(rows), tiles.row_block), build.ZERO)
+        self.earlier = code.scratch(
+            "earlier", F64 if self.type == F32 else self.type, code.let("held", held), tiles.panel
+        )
+        self._over_batch(parts.batch, lambda: self._product(rows, columns, depth, blocks))
+
+    def _over_batch(self, loops: tuple[For, ...], write: Callable[[], None]) -> None:
+        if not loops:
+            return write()
+        with self.code.loop(loops[0].var, loops[0].start, loops[0].stop):
+            return self._over_batch(loops[1:], write)
+
+    def _span(self, loop: For, start: Expr, most: Expr | int) -> For:
+        return replace(loop, start=start, stop=self.code.let("end", build.minimum(build.add(start, most), loop.stop)))
+
+    def _product(self, rows: For, columns: For, depth: For, blocks: Expr) -> None:
+        code, tiles = self.code, self.tiles
+        with (
+            code.loop("rows", rows.start, rows.stop, tiles.row_block) as first_row,
+            code.loop("columns", columns.start, columns.stop, tiles.panel) as first_column,
+            code.loop("block", build.ZERO, blocks) as block,
+        ):
+            rows, columns = self._span(rows, first_row, tiles.row_block), self._span(columns, first_column, tiles.panel)
+            depth = self._span(
+                depth, code.let("first", build.add(depth.start, build.mul(block, self.block))), self.block
+            )
+            self._pack_right(columns, depth)
+            with code.loop("tile", rows.start, rows.stop, tiles.rows) as first:
+                few = self._span(rows, first, tiles.rows)
+                left = self._left(few, depth)
+                with code.loop("tile", build.ZERO, ceil_div(trips(columns), tiles.columns)) as tile:
+                    self._register_tile(left, tile, trips(depth))
+                self._drain(few, columns, first_row, build.gt(block, 0), build.lt(build.add(block, 1), blocks))
+
+    def _pack_right(self, columns: For, depth: For) -> None:
+        code, width = self.code, self.tiles.columns
+        right, k = self.parts.right, build.sub(depth.var, depth.start)
+        loads = _loads(right)
+        turned = [load for load in loads if stride(load, columns.var) not in (build.ZERO, build.ONE)]
+        is_turned = turned and all(stride(load, depth.var) == build.ONE for load in turned) and not guarded_loads(right)
+        with code.loop("tile", build.ZERO, ceil_div(trips(columns), width)) as tile:
+            some = self._span(columns, code.let("first", build.add(columns.start, build.mul(tile, width))), width)
+            place = (tile, k, build.sub(columns.var, some.start))
+            zeros = Store(self.panel, (tile, k, build.ZERO), splat(build.const(0, self.type), width))
+            code.emit(If(build.lt(trips(some), width), (replace(depth, body=(zeros,)),)))
+            copy = (Store(self.panel, place, right),)
+            if is_turned:
+                in_tiles(code, some, depth, copy, turned, self.lanes.width, width, tag=0)
+            else:
+                with code.loop(depth.var, depth.start, depth.stop):
+                    self.vectorize(replace(some, body=copy), replace(self.lanes, tag=0))
+
+    def _left(self, rows: For, depth: For) -> Callable[[int, Expr], Expr]:
+        """Gives the left operand at a row of the tile and a step of the block. Rows past the end repeat the last."""
+        code, left, tiles = self.code, self.parts.left, self.tiles
+        last = build.sub(rows.stop, 1)
+        if isinstance(left, Load) and stride(left, depth.var) == build.ONE:
+            picked = [code.let("row", build.minimum(build.add(rows.start, at), last)) for at in range(tiles.rows)]
+            return lambda at, k: walk.substitute(left, {rows.var: picked[at], depth.var: build.add(depth.start, k)})
+        row, k = build.sub(rows.var, rows.start), build.sub(depth.var, depth.start)
+        down_rows = any(stride(load, depth.var) not in (build.ZERO, build.ONE) for load in _loads(left))
+        outer, inner = (depth, rows) if down_rows else (rows, depth)
+        shape = (tiles.depth, tiles.rows) if down_rows else (tiles.rows, tiles.depth + 16)
+        packed = code.scratch("packed", self.type, *shape)
+        with code.loop(outer.var, outer.start, outer.stop):
+            copy = Store(packed, (k, row) if down_rows else (row, k), left)
+            self.vectorize(replace(inner, body=(copy,)), replace(self.side_lanes, tag=0))
+        picked = [
+            code.let("row", build.minimum(build.const(at), build.sub(last, rows.start))) for at in range(tiles.rows)
+        ]
+        return lambda at, k: build.load(packed, *((k, picked[at]) if down_rows else (picked[at], k)))
+
+    def _register_tile(self, left: Callable[[int, Expr], Expr], tile: Var, length: Expr) -> None:
+        code, width = self.code, self.lanes.width
+        vector = self.type.widened(width)
+        starts = range(0, self.tiles.columns, width)
+        sums = [[code.variable("sum", build.const(-0.0, vector)) for _ in starts] for _ in range(self.tiles.rows)]
+
+        def step(k: Expr) -> None:
+            rights = [code.let("right", Load(self.panel, (tile, k, build.const(start)), vector)) for start in starts]
+            for at, row in enumerate(sums):
+                factor = code.let("left", splat(left(at, k), width))
+                code.emit(*(Assign(s, _multiply_add(factor, right, s)) for s, right in zip(row, rights, strict=True)))
+
+        with code.nested(lambda body: Region(self.lanes.tag, body)), code.loop("k", build.ZERO, length) as k:
+            step(k)
+        for at, row in enumerate(sums):
+            places = (build.add(build.mul(tile, self.tiles.columns), start) for start in starts)
+            code.emit(*(Store(self.strip, (build.const(at), place), s) for place, s in zip(places, row, strict=True)))
+
+    def _drain(self, rows: For, columns: For, first_row: Expr, has_earlier: Expr, has_later: Expr) -> None:
+        """Adds the strip to the sums of the earlier blocks; after the last block, finishes those elements."""
+        code, parts = self.code, self.parts
+        has_earlier, has_later = code.let("has_earlier", has_earlier), code.let("has_later", has_later)
+        column = build.sub(columns.var, columns.start)
+        place = (build.sub(rows.var, first_row), column)
+        total = code.fresh("total", self.earlier.dtype)
+        gather = (
+            Assign(total, build.cast(build.load(self.strip, build.sub(rows.var, rows.start), column), total.type)),
+            If(has_earlier, (Assign(total, build.add(total, build.load(self.earlier, *place))),)),
+        )
+        whole = build.cast(build.add(build.cast(parts.accumulator, total.type), total), self.type)
+        finish: Block = (*parts.prologue, Assign(parts.accumulator, whole), *parts.epilogue)
+        body = (*gather, If(has_later, (Store(self.earlier, place, total),), finish))
+        with code.loop(rows.var, rows.start, rows.stop):
+            self.vectorize(replace(columns, body=body), replace(self.side_lanes, tag=0))
+
+
+def _multiply_add(a: Expr, b: Expr, total: Expr) -> Expr:
+    return build.op(Opcode.MULADD, a, b, total) if total.type.is_float else build.add(total, build.mul(a, b))
+
+
+def _loads(expr: Expr) -> list[Load]:
+    return list(dict.fromkeys(part for part in walk.subexpressions(expr) if isinstance(part, Load)))

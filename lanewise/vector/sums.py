@@ -1,0 +1,81 @@
+"""Floating-point sums: fused products, and accuracy over any length.
+
+An f32 sum takes a bounded number of terms, then is flushed into an f64 twin. The whole sum is always the two together.
+"""
+
+from dataclasses import replace
+
+from lanewise.ir import F32, F64, Assign, Block, Const, Expr, For, Op, Opcode, Stmt, Var, While, build, walk
+from lanewise.vector.code import trips
+
+# With equal terms, which is the worst case in practice, this many additions lose less than 4e-6 of an f32 sum.
+LONGEST_CHAIN = 256
+
+
+def chain(block: Block, total: Var) -> tuple[int, bool]:
+    """How many terms one run of a block can add with no flush between, and whether a loop in it flushes."""
+    terms, flushes = 0, False
+    for stmt in block:
+        inner = [chain(each, total) for each in walk.blocks(stmt)]
+        added, flushes = sum(count for count, _ in inner), flushes or any(flushed for _, flushed in inner)
+        if isinstance(stmt, For | While) and added:
+            if is_long(stmt, added):
+                added, flushes = 0, True
+            else:
+                added *= _known_trips(stmt)
+        terms += added + (total in walk.writes(stmt))
+    return terms, flushes
+
+
+def _known_trips(loop: For | While) -> int:
+    known = build.integer_value(trips(loop)) if isinstance(loop, For) else None
+    return LONGEST_CHAIN + 1 if known is None else known
+
+
+def is_long(loop: For | While, terms: int) -> bool:
+    """Whether a loop that adds so many terms an iteration must flush."""
+    return terms * _known_trips(loop) > LONGEST_CHAIN
+
+
+def flush(total: Var, twin: Var) -> Block:
+    return Assign(twin, build.add(twin, build.cast(total, F64))), Assign(total, Const(-0.0, F32))
+
+
+def fuse_products(block: Block, totals: set[Var]) -> Block:
+    """Makes `total + a * b` one multiply-add."""
+
+    def statement(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, Assign) and stmt.target in totals:
+            return replace(stmt, value=along_chain(stmt.value, stmt.target))
+        return walk.map_blocks(stmt, lambda inner: tuple(map(statement, inner)))
+
+    def along_chain(expr: Expr, total: Var) -> Expr:
+        if not isinstance(expr, Op) or total not in walk.variables(expr):
+            return expr
+        return fused(walk.map_operands(expr, lambda operand: along_chain(operand, total)))
+
+    return tuple(map(statement, block))
+
+
+def fused(expr: Expr) -> Expr:
+    """A sum or difference of floats with a product in it, as one multiply-add."""
+    match expr:
+        case Op(Opcode.ADD, (c, Op(Opcode.MUL, (a, b))) | (Op(Opcode.MUL, (a, b)), c)) if expr.type.is_float:
+            return build.op(Opcode.MULADD, a, b, c)
+        case Op(Opcode.SUB, (c, Op(Opcode.MUL, (a, b)))) if expr.type.is_float:
+            return build.op(Opcode.MULADD, build.op(Opcode.NEG, a), b, c)
+        case Op(Opcode.SUB, (Op(Opcode.MUL, (a, b)), c)) if expr.type.is_float:
+            return build.op(Opcode.MULADD, a, b, build.op(Opcode.NEG, c))
+    return expr
+
+
+def fast_math(block: Block, changing: set[Var]) -> Block:
+    """Fuses every multiply-add, and multiplies by the reciprocal of a divisor that its loop does not change."""
+
+    def quicker(expr: Expr) -> Expr:
+        match expr:
+            case Op(Opcode.DIV, (a, Var() | Const() as b)) if b not in changing:
+                return build.mul(a, build.op(Opcode.DIV, build.const(1, b.type), b))
+        return fused(expr)
+
+    return walk.rewrite_block(block, quicker)

@@ -1,0 +1,85 @@
+"""Square tiles that are read along one loop, transposed in registers, and used along the other."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
+from lanewise.vector.code import Code, advanced, round_down, shuffle, trips
+from lanewise.vector.widen import wide, widen
+
+# x86 shuffles are cheapest within 16 bytes.
+_SEGMENT_BYTES = 16
+
+
+def transposed_tile(code: Code, load: Load, along: Var, width: int) -> list[Expr]:
+    """For each of `width` steps along the load's rows, a vector of its values at `width` steps of `along`."""
+    segment = min(max(_SEGMENT_BYTES // load.type.itemsize, 2), width)
+
+    def piece(row: int, column: int) -> Expr:
+        moved = walk.substitute(load, {along: build.add(along, row)})
+        assert isinstance(moved, Load)
+        return replace(moved, type=load.type.widened(segment), offset=build.add(moved.offset or build.ZERO, column))
+
+    # Loading segments straight into place leaves only shuffles within segments.
+    columns: list[Expr] = []
+    for column in range(0, width, segment):
+        rows = [_joined([piece(at, column) for at in range(row, width, segment)]) for row in range(segment)]
+        columns += _transposed_segments(code, [code.let("row", row) for row in rows], segment)
+    return columns
+
+
+def _joined(pieces: list[Expr]) -> Expr:
+    while len(pieces) > 1:
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        pieces = [shuffle(low, range(2 * low.type.lanes), high) for low, high in pairs]
+    return pieces[0]
+
+
+def _transposed_segments(code: Code, rows: list[Expr], segment: int) -> list[Expr]:
+    """Interleaving the two halves of the rows, once for each bit of their number, transposes them."""
+    width, half = rows[0].type.lanes, segment // 2
+
+    def interleaved(a: Expr, b: Expr, start: int) -> Expr:
+        picks = [
+            base + start + at // 2 + width * (at % 2) for base in range(0, width, segment) for at in range(segment)
+        ]
+        return code.let("row", shuffle(a, picks, b))
+
+    for _ in range(segment.bit_length() - 1):
+        rows = [interleaved(rows[at], rows[at + half], start) for at in range(half) for start in (0, half)]
+    return rows
+
+
+def in_tiles(
+    code: Code,
+    along: For,
+    across: For,
+    body: Block,
+    loads: Sequence[Load],
+    width: int,
+    block: int,
+    tag: int,
+    aliases: frozenset[frozenset[Buffer]] = frozenset(),
+) -> None:
+    """Runs straight-line `body` over both loops, with the lanes on `along`. Edges that fill no tile are scalar."""
+    along, across = (
+        replace(x, start=code.let("start", x.start), stop=code.let("stop", x.stop)) for x in (along, across)
+    )
+    ends = [code.let("end", advanced(each, round_down(trips(each), width))) for each in (along, across)]
+    values = {load: code.fresh("transposed", load.type) for load in loads}
+    inner = walk.rewrite_block(body, lambda expr: values.get(expr, expr) if isinstance(expr, Load) else expr)
+    with (
+        code.loop("block", along.start, ends[0], block) as along_block,
+        code.loop("first", across.start, ends[1], width) as first,
+        code.loop(along.var, along_block, build.minimum(build.add(along_block, block), ends[0]), width),
+        code.nested(lambda tile: Region(tag, tile, along.loc)),
+    ):
+        code.emit(Assign(across.var, first))
+        tiles = {var: transposed_tile(code, load, along.var, width) for load, var in values.items()}
+        for at in range(width):
+            code.emit(Assign(across.var, build.add(first, at)))
+            code.emit(*(Assign(wide(var, width), tile[at]) for var, tile in tiles.items()))
+            widen(code, inner, width, {along.var: 1}, tiles, aliases=aliases)
+    with code.loop(along.var, along.start, along.stop):
+        start = build.select(build.lt(along.var, ends[0]), ends[1], across.start)
+        code.emit(replace(across, start=start, body=body))
