@@ -40,6 +40,7 @@ SHAPES = {
 }
 SHORT = (0, 1, 2, 3, 7, 8, 9)
 LONG = (15, 16, 17, 31, 32, 33, 65, 67, 131)
+VERY_LONG = (259, 531, 1093, 2115)  # past the blocks in which loops are tiled and long sums are taken
 SHRINKING_SECONDS = 30
 _SHRUNK = {}
 
@@ -76,8 +77,12 @@ def for_random_kernels(examples, shapes=SHAPES):
         phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    seed = hypothesis.seed(int(os.environ.get("LANEWISE_TEST_SEED", 0)))
-    return lambda test: seed(settings(hypothesis.given(case=random_kernels(shapes))(test)))
+
+    def decorate(test):
+        seed = hypothesis.seed(f"{os.environ.get('LANEWISE_TEST_SEED', 0)} {test.__name__}")  # each test, other kernels
+        return seed(settings(hypothesis.given(case=random_kernels(shapes))(test)))
+
+    return decorate
 
 
 def check_random_kernel(case, target, *, options=None, **rest):
@@ -136,8 +141,9 @@ def _case(chance, shapes):
 
 
 def _trials(draft, kernel, chance):
-    def trial(choices, values, long=None):
-        sizes = _affordable(draft, {name: chance.choice(LONG if name == long else choices) for name in names}, long)
+    def trial(choices, values, long=None, lengths=LONG):
+        sizes = {name: chance.choice(lengths if name == long else choices) for name in names}
+        sizes = _affordable(draft, sizes, long, draft.budget * (1 if lengths is LONG else 2))
         sizes = with_strides(kernel, sizes, padding=chance.randrange(3))
         return Trial(sizes, values, draft.fill, seed=chance.randrange(1000), iterations=100_000)
 
@@ -146,6 +152,7 @@ def _trials(draft, kernel, chance):
     for name in names:  # each size takes a turn at being past the vector widths
         yield trial(SHORT[1:] + LONG, chance.choice(["whole", "whole", "wide"]), name)
     yield trial(LONG, "whole")
+    yield trial((1, 2, 2, 7), "whole", chance.choice(names or [None]), VERY_LONG)
     yield trial(SHORT[1:] + LONG, "edges", chance.choice(names or [None]))
     if draft.in_place:
         yield replace(trial(LONG, "wide"), aliases={draft.in_place[0]: (draft.in_place[1], 0)})
@@ -156,13 +163,13 @@ def _trials(draft, kernel, chance):
         yield replace(trial(SHORT[1:] + LONG[:3], "whole"), aliases=aliases, may_refuse=True)
 
 
-def _affordable(draft, sizes, spared):
-    """Halves the largest sizes until a run fits the draft's budget, and then keeps its promises."""
+def _affordable(draft, sizes, spared, budget):
+    """Halves the largest sizes until a run fits the budget, and then keeps the kernel's promises."""
 
     def cost():
         return sum(math.prod(max(sizes.get(size, size), 1) for size in nest) for nest in draft.nests)
 
-    while cost() > draft.budget and (large := [name for name in sizes if sizes[name] > 2]):
+    while cost() > budget and (large := [name for name in sizes if sizes[name] > 2]):
         largest = max(large, key=lambda name: (name != spared, sizes[name]))
         sizes[largest] = (sizes[largest] + 1) // 2
     return {name: size + -size % draft.multiples.get(name, 1) for name, size in sizes.items()}
