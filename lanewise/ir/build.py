@@ -75,11 +75,11 @@ eq, ne, lt, le, gt, ge = map(_builder, (Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.
 
 
 def total(terms: Iterable[Expr]) -> Expr:
-    return reduce(add, terms, ZERO)
+    return reduce(add, [ZERO, *terms])
 
 
 def product(factors: Iterable[Expr]) -> Expr:
-    return reduce(mul, factors, ONE)
+    return reduce(mul, [ONE, *factors])
 
 
 def negation(condition: Expr) -> Expr:

@@ -10,10 +10,8 @@ _DEBUG_ONLY = re.compile(r"\t\.(loc|file)\b|\.Ltmp\d+:")
 _LINE = re.compile(r"\t\.loc\t\d+ (\d+)")
 
 # Instructions that work on several lanes: x86's packed forms, and Arm's with an arrangement or a whole q register.
-_PACKED = re.compile(
-    r"^(v?(\w+p[sd](2\w+)?|\w+2p[sdh]\w*|p\w+|movdq\w+|\w*broadcast\w+|(insert|extract)[fi]\w+))\s.*[xyz]mm\d"
-    r"|\bv\d+\.\d+[bhsd]|\bq\d"
-)
+_X86_PACKED = r"v?(\w+p[sd](2\w+)?|\w+2p[sdh]\w*|p\w+|movdq\w+|\w*broadcast\w+|(insert|extract)[fi]\w+)"
+_PACKED = re.compile(rf"^{_X86_PACKED}\s.*[xyz]mm\d|\bv\d+\.\d+[bhsd]|\bq\d")
 # Scalar code uses these too: to copy or clear a register, or for the sign of one float.
 _ALSO_SCALAR = re.compile(
     r"^v?(mov[au]p[sd]|movdq[au]\w*)\s+[xyz]mm\d+, [xyz]mm\d+$|^v?(p?xor|p?andn?|p?or|blendv)(p[sd])?\s+xmm|^mov[i]?\s+v\d"
