@@ -13,7 +13,7 @@ OPENMP_IMPORTS = ("GOMP_parallel", "omp_get_max_threads", "omp_get_num_threads",
 
 
 def link(object_file: bytes, soname: str, target: Target) -> bytes:
-    uses_openmp = b"GOMP_parallel\0" in object_file
+    uses_openmp = any(name.encode() in object_file for name in OPENMP_IMPORTS)
     return _shared({"kernel.o": object_file, **({"gomp.so": _openmp_stub(target)} if uses_openmp else {})}, soname)
 
 
