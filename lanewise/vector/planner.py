@@ -278,13 +278,13 @@ class _Planner:
         work = self._work(loop)
         if blocker is None and (known := build.integer_value(work)) is not None and known < 2 * costs.THREAD_WORK:
             blocker = Blocker("too-small", f"its work, about {known} cycles, is less than starting threads would cost")
-        if blocker is None and build.integer_value(trips(loop)) == 1 and len(perfect_nest(loop, self.facts)) < 2:
-            blocker = Blocker("too-small", "it runs once")
+        if blocker is None and build.integer_value(trips(loop)) in (0, 1) and len(self._shared_nest(loop)) < 2:
+            blocker = Blocker("too-small", "it runs at most once")
         if blocker is None:
-            nest = perfect_nest(loop, self.facts) or [loop]
+            nest = self._shared_nest(loop)
             bounds = [bound for inner in _all_loops(loop.body) for bound in walk.operands(inner)]
             is_uneven = loop.var in walk.variables(*bounds) and self.facts[loop.var].independent
-            shared = tuple(each.var for each in nest)
+            shared = tuple(each.var for each in nest[: 1 if is_uneven else None])
             rounds = _ROUNDS if is_uneven else 1
             self.plan.threads[loop.var] = Threads(next(self.tags), shared, work, costs.THREAD_WORK, rounds)
             return
@@ -293,6 +293,17 @@ class _Planner:
         if not is_whole and not self._is_transposed(loop):
             for inner in _loops(loop.body):
                 self._give_threads(inner)
+
+    def _shared_nest(self, loop: For) -> list[For]:
+        """The loops that threads may divide. One of a known, small length is worth more whole."""
+        nest = [loop]
+        for inner in perfect_nest(loop, self.facts)[1:]:
+            known, lanes = build.integer_value(trips(inner)), self.plan.lanes.get(nest[-1].var)
+            is_widened = lanes is not None and lanes.transposing is None and loop.var not in self.plan.tiles
+            if is_widened or (known is not None and known < 64):
+                break
+            nest.append(inner)
+        return nest
 
     def _is_transposed(self, loop: For) -> bool:
         return any(lanes.transposing and lanes.transposing.across == loop.var for lanes in self.plan.lanes.values())

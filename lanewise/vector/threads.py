@@ -62,7 +62,7 @@ def share(
                     build.eq(build.binary(Opcode.AND, turn, 1), 0), thread, build.sub(build.sub(team, 1), thread)
                 )
                 index = code.let("part", build.add(build.mul(turn, team), seat))
-                lower_part(_part(code, loop, 1, plan, index, build.mul(team, threads.rounds)), extra)
+                lower_part(_part(code, loop, len(threads.loops), plan, index, build.mul(team, threads.rounds)), extra)
         code.emit(*(Store(buffer, (thread,), var) for var, buffer in partials.items()))
         if size:
             code.emit(If(build.eq(thread, 0), (Store(size, (build.ZERO,), team),)))
