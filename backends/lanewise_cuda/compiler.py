@@ -1,0 +1,73 @@
+"""The way of a job: mapping, CUDA source, NVRTC, and the decisions checked against its PTX."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from lanewise import abi
+from lanewise.cfamily import Source
+from lanewise.errors import Diagnostic
+from lanewise.gpu.description import describe
+from lanewise.gpu.mapping import map_program
+from lanewise.gpu.plan import Plan
+from lanewise.plugin import Artifact, Job, Output
+from lanewise_cuda import evidence, nvrtc
+from lanewise_cuda.decisions import access_decisions, register_decision
+from lanewise_cuda.dialect import print_source
+from lanewise_cuda.widths import CudaDevice
+
+_FLAGS = ("--std=c++17", "--generate-line-info", "--ptxas-options=-v", "--diag-suppress=177,550")
+_MOST_REGISTERS = 255
+_SUFFIXES = {"cuda": "cu", "ptx": "ptx", "cubin": "cubin", "launch": "launch.json", "sass": "sass"}
+
+
+def compile_job(job: Job) -> Output:
+    architecture, symbol, options = job.target.partition(":")[2], job.symbol, job.options
+    wanted = nvrtc.Version.parse(options.cuda_version) if options.cuda_version else None
+    compiler = nvrtc.choose(wanted)
+    version = wanted or compiler.version
+    device = CudaDevice.of(nvrtc.number_of(architecture), version, compiler.version)
+
+    whole, signature = map_program(job.program, device, symbol), abi.signature(job.program, options)
+    title = f"The kernel {symbol}, compiled by Lanewise for {architecture} and CUDA {version}."
+    exact = options.math != "fast"
+
+    def build(chosen: Plan) -> tuple[Source, nvrtc.Built]:
+        text = print_source(chosen, symbol, signature, title, exact)
+        return text, compiler.build(
+            text.text, f"{symbol}.cu", architecture, (*_FLAGS, f"--fmad={str(not exact).lower()}")
+        )
+
+    source, built = build(whole)
+    if roomier := _with_more_registers(whole, evidence.resources(built.log)):
+        source, built = build(roomier)
+
+    contents: dict[str, Callable[[], bytes]] = {
+        "cuda": source.text.encode,
+        "ptx": built.ptx.encode,
+        "cubin": lambda: built.cubin,
+        "launch": lambda: describe(whole, symbol, job.target, signature),
+        "sass": lambda: nvrtc.disassemble(built.cubin),
+    }
+    artifacts = tuple(Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind]()) for kind in job.emit)
+    decisions = (
+        *whole.decisions,
+        *access_decisions(whole, device, evidence.accesses_by_tag(built.ptx, source.tags)),
+        register_decision(whole, evidence.resources(built.log)),
+    )
+    if version == compiler.version:
+        return Output(artifacts, decisions)
+    place = job.program.kernel.loc
+    message = (
+        f"the code is planned for CUDA {version}, but NVRTC {compiler.version} built it;"
+        f" name a copy of NVRTC {version} in {nvrtc.SEARCH_VARIABLE} to have that build it"
+    )
+    return Output(
+        artifacts, decisions, (Diagnostic(max(place.line, 1), max(place.column, 1), "cuda-version", message),)
+    )
+
+
+def _with_more_registers(whole: Plan, used: Mapping[str, evidence.Resources]) -> Plan | None:
+    """ptxas spills a little to fit more groups on a core, unless it is told that one group is enough."""
+    spilling = {name for name, each in used.items() if each.spill_bytes and each.registers < _MOST_REGISTERS}
+    kernels = tuple(replace(each, resident_groups=1) if each.name in spilling else each for each in whole.kernels)
+    return replace(whole, kernels=kernels) if spilling else None

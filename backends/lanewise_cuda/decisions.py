@@ -1,0 +1,136 @@
+"""The decisions on each buffer's access width, checked against the PTX, and on the kernels' registers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from lanewise import ir
+from lanewise.analysis.access import Site, sites, stride, written_as
+from lanewise.analysis.facts import source_name
+from lanewise.decisions import Decision
+from lanewise.gpu.plan import Plan, Transfer
+from lanewise.ir import build, printer, walk
+from lanewise_cuda.evidence import Instruction, Resources
+from lanewise_cuda.widths import EIGHT_WIDE, WIDE_ACCESSES, CudaDevice
+
+
+def access_decisions(whole: Plan, device: CudaDevice, found: Mapping[int, Sequence[Instruction]]) -> Iterator[Decision]:
+    """One for each buffer that a loop touches, on its widest access in any variant."""
+    looped = [site for site in sites(whole.source.body) if site.loops]
+    for buffer in whole.source.buffers:
+        identity = f"{whole.source.name}/{buffer.name}:vector-access"
+        own = [[each for each in kernel.transfers if each.access.buffer.root is buffer] for kernel in whole.kernels]
+        transfers = [each for group in own for each in group]
+        details = {"max_width": device.max_width(buffer.dtype, buffer.align), "width": 1, "elements_per_thread": 1}
+        if not transfers:
+            if touching := [site for site in looped if site.access.buffer.root is buffer]:
+                code, reason, fix = _unstreamed(max(touching, key=lambda site: len(site.loops)))
+                line = touching[0].access.loc.line
+                yield Decision(identity, "vector-access", "missed", buffer.name, line, code, reason, fix, details)
+            continue
+        widest = max(transfers, key=lambda each: (each.width, each.narrowing != "strided"))
+        decision = _planned(identity, widest, device, details, sorted({each.width for each in transfers}, reverse=True))
+        peers = [each for each in next(group for group in own if widest in group) if each.width == widest.width]
+        sought = f"{widest.width * buffer.dtype.itemsize}-byte global access"
+        yield decision.confirmed_by(_evidence(peers, found), sought) if widest.width > 1 else decision
+
+
+def _evidence(transfers: Sequence[Transfer], found: Mapping[int, Sequence[Instruction]]) -> tuple[str, ...]:
+    """One instruction of each transfer, if none of them was split. The compiler may have merged equal loads."""
+    quoted = []
+    for transfer in transfers:
+        own = [each for each in found.get(transfer.tag, ()) if each.stores == transfer.stored]
+        if any(each.bytes != transfer.width * transfer.access.buffer.dtype.itemsize for each in own):
+            return ()
+        quoted += [each.text for each in own[:1]]
+    return tuple(dict.fromkeys(quoted))
+
+
+def _planned(
+    identity: str, transfer: Transfer, device: CudaDevice, base: Mapping[str, int], widths: list[int]
+) -> Decision:
+    access, width, root = transfer.access, transfer.width, transfer.access.buffer.root
+    text, loop = written_as(access), source_name(transfer.loop.var)
+    details: dict[str, object] = {
+        **base,
+        "width": width,
+        "elements_per_thread": transfer.elements_per_thread,
+        "widths": widths,
+    }
+    if transfer.guard != build.TRUE:
+        details["guard"] = printer.expression(transfer.guard)
+    moves = f"{width} elements ({width * root.dtype.itemsize} bytes) at once" if width > 1 else "one element at a time"
+    code, cause, fix = _limit(transfer, device)
+    if transfer.narrowing == "offset":
+        details["max_width"] = width
+    reason = f"{text} is contiguous along `{loop}` and moves {moves}{cause}"
+    if transfer.narrowing == "strided":
+        code, reason, fix = "strided", _strided(access, transfer.loop), _CONTIGUOUS
+    outcome = "applied" if width > 1 else "missed"
+    return Decision(identity, "vector-access", outcome, root.name, access.loc.line, code, reason, fix, details)  # type: ignore[arg-type]
+
+
+_CONTIGUOUS = "Lay the buffer out so that the innermost parallel loop walks its last axis, with a stride of 1"
+
+
+def _limit(transfer: Transfer, device: CudaDevice) -> tuple[str, str, str | None]:
+    """The code, the end of the reason, and the fix, for what keeps a contiguous access from being wider."""
+    root = transfer.access.buffer.root
+    size, most = root.dtype.itemsize, device.widest(root.dtype, transfer.stored)
+    if transfer.narrowing == "promise":
+        cause = f", since `{root.name}` is promised only {root.align}-byte alignment"
+        return "alignment", cause, f"Promise `.align({most * size})`, or promise nothing and let the launcher look"
+    if transfer.narrowing == "offset":
+        fix = f"Make its offsets and row pitch multiples of {most} elements"
+        return "offset", f", since its subscripts do not keep it aligned to {most * size} bytes", fix
+    if transfer.width < most:
+        return "tile", ", which is all that a thread has of its tile", None
+    if 1 < size <= device.access_bytes // 8 and most < 8:
+        return "version", f", the most before CUDA {EIGHT_WIDE}", f'Set `cuda_version` to "{EIGHT_WIDE}" or newer for 8'
+    if size >= 4 and device.access_bytes < 32:
+        return "contiguous", "", f"Accesses of 32 bytes need sm_100 or later, and CUDA {WIDE_ACCESSES} or newer"
+    return "contiguous", "", None
+
+
+def _strided(access: ir.Load | ir.Store, loop: ir.For) -> str:
+    step = build.mul(stride(access, loop.var) or build.ZERO, loop.step)
+    return f"{written_as(access)} moves by {printer.expression(step)} elements as `{source_name(loop.var)}` advances"
+
+
+def _unstreamed(site: Site) -> tuple[str, str, str | None]:
+    access, text = site.access, written_as(site.access)
+    loops = [loop for loop in site.loops if isinstance(loop, ir.For)]
+    changing = walk.assigned_in(site.loops[0].body).keys() - {loop.var for loop in loops}
+    strides = [stride(access, loop.var, changing) for loop in loops]
+    if not loops or None in strides:
+        return "gather", f"The address of {text} is no fixed step from one iteration to the next", None
+    if all(each == build.ZERO for each in strides):
+        return "invariant", f"{text} is the same element in every iteration", None
+    if build.ONE not in strides:
+        return (
+            "strided",
+            _strided(access, next(loop for loop, each in zip(loops, strides, strict=True) if each != build.ZERO)),
+            _CONTIGUOUS,
+        )
+    reason = (
+        f"{text} is not moved ahead of its use: its loop is not the one that threads share, or it is conditional,"
+        " or its order against another access matters, or the loop's body is too large to unroll"
+    )
+    return "in-order", reason, None
+
+
+def register_decision(whole: Plan, used: Mapping[str, Resources]) -> Decision:
+    source = whole.source
+    kernels = {kernel.name: used[kernel.name] for kernel in whole.kernels if kernel.name in used}
+    most = max((each.registers for each in kernels.values()), default=0)
+    spills = max((each.spill_bytes for each in kernels.values()), default=0)
+    details = {
+        "registers": most,
+        "spill_bytes": spills,
+        "kernels": {name: each._asdict() for name, each in kernels.items()},
+    }
+    identity, line = f"{source.name}:registers", source.loc.line
+    if not spills:
+        reason = f"No kernel spills; the largest takes {most} registers a thread"
+        return Decision(identity, "registers", "applied", source.name, line, "no-spills", reason, details=details)
+    worst = max(kernels, key=lambda name: kernels[name].spill_bytes)
+    reason, fix = f"{worst} spills: {spills} bytes of stores and loads", "Split the loop, so that fewer values are live"
+    return Decision(identity, "registers", "missed", source.name, line, "spills", reason, fix, details)

@@ -1,0 +1,50 @@
+"""Reads NVRTC's output: which global accesses each source line became, and what each kernel takes to run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+_LOCATION = re.compile(r"\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
+_ACCESS = re.compile(r"(?:@\S+\s+)?(ld|st)\.global\S*?(?:\.v(\d))?\.[a-z](\d+)\s")
+_RESOURCES = re.compile(
+    r"Function properties for (\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads\n"
+    r".*?Used (\d+) registers(?:.*?(\d+) bytes smem)?"
+)
+
+
+class Instruction(NamedTuple):
+    text: str
+    stores: bool
+    bytes: int
+
+
+class Resources(NamedTuple):
+    registers: int
+    spill_bytes: int
+    stack_bytes: int
+    shared_bytes: int
+
+
+def accesses_by_tag(ptx: str, tags: Mapping[int, int]) -> dict[int, list[Instruction]]:
+    """The loads and stores of global memory that came from each region. `tags` has the regions by source line."""
+    found: dict[int, list[Instruction]] = defaultdict(list)
+    outermost: dict[str, str] = {}  # for a place in an inlined function, the place in the kernel that called it
+    tag = None
+    for line in map(str.strip, ptx.splitlines()):
+        if location := _LOCATION.match(line):
+            place, caller = location.groups()
+            outermost[place] = outermost.get(caller, caller) if caller else place
+            tag = tags.get(int(outermost[place].split()[1]))
+        elif tag is not None and (access := _ACCESS.match(line)):
+            verb, lanes, bits = access.groups()
+            found[tag].append(Instruction(" ".join(line.split()), verb == "st", int(lanes or 1) * int(bits) // 8))
+    return found
+
+
+def resources(log: str) -> dict[str, Resources]:
+    """By kernel, from the log of `ptxas -v`."""
+    return {
+        name: Resources(int(registers), int(stores) + int(loads), int(stack), int(shared or 0))
+        for name, stack, stores, loads, registers, shared in _RESOURCES.findall(log)
+    }

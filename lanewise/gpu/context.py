@@ -1,0 +1,193 @@
+"""What is known while one program is mapped: which loops may be spread, and which values the host has."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lanewise import ir
+from lanewise.analysis import Program
+from lanewise.analysis.liveness import Liveness
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
+from lanewise.analysis.reductions import Reduction
+from lanewise.cfamily.ranges import Range
+from lanewise.gpu import host
+from lanewise.gpu.device import Device
+from lanewise.ir import build, walk
+
+if TYPE_CHECKING:
+    from lanewise.gpu.builder import Builder, Grid
+
+RECIPE = "recipe"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one launch at any width. `source` is the code that it stands for."""
+
+    role: str
+    source: ir.Block
+    make: Callable[[Builder], Grid]
+    two_widths: bool  # the kernel is large and gains little from width: it is made only at its widest and at 1
+
+
+def exposed(block: Iterable[ir.Stmt]) -> set[ir.Var]:
+    """The variables that a block may read before it sets them."""
+    return Liveness(()).exposed(ir.While(build.TRUE, tuple(block)))
+
+
+class Context:
+    def __init__(self, program: Program, device: Device) -> None:
+        self.program, self.device, self.facts = program, device, program.facts
+        kernel = program.kernel
+        self.fixed: set[ir.Var] = {*kernel.scalars, *kernel.sizes}  # known before a variant is chosen
+        self.on_host: set[ir.Var] = set(self.fixed)  # known by the time of a launch
+        self.ranges: dict[ir.Var, Range] = dict.fromkeys(kernel.sizes, Range(0, LARGEST_SIZE))
+        self.definitions: list[ir.Stmt] = []
+        self.recomputed: dict[ir.Var, ir.Assign] = {}  # needs no memory, so each launch works it out again
+        self.slots: dict[ir.Var, ir.Buffer] = {}  # where one launch leaves a variable for another
+        self.regions: dict[ir.Buffer, tuple[ir.Var, ir.Expr]] = {}  # each buffer's offset and bytes in the workspace
+        self.recipes: list[Recipe] = []
+        self.schedules: dict[ir.Var, dict[str, None]] = defaultdict(dict)  # how each loop has been spread
+        self.partners: dict[ir.Buffer, set[ir.Buffer]] = defaultdict(set)
+        for a, b in program.in_place:
+            self.partners[a].add(b)
+            self.partners[b].add(a)
+        self._loops = {stmt.var: stmt for stmt in walk.statements(kernel.body) if isinstance(stmt, ir.For)}
+        self._generated: dict[ir.Var, tuple[Reduction, ...]] = {}
+        self.merged: dict[ir.Var, ir.Var] = {}  # loops that another now stands for
+        self.sliced: dict[ir.Var, ir.Var] = {}  # for a reduction that is split, the loop over its slices
+        self.slices: dict[tuple[ir.Expr, ir.Expr], tuple[ir.Expr, ir.Expr]] = {}  # by bounds: the trips, and the most
+        self._counts: dict[ir.Expr, ir.Var] = {}
+        self._numbers = itertools.count(1)
+
+    def var(self, name: str, type_: ir.Type = ir.I64) -> ir.Var:
+        return ir.Var(self.unique(name), type_)
+
+    def unique(self, name: str) -> str:
+        return f"{name.partition('.')[0]}.g{next(self._numbers)}"
+
+    def number(self) -> int:
+        return next(self._numbers)
+
+    def count(self, name: str, value: ir.Expr, steps: list[ir.Stmt], most: int = host.MOST_TRIPS) -> ir.Expr:
+        """Names a number from 0 to `most` that the host works out."""
+        if isinstance(value, ir.Const | ir.Var):
+            return value
+        if value in self._counts:
+            return self._counts[value]
+        var = self.var(name)
+        self.let(ir.Assign(var, value), steps)
+        if var in self.fixed:
+            self._counts[value] = var
+        self.ranges[var] = Range(0, most)
+        return var
+
+    def let(self, assignment: ir.Assign, steps: list[ir.Stmt]) -> None:
+        """Has the host set a variable: once for the whole call if it can, and otherwise as one of `steps`."""
+        if self.is_fixed(assignment.value):
+            self.fixed.add(assignment.target)
+        (self.definitions if assignment.target in self.fixed else steps).append(assignment)
+        self.on_host.add(assignment.target)
+
+    def reserve(self, buffer: ir.Buffer, elements: ir.Expr) -> ir.Buffer:
+        """Gives a buffer a place in the workspace for the whole call."""
+        offset = self.var(f"{buffer.name.partition('.')[0]}_at")
+        self.on_host.add(offset)
+        self.regions[buffer] = offset, build.mul(elements, buffer.dtype.itemsize)
+        return buffer
+
+    def launch(
+        self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], two_widths: bool = False
+    ) -> ir.Block:
+        """A host step, which each variant fills in at its own width."""
+        self.recipes.append(Recipe(role, tuple(source), make, two_widths))
+        return (ir.Effect(RECIPE, (build.const(len(self.recipes) - 1),)),)
+
+    def parallel_loop(self, var: ir.Var, stop: ir.Expr, body: ir.Block, reductions: Iterable[Reduction] = ()) -> ir.For:
+        """A new loop whose iterations are known to be free to run in any order."""
+        self._generated[var] = tuple(reductions)
+        return ir.For(var, build.ZERO, stop, 1, body)
+
+    def is_parallel(self, loop: ir.For) -> bool:
+        return loop.var in self._generated or (loop.var in self._loops and self.facts[loop.var].parallel)
+
+    def is_independent(self, loop: ir.For) -> bool:
+        return self.is_parallel(loop) and not self.reductions(loop)
+
+    def reductions(self, loop: ir.For) -> tuple[Reduction, ...]:
+        if loop.var in self._loops:
+            return self.facts[loop.var].reductions
+        return self._generated.get(loop.var, ())
+
+    def is_worth_spreading(self, stmt: ir.Stmt) -> bool:
+        if not (isinstance(stmt, ir.For) and self.is_parallel(stmt)):
+            return False
+        trips = build.integer_value(self.trips(stmt))
+        return trips is None or trips >= self.device.subgroup
+
+    def knows(self, *exprs: ir.Expr) -> bool:
+        """Whether the host can work these out when it launches."""
+        return all(host.can_evaluate(expr, self.on_host) for expr in exprs)
+
+    def is_fixed(self, *exprs: ir.Expr) -> bool:
+        return all(host.can_evaluate(expr, self.fixed) for expr in exprs)
+
+    def with_partners(self, roots: Iterable[ir.Buffer]) -> set[ir.Buffer]:
+        """The buffers, and those that may be the same arrays."""
+        return {other for root in roots for other in (root, *self.partners[root])}
+
+    def is_source(self, loop: ir.For) -> bool:
+        """Whether the analyses know the loop."""
+        return loop.var in self._loops
+
+    def trips(self, loop: ir.For) -> ir.Expr:
+        if (loop.start, loop.stop) in self.slices:
+            return self.slices[loop.start, loop.stop][0]
+        low, high = (loop.start, loop.stop) if loop.step > 0 else (loop.stop, loop.start)
+        if low == build.ZERO and high in self.ranges and self.ranges[high].low >= 0:  # type: ignore[index]
+            return host.ceil_div(high, abs(loop.step))
+        if self._is_modest(low) and self._is_modest(high):
+            return build.trip_count(loop.start, loop.stop, loop.step)
+        span = build.sub(build.cast(high, ir.U64), build.cast(low, ir.U64))
+        trips = build.minimum(build.add(build.quot(build.sub(span, 1), abs(loop.step)), 1), host.MOST_TRIPS)
+        return build.select(build.lt(low, high), build.cast(trips, ir.I64), build.ZERO)
+
+    def _is_modest(self, bound: ir.Expr) -> bool:
+        """Whether it stays far from wrapping."""
+
+        def is_small(atom: ir.Expr) -> bool:
+            narrow = isinstance(atom, ir.Op) and atom.code is ir.Opcode.CAST and atom.args[0].type.bits < 64
+            if isinstance(atom, ir.Var) and atom in self._loops:
+                return all(map(self._is_modest, walk.operands(self._loops[atom])))
+            return atom in self.program.kernel.sizes or (narrow and not walk.operands(atom)[0].type.is_float)
+
+        terms = Polynomial.of(bound).terms.items()
+        return all(
+            len(term) < 2 and abs(factor) < (64 if term else LARGEST_SIZE) and all(map(is_small, term))
+            for term, factor in terms
+        )
+
+    def upper_bound(self, value: ir.Expr) -> ir.Expr | None:
+        """A bound that depends only on the arguments, whatever the loop variables in `value` are."""
+        if self.is_fixed(value):
+            return value
+        involved, loops = walk.variables(value), []
+        for loop in reversed(self._loops.values()):
+            if loop.var in involved:
+                involved |= walk.reads(loop)
+                loops.insert(0, loop)
+        bound = Ranges(self.program.kernel.sizes, loops).greatest(Polynomial.of(value), loops)
+        return bound.expr() if bound is not None and self.is_fixed(*bound.atoms) else None
+
+    def most_trips(self, loop: ir.For) -> ir.Expr | None:
+        if (loop.start, loop.stop) in self.slices:
+            return self.upper_bound(self.slices[loop.start, loop.stop][1])
+        if self.is_fixed(loop.start, loop.stop):
+            return self.trips(loop)
+        span = self.upper_bound(build.sub(loop.stop, loop.start) if loop.step > 0 else build.sub(loop.start, loop.stop))
+        return span and host.ceil_div(host.clamped(span, 0, host.MOST_TRIPS), abs(loop.step))

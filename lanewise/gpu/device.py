@@ -1,0 +1,41 @@
+"""What the mapping needs to know of a device. A back end subclasses `Device` to change how code is realised."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lanewise import ir
+
+if TYPE_CHECKING:
+    from lanewise.analysis.contraction import Contraction
+    from lanewise.gpu.context import Context
+
+
+@dataclass(frozen=True)
+class Device:
+    """A group of threads shares memory and barriers; its sub-groups can also exchange values directly."""
+
+    subgroup: int = 32
+    group: int = 128  # the threads of a group, where the code leaves the choice
+    largest_group: int = 512
+    threads: int = 1 << 18  # about as many as it takes to fill a large card
+    elements_per_thread: int = 8  # of an elementwise kernel
+    widths: tuple[int, ...] = (8, 4, 2, 1)  # one variant for each, in elements a thread
+    # The threads that make one wide access together. With 1, a thread's elements are neighbours. With n, the access
+    # names the first element of all n threads, and thread t of them gets the elements t, t + n, t + 2n, ...
+    interleave: int = 1
+
+    def widest(self, dtype: ir.Type, stored: bool) -> int:
+        """The most elements that a thread moves in one access."""
+        return 16 // dtype.itemsize
+
+    def alignment(self, dtype: ir.Type, width: int, stored: bool) -> int:
+        """What the address of a wide access must be a multiple of, in bytes."""
+        return width * dtype.itemsize
+
+    def contraction(self, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
+        """The host's steps for a matrix product. `otherwise` computes it as well, with no tiles."""
+        from lanewise.gpu.contraction import tiled_steps
+
+        return tiled_steps(context, product, otherwise)

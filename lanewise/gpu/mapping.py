@@ -1,0 +1,142 @@
+"""Maps a program onto a device: schedules its launches, then makes their kernels at each width."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lanewise import ir
+from lanewise.analysis import Program
+from lanewise.cfamily.ranges import Range
+from lanewise.gpu import host, plan
+from lanewise.gpu.builder import Builder
+from lanewise.gpu.context import RECIPE, Context, Recipe, exposed
+from lanewise.gpu.decisions import loop_decisions
+from lanewise.gpu.device import Device
+from lanewise.gpu.nests import loaded_in
+from lanewise.gpu.prepare import prepared
+from lanewise.gpu.schedule import SERIAL, Scheduler
+from lanewise.ir import build, walk
+
+
+@dataclass(frozen=True)
+class _Made:
+    """A recipe at one width."""
+
+    builder: Builder
+    steps: ir.Block
+
+    @property
+    def width(self) -> int:
+        return max((transfer.width for transfer in self.builder.transfers), default=1)
+
+
+def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
+    """The kernels' names start with `symbol`. Their bodies still need `mathlib.expand`."""
+    context = Context(program, device)
+    on_host = tuple(check for check in program.entry_checks if context.is_fixed(check.condition))
+    body = (*(check for check in program.entry_checks if check not in on_host), *prepared(context))
+    steps = Scheduler(context, body).steps(body)
+    used = [_index(stmt) for stmt in walk.statements(steps) if isinstance(stmt, ir.Effect)]
+    recipes = {index: context.recipes[index] for index in used}
+    _make_slots(context, list(recipes.values()))
+
+    kernels: list[plan.DeviceKernel] = []
+    variants: list[plan.Variant] = []
+    made: dict[int, _Made] = {}
+    for width in device.widths:
+        stale = [
+            index
+            for index in recipes
+            if index not in made or made[index].width > width or (width == 1 and made[index].builder.guards)
+        ]
+        for index in stale:
+            recipe = recipes[index]
+            own = 1 if recipe.two_widths and index in made else width
+            made[index] = _make(context, recipe, own, f"{symbol}_{recipe.role}", kernels)
+        if stale or not variants:
+            variants.append(_variant(context, steps, made))
+        if variants[-1].guard == build.TRUE:
+            break
+    if any(kernel.uses_status for kernel in kernels):
+        stop = ir.If(plan.STATUS_IS_SET, (plan.EXIT,))
+        kernels = [replace(kernel, body=(stop, *kernel.body), uses_status=True) for kernel in kernels]
+    shared = {buffer for pair in program.in_place for buffer in pair}
+    unaliased = frozenset(program.kernel.buffers) - shared
+    definitions = tuple(context.definitions)
+    decisions = tuple(loop_decisions(context))
+    return plan.Plan(
+        program.kernel,
+        device,
+        on_host,
+        definitions,
+        tuple(variants),
+        tuple(kernels),
+        context.ranges,
+        unaliased,
+        decisions,
+    )
+
+
+def _index(step: ir.Effect) -> int:
+    return build.integer_value(step.args[0]) or 0
+
+
+def _make_slots(context: Context, recipes: list[Recipe]) -> None:
+    read = set[ir.Var]().union(*(exposed(recipe.source) for recipe in recipes))
+    for recipe in recipes:
+        for var in walk.assigned_in(recipe.source) if recipe.role == SERIAL else ():
+            if var in read and var not in context.slots:
+                slot = build.dense_buffer(context.unique(f"{var.name.partition('.')[0]}_slot"), var.type, [build.ONE])
+                context.slots[var] = context.reserve(slot, build.ONE)
+
+
+def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list[plan.DeviceKernel]) -> _Made:
+    builder = Builder(context, width)
+    grid = recipe.make(builder)
+    body, steps = builder.launches(grid)
+    needed = exposed(body)
+    body = (
+        *(ir.Assign(var, build.load(slot, build.ZERO)) for var, slot in context.slots.items() if var in needed),
+        *body,
+    )
+    roots = loaded_in(body) | walk.stored_in(body)
+    regions = {buffer: offset for buffer, (offset, _) in context.regions.items() if buffer in roots}
+    body = (*(ir.Define(buffer, zeroed=False) for buffer in (*builder.shared, *regions)), *body)
+    needed = exposed(body)
+    for var, assignment in reversed(context.recomputed.items()):
+        if var in needed:
+            body, needed = (assignment, *body), needed | walk.reads(assignment)
+    placed = builder.placed | regions
+    needed = (needed | walk.variables(*placed.values())) & context.on_host
+    source = context.program.kernel
+    given = [param for param in (*source.params, *source.sizes) if param in needed or param in roots]
+    params = (*given, *sorted(needed.difference(given), key=lambda var: var.name))
+    made = _Made(builder, steps(len(kernels)))
+    name = f"{stem}{len(kernels)}_x{made.width}"
+    checks = any(isinstance(stmt, ir.Check) or stmt is plan.EXIT for stmt in walk.statements(body))
+    shared, transfers = frozenset(builder.shared), tuple(builder.transfers)
+    kernels.append(
+        plan.DeviceKernel(
+            name, grid.summary, params, body, grid.most_threads, shared, placed, checks, transfers, grid.resident_groups
+        )
+    )
+    return made
+
+
+def _variant(context: Context, steps: ir.Block, made: dict[int, _Made]) -> plan.Variant:
+    def filled(block: ir.Block) -> Iterator[ir.Stmt]:
+        for stmt in block:
+            if isinstance(stmt, ir.Effect) and stmt.name == RECIPE:
+                yield from made[_index(stmt)].steps
+            else:
+                yield walk.map_blocks(stmt, lambda inner: tuple(filled(inner)))
+
+    builders = [each.builder for each in made.values()]
+    offsets: list[ir.Stmt] = []
+    end: ir.Expr = build.ZERO
+    for offset, size in (*context.regions.values(), *(region for builder in builders for region in builder.regions)):
+        offsets.append(ir.Assign(offset, end))
+        context.ranges[offset] = Range(0, host.MOST_TRIPS)
+        end = build.add(offset, host.rounded_up(build.minimum(size, host.MOST_BYTES), plan.WORKSPACE_ALIGNMENT))
+    guard = build.all_of(dict.fromkeys(guard for builder in builders for guard in builder.guards))
+    width = max((each.width for each in made.values()), default=1)
+    return plan.Variant(width, guard, tuple(offsets), end, tuple(filled(steps)))

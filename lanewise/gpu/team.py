@@ -1,0 +1,318 @@
+"""Lowers a block for a team of threads that run it together.
+
+Every thread follows the same control flow with the same scalars. Loops that may be spread are dealt out, the first
+thread makes the other stores, and a barrier stands wherever one thread might touch what another has.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+from lanewise import ir
+from lanewise.analysis.access import sites
+from lanewise.analysis.liveness import Liveness
+from lanewise.analysis.normalize import exits
+from lanewise.analysis.reductions import COMBINERS
+from lanewise.gpu import host, plan
+from lanewise.gpu.builder import Builder, Team, when
+from lanewise.gpu.combine import Accumulators, across_team
+from lanewise.gpu.context import Context
+from lanewise.gpu.nests import contiguity, has
+from lanewise.gpu.streams import find_streams, walk_of
+from lanewise.gpu.sums import compensated, in_order
+from lanewise.gpu.sweep import Registers, Round, Sweep, is_large, walks_memory_in_loops, widest_for
+from lanewise.ir import Opcode, build, walk
+
+ELEMENTS = 16  # that a thread takes in one round
+_MOST_RESIDENT_BUFFERS = 5
+_MOST_ROUNDS = 1 << 46  # more would take years; the bound shows that positions cannot overflow
+
+
+class _Touch(NamedTuple):
+    root: ir.Buffer
+    stores: bool
+    owner: Hashable | None  # touches with one owner are made by the same thread wherever they meet
+    inputs: frozenset[ir.Var] = frozenset()  # the owner holds while these keep their values
+
+
+def is_dealt_out(context: Context, stmt: ir.Stmt) -> bool:
+    """Whether a team spreads this loop, and not one inside it that walks memory better."""
+    if not (isinstance(stmt, ir.For) and context.is_worth_spreading(stmt)):
+        return False
+    if not context.is_source(stmt) and any(
+        each.kind not in COMBINERS and each.beats not in (Opcode.GT, Opcode.LT) for each in context.reductions(stmt)
+    ):
+        return True  # a slice, which notes whether it found anything; the loops inside know nothing of that
+    inner = (each for each in stmt.body if isinstance(each, ir.For))
+    return not any(
+        contiguity(loop.body, loop.var) > contiguity(loop.body, stmt.var)
+        for each in inner
+        for loop in dealt_out(context, (each,))
+    )
+
+
+def dealt_out(context: Context, block: ir.Block) -> Iterator[ir.For]:
+    for stmt in block:
+        if isinstance(stmt, ir.For) and is_dealt_out(context, stmt):
+            yield stmt
+        else:
+            for inner in walk.blocks(stmt):
+                yield from dealt_out(context, inner)
+
+
+def resident_loops(context: Context, body: ir.Block) -> list[ir.For]:
+    """Loops over one range, such as the passes of a softmax, that could keep their row in registers between them."""
+    loops = [stmt for stmt in body if isinstance(stmt, ir.For) and stmt.label and is_dealt_out(context, stmt)]
+    loops = [
+        loop for loop in loops if (loop.start, loop.stop, loop.step) == (loops[0].start, loops[0].stop, loops[0].step)
+    ]
+    if len(loops) < 2 or not context.is_fixed(loops[0].start, loops[0].stop):
+        return []
+    run = _run(body, loops)
+    between = [stmt for stmt in run if not any(stmt is loop for loop in loops)]
+    if has(between, ir.Check | ir.Continue | ir.Define) or is_large(run):
+        return []
+    if any(walks_memory_in_loops(context, loop.body) or has(loop.body, ir.Define) for loop in loops):
+        return []
+    roots = [{site.access.buffer.root for site in sites(loop.body)} for loop in loops]
+    everything = set[ir.Buffer]().union(*roots)
+    return loops if len(everything) < sum(map(len, roots)) and len(everything) <= _MOST_RESIDENT_BUFFERS else []
+
+
+def _run(body: ir.Block, loops: Sequence[ir.For]) -> ir.Block:
+    places = [at for at, stmt in enumerate(body) if stmt is loops[0] or stmt is loops[-1]]
+    return body[places[0] : places[-1] + 1]
+
+
+class TeamCode:
+    """With `resident` loops, the team has room for all their iterations in one round."""
+
+    def __init__(self, builder: Builder, team: Team, body: ir.Block, resident: Sequence[ir.For] = ()) -> None:
+        self.builder, self.context, self.team, self.body = builder, builder.context, team, body
+        self._liveness = Liveness(body)
+        self._pending: list[_Touch] = []  # since the last barrier
+        self._resident = resident
+        self._held: dict[ir.Var, tuple[Registers, Accumulators, ir.For]] = {}
+
+    def lowered(self) -> ir.Block:
+        return self._block(self.body)
+
+    def _block(self, block: ir.Block, accumulators: Accumulators | None = None) -> ir.Block:
+        result: list[ir.Stmt] = []
+        for stmt in block:
+            if self._resident and stmt is self._resident[0]:
+                result += self._load_row()
+            result += self._statement(stmt, accumulators)
+            changed = walk.assigned_in([stmt])
+            self._pending = [
+                each if each.inputs.isdisjoint(changed) else each._replace(owner=None) for each in self._pending
+            ]
+        return tuple(result)
+
+    def _statement(self, stmt: ir.Stmt, accumulators: Accumulators | None) -> ir.Block:
+        if isinstance(stmt, ir.For) and is_dealt_out(self.context, stmt):
+            return self._spread(stmt, accumulators)
+        if isinstance(stmt, ir.Define):
+            return self.builder.local(stmt, None)
+        if not any(dealt_out(self.context, (stmt,))):
+            if not has((stmt,), ir.Store):
+                return (*self._ordered(_touches((stmt,), None)), *in_order(self.context, (stmt,)))
+            if self._suits_one_thread(stmt):
+                alone = self.builder.with_locals(in_order(self.context, (stmt,)), self.team)
+                return (*self._ordered(_touches((stmt,), "first")), *when(build.eq(self.team.thread, 0), alone))
+        if isinstance(stmt, ir.If):
+            return self._branch(stmt)
+        assert isinstance(stmt, ir.For | ir.While)
+        return self._loop(stmt, accumulators)
+
+    def _suits_one_thread(self, stmt: ir.Stmt) -> bool:
+        if not isinstance(stmt, ir.For | ir.While | ir.If):
+            return True
+        jumps = exits((stmt,), ir.Break) or exits((stmt,), ir.Continue) or has((stmt,), ir.Check | ir.Define)
+        return not jumps and self._liveness.after(stmt).isdisjoint(walk.assigned_in([stmt]))
+
+    def _branch(self, stmt: ir.If) -> ir.Block:
+        lead = self._ordered(_touches((replace(stmt, then=(), otherwise=()),), None))
+        before, after, sides = self._pending, [], []
+        for side in (stmt.then, stmt.otherwise):
+            self._pending = list(before)
+            sides.append(self._block(side))
+            after += self._pending
+        self._pending = list(dict.fromkeys(after))
+        return (*lead, replace(stmt, then=sides[0], otherwise=sides[1]))
+
+    def _loop(self, loop: ir.For | ir.While, given: Accumulators | None) -> ir.Block:
+        """A loop that every thread runs in full."""
+        touches = _touches((loop,), None)
+        lead = self._ordered(touches)
+        own = given
+        if isinstance(loop, ir.For) and not given and self.context.reductions(loop) and self._only_folds_inside(loop):
+            own = Accumulators(self.builder, self.team, self.context.reductions(loop), long=True)
+        body: ir.Block = loop.body
+        if isinstance(loop, ir.While):
+            body, loop = (
+                (ir.If(build.negation(loop.condition), (ir.Break(),)), *body),
+                replace(loop, condition=build.TRUE),
+            )
+        # Iterations that are independent need no barrier between them.
+        is_free = isinstance(loop, ir.For) and self.context.is_parallel(loop) and not has(body, ir.Define)
+        between = self._barrier() if has(body, ir.Store) and not is_free else ()
+        outside, self._pending = self._pending, []
+        repeats, self.builder.repeats = self.builder.repeats, True
+        lowered = replace(loop, body=(*between, *self._block(body, own)))
+        self._pending, self.builder.repeats = outside, repeats
+        if own and not given:
+            return (*lead, *own.open(), lowered, *own.close())
+        return (*lead, *(compensated(self.context, lowered) if isinstance(lowered, ir.For) and not own else (lowered,)))
+
+    def _only_folds_inside(self, loop: ir.For) -> bool:
+        """Whether threads may keep their partial results across the loop's iterations, and combine them once."""
+        reductions = self.context.reductions(loop)
+        if not self.context.is_parallel(loop) or any(each.kind not in COMBINERS for each in reductions):
+            return False
+        if is_dealt_out(self.context, loop):
+            return True
+        match loop.body:
+            case (ir.For() as inner,):
+                same = {each.var for each in self.context.reductions(inner)} == {each.var for each in reductions}
+                return same and self._only_folds_inside(inner)
+        return False
+
+    def _prepared(self, loop: ir.For, accumulators: Accumulators) -> ir.For:
+        return replace(loop, body=in_order(self.context, accumulators.tracked(loop.body)))
+
+    def _load_row(self) -> ir.Block:
+        run, loops = _run(self.body, self._resident), {}
+        for loop in self._resident:
+            accumulators = Accumulators(self.builder, self.team, self.context.reductions(loop), long=False)
+            loops[loop.var] = accumulators, self._prepared(loop, accumulators)
+        members = [loops[stmt.var][1] if isinstance(stmt, ir.For) and stmt.var in loops else None for stmt in run]
+        parts = [(member, member.body if member else (stmt,)) for member, stmt in zip(members, run, strict=True)]
+        streams = find_streams(
+            self.builder, parts, walk.assigned_in(run).keys() - loops.keys(), widest_for(self.builder, run)
+        )
+        width = max((each.width for each in streams), default=1)
+        registers = Registers(self.builder, streams, width, ELEMENTS // width)
+        self._held = {var: (registers, *prepared) for var, prepared in loops.items()}
+        early = [
+            touch
+            for each in streams
+            for touch in self._swept(each.loop, registers)
+            if touch.root is each.access.buffer.root
+        ]
+        turn = Round(self.team, build.ZERO, self._count(self._resident[0]))
+        return (
+            *self._ordered([each._replace(stores=False) for each in early]),
+            *registers.define(),
+            *registers.fetch(turn),
+        )
+
+    def _count(self, loop: ir.For) -> ir.Expr:
+        trips = self.context.trips(loop)
+        return self.builder.on_host("count", trips) if self.context.knows(trips) else trips
+
+    def _spread(self, loop: ir.For, given: Accumulators | None) -> ir.Block:
+        self.builder.spread(loop, "registers" if loop.var in self._held else "team")
+        lead = list(self._ordered(_touches((replace(loop, body=()),), None)))
+        if loop.var in self._held:
+            registers, accumulators, loop = self._held[loop.var]
+            work = registers.compute(Round(self.team, build.ZERO, self._count(loop)), loop)
+        else:
+            accumulators = given or Accumulators(self.builder, self.team, self.context.reductions(loop), long=True)
+            count, trips = self._count(loop), self.context.var("count")
+            if not isinstance(count, ir.Var | ir.Const):
+                lead, count = [*lead, ir.Assign(trips, count)], trips
+            if not _is_steady(loop.start, loop.body):
+                start = self.context.var("start")
+                lead, loop = [*lead, ir.Assign(start, loop.start)], replace(loop, start=start)
+            sweep = Sweep(self.builder, self._prepared(loop, accumulators), ELEMENTS)
+            registers, work = sweep.registers, self._rounds(sweep, count, accumulators)
+        lead += self._ordered(self._swept(loop, registers))
+        work = self._contained(work)
+        return (*lead, *work) if given else (*lead, *accumulators.open(), *work, *accumulators.close())
+
+    def _rounds(self, sweep: Sweep, count: ir.Expr, accumulators: Accumulators) -> ir.Block:
+        number, base = self.context.var("round"), self.context.var("base")
+        span = build.mul(self.team.size, sweep.registers.elements)
+        turn = (ir.Assign(base, build.mul(number, span)), *sweep.round(Round(self.team, base, count)))
+        rounds = build.minimum(host.ceil_div(count, span), _MOST_ROUNDS)
+        rounds = self.builder.on_host("rounds", rounds, _MOST_ROUNDS) if self.context.knows(rounds) else rounds
+        return (ir.For(number, build.ZERO, rounds, 1, (*turn, *accumulators.settle()), plan.ROLLED),)
+
+    def _contained(self, work: ir.Block) -> ir.Block:
+        """A thread whose check fails must still meet the others at their barriers; then all leave together."""
+        if not has(work, ir.Check):
+            return work
+        failed, once = self.context.var("failed", ir.BOOL), self.context.var("once")
+
+        def breaking(block: ir.Block) -> ir.Block:
+            result: list[ir.Stmt] = []
+            for stmt in block:
+                if isinstance(stmt, ir.Check):
+                    report = ir.Effect(plan.REPORT, (build.const(stmt.status, ir.I32),))
+                    result.append(
+                        ir.If(build.negation(stmt.condition), (report, ir.Assign(failed, build.TRUE), ir.Break()))
+                    )
+                    continue
+                result.append(walk.map_blocks(stmt, breaking))
+                if isinstance(stmt, ir.For | ir.While) and has(stmt.body, ir.Check):
+                    result.append(ir.If(failed, (ir.Break(),)))
+            return tuple(result)
+
+        def merge(others: Sequence[ir.Expr]) -> ir.Block:
+            return (ir.Assign(failed, build.op(Opcode.OR, failed, others[0])),)
+
+        attempt = ir.For(once, build.ZERO, build.ONE, 1, breaking(work))
+        anyone = across_team(self.builder, self.team, [failed], merge)
+        return (ir.Assign(failed, build.FALSE), attempt, *anyone, ir.If(failed, (plan.EXIT,)))
+
+    def _swept(self, loop: ir.For, registers: Registers) -> list[_Touch]:
+        changing, written = walk.assigned_in(loop.body), walk.stored_in(self.body)
+        touches = []
+        for site in sites(loop.body):
+            access = site.access
+            addresses = walk_of(access, loop.var, changing, self.context.with_partners(written))
+            owner = addresses and (addresses, loop.start, loop.stop, loop.step, registers.width, registers.chunks)
+            if any(isinstance(part, ir.Load) for part in walk.subexpressions(loop.start, loop.stop)):
+                owner = None
+            inputs = walk.variables(build.load(access.buffer, *access.indices), loop.start, loop.stop) - {loop.var}
+            touches.append(_Touch(access.buffer.root, site.writes, owner, frozenset(inputs)))
+        return touches
+
+    def _ordered(self, touches: Sequence[_Touch]) -> ir.Block:
+        """The barrier, if any, that must come before these touches."""
+        touches = list(dict.fromkeys(touches))
+        needed = any(self._conflict(earlier, later) for earlier in self._pending for later in touches)
+        self._pending = touches if needed else list(dict.fromkeys((*self._pending, *touches)))
+        return self._barrier() if needed else ()
+
+    def _conflict(self, a: _Touch, b: _Touch) -> bool:
+        meet = a.root is b.root or a.root in self.context.partners[b.root]
+        return meet and (a.stores or b.stores) and (a.owner is None or a.owner != b.owner)
+
+    def _barrier(self) -> ir.Block:
+        return when(build.gt(self.team.size, self.builder.device.subgroup), (plan.BARRIER,), (plan.SUBGROUP_BARRIER,))
+
+
+def _touches(block: Iterable[ir.Stmt], owner: Hashable | None) -> list[_Touch]:
+    return [_Touch(site.access.buffer.root, site.writes, owner) for site in sites(tuple(block))]
+
+
+def _is_steady(bound: ir.Expr, body: ir.Block) -> bool:
+    loads = any(isinstance(part, ir.Load) for part in walk.subexpressions(bound))
+    return not loads and walk.variables(bound).isdisjoint(walk.assigned_in(body))
+
+
+def team_size(builder: Builder, loops: Sequence[ir.For], units: ir.Expr, resident: bool) -> ir.Expr:
+    """Enough threads for the longest loop: few if there are many teams, since each team must combine its results."""
+    context, device = builder.context, builder.device
+    bounds = [context.most_trips(loop) for loop in loops]
+    if not all(bounds):
+        return build.const(device.largest_group if units == build.ONE else device.subgroup)
+    longest = reduce(build.maximum, dict.fromkeys(filter(None, bounds)))
+    threads = host.ceil_div(longest, ELEMENTS)
+    if not resident and context.is_fixed(units):
+        share = build.quot(build.const(device.threads), build.maximum(units, 1))
+        threads = build.maximum(build.quot(threads, 4), build.minimum(longest, share))
+    return host.rounded_up(host.clamped(threads, 1, device.largest_group), device.subgroup)
