@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,17 @@ class Database:
             if self._discarded(error):
                 return []
             raise self._failure(error) from error
+
+    def change(self, work: Callable[[sqlite3.Connection], None]) -> None:
+        """Does `work` in a transaction, and once more if the file turned out corrupt and was discarded."""
+        try:
+            with self.transaction() as connection:
+                work(connection)
+        except StoreError:
+            if self._inode() is not None:
+                raise
+            with self.transaction() as connection:
+                work(connection)
 
     @contextmanager
     def transaction(self, *, wait: bool = True) -> Iterator[sqlite3.Connection]:
@@ -54,7 +65,7 @@ class Database:
     def _inode(self) -> int | None:
         try:
             return os.stat(self._path).st_ino
-        except FileNotFoundError:
+        except OSError:
             return None
 
     def _open(self) -> sqlite3.Connection:

@@ -76,14 +76,17 @@ class LocalStore(Store):
         blobs = {artifact.sha256: artifact for artifact in result.artifacts}
         size = len(answer) + len(packed) + sum(len(artifact.content) for artifact in blobs.values())
         row = (result.id, time.time(), size, " ".join(blobs), zlib.crc32(answer), answer, packed)
+
         # Files change only under the index's write lock, so one process cannot evict what another is adding.
-        with self._index.transaction() as index:
+        def add(index: sqlite3.Connection) -> None:
             index.execute("DELETE FROM entries WHERE key = ?", (result.id,))
             index.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             index.executemany("INSERT INTO uses VALUES (?, ?)", [(sha256, result.id) for sha256 in blobs])
             self._evict(index, result.id)
             for artifact in blobs.values():
                 self._write(artifact)
+
+        self._index.change(add)
         return answer
 
     def size(self) -> int:
@@ -92,10 +95,13 @@ class LocalStore(Store):
 
     def sweep(self) -> None:
         """Removes the files that a killed writer left behind, and applies a bound that has been lowered."""
-        with self._index.transaction() as index:
+
+        def remove(index: sqlite3.Connection) -> None:
             self._evict(index, "")
             for path in self._blobs.glob("*"):
                 self._release(index, path.name)
+
+        self._index.change(remove)
 
     def _is_sound(self, sha256: str) -> bool:
         """Hashes a file only if it has changed since it was last hashed. Reading it for use always does."""

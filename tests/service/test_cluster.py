@@ -54,6 +54,7 @@ class ObjectStore(Process):
         flags = {f"{name}.port{suffix}": ports.pop() for name in servers for suffix in ("", ".grpc")}
         flags |= {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "dir": folder, "s3.port.iceberg": 0}
         flags |= {"master.telemetry": "false", "master.peers": "none", "master.volumeSizeLimitMB": 64}
+        flags |= {f"{name}.localSocket": folder / f"{name}.sock" for name in ("filer", "s3")}
         endpoint = f"http://127.0.0.1:{flags['s3.port']}"
         self.settings = {"s3_endpoint": endpoint, "s3_access_key": "tests", "s3_secret_key": SECRET}
         keys = {"access_key_id": "tests", "secret_access_key": SECRET}

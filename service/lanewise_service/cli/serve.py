@@ -12,12 +12,10 @@ def command(
     port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")] = None,
     workers: Annotated[int | None, typer.Option(help="Compiler processes.", show_default="one a core")] = None,
     allow_unauthenticated: Annotated[
-        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback even with no API key.")
-    ] = False,
+        bool | None, typer.Option(help="Listen beyond loopback even with no API key.", show_default=False)
+    ] = None,
 ) -> None:
     """Run the HTTP service. Every setting can also be a LANEWISE_* variable."""
     from lanewise_service import server
 
-    server.run(
-        load_settings(host=host, port=port, workers=workers, allow_unauthenticated=allow_unauthenticated or None)
-    )
+    server.run(load_settings(host=host, port=port, workers=workers, allow_unauthenticated=allow_unauthenticated))
