@@ -1,0 +1,56 @@
+"""The CPU back end against the interpreter, on random kernels and on the corpus."""
+
+import platform
+from dataclasses import replace
+
+import pytest
+from support.corpus import CORPUS, check_corpus_kernel
+from support.random_kernels import SHAPES, check_random_kernel, for_random_kernels
+
+import lanewise
+from lanewise.llvm.targets import TARGETS, host
+from lanewise.vector import costs
+
+FAST_PATHS = [shape for shape in SHAPES if shape != "nests"]
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Makes small sizes take the paths of large ones: threads, cache blocks and streaming stores."""
+    target = TARGETS[host()]
+    monkeypatch.setattr(costs, "THREAD_WORK", 0)
+    monkeypatch.setitem(TARGETS, host(), replace(target, machine=replace(target.machine, l1=2048, l2=4096, l3=256)))
+
+
+@for_random_kernels(40)
+def test_random_kernels(case):
+    check_random_kernel(case, "cpu")
+
+
+@pytest.mark.usefixtures("as_if_large")
+@for_random_kernels(30, ["nests"])
+def test_random_nests_as_if_large(case):
+    check_random_kernel(case, "cpu")
+
+
+@pytest.mark.usefixtures("as_if_large")
+@for_random_kernels(25, FAST_PATHS)
+def test_fast_paths_as_if_large(case):
+    check_random_kernel(case, "cpu")
+
+
+@for_random_kernels(15)
+def test_random_kernels_on_the_oldest_cpu(case):
+    check_random_kernel(case, "cpu:x86-64-v2" if platform.machine() == "x86_64" else "cpu")
+
+
+@for_random_kernels(10)
+def test_random_kernels_compile_for_other_cpus(case):
+    for target in ("cpu:x86-64-v4", "cpu:aarch64"):
+        result = lanewise.compile(case.source, target=target, options={"math": case.math}, cache=False)
+        assert result.artifact("library").startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("name", CORPUS)
+def test_corpus(name):
+    check_corpus_kernel(name, "cpu")
