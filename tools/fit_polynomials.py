@@ -135,12 +135,28 @@ def constants(real: str) -> Iterator[tuple[str, float]]:
 POW_LOG2 = Fit("", "", 5, 0, 0.02944, lambda t: atanh_tail(t, 0) / mp.ln2)
 
 
+def horner(terms: list[str], variable: str) -> list[str]:
+    *lower, highest = terms
+    return [f"p = muladd({'p' if at else highest}, {variable}, {term})" for at, term in enumerate(reversed(lower))]
+
+
+def in_pairs(terms: list[str]) -> list[str]:
+    """Horner's rule in t * t: one more multiplication, for half the latency."""
+    pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
+    return ["u = t * t", *horner([f"muladd({pair[1]}, t, {pair[0]})" if pair[1:] else pair[0] for pair in pairs], "u")]
+
+
 def polynomial(fit: Fit, real: str) -> str:
     coefficients, error = solve(fit, PRECISION[real])
-    *lower, highest = (repr(value) if real == "f64" else str(np.float32(value)) for value in coefficients)
-    steps = [f"    p = muladd({'p' if at else highest}, t, {value})\n" for at, value in enumerate(reversed(lower))]
-    summary = f"{fit.meaning} on [{fit.low:.4g}, {fit.high:.4g}]; adds a relative error of {error:.1e}."
-    return f'def {fit.name}_polynomial(t: {real}):\n    """{summary}"""\n{"".join(steps)}    return p\n'
+    terms = [repr(value) if real == "f64" else str(np.float32(value)) for value in coefficients]
+    if fit.terms < 8:
+        steps = horner(terms, "t")
+    elif fit.fixed:  # the leading term comes last, so that only one rounding is of its size
+        steps = [*in_pairs(terms[1:]), f"p = muladd(p, t, {terms[0]})"]
+    else:
+        steps = in_pairs(terms)
+    summary = f'"""{fit.meaning} on [{fit.low:.4g}, {fit.high:.4g}]; adds a relative error of {error:.1e}."""'
+    return "\n    ".join([f"def {fit.name}_polynomial(t: {real}):", summary, *steps, "return p\n"])
 
 
 def two_over_pi(words: int, cold: bool) -> str:

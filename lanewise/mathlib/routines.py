@@ -22,7 +22,7 @@ def _float_constants(real: ir.Type) -> dict[str, int | float]:
         "ROUNDER": 1.5 * 2**mantissa,
         "LN2": math.log(2),
         "LOG2_E": math.log2(math.e),
-        "ERF_LIMIT": 3.93 if real == ir.F32 else 6.0,  # where the routine gives exactly 1
+        "ERF_LIMIT": 3.925 if real == ir.F32 else 6.0,  # where the routine gives exactly 1
         "REDUCTION_LIMIT": 2.0**17 if real == ir.F32 else 2.0**20,
     }
 
