@@ -1,6 +1,7 @@
 """Races Lanewise against its peers on this machine. See docs/performance.md."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
@@ -50,6 +51,7 @@ def run_race(args: argparse.Namespace) -> int:
     if not entries:
         sys.exit("there is no one to time")
     columns, rows = list(entries), []
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # or the stopped contestants would be left behind
     with ExitStack() as stack:
         contestants = {name: stack.enter_context(closing(Contestant(*entry))) for name, entry in entries.items()}
         print(report.head(columns))
