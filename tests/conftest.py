@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 
-_USER_SETTINGS = ("API_KEYS", "API_KEYS_FILE", "BROKER_URL", "CPU_TARGET", "HOST")
+_USER_SETTINGS = ("API_KEY", "API_KEYS", "API_KEYS_FILE", "BROKER_URL", "CPU_TARGET", "HOST", "SERVER")
 
 
 def pytest_configure(config):

@@ -1,6 +1,6 @@
 """Times a user's kernel on made-up data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from lanewise.bench.timing import CACHE_LINE, aligned_bytes, median_seconds
 from lanewise.errors import RequestError, unknown
 from lanewise.limits import Limits
 from lanewise.plugin import DirectFrontend
+from lanewise.request import prepare
 from lanewise.runtime.extents import evaluate
 
 
@@ -38,12 +39,14 @@ def measure(
     target: str,
     options: Mapping[str, object],
     duration: float,
+    compiler: Callable[..., lanewise.Result] = lanewise.compile,
 ) -> Measurement:
     """`values` has the kernel's sizes and scalars. The sizes reach it at the call, as they would in use."""
     frontend = registry.frontend(language)
     if isinstance(frontend, DirectFrontend):
         raise RequestError(f"bench cannot make data for {language} source, whose buffers have no shapes")
-    result = lanewise.compile(source, language=language, entry=entry, target=target, options=options)
+    # Resolved here, so that `cpu` is this machine's wherever it is compiled.
+    result = compiler(**prepare(source, language=language, entry=entry, target=target, options=options).to_json())
     if all(artifact.kind != "library" for artifact in result.artifacts):
         raise RequestError(f"bench times code on this machine's CPU, which {result.target} is not for")
     values = _completed(values, result.signature)

@@ -24,7 +24,7 @@ MIB = 1 << 20
 _words = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -43,7 +43,7 @@ class Settings(BaseSettings):
     cache_bytes: PositiveInt = Field(default_factory=cache_bytes)
     cpu_target: str | None = None
 
-    workers: PositiveInt = Field(default_factory=_cores)
+    workers: PositiveInt = Field(default_factory=cores)
     worker_compiles: PositiveInt = 500
     worker_environment: Annotated[list[str], NoDecode, _words] = []
 

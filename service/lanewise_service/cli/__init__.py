@@ -8,10 +8,11 @@ import typer
 
 from lanewise import __version__
 from lanewise.errors import LanewiseError
-from lanewise_service.cli import backends, bench, compile, serve, verify, worker
+from lanewise_service.cli import backends, bench, check, compile, serve, verify, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("compile")(compile.command)
+app.command("check")(check.command)
 app.command("verify")(verify.command)
 app.command("bench")(bench.command)
 app.command("backends")(backends.command)

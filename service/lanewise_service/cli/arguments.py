@@ -10,6 +10,7 @@ import typer
 from lanewise.errors import RequestError
 
 if TYPE_CHECKING:
+    from lanewise.result import Result
     from lanewise_service.settings import Settings
 
 LANGUAGES = {".mlir": "mlir", ".ll": "llvm"}
@@ -21,6 +22,10 @@ Sizes = Annotated[list[str] | None, typer.Option("--size", metavar="N=VALUE", he
 Binds = Annotated[list[str] | None, typer.Option("--bind", metavar="N=VALUE", help="A size fixed at compile time.")]
 OtherOptions = Annotated[
     list[str] | None, typer.Option("--option", metavar="NAME=VALUE", help="Any other option, such as threads=false.")
+]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", envvar="LANEWISE_SERVER", help="Use this service, with the key in LANEWISE_API_KEY."),
 ]
 
 _TEXT_OPTIONS = ("cuda_version", "symbol")
@@ -47,6 +52,13 @@ def request_options(
 ) -> dict[str, Any]:
     named = {"math": math, "sizes": _assignments(split_commas(sizes)), "bind": _assignments(split_commas(binds))}
     return _assignments(others or (), _TEXT_OPTIONS) | {name: value for name, value in named.items() if value}
+
+
+def compile_on(server: str, source: str, **fields: Any) -> "Result":
+    from lanewise_service.client import Client
+
+    with Client(server) as client:
+        return client.compile(source, **fields)
 
 
 def load_settings(**flags: Any) -> "Settings":

@@ -5,12 +5,23 @@ from typing import Annotated
 
 import typer
 
+from lanewise_service.cli import arguments
 
-def command(as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False) -> None:
+
+def command(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+    server: arguments.Server = None,
+) -> None:
     """List the back ends with their targets, artifact kinds and toolchains."""
     from lanewise.catalog import catalog
 
-    found = catalog()
+    if server:
+        from lanewise_service.client import Client
+
+        with Client(server) as client:
+            found = client.backends().model_dump(exclude_unset=True)
+    else:
+        found = catalog()
     if as_json:
         print(json.dumps(found, indent=2))
         return

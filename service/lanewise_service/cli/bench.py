@@ -1,11 +1,13 @@
 """`lanewise bench`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import lanewise
 from lanewise.errors import CompileError
 from lanewise_service.cli import arguments
 from lanewise_service.cli.listing import print_diagnostics
@@ -27,14 +29,17 @@ def command(
     options: arguments.OtherOptions = None,
     duration: Annotated[float, typer.Option(min=0.001, max=3600, help="Seconds to spend calling it.")] = 0.5,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead.")] = False,
+    server: arguments.Server = None,
 ) -> None:
     """Time a kernel on made-up data, and show its GB/s and GFLOP/s against this machine's limits."""
     from lanewise.bench.measure import measure
 
     source, given = arguments.read_source(file), arguments.request_options(math, sizes, binds, options)
     values = given.pop("sizes", {})
+    language = language or arguments.language_of(file)
+    compiler = partial(arguments.compile_on, server) if server else lanewise.compile
     try:
-        found = measure(source, values, language or arguments.language_of(file), entry, target, given, duration)
+        found = measure(source, values, language, entry, target, given, duration, compiler)
     except CompileError as error:
         print_diagnostics(file, source, "error", error.diagnostics)
         raise typer.Exit(1) from error

@@ -1,6 +1,7 @@
 """`lanewise compile`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -29,18 +30,19 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON instead.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors and warnings.")] = False,
     cache: Annotated[bool, typer.Option(help="Use the cache in LANEWISE_DATA_DIR.")] = True,
+    server: arguments.Server = None,
 ) -> None:
     """Compile a kernel, and print its source with the compiler's decisions. Needs no server."""
     source, targets = arguments.read_source(file), arguments.split_commas(target) or ["cpu"]
+    compiler = partial(arguments.compile_on, server) if server else partial(lanewise.compile, cache=cache)
     try:
-        result = lanewise.compile(
+        result = compiler(
             source,
             language=language or arguments.language_of(file),
             entry=entry,
             target=targets if len(targets) > 1 else targets[0],
             emit=arguments.split_commas(emit) or None,
             options=arguments.request_options(math, sizes, binds, options),
-            cache=cache,
         )
     except CompileError as error:
         print_diagnostics(file, source, "error", error.diagnostics)

@@ -58,10 +58,14 @@ def _notes(decision: Decision) -> Iterator[Text]:
         yield _text(f"    {' '.join(instruction.split())}", "dim")
 
 
+def printable(text: str) -> str:
+    """One line, free of the control characters that would steer a terminal or break XML."""
+    return "".join(character if character.isprintable() else "?" for character in text.expandtabs(4))
+
+
 def _text(text: str, style: str = "") -> Text:
-    """Users' text is never markup, and cannot steer the terminal."""
-    plain = "".join(character if character.isprintable() else "?" for character in text.expandtabs(4))
-    return Text.assemble((plain, style))
+    """Users' text is never markup."""
+    return Text.assemble((printable(text), style))
 
 
 def _print(lines: list[Text], *, stderr: bool = False) -> None:

@@ -31,6 +31,7 @@ def command(
     math: arguments.Math = None,
     binds: arguments.Binds = None,
     options: arguments.OtherOptions = None,
+    server: arguments.Server = None,
 ) -> None:
     """Run a compiled kernel beside the interpreter, on edge sizes and values. Exits with 1 unless they agree."""
     from lanewise import pipeline
@@ -41,7 +42,8 @@ def command(
     language = language or arguments.language_of(file)
     request = prepare(source, language=language, entry=entry, target=target, options=chosen)
     try:
-        kernel, result = _kernel_of(request), pipeline.run(request)
+        kernel = _kernel_of(request)
+        result = arguments.compile_on(server, **request.to_json()) if server else pipeline.run(request)
     except CompileError as error:
         print_diagnostics(file, source, "error", error.diagnostics)
         raise typer.Exit(1) from error

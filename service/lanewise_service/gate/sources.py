@@ -1,0 +1,162 @@
+"""Reads a file for the gate: its kernels, and what each of its loops does. It needs no toolchain."""
+
+import ast
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice, takewhile
+
+from lanewise.errors import CompileError
+from lanewise.frontend.signature import is_kernel
+from lanewise.frontend.source import Source
+from lanewise.limits import Limits
+from lanewise_service.gate.baseline import Loop
+
+_LARGEST = 16 << 20
+_NAME = r'@(?:"(?P<quoted>[^"\n]*)"|(?P<plain>[\w$.-]+))'
+_FUNCTIONS = {
+    "mlir": re.compile(rf"\bfunc\.func\s+(?:public\s+)?{_NAME}(?=[^{{@]*\b(?:memref|tensor)<|[^{{@]*!)"),
+    "llvm": re.compile(rf"^[ \t]*define\b(?![^@\n]*\b(?:internal|private)\b)[^@\n]*{_NAME}", re.MULTILINE),
+}
+_COMMENT = re.compile(r'("[^"\n]*")|(?://|;).*')
+_WRITTEN = re.compile(r"(?:store\s+%[\w.]+,\s*|outs\()%([\w.]+)")
+_ACCESS = re.compile(r"%([\w.]+)\[([^\]\n]*)\]")
+
+
+def open_text(source: str, language: str) -> "Text":
+    return PythonText(source) if language == "lanewise" else Text(source, language)
+
+
+class Text:
+    """MLIR or LLVM IR, read by its layout."""
+
+    def __init__(self, source: str, language: str) -> None:
+        self.source, self.language, self.lines = source, language, source.split("\n")
+
+    @cached_property
+    def kernels(self) -> dict[str, int]:
+        """Each with its line. Empty if none can be made out, which leaves the choice, or the error, to the compiler."""
+        code, found, line, at = "\n".join(self._code), {}, 1, 0
+        for match in _FUNCTIONS[self.language].finditer(code):
+            line, at = line + code.count("\n", at, match.start()), match.start()
+            found[match["plain"] or match["quoted"]] = line
+        return found
+
+    def loops(self, kernel: str, lines: Mapping[str, int]) -> tuple[Loop, ...]:
+        """`lines` says where each loop that has a decision starts, by its path."""
+        return tuple(self._loop(path, lines[path]) for path in sorted(lines, key=lines.__getitem__))
+
+    @cached_property
+    def _code(self) -> list[str]:
+        return [_COMMENT.sub(r"\1", line).expandtabs() for line in self.lines]
+
+    def _loop(self, path: str, line: int) -> Loop:
+        head = "".join(self._code[line - 1 : line])
+        inside = takewhile(
+            lambda text: not text.strip() or _indent(text) > _indent(head), islice(self._code, line, None)
+        )
+        text = "\n".join((head, *inside))
+        variable = re.search(r"\bfor\s+(%[\w.]+)", head)
+        walks = (
+            f"{buffer}.{axis}"
+            for buffer, indices in _ACCESS.findall(text)
+            for axis, index in enumerate(indices.split(","))
+            if variable and variable[1] in index.split()
+        )
+        operations = re.findall(r"(?<![%@!#^\w.])[a-z][\w.]*+(?!:)", text)
+        return Loop(path, _set(_WRITTEN.findall(text)), _set(operations), _set(walks), shape=_digest(operations))
+
+
+class PythonText(Text):
+    """The kernel language."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source, "lanewise")
+
+    @cached_property
+    def kernels(self) -> dict[str, int]:
+        return {name: node.lineno for name, node in self._functions.items() if is_kernel(node)}
+
+    def loops(self, kernel: str, lines: Mapping[str, int]) -> tuple[Loop, ...]:
+        """Also the loops that have no decision, such as one that a GPU back end has fused with another."""
+        paths = {line: path for path, line in lines.items()}
+        own = _loops(self._functions[kernel].body, "", frozenset(), Counter()) if kernel in self._functions else ()
+        found = {line: replace(loop, path=paths.get(line, loop.path)) for line, loop in own}
+        found |= {line: Loop(path) for line, path in paths.items() if line not in found}
+        return tuple(found[line] for line in sorted(found))
+
+    @cached_property
+    def _functions(self) -> dict[str, ast.FunctionDef]:
+        try:
+            # The limit on size is for whoever compiles, and a server's may be higher than ours.
+            module = Source(self.source, replace(Limits.from_environment(), source_bytes=_LARGEST)).tree
+        except CompileError:
+            return {}
+        return {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+
+
+def _loops(block: list[ast.stmt], prefix: str, outer: frozenset[str], seen: Counter[str]) -> Iterator[tuple[int, Loop]]:
+    pending = block[::-1]  # not recursive, since a chain of `elif` may be very long
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.If):
+            pending += reversed(node.body + node.orelse)
+        elif isinstance(node, ast.For | ast.While):
+            variable = _variable(node)
+            seen[path := prefix + variable] += 1
+            path += f"#{seen[path]}" if seen[path] > 1 else ""
+            yield node.lineno, _described(node, path, outer)
+            yield from _loops(node.body, f"{path}/", outer | {variable}, seen)
+
+
+def _described(loop: ast.For | ast.While, path: str, outer: frozenset[str]) -> Loop:
+    nodes = [node for statement in loop.body for node in ast.walk(statement)]
+    counters = outer | {_variable(node) for node in (loop, *nodes) if isinstance(node, ast.For)} | {"range"}
+    subscripts = [
+        (node.value.id, node) for node in nodes if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name)
+    ]
+    writes = {name for name, node in subscripts if isinstance(node.ctx, ast.Store)}
+    writes |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    walks = (
+        f"{name}.{axis}"
+        for name, node in subscripts
+        for axis, index in enumerate(node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice])
+        if _variable(loop) in _names(ast.walk(index))
+    )
+    bounds = _names(ast.walk(loop.iter if isinstance(loop, ast.For) else loop.test))
+    reads = _names(nodes) - writes - counters
+    return Loop(path, _set(writes - counters), _set(reads), _set(walks), _set(bounds - counters), _shape(loop))
+
+
+def _shape(loop: ast.AST) -> str:
+    numbers: dict[str, int] = {}
+
+    def word(node: ast.AST) -> str:
+        if isinstance(node, ast.Name):
+            return f"${numbers.setdefault(node.id, len(numbers))}"
+        return ascii(node.value) if isinstance(node, ast.Constant) else type(node).__name__
+
+    return _digest(map(word, ast.walk(loop)))
+
+
+def _variable(loop: ast.For | ast.While) -> str:
+    return loop.target.id if isinstance(loop, ast.For) and isinstance(loop.target, ast.Name) else "while"
+
+
+def _names(nodes: Iterable[ast.AST]) -> set[str]:
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
+
+
+def _set(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(words)))
+
+
+def _digest(words: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:8]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
