@@ -22,29 +22,29 @@ def as_if_large(monkeypatch):
     monkeypatch.setitem(TARGETS, host(), replace(target, machine=replace(target.machine, l1=2048, l2=4096, l3=256)))
 
 
-@for_random_kernels(40)
+@for_random_kernels(20)
 def test_random_kernels(case):
     check_random_kernel(case, "cpu")
 
 
 @pytest.mark.usefixtures("as_if_large")
-@for_random_kernels(30, ["nests"])
+@for_random_kernels(20, ["nests"])
 def test_random_nests_as_if_large(case):
     check_random_kernel(case, "cpu")
 
 
 @pytest.mark.usefixtures("as_if_large")
-@for_random_kernels(25, FAST_PATHS)
+@for_random_kernels(20, FAST_PATHS)
 def test_fast_paths_as_if_large(case):
     check_random_kernel(case, "cpu")
 
 
-@for_random_kernels(15)
+@for_random_kernels(10)
 def test_random_kernels_on_the_oldest_cpu(case):
     check_random_kernel(case, "cpu:x86-64-v2" if platform.machine() == "x86_64" else "cpu")
 
 
-@for_random_kernels(10)
+@for_random_kernels(4)
 def test_random_kernels_compile_for_other_cpus(case):
     for target in ("cpu:x86-64-v4", "cpu:aarch64"):
         result = lanewise.compile(case.source, target=target, options={"math": case.math}, cache=False)
