@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lanewise.analysis import entry
+from lanewise.analysis.access import Site, by_root
 from lanewise.analysis.accumulators import promote_elements, sink_accumulating_loops
 from lanewise.analysis.bounds import make_safe
 from lanewise.analysis.facts import Blocker, Facts, LoopFacts
@@ -36,6 +38,10 @@ class Program:
     in_place: frozenset[frozenset[Buffer]]
     fused: Mapping[Var, Var]
     facts: Facts
+
+    @cached_property
+    def sites_by_root(self) -> Mapping[Buffer, list[Site]]:
+        return by_root(self.kernel.body)
 
 
 def analyse(source: Kernel, options: Options) -> Program:

@@ -55,6 +55,13 @@ def sites(block: Block) -> list[Site]:
     return [Site(access, loops, order) for order, (access, loops) in enumerate(visit(block, ()))]
 
 
+def by_root(block: Block) -> dict[Buffer, list[Site]]:
+    groups: dict[Buffer, list[Site]] = {}
+    for site in sites(block):
+        groups.setdefault(site.access.buffer.root, []).append(site)
+    return groups
+
+
 def guarded_loads(*roots: Expr) -> list[Load]:
     """The loads that run only on one side of a conditional expression."""
     selects = (part for part in walk.subexpressions(*roots) if isinstance(part, Select))

@@ -1,12 +1,11 @@
 """The dependences that a loop carries through memory. What cannot be ruled out is a dependence."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
 
-from lanewise.analysis.access import Access, Site, frames, sites
+from lanewise.analysis.access import Access, Site, by_root, frames
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
 from lanewise.analysis.ranges import Ranges
@@ -38,9 +37,7 @@ class LoopMemory:
         self.loop, self.outside, self.promises = loop, ranges, promises
         self.changing = walk.assigned_in([loop])
         self.local = {stmt.buffer for stmt in walk.statements(loop.body) if isinstance(stmt, Define)}
-        self.by_root: dict[Buffer, list[Site]] = defaultdict(list)
-        for site in sites(loop.body):
-            self.by_root[site.access.buffer.root].append(site)
+        self.by_root = by_root(loop.body)
         self.written = {root for root, group in self.by_root.items() if any(site.writes for site in group)}
         self._exact_tests = 0
         self._partitions: dict[Buffer, set[Hashable]] = {}

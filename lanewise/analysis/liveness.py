@@ -7,14 +7,14 @@ from lanewise.ir import Assign, Block, Break, Continue, For, If, Region, Return,
 
 @dataclass
 class Liveness:
-    """Answers for the statements of one block, which it knows by identity."""
+    """Answers for the statements of one block, which it knows by identity. One may stand in several places."""
 
     block: Block
     live_out: frozenset[Var] = frozenset()
     _after: dict[int, set[Var]] = field(default_factory=dict)
     _before_otherwise: dict[int, set[Var]] = field(default_factory=dict)
     _exposed: dict[int, set[Var]] = field(default_factory=dict)
-    _dead: set[int] = field(default_factory=set)
+    _needed: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self._through(self.block, set(self.live_out), set(), set())
@@ -34,7 +34,7 @@ class Liveness:
         return self._exposed[id(loop)]
 
     def is_dead(self, stmt: Stmt) -> bool:
-        return id(stmt) in self._dead
+        return isinstance(stmt, Assign | Unpack) and id(stmt) not in self._needed
 
     def _collect_exposed(self, block: Block, assigned: set[Var], found: set[Var]) -> bool:
         """Updates both sets; returns whether the end of the block can be reached."""
@@ -57,21 +57,25 @@ class Liveness:
                     assigned.update(walk.writes(stmt))
         return True
 
+    @staticmethod
+    def _record(table: dict[int, set[Var]], stmt: Stmt, live: set[Var]) -> set[Var]:
+        table[id(stmt)] = table[id(stmt)] | live if id(stmt) in table else live
+        return live
+
     def _through(self, block: Block, live: set[Var], on_break: set[Var], on_continue: set[Var]) -> set[Var]:
         for stmt in reversed(block):
             match stmt:
                 case Assign() | Unpack() if live.isdisjoint(walk.writes(stmt)):
-                    self._dead.add(id(stmt))
                     continue
                 case For() | While():
-                    after = self._after[id(stmt)] = live
+                    after = self._record(self._after, stmt, live)
                     head = after | self.exposed(stmt)
                     self._through(stmt.body, set(head), after, head)
                     live = set(head)
                 case If():
-                    after = self._after[id(stmt)] = live
+                    after = self._record(self._after, stmt, live)
                     then, otherwise = (self._through(b, set(after), on_break, on_continue) for b in walk.blocks(stmt))
-                    self._before_otherwise[id(stmt)] = otherwise
+                    self._record(self._before_otherwise, stmt, otherwise)
                     live = then | otherwise
                 case Region():
                     live = self._through(stmt.body, live, on_break, on_continue)
@@ -79,6 +83,7 @@ class Liveness:
                     live = set(
                         on_break if isinstance(stmt, Break) else on_continue if isinstance(stmt, Continue) else ()
                     )
+            self._needed.add(id(stmt))
             live.difference_update(walk.writes(stmt))
             live |= walk.reads(stmt)
         return live

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
 
+# Idle lanes read variables that nothing has set, and may divide by them, so these are not `undef`.
+_UNSET = "zeroinitializer"
+
 Values: TypeAlias = dict[ir.Var, str]
 Edge: TypeAlias = tuple[str, Values]  # a jump: the block that it leaves, and the variables there
 
@@ -75,6 +78,8 @@ class FunctionEmitter:
 
     def _statement(self, stmt: ir.Stmt) -> None:
         match stmt:
+            case ir.Assign(target, ir.Var() as source):
+                self.values[target] = self.values.get(source, _UNSET)
             case ir.Assign(target, value):
                 self.values[target] = self.value(value)
             case ir.Unpack(targets, call):
@@ -137,10 +142,9 @@ class FunctionEmitter:
             return
         self._enter(label, edges[0][1])
         for var in changed:
-            incoming = [values.get(var, "undef") for _, values in edges]
-            if len(set(incoming)) > 1:
-                pairs = ", ".join(f"[{value}, %{edge[0]}]" for value, edge in zip(incoming, edges, strict=True))
-                self.values[var] = self.body.value(f"phi {value_type(var.type)} {pairs}")
+            incoming = _incoming(var, edges)
+            if len({value for value, _ in incoming}) > 1:
+                self.values[var] = self.body.phi(value_type(var.type), incoming).name
 
     def _branch(self, branch: ir.If) -> None:
         then, otherwise, after = (self.body.name(hint) for hint in ("then", "else", "after"))
@@ -163,11 +167,10 @@ class FunctionEmitter:
         changed = walk.assigned_in([loop])
         entries = self._jump(head)
         self._enter(head, entries[0][1])
-        phis = {var: "%" + body.name("carried") for var in changed}
-        self.values |= phis
-        first_line = len(body.lines)
+        phis = {var: body.phi(value_type(var.type), []) for var in changed}
+        self.values |= {var: phi.name for var, phi in phis.items()}
         if isinstance(loop, ir.For):
-            going = body.value(f"icmp {'slt' if loop.step > 0 else 'sgt'} i64 {phis[loop.var]}, {stop}")
+            going = body.value(f"icmp {'slt' if loop.step > 0 else 'sgt'} {self.typed(loop.var)}, {stop}")
         else:
             going = self.value(loop.condition)
         body.do(f"br i1 {going}, label %{inside}, label %{frame.exit}")
@@ -178,13 +181,10 @@ class FunctionEmitter:
         self._loops.pop()
         self._join(frame.latch, frame.continues + self._jump(frame.latch), changed)
         if self.reachable and isinstance(loop, ir.For):
-            self.values[loop.var] = body.value(f"add nsw i64 {phis[loop.var]}, {loop.step}")
+            self.values[loop.var] = body.value(f"add nsw {self.typed(loop.var)}, {loop.step}")
         entries += self._jump(head)
-        body.lines[first_line:first_line] = [
-            f"  {phi} = phi {value_type(var.type)} "
-            + ", ".join(f"[{vs.get(var, 'undef')}, %{label}]" for label, vs in entries)
-            for var, phi in phis.items()
-        ]
+        for var, phi in phis.items():
+            phi.incoming = _incoming(var, entries)
         self._join(frame.exit, frame.breaks, changed)
 
     def typed(self, expr: ir.Expr) -> str:
@@ -193,7 +193,9 @@ class FunctionEmitter:
     def value(self, expr: ir.Expr) -> str:
         match expr:
             case ir.Var():
-                return self.values.get(expr, "undef")
+                known = self.values.get(expr, _UNSET)
+                self.body.used.add(known)
+                return known
             case ir.Const():
                 return constant(expr)
             case ir.Op():
@@ -222,7 +224,7 @@ class FunctionEmitter:
             return self.body.value(f"select {', '.join(map(self.typed, walk.operands(select)))}")
         result = ir.Var(self.body.name("chosen"), select.type)
         self._branch(ir.If(select.condition, (ir.Assign(result, select.then),), (ir.Assign(result, select.otherwise),)))
-        return self.values.pop(result)
+        return self.value(result)
 
     def _place(self, access: ir.Load | ir.Store, type_: ir.Type) -> memory.Place:
         offset = access.offset or build.ZERO
@@ -234,6 +236,10 @@ class FunctionEmitter:
         )
         mask = self.value(access.mask) if access.mask else None
         return memory.Place(pointer, type_, self.value(offset) if is_gather else None, mask)
+
+
+def _incoming(var: ir.Var, edges: list[Edge]) -> list[tuple[str, str]]:
+    return [(values.get(var, _UNSET), label) for label, values in edges]
 
 
 def _must_wait(expr: ir.Expr) -> bool:

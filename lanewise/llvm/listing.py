@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
+from copy import copy
 
-from lanewise.llvm.module import UNTAGGED_LINE
+from lanewise.llvm.module import UNTAGGED_LINE, VARIANT_TAGS
 
 _MOST_QUOTED = 4
 _DEBUG_ONLY = re.compile(r"\t\.(loc|file)\b|\.Ltmp\d+:")
@@ -14,7 +15,8 @@ _X86_PACKED = r"v?(\w+p[sd](2\w+)?|\w+2p[sdh]\w*|p\w+|movdq\w+|\w*broadcast\w+|(
 _PACKED = re.compile(rf"^{_X86_PACKED}\s.*[xyz]mm\d|\bv\d+\.\d+[bhsd]|\bq\d")
 # Scalar code uses these too: to copy or clear a register, or for the sign of one float.
 _ALSO_SCALAR = re.compile(
-    r"^v?(mov[au]p[sd]|movdq[au]\w*)\s+[xyz]mm\d+, [xyz]mm\d+$|^v?(p?xor|p?andn?|p?or|blendv)(p[sd])?\s+xmm|^mov[i]?\s+v\d"
+    r"^v?(mov[au]p[sd]|movdq[au]\w*)\s+[xyz]mm\d+, [xyz]mm\d+$"
+    r"|^v?(p?xor|p?andn?|p?or|blendv)(p[sd])?\s+xmm|^mov[i]?\s+v\d"
 )
 _MOVES_ONLY = re.compile(r"^v?(p?maskmov|mov|p?broadcast|p?insr|p?extr|insert|extract|p?shuf|p?unpck|perm|ld|st|dup)")
 
@@ -36,6 +38,12 @@ class Listing:
                 kept.append(line)
         self.text = "\n".join(kept) + "\n"
 
+    def variant(self, at: int) -> "Listing":
+        """The regions of one of the module's variants."""
+        part = copy(self)
+        part._regions = defaultdict(list, {tag - at * VARIANT_TAGS: lines for tag, lines in self._regions.items()})
+        return part
+
     def vector(self, tag: int) -> tuple[str, ...]:
         """Arithmetic first, one of each kind."""
         packed = [line for line in self._regions[tag] if _PACKED.search(line) and not _ALSO_SCALAR.search(line)]
@@ -45,7 +53,7 @@ class Listing:
         return tuple(kinds.values())[:_MOST_QUOTED]
 
     def team(self, tag: int) -> tuple[str, ...]:
-        return tuple(line for line in self._regions[tag] if "GOMP_parallel" in line)[:1]
+        return tuple(line for line in self._regions[tag] if re.search("GOMP_parallel|_vcomp_fork", line))[:1]
 
     def streaming(self, tag: int) -> tuple[str, ...]:
         return tuple(line for line in self._regions[tag] if re.match("v?movnt", line))[:1]

@@ -72,12 +72,19 @@ def _float(body: Body, code: Opcode, type_: Type, args: list[str], is_x86: bool)
         return _intrinsic(body, _INTRINSICS[code], type_, args)
     if not is_x86:
         return _intrinsic(body, "minimum" if code is Opcode.MIN else "maximum", type_, args)
-    # minps and maxps pass on a NaN in their second operand; llvm.maximum would also pay for the signs of zero.
+    # minps and maxps pass on a NaN in one operand, and all ones is a NaN. llvm.maximum would also order the zeros.
     (a, b), mask = args, vector_of("i1", type_.lanes)
     wins = body.value(f"fcmp {'olt' if code is Opcode.MIN else 'ogt'} {spelled} {b}, {a}")
     chosen = body.value(f"select {mask} {wins}, {spelled} {b}, {spelled} {a}")
     is_nan = body.value(f"fcmp uno {spelled} {b}, {b}")
-    return body.value(f"select {mask} {is_nan}, {spelled} {b}, {spelled} {chosen}")
+    if type_.lanes == 1:
+        return body.value(f"select i1 {is_nan}, {spelled} {b}, {spelled} {chosen}")
+    bits = vector_of(f"i{type_.bits}", type_.lanes)
+    as_bits, all_ones = (
+        body.value(f"bitcast {spelled} {chosen} to {bits}"),
+        body.value(f"sext {mask} {is_nan} to {bits}"),
+    )
+    return body.value(f"bitcast {bits} {body.value(f'or {bits} {as_bits}, {all_ones}')} to {spelled}")
 
 
 def _integer(body: Body, code: Opcode, type_: Type, args: list[str]) -> str:

@@ -84,7 +84,7 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     module.declarations |= dict.fromkeys(("declare i32 @omp_get_thread_num()", "declare i32 @omp_get_num_threads()"))
 
     context = body.alloca(context_type, 64)
-    values = [*(function.values[var] for var in variables), *(function.pointers[buffer] for buffer in buffers), "0"]
+    values = [*(function.value(var) for var in variables), *(function.pointers[buffer] for buffer in buffers), "0"]
     for at, (type_, value) in enumerate(zip([*types, "i32"], values, strict=True)):
         body.do(f"store {type_} {value}, ptr {member(function, context, at)}")
     threads, status = function.value(region.threads), member(function, context, len(types))
@@ -103,7 +103,7 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
 
 
 # The team may be smaller than was asked for, so each member asks for its size.
-_TEAM_MEMBER = """define internal void @{name}.member(ptr %context) #0 {{
+_TEAM_MEMBER = """define internal void @{name}.member(ptr %context) nounwind {{
   %thread = call i32 @omp_get_thread_num()
   %team = call i32 @omp_get_num_threads()
   %thread.wide = sext i32 %thread to i64

@@ -44,6 +44,16 @@ def constant(const: Const) -> str:
 
 
 @dataclass
+class Phi:
+    name: str
+    type: str
+    incoming: list[tuple[str, str]]  # values, and the blocks that they come from
+
+    def __str__(self) -> str:
+        return f"  {self.name} = phi {self.type} " + ", ".join(f"[{value}, %{block}]" for value, block in self.incoming)
+
+
+@dataclass
 class Body:
     """The instructions of one function. Each gets the debug location that is current, if there is one."""
 
@@ -51,7 +61,9 @@ class Body:
     location: str = ""
     label: str = "entry"
     allocas: list[str] = field(default_factory=list)
-    lines: list[str] = field(default_factory=list)
+    lines: list[str | Phi] = field(default_factory=list)
+    phis: dict[str, Phi] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
     _count: int = 0
 
     def name(self, hint: str = "") -> str:
@@ -85,5 +97,17 @@ class Body:
         self.label = label
         self.lines.append(f"{label}:")
 
+    def phi(self, type_: str, incoming: list[tuple[str, str]]) -> Phi:
+        """One that is left out unless its name gets into `used`: most variables are dead at most joins."""
+        phi = Phi("%" + self.name("joined"), type_, incoming)
+        self.phis[phi.name] = phi
+        self.lines.append(phi)
+        return phi
+
     def text(self) -> str:
-        return "\n".join(["entry:", *self.allocas, *self.lines])
+        needed = [name for name in self.phis if name in self.used]
+        for name in needed:
+            needed += {value for value, _ in self.phis[name].incoming if value in self.phis} - self.used
+            self.used.update(value for value, _ in self.phis[name].incoming)
+        lines = (str(line) for line in self.lines if isinstance(line, str) or line.name in self.used)
+        return "\n".join(["entry:", *self.allocas, *lines])

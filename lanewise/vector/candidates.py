@@ -34,8 +34,9 @@ from lanewise.vector.memory import LARGEST_SHUFFLED, pattern
 from lanewise.vector.plan import Pattern
 from lanewise.vector.uniformity import Uniformity
 
-# Bodies that cost less than these, in cycles a register, run four and two registers at a time.
-_SHORT_BODY, _LONG_BODY = 12, 160
+# Up to this cost, in cycles a register, a body runs four registers at a time, to hide the latency of its chains.
+_LONG_BODY = 160
+_MOST_LANES = 64
 _DIVISIONS = (Opcode.FLOORDIV, Opcode.MOD)
 
 
@@ -48,8 +49,6 @@ class Candidate:
     cost: float
     regular: bool
     patterns: dict[str, Pattern]
-    body: Block
-    uniformity: Uniformity
 
 
 def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Expr]) -> Candidate | Blocker:
@@ -68,17 +67,21 @@ def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Ex
 
     state = [var for reduction in known.reductions for var in reduction.variables]
     estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
-    types = estimate.lane_types(body) + [reduction.var.type for reduction in known.reductions]
-    most = _power_of_two(min(known.nearest.distance if known.nearest else 256, count or 256))
-    fewest, natural = min(map(machine.lanes, types or [F32])), max(map(machine.lanes, types or [F32]))
-    width = min(natural, 4 * fewest, most)
+    data = estimate.data_types(body) + [reduction.var.type for reduction in known.reductions] or [F32]
+    most = _power_of_two(
+        min(known.nearest.distance if known.nearest else _MOST_LANES, count or _MOST_LANES, _MOST_LANES)
+    )
+    # The narrowest data fills a register, so long as the widest value takes no more than four.
+    most = min(most, 4 * min(map(machine.lanes, data + estimate.value_types(body))))
+    width = min(max(map(machine.lanes, data)), most)
     step_cost = estimate.of(body, width)
-    unit = max(estimate.hottest, 1) if estimate.hottest else step_cost
-    wanted = 1 if not estimate.regular or unit > _LONG_BODY else 2 if unit > _SHORT_BODY else 4
-    interleave = max(min(wanted, most // width, 4 * fewest // width), 1)
+    is_short = (estimate.hottest or step_cost) <= _LONG_BODY
+    interleave = min(4 if estimate.regular and is_short else 1, most // width)
+    while interleave > 1 and interleave * len(state) > machine.registers // 2:
+        interleave //= 2
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
     cost = steps * (step_cost + costs.LOOP / interleave) + 2 + 12 * len(known.reductions)
-    return Candidate(width, interleave, cost, estimate.regular, estimate.patterns, body, estimate.uniformity)
+    return Candidate(width, interleave, cost, estimate.regular, estimate.patterns)
 
 
 def _power_of_two(at_most: int) -> int:
@@ -99,6 +102,18 @@ def jumps_lines(access: Access, var: Var) -> bool:
     return distance is None or abs(distance) * access.buffer.dtype.itemsize >= 64
 
 
+def own_cost(block: Block, var: Var | None) -> float:
+    """Of the scalar statements of a loop that are in no inner `for`; with `var`, of the cache lines they miss too."""
+    total = 0.0
+    for stmt in block:
+        total += costs.statement_cost(stmt)
+        total += costs.CACHE_LINE * sum(jumps_lines(access, var) for access in accesses(stmt)) if var else 0
+        if not isinstance(stmt, For):
+            repeats = costs.TYPICAL_WHILE if isinstance(stmt, While) else 1
+            total += repeats * sum(own_cost(inner, var) for inner in walk.blocks(stmt))
+    return total
+
+
 class _Estimate:
     def __init__(self, uniformity: Uniformity, machine: Machine, typical: Mapping[Var, Expr]) -> None:
         self.uniformity, self.machine, self.typical = uniformity, machine, typical
@@ -106,13 +121,20 @@ class _Estimate:
         self.regular = True
         self.hottest = 0.0  # the cost of one pass through the costliest innermost loop
 
-    def lane_types(self, body: Block) -> list[Type]:
-        """The types of the data in the lanes. Index arithmetic and masks do not count."""
+    def data_types(self, body: Block) -> list[Type]:
+        """Of the elements that the lanes load and store, and of the floats that they compute."""
         found = [access for stmt in walk.statements(body) for access in accesses(stmt)]
         types = [a.buffer.dtype for a in found if not self.uniformity.is_uniform(*a.indices, a.offset or build.ZERO)]
-        floats = (part for part in walk.expressions(body) if isinstance(part, Op | Call) and part.type.is_float)
-        types += {part.type for part in floats if not self.uniformity.is_uniform(part)}
+        types += [type_ for type_ in self.value_types(body) if type_.is_float]
         return [type_ for type_ in types if not type_.is_bool] or types
+
+    def value_types(self, body: Block) -> list[Type]:
+        """Of what the lanes compute, addresses and masks aside."""
+        pending = [value for stmt in walk.statements(body) for value in _values(stmt)]
+        for expr in pending:
+            pending += () if isinstance(expr, Load) else walk.operands(expr)
+        computed = (expr for expr in pending if isinstance(expr, Op | Call) and not expr.type.is_bool)
+        return list({expr.type for expr in computed if not self.uniformity.is_uniform(expr)})
 
     def of(self, block: Block, width: int, innermost: Var | None = None, masked: bool = False) -> float:
         total = 0.0

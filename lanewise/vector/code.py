@@ -113,8 +113,20 @@ def round_down(value: Expr, multiple: int) -> Expr:
     return build.mul(build.quot(value, multiple), multiple)
 
 
-def ceil_div(value: Expr, divisor: Expr | int) -> Expr:
-    return build.quot(build.sub(build.add(value, divisor), 1), divisor)
+def quotient(value: Expr, divisor: Expr | int) -> Expr:
+    """Of a value that is not negative by a positive one."""
+    known = divisor if isinstance(divisor, int) else build.integer_value(divisor)
+    if known and known.bit_count() == 1 and build.integer_value(value) is None:
+        return build.binary(Opcode.SHR, value, known.bit_length() - 1) if known > 1 else value
+    return build.quot(value, divisor)
+
+
+def remainder(value: Expr, divisor: Expr | int) -> Expr:
+    return build.binary(Opcode.REM, value, divisor)
+
+
+def ceil_div(value: Expr, divisor: int | Expr) -> Expr:
+    return quotient(build.add(value, divisor - 1 if isinstance(divisor, int) else build.sub(divisor, 1)), divisor)
 
 
 def advanced(loop: For, iterations: Expr) -> Expr:
@@ -124,6 +136,15 @@ def advanced(loop: For, iterations: Expr) -> Expr:
 
 def trips(loop: For) -> Expr:
     return build.trip_count(loop.start, loop.stop, loop.step)
+
+
+@contextmanager
+def in_blocks(code: Code, loop: For, size: int) -> Iterator[For]:
+    """Emits a loop over blocks of so many iterations, and gives the loop over one block."""
+    total = code.let("trips", trips(loop))
+    with code.loop("block", build.ZERO, total, size) as done:
+        end = build.minimum(build.add(done, size), total)
+        yield replace(loop, start=code.let("start", advanced(loop, done)), stop=code.let("stop", advanced(loop, end)))
 
 
 def without_views(block: Block) -> Block:

@@ -1,23 +1,32 @@
 """Unroll-and-jam: several iterations of an independent loop run through their inner loops together."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from lanewise.analysis.normalize import exits
-from lanewise.ir import Assign, Block, Break, Continue, For, Stmt, Var, While, build, walk
+from lanewise.ir import Assign, Block, Break, Continue, For, Stmt, Store, Var, While, build, walk
 from lanewise.vector.code import Code, advanced, round_down, trips, without_views
 
 
-def jam(code: Code, loop: For, factor: int) -> None:
-    """Emits the loop, whose body is lowered, `factor` iterations at a time, and then those left over."""
+def jam(code: Code, loop: For, factor: int, accumulators: Collection[Var]) -> None:
+    """Emits the loop, whose body is lowered, `factor` iterations at a time, and then those left over.
+
+    The iterations share the loop's `accumulators`, which only its own statements update.
+    """
     loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
     body = without_views(loop.body)
-    own = _dependent(body, loop.var)
-    names = [{var: code.fresh(var.name, var.type) for var in own} for _ in range(factor)]
+    own = _dependent(body, dict.fromkeys([loop.var, *accumulators]))
+    names = [{var: code.fresh(var.name, var.type) for var in own if var not in accumulators} for _ in range(factor)]
 
     def together(block: Block) -> Iterator[Stmt]:
         for stmt in block:
-            if _differs(stmt, own):
+            if isinstance(stmt, Store) and _differs(stmt, own):
+                # All values first: with no store between them, loads that the copies share are made once.
+                copies = [each for copy in names for each in walk.renamed((stmt,), copy) if isinstance(each, Store)]
+                values = [code.fresh("value", stmt.value.type) for _ in copies]
+                yield from (Assign(value, each.value) for value, each in zip(values, copies, strict=True))
+                yield from (replace(each, value=value) for value, each in zip(values, copies, strict=True))
+            elif _differs(stmt, own):
                 yield from (walk.renamed((stmt,), copy)[0] for copy in names)
             else:
                 yield walk.map_blocks(stmt, lambda inner: tuple(together(inner)))
@@ -46,9 +55,9 @@ def _leaves_apart(block: Block, own: dict[Var, None]) -> bool:
     )
 
 
-def _dependent(body: Block, var: Var) -> dict[Var, None]:
+def _dependent(body: Block, own: dict[Var, None]) -> dict[Var, None]:
     """The variables whose values differ from one iteration to the next."""
-    own, known = {var: None}, 0
+    known = 0
 
     def visit(block: Block) -> None:
         for stmt in block:

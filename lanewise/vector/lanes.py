@@ -19,7 +19,6 @@ from lanewise.ir import (
     Region,
     Stmt,
     Store,
-    Var,
     build,
     walk,
 )
@@ -117,11 +116,10 @@ class VectorLoop:
         code.emit(If(wanted, (Effect("fence"),)))
 
     def _address(self, store: Store, iterations: Expr) -> Expr:
-        index = walk.substitute(build.flat_index(store.buffer, store.indices), self._at(iterations))
+        index = walk.substitute(
+            build.flat_index(store.buffer, store.indices), {self.loop.var: advanced(self.loop, iterations)}
+        )
         return build.add(Address(store.buffer), build.mul(index, store.buffer.dtype.itemsize))
-
-    def _at(self, iterations: Expr) -> dict[Var, Expr]:
-        return {self.loop.var: advanced(self.loop, iterations)}
 
     def _can_stream(self, store: Store, head: Expr, wanted: Expr) -> Expr:
         alignment = min(self.lanes.count * store.buffer.dtype.itemsize, _CACHE_LINE)

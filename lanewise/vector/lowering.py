@@ -11,14 +11,14 @@ from lanewise.ir import F32, F64, Assign, Block, Break, Const, Expr, For, Kernel
 from lanewise.mathlib import expand, expand_expression
 from lanewise.options import Options
 from lanewise.vector import sums
-from lanewise.vector.code import Code, advanced, trips, without_views
+from lanewise.vector.code import Code, advanced, in_blocks, trips, without_views
 from lanewise.vector.jam import jam
 from lanewise.vector.lanes import VectorLoop
 from lanewise.vector.machine import Machine
 from lanewise.vector.matmul import Matmul
 from lanewise.vector.partials import LONGEST_TRACKED
 from lanewise.vector.plan import Lanes, Plan, Tiles
-from lanewise.vector.strips import in_strips
+from lanewise.vector.strips import Accumulation, in_strips
 from lanewise.vector.threads import share
 from lanewise.vector.transposing import in_tiles
 
@@ -45,7 +45,7 @@ class _Lowering:
         }
         self.twins: dict[Var, Var] = {}  # the f64 twin of each f32 sum in progress
         self.extra: list[Reduction] = []  # accumulators that lowering has added around the current loop
-        self.block_rows: dict[Var, int] = {}
+        self.stripped: dict[Var, Accumulation] = {}  # by the inner loops that an interchange will cut into blocks
 
     def _sums_of_while(self, loop: While) -> list[Reduction]:
         carried = self.facts.liveness.exposed(loop) & walk.assigned_in(loop.body).keys()
@@ -109,7 +109,7 @@ class _Lowering:
             self.extra = []
 
         twins = {twin: None for total, twin in self.twins.items() if total in walk.assigned_in(loop.body)}
-        return share(self.code, loop, threads, self.plan, self._state(loop, twins), lower_part)
+        return share(self.code, loop, threads, self.plan.granule, self._state(loop, twins), lower_part)
 
     def _one_thread(self, loop: For) -> None:
         inner = loop.body[0] if loop.body and isinstance(loop.body[0], For) else None
@@ -126,32 +126,38 @@ class _Lowering:
             self._in_blocks(loop)
 
     def _in_blocks(self, loop: For) -> None:
-        """Cuts the loop into blocks, if its sums, its choices or an interchange call for that."""
+        """Cuts the loop into blocks, if its sums or its choices call for that."""
         code, lanes, flushed = self.code, self.plan.lanes.get(loop.var), self._flushed(loop)
         sizes = [max(sums.LONGEST_CHAIN // terms, 1) * (lanes.count if lanes else 1) for terms in flushed.values()]
-        sizes += [self.block_rows[loop.var]] if loop.var in self.block_rows else []
         if lanes and any(reduction.kind not in COMBINERS for reduction in self._reductions(loop)):
             sizes.append(LONGEST_TRACKED)
-        if not sizes:
-            return self._plain(loop)
-        with code.loop(f"{loop.var.name}.block", build.ZERO, trips(loop), min(sizes)) as done:
-            end = build.minimum(build.add(done, min(sizes)), trips(loop))
-            self._plain(replace(loop, start=advanced(loop, done), stop=advanced(loop, end)))
-            return code.emit(*self._flush(flushed))
+        if any(each.strips and each.strips.inner == loop.var for each in self.plan.lanes.values()):
+            flush = self._flush(flushed)
+            state = self._state(loop, walk.assigned_in(flush))
+            self.stripped[loop.var] = Accumulation(state, flush, min(sizes, default=LONGEST_TRACKED))
+        elif sizes:
+            with in_blocks(code, replace(loop, start=code.let("start", loop.start)), min(sizes)) as block:
+                self._plain(block)
+                return code.emit(*self._flush(flushed))
+        return self._plain(loop)
 
     def _plain(self, loop: For) -> None:
         lanes = self.plan.lanes.get(loop.var)
-        if lanes and lanes.strips:
-            self.block_rows[lanes.strips.inner] = lanes.strips.rows
         loop = replace(loop, body=self._lowered(loop.body))
         if lanes and lanes.strips:
-            (blocks,) = (stmt for stmt in loop.body if isinstance(stmt, For))
-            in_strips(self.code, loop, blocks, lanes.strips, lambda part: self._vectorize(part, lanes))
+            inner = self.stripped[lanes.strips.inner]
+            in_strips(
+                self.code,
+                loop,
+                lanes.strips,
+                inner,
+                lambda part, hot: self._vectorize(part, lanes if hot else replace(lanes, interleave=1)),
+            )
         elif lanes:
             is_small = isinstance(self.originals[loop.var].start, Const) and abs(loop.step) < 1024
             self._vectorize(loop, lanes, self._state(loop, walk.assigned_in(loop.body)), is_small)
         elif loop.var in self.plan.jams:
-            jam(self.code, loop, self.plan.jams[loop.var])
+            jam(self.code, loop, self.plan.jams[loop.var], [r.var for r in self._reductions(loop)])
         else:
             self.code.emit(loop)
 

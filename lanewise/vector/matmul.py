@@ -10,9 +10,11 @@ from dataclasses import replace
 
 from lanewise.analysis.access import guarded_loads, stride
 from lanewise.ir import F32, F64, Assign, Block, Expr, For, If, Load, Opcode, Region, Store, Var, build, walk
-from lanewise.vector.code import Code, ceil_div, splat, trips
+from lanewise.vector.code import Code, ceil_div, round_down, splat, trips
 from lanewise.vector.plan import Lanes, Tiles
 from lanewise.vector.transposing import in_tiles
+
+_UNROLL = 4
 
 
 class Matmul:
@@ -121,8 +123,13 @@ class Matmul:
                 factor = code.let("left", splat(left(at, k), width))
                 code.emit(*(Assign(s, _multiply_add(factor, right, s)) for s, right in zip(row, rights, strict=True)))
 
-        with code.nested(lambda body: Region(self.lanes.tag, body)), code.loop("k", build.ZERO, length) as k:
-            step(k)
+        with code.nested(lambda body: Region(self.lanes.tag, body)):
+            unrolled = code.let("unrolled", round_down(length, _UNROLL))
+            with code.loop("k", build.ZERO, unrolled, _UNROLL) as k:
+                for at in range(_UNROLL):
+                    step(build.add(k, at))
+            with code.loop("k", unrolled, length) as k:
+                step(k)
         for at, row in enumerate(sums):
             places = (build.add(build.mul(tile, self.tiles.columns), start) for start in starts)
             code.emit(*(Store(self.strip, (build.const(at), place), s) for place, s in zip(places, row, strict=True)))

@@ -1,6 +1,6 @@
 """Reductions in pieces: a partial result in each lane or thread, and the merging of them into the whole."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Opcode, Stmt, Var, build, walk
@@ -110,10 +110,10 @@ class LanePartials:
             code.emit(If(build.ne(winner, nobody), tuple(taken)))
 
 
-def merged(reduction: Reduction, partial: Callable[[Var], Expr], updated: Expr) -> Stmt:
+def merged(reduction: Reduction, partial: Mapping[Var, Expr], updated: Expr) -> Stmt:
     """Takes in the partial result of later iterations. `updated` says whether they made a choice."""
     var = reduction.var
     if reduction.kind in COMBINERS:
-        return Assign(var, build.op(COMBINERS[reduction.kind], var, partial(var)))
-    wins = build.all_of([updated, *([build.op(reduction.beats, partial(var), var)] if reduction.beats else [])])
-    return If(wins, tuple(Assign(each, partial(each)) for each in reduction.variables))
+        return Assign(var, build.op(COMBINERS[reduction.kind], var, partial[var]))
+    wins = build.all_of([updated, *([build.op(reduction.beats, partial[var], var)] if reduction.beats else [])])
+    return If(wins, tuple(Assign(each, partial[each]) for each in reduction.variables))

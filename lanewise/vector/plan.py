@@ -11,6 +11,20 @@ Pattern: TypeAlias = Literal["uniform", "contiguous", "reversed", "strided", "ga
 
 
 @dataclass(frozen=True)
+class Threads:
+    """A team shares the iterations of `loops`, a perfect nest, once `work` (in cycles) pays for more than one.
+
+    With several `rounds`, threads take turns along the loop, which evens out iterations of unequal length.
+    """
+
+    tag: int
+    loops: tuple[Var, ...]
+    work: Expr
+    threshold: int
+    rounds: int = 1
+
+
+@dataclass(frozen=True)
 class Streaming:
     """Stores to `buffers` bypass the cache when the nest moves more than `threshold` of its `traffic` bytes."""
 
@@ -21,11 +35,16 @@ class Streaming:
 
 @dataclass(frozen=True)
 class Strips:
-    """The vector loop moves inside blocks of `rows` iterations of `inner`, for `columns` of its own at a time."""
+    """The vector loop moves inside blocks of `rows` iterations of `inner`, for `columns` of its own at a time.
+
+    With `threads`, a team can share the blocks instead of the columns, and sum its partial rows afterwards.
+    """
 
     inner: Var
     rows: int
     columns: int
+    any_order: bool
+    threads: Threads | None = None
 
 
 @dataclass(frozen=True)
@@ -52,20 +71,6 @@ class Lanes:
     @property
     def count(self) -> int:
         return self.width * self.interleave
-
-
-@dataclass(frozen=True)
-class Threads:
-    """A team shares the iterations of `loops`, a perfect nest, once `work` (in cycles) pays for more than one.
-
-    With several `rounds`, threads take turns along the loop, which evens out iterations of unequal length.
-    """
-
-    tag: int
-    loops: tuple[Var, ...]
-    work: Expr
-    threshold: int
-    rounds: int = 1
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ class _Reporter:
         self.program, self.plan, self.evidence, self.options = program, plan, evidence, options
         self.name = program.source.name
         self.kept = {stmt.var: stmt for stmt in walk.statements(program.kernel.body) if isinstance(stmt, For)}
-        self.teams = {var: threads for threads in plan.threads.values() for var in threads.loops}
+        over_rows = [lanes.strips.threads for lanes in plan.lanes.values() if lanes.strips and lanes.strips.threads]
+        self.teams = {var: threads for threads in (*plan.threads.values(), *over_rows) for var in threads.loops}
         self.vectorized: dict[Var, Decision] = {}
 
     def _host(self, var: Var) -> Var:

@@ -1,41 +1,119 @@
 """Interchange: an outer vector loop moves inside blocks of its inner loop, so that memory is read along its rows."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from lanewise.analysis.liveness import Liveness
-from lanewise.ir import Assign, Block, For, Store, build, walk
-from lanewise.vector.code import Code, advanced, trips
-from lanewise.vector.plan import Strips
+from lanewise.analysis.reductions import COMBINERS, Reduction
+from lanewise.ir import Assign, Block, Buffer, Expr, For, If, Store, Var, build, walk
+from lanewise.vector.code import Code, advanced, in_blocks, quotient, trips
+from lanewise.vector.plan import Strips, Threads
+from lanewise.vector.threads import Team
+
+# Rows this short lie close together, so their columns are walked from top to bottom, in registers.
+_FEW_COLUMNS = 128
 
 
-def in_strips(code: Code, loop: For, blocks: For, strips: Strips, vectorize: Callable[[For], None]) -> None:
-    """`blocks`, a statement of the lowered body, steps through the inner loop; its own body does one block."""
-    at = next(at for at, stmt in enumerate(loop.body) if stmt is blocks)
+@dataclass(frozen=True)
+class Accumulation:
+    """What the inner loop accumulates. If there is a `flush`, it must run at least `every` so many iterations."""
+
+    reductions: Sequence[Reduction]
+    flush: Block
+    every: int
+
+
+def in_strips(
+    code: Code, loop: For, strips: Strips, inner: Accumulation, vectorize: Callable[[For, bool], None]
+) -> None:
+    """The lowered body has one loop, over the rows."""
+    at, rows = next((at, stmt) for at, stmt in enumerate(loop.body) if isinstance(stmt, For))
     before, after = loop.body[:at], loop.body[at + 1 :]
-    own = walk.assigned_in(loop.body)
     liveness = Liveness(loop.body)
-    live = liveness.after(blocks) | liveness.exposed(blocks)
-    # A variable that lives from one part of the body to the next waits in an array, an element for each column.
-    waiting = {
-        var: code.scratch("waiting", var.type, strips.columns) for var in own if var in live and var != blocks.var
-    }
+    live = liveness.after(rows) | liveness.exposed(rows)
+    own = walk.assigned_in((*before, *rows.body))
+    waiting = {var: code.scratch("waiting", var.type, strips.columns) for var in own if var in live}
     loop = replace(loop, start=code.let("start", loop.start))
     total = code.let("trips", trips(loop))
     with code.loop("strip", build.ZERO, total, strips.columns) as first:
         count = code.let("columns", build.minimum(build.sub(total, first), strips.columns))
+        places = {var: (buffer, tuple[Expr, ...]()) for var, buffer in waiting.items()}
+        strip = _Strip(code, loop, strips, inner, first, count, places, vectorize)
+        strip.run(before, restores=False)
+        if strips.threads:
+            strip.run_shared(rows, strips.threads, after)
+        else:
+            strip.run_rows(rows)
+            strip.run(after, saves=False)
 
-        def over_strip(body: Block, is_first: bool = False, is_last: bool = False) -> None:
-            column = code.fresh("column")
-            read, changed = walk.read_in(body), walk.assigned_in(body)
-            needed = [] if is_first else [var for var in waiting if var in read or var in changed]
-            restore = (Assign(var, build.load(waiting[var], column)) for var in needed)
-            save = (Store(waiting[var], (column,), var) for var in changed if var in waiting and not is_last)
-            index = Assign(loop.var, advanced(loop, build.add(first, column)))
-            if body:
-                vectorize(For(column, build.ZERO, count, 1, (index, *restore, *body, *save), loc=loop.loc))
 
-        over_strip(before, is_first=True)
-        with code.loop(blocks.var, blocks.start, blocks.stop, blocks.step):
-            over_strip(blocks.body)
-        over_strip(after, is_last=True)
+@dataclass(frozen=True)
+class _Strip:
+    """A variable that lives from one part of the body to the next waits in a row, an element for each column."""
+
+    code: Code
+    loop: For
+    strips: Strips
+    inner: Accumulation
+    first: Expr
+    count: Expr
+    places: dict[Var, tuple[Buffer, tuple[Expr, ...]]]
+    vectorize: Callable[[For, bool], None]
+
+    def run(
+        self,
+        body: Block,
+        restores: bool = True,
+        saves: bool = True,
+        column: Var | None = None,
+        interleave: bool = False,
+    ) -> None:
+        if not body:
+            return
+        column = column or self.code.fresh("column")
+        changed = walk.assigned_in(body)
+        used = walk.read_in(body) | changed.keys()
+        places = [(var, buffer, (*row, column)) for var, (buffer, row) in self.places.items()]
+        restore = [Assign(var, build.load(buffer, *at)) for var, buffer, at in places if restores and var in used]
+        save = [Store(buffer, at, var) for var, buffer, at in places if saves and var in changed]
+        index = Assign(self.loop.var, advanced(self.loop, build.add(self.first, column)))
+        self.vectorize(
+            For(column, build.ZERO, self.count, 1, (index, *restore, *body, *save), loc=self.loop.loc), interleave
+        )
+
+    def run_rows(self, rows: For) -> None:
+        code, count = self.code, self.strips.rows
+        with in_blocks(code, rows, self.inner.every) as many:
+            is_wide = build.gt(self.count, _FEW_COLUMNS)
+            groups = code.let("groups", build.select(is_wide, quotient(trips(many), count), build.ZERO))
+            # Rows that may be taken in any order are taken far apart: each then continues a stream of its own.
+            near, far = (build.ONE, groups) if self.strips.any_order else (build.const(count), build.ONE)
+            with code.loop("group", build.ZERO, groups) as group:
+                places = (build.add(build.mul(group, near), build.mul(far, at)) for at in range(count))
+                indices = [code.let("row", advanced(many, place)) for place in places]
+                copies = (walk.substitute_block(rows.body, {rows.var: index}) for index in indices)
+                self.run(tuple(stmt for copy in copies for stmt in copy), interleave=True)
+            rest = replace(many, start=code.let("rest", advanced(many, build.mul(groups, count))))
+            with code.nested(lambda body: If(build.gt(trips(rest), 0), body)):
+                self.run((rest,), interleave=True)
+            self.run(self.inner.flush)
+
+    def run_shared(self, rows: For, threads: Threads, rest: Block) -> None:
+        """Each thread accumulates some of the rows on its own; `rest` follows the merging of their results."""
+        reductions = [reduction for reduction in self.inner.reductions if reduction.var in self.places]
+        code, team = self.code, Team(self.code, threads, has_results=True)
+        partials = {
+            r.var: code.scratch("partials", r.var.type, team.most, build.add(self.count, 64)) for r in reductions
+        }
+        with team.running():
+            own = replace(
+                self, places=self.places | {var: (buffer, (team.thread,)) for var, buffer in partials.items()}
+            )
+            own.run(tuple(Assign(r.var, r.identity) for r in reductions), restores=False)
+            own.run_rows(team.part(rows, lambda _: 1))
+        column, member = code.fresh("column"), code.fresh("member")
+        merges = (
+            Assign(r.var, build.op(COMBINERS[r.kind], r.var, build.load(partials[r.var], member, column)))
+            for r in reductions
+        )
+        self.run((For(member, build.ZERO, team.size(), 1, tuple(merges)), *rest), saves=False, column=column)

@@ -217,9 +217,12 @@ class _Widener:
 
     def _scalar(self, expr: Expr, active: Active) -> Expr:
         """The value in the first lane, of an expression that is uniform or grows by a fixed step."""
-        if active.maybe_none and active.mask and _can_go_wrong(expr):
+        if not (active.maybe_none and active.mask and _can_go_wrong(expr)):
+            return expr
+        # Only the part that needs it is guarded: what is computed from it may have made a divisor safe.
+        if isinstance(expr, Load) or (isinstance(expr, Call) and _needs_mask(expr.callee)):
             return Select(any_lane(active.mask), expr, build.const(0, expr.type), expr.type)
-        return expr
+        return walk.map_operands(expr, lambda operand: self._scalar(operand, active))
 
     def vector(self, expr: Expr, active: Active) -> Expr:
         return splat(self._value(expr, active), self.lanes)
