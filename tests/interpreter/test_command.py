@@ -1,11 +1,11 @@
 """`lanewise verify`."""
 
 import pytest
+from lanewise_service.cli import app
 from typer.testing import CliRunner
 
 from lanewise.errors import RequestError
 from lanewise.result import Result
-from lanewise_service.cli import app
 
 SCALE = "def scale(x: f32[N]):\n    for i in range(N):\n        x[i] = x[i] * 2\n"
 
