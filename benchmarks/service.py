@@ -108,7 +108,7 @@ def cached() -> bool:
     health, hits, rate_ratio, idle, busy, latency_ratio = map(statistics.median, zip(*rows, strict=True))
     print(f"cached compiles: {hits:.0f}/s against {health:.0f}/s for /healthz: {rate_ratio:.2f}x (goal: 0.5x or more)")
     print(f"their p99: {busy:.2f} ms with busy workers, {idle:.2f} ms idle: {latency_ratio:.1f}x (goal: under 5x)")
-    return rate_ratio >= 0.5 and latency_ratio < 5
+    return bool(rate_ratio >= 0.5 and latency_ratio < 5)
 
 
 def scaling() -> bool:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from lanewise import abi, registry
 from lanewise.analysis import analyse
-from lanewise.errors import Diagnostic, LimitError
+from lanewise.analysis.ranges import LARGEST_SIZE
+from lanewise.errors import Diagnostic, LimitError, RequestError
 from lanewise.ir import Kernel
 from lanewise.options import Options
 from lanewise.plugin import DirectFrontend, DirectJob, DirectOutput, Frontend, Job, Output
@@ -51,7 +52,7 @@ def _directly(frontend: DirectFrontend, request: Request) -> tuple[Candidate, Di
 
 def _through_ir(frontend: Frontend, request: Request) -> tuple[Candidate, DirectOutput]:
     kernel, warnings = frontend.parse(request.source, request.entry, request.limits)
-    options, strays = _without_stray_sizes(request.options, kernel)
+    options, strays = _sizes_checked(request.options, kernel)
     program = analyse(kernel, options)
     symbol = options.symbol or abi.safe_symbol(kernel.name)
 
@@ -68,9 +69,16 @@ def _through_ir(frontend: Frontend, request: Request) -> tuple[Candidate, Direct
     return chosen, DirectOutput(kernel.name, symbol, abi.signature(program, options), whole)
 
 
-def _without_stray_sizes(options: Options, kernel: Kernel) -> tuple[Options, list[Diagnostic]]:
-    """A name in `sizes` that the kernel lacks only warns, so that many kernels can share the option."""
+def _sizes_checked(options: Options, kernel: Kernel) -> tuple[Options, list[Diagnostic]]:
+    """A stray name in `bind` is an error. One in `sizes` only warns, so that many kernels can share the option."""
     names = [size.name for size in kernel.sizes]
+    for name, size in options.bind.items():
+        if name not in names:
+            raise RequestError(
+                f"bind names {name:.80}, which {kernel.name} lacks; its sizes: {', '.join(names) or 'none'}"
+            )
+        if size > LARGEST_SIZE:
+            raise RequestError(f"bind.{name} is {size}, but a size is at most {LARGEST_SIZE}")
     if not (strays := ", ".join(name for name in options.sizes if name not in names)):
         return options, []
     message = f"options.sizes names {strays:.200}, which {kernel.name} lacks; its sizes: {', '.join(names) or 'none'}"

@@ -88,6 +88,10 @@ class Backend(Plugin, ABC):
             raise unknown("target", target, self.targets())
         return target
 
+    def default_artifacts_for(self, target: str) -> tuple[str, ...]:
+        """For a back end whose targets do not all have the same kinds."""
+        return self.default_artifacts
+
     def estimate(self, job: Job, workload: Workload) -> float:
         """Seconds for one call, by which the router ranks candidates. A GPU's is `cost.GPU.seconds(workload)`."""
         return (CPU if job.options.threads else CPU_CORE).seconds(workload)

@@ -135,7 +135,8 @@ def _candidate(target: str, language: str, emit: tuple[str, ...] | None) -> Cand
         return Candidate(target, unavailable=str(error))
     if reason := _unavailable(backend):
         return Candidate(target, unavailable=reason)
-    kinds = maker.default_artifacts if emit is None else tuple(kind for kind in emit if kind in maker.artifact_kinds)
+    defaults = backend.default_artifacts_for(target) if maker is backend else maker.default_artifacts
+    kinds = defaults if emit is None else tuple(kind for kind in emit if kind in maker.artifact_kinds)
     reason = "it makes none of the artifacts asked for" if emit and not kinds else None
     return Candidate(_resolved(backend, target), kinds, reason)
 

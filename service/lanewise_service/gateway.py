@@ -7,6 +7,7 @@ import hmac
 import os
 import re
 import time
+from contextlib import suppress
 
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,6 +19,7 @@ from lanewise_service.telemetry import REQUEST_SECONDS, REQUESTS, event, log, re
 
 PROTECTED = ("/v1/", "/metrics")
 _USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
+_LINGER_SECONDS = 5
 _METHODS = ("GET", "HEAD", "POST", "DELETE")
 
 
@@ -34,6 +36,7 @@ class Gateway:
         given = headers.get(b"x-request-id", b"")
         identity = given.decode() if _USABLE_ID.fullmatch(given) else os.urandom(12).hex()
         request_id.set(identity)
+        body_unread = scope["method"] == "POST"
 
         async def send_marked(message: Message) -> None:
             nonlocal status
@@ -45,8 +48,8 @@ class Gateway:
 
         try:
             self._authenticate(scope["path"], headers)
-            if scope["method"] == "POST":
-                receive = await self._buffered(scope, headers, receive)
+            if body_unread:
+                receive, body_unread = await self._buffered(scope, headers, receive), False
             await self._app(scope, receive, send_marked)
         except ClientDisconnect:
             status = 499
@@ -55,7 +58,10 @@ class Gateway:
                 log.error("%s", problem.detail, exc_info=problem.code == "internal-error" and problem is not error)
             if status:
                 raise
-            await problem_response(problem)(scope, receive, send_marked)
+            if body_unread:
+                await _refuse_midway(problem, receive, send_marked)
+            else:
+                await problem_response(problem)(scope, receive, send_marked)
         finally:
             _record(scope, status, time.perf_counter() - started)
 
@@ -105,6 +111,19 @@ class Gateway:
             limits = settings.limits
             what = f"a body over {settings.body_bytes} bytes is too large (ir_source_bytes is {limits.ir_source_bytes})"
             raise past_limit(413, "source_bytes", limits.source_bytes, what)
+
+
+async def _refuse_midway(problem: Problem, receive: Receive, send: Send) -> None:
+    """Answers at once, but lets the client finish sending: a reset connection would lose it the answer."""
+    response = problem_response(problem)
+    headers = [*response.raw_headers, (b"connection", b"close")]
+    await send({"type": "http.response.start", "status": problem.status, "headers": headers})
+    await send({"type": "http.response.body", "body": response.body, "more_body": True})
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
+    await send({"type": "http.response.body"})
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:

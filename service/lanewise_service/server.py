@@ -3,10 +3,14 @@
 import ipaddress
 import signal
 import socket
+import sys
+from contextlib import suppress
 
 import uvicorn
 
-from lanewise.errors import LanewiseError
+from lanewise.errors import LanewiseError, UnavailableError
+from lanewise.request import prepare
+from lanewise.store import LocalStore
 from lanewise_service.app import create_app
 from lanewise_service.engine.worker import hide_own_memory
 from lanewise_service.settings import Settings
@@ -20,10 +24,11 @@ def run(settings: Settings) -> None:
             f"refusing to listen on {settings.host or 'every address'} with no API key: set LANEWISE_API_KEYS,"
             " or pass --allow-unauthenticated if the network is trusted"
         )
+    _check_surroundings(settings)
     configure_logging(settings.log_level)
     hide_own_memory()
     # uvicorn raises the signal again once it has shut down; a shutdown that was asked for should exit with 0.
-    signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.run(
         create_app(settings),
         host=settings.host,
@@ -36,6 +41,18 @@ def run(settings: Settings) -> None:
         lifespan="on",
         timeout_graceful_shutdown=settings.shutdown_seconds,
     )
+
+
+def _check_surroundings(settings: Settings) -> None:
+    """Raises now, with one clear line, what would otherwise be a traceback from inside uvicorn."""
+    with suppress(UnavailableError):  # the other back ends can still be served
+        prepare("", target=settings.cpu_target or "cpu").key  # noqa: B018 - it fixes the compiler's fingerprint too
+    if settings.broker_url:
+        from lanewise_service.cluster.ledger import Ledger
+
+        Ledger(settings).workers()
+    else:
+        LocalStore(settings.data_dir, settings.cache_bytes).sweep()
 
 
 def is_loopback(host: str) -> bool:

@@ -86,6 +86,7 @@ def test_a_fault_in_the_source_has_its_place(server):
         ({"options": {"sizes": {"N": -1}}}, "sizes.N"),
         ({"options": {"bind": {"N": True}}}, "bind.N"),
         ({"options": {"bind": {"Q": 1}}}, "its sizes: N"),
+        ({"options": {"bind": {"N": 2**62}}}, "at most"),
         ({"options": {"threads": "no"}}, "true or false"),
         ({"options": {"symbol": "x(); evil"}}, "C identifier"),
         ({"options": {"symbol": "memcpy"}}, "C identifier"),

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 
 import psutil
 import pytest
@@ -52,6 +53,12 @@ def test_a_chunked_body_is_limited_too(server):
         limit_passed(server.http.post("/v1/compile", content=(b" " * 65536 for _ in range(120))), 413) == "source_bytes"
     )
     assert limit_passed(server.http.post("/v1/jobs", content=(b" " * 65536 for _ in range(520))), 413) == "job_bytes"
+
+
+def test_a_client_that_sends_all_before_it_reads_still_gets_the_refusal(server):
+    connection = HTTPConnection("127.0.0.1", server.port, timeout=30)
+    connection.request("POST", "/v1/compile", b" " * (40 << 20), {"Connection": "close"})
+    assert json.load(connection.getresponse())["status"] == 413
 
 
 @pytest.mark.parametrize(("length", "status"), [(10**12, b"413"), (100, b"408")])

@@ -66,6 +66,8 @@ def test_it_listens_beyond_loopback_only_with_keys_or_if_told_to(monkeypatch, se
     ("env", "named"),
     [
         ({"LANEWISE_WORKERS": "0"}, "LANEWISE_WORKERS"),
+        ({"LANEWISE_DATA_DIR": __file__}, "cannot use"),
+        ({"LANEWISE_CPU_TARGET": "cpu:nope"}, "cpu:x86-64-v3"),
         ({"LANEWISE_SOURCE_BYTES": "big"}, "LANEWISE_SOURCE_BYTES"),
         ({"LANEWISE_BROKER_URL": "redis://:hunter2@127.0.0.1:1"}, "LANEWISE_S3_ACCESS_KEY"),
     ],

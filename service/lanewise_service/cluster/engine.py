@@ -36,7 +36,6 @@ class ClusterEngine(Engine):
         self._work_added = asyncio.Event()
 
     async def start(self) -> None:
-        await asyncio.to_thread(self._ledger.workers)
         self._keep_running(self._dispatch())
         self._keep_running(self._evict())
 

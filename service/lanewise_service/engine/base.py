@@ -22,6 +22,7 @@ class Engine(ABC):
     def __init__(self, settings: Settings, store: Store, capacity: int) -> None:
         """`capacity` is the number of requests that can be compiling, and so not waiting."""
         self.settings, self.store, self._capacity = settings, store, capacity
+        self.keys_of_bodies: dict[bytes, str] = {}  # the cache key of each request body seen lately, by its hash
         self._in_flight: dict[str, asyncio.Task[bytes]] = {}
         self._background: list[asyncio.Task[None]] = []
         self._pending = 0

@@ -54,7 +54,7 @@ def _listen(pipe: int, requests: "queue.SimpleQueue[bytes]", scratch: str) -> No
 
 
 def _confine(memory_bytes: int) -> None:
-    os.nice(10)  # answers from the cache go first
+    os.nice(5)  # answers from the cache go first; much lower, and compiles would time out on a busy machine
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # The service watches the resident size. This stops an allocation that is too quick for it, and leaves room for
     # the memory that libraries reserve and never touch.

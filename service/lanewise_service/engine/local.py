@@ -30,7 +30,7 @@ class LocalEngine(Engine):
         self._work_added = asyncio.Event()
 
     async def start(self) -> None:
-        await asyncio.gather(asyncio.to_thread(self.store.sweep), self._pool.start())
+        await self._pool.start()
         self._keep_running(self._run_jobs())
 
     async def stop(self) -> None:

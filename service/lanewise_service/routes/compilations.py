@@ -1,13 +1,15 @@
 """Compiling, and fetching what was compiled."""
 
 import asyncio
+import hashlib
 import io
 import re
 import zipfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Path, Request, Response
+from fastapi.routing import APIRoute
 
 from lanewise.result import Result
 from lanewise.store import as_cached
@@ -16,18 +18,48 @@ from lanewise_service.responses import immutable_response, json_response, proble
 from lanewise_service.routes.context import engine_of
 from lanewise_service.schemas import Compilation, CompileRequest
 
-router = APIRouter(tags=["compile"])
-
 T = TypeVar("T")
 Hash = Annotated[str, Path(description="64 hexadecimal digits")]
 _UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "The ETag in If-None-Match is current"}}
+_BODIES_KEPT = 4096
 
 
-@router.post("/v1/compile", response_model=Compilation, responses=problems(400, 408, 413, 422, 429, 500, 503, 507))
+class _ShortcutRoute(APIRoute):
+    """A body that has been seen before goes straight to the cache: validating it costs more than answering it."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        validate_and_compile = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            engine, digest = engine_of(request), hashlib.sha256(await request.body()).digest()
+            if (key := engine.keys_of_bodies.get(digest)) and (answer := await engine.cached(key)):
+                return json_response(answer)
+            response = await validate_and_compile(request)
+            if len(engine.keys_of_bodies) >= _BODIES_KEPT:
+                engine.keys_of_bodies.clear()
+            engine.keys_of_bodies[digest] = request.state.key
+            return response
+
+        return handle
+
+
 async def compile_kernel(body: CompileRequest, request: Request) -> Response:
     """Compiles one kernel, or finds it in the cache. The same request gives the same artifacts."""
     engine = engine_of(request)
-    return json_response(await engine.compile(engine.prepare(vars(body))))
+    prepared = engine.prepare(vars(body))
+    request.state.key = prepared.key
+    return json_response(await engine.compile(prepared))
+
+
+router = APIRouter(tags=["compile"])
+router.add_api_route(
+    "/v1/compile",
+    compile_kernel,
+    methods=["POST"],
+    response_model=Compilation,
+    responses=problems(400, 408, 413, 422, 429, 500, 503, 507),
+    route_class_override=_ShortcutRoute,
+)
 
 
 @router.get("/v1/compilations/{id}", response_model=Compilation, responses=problems(404))
