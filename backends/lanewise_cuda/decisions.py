@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from lanewise import ir
-from lanewise.analysis.access import Site, sites, stride, written_as
+from lanewise.analysis.access import sites, written_as
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
 from lanewise.gpu.plan import Plan, Transfer
-from lanewise.ir import build, printer, walk
+from lanewise.gpu.reasons import MAKE_CONTIGUOUS, why_strided, why_unstreamed
+from lanewise.ir import build, printer
 from lanewise_cuda.evidence import Instruction, Resources
 from lanewise_cuda.widths import EIGHT_WIDE, WIDE_ACCESSES, CudaDevice
 
@@ -22,7 +22,7 @@ def access_decisions(whole: Plan, device: CudaDevice, found: Mapping[int, Sequen
         details = {"max_width": device.max_width(buffer.dtype, buffer.align), "width": 1, "elements_per_thread": 1}
         if not transfers:
             if touching := [site for site in looped if site.access.buffer.root is buffer]:
-                code, reason, fix = _unstreamed(max(touching, key=lambda site: len(site.loops)))
+                code, reason, fix = why_unstreamed(max(touching, key=lambda site: len(site.loops)))
                 line = touching[0].access.loc.line
                 yield Decision(identity, "vector-access", "missed", buffer.name, line, code, reason, fix, details)
             continue
@@ -63,12 +63,9 @@ def _planned(
         details["max_width"] = width
     reason = f"{text} is contiguous along `{loop}` and moves {moves}{cause}"
     if transfer.narrowing == "strided":
-        code, reason, fix = "strided", _strided(access, transfer.loop), _CONTIGUOUS
+        code, reason, fix = "strided", why_strided(access, transfer.loop), MAKE_CONTIGUOUS
     outcome = "applied" if width > 1 else "missed"
     return Decision(identity, "vector-access", outcome, root.name, access.loc.line, code, reason, fix, details)  # type: ignore[arg-type]
-
-
-_CONTIGUOUS = "Lay the buffer out so that the innermost parallel loop walks its last axis, with a stride of 1"
 
 
 def _limit(transfer: Transfer, device: CudaDevice) -> tuple[str, str, str | None]:
@@ -88,33 +85,6 @@ def _limit(transfer: Transfer, device: CudaDevice) -> tuple[str, str, str | None
     if size >= 4 and device.access_bytes < 32:
         return "contiguous", "", f"Accesses of 32 bytes need sm_100 or later, and CUDA {WIDE_ACCESSES} or newer"
     return "contiguous", "", None
-
-
-def _strided(access: ir.Load | ir.Store, loop: ir.For) -> str:
-    step = build.mul(stride(access, loop.var) or build.ZERO, loop.step)
-    return f"{written_as(access)} moves by {printer.expression(step)} elements as `{source_name(loop.var)}` advances"
-
-
-def _unstreamed(site: Site) -> tuple[str, str, str | None]:
-    access, text = site.access, written_as(site.access)
-    loops = [loop for loop in site.loops if isinstance(loop, ir.For)]
-    changing = walk.assigned_in(site.loops[0].body).keys() - {loop.var for loop in loops}
-    strides = [stride(access, loop.var, changing) for loop in loops]
-    if not loops or None in strides:
-        return "gather", f"The address of {text} is no fixed step from one iteration to the next", None
-    if all(each == build.ZERO for each in strides):
-        return "invariant", f"{text} is the same element in every iteration", None
-    if build.ONE not in strides:
-        return (
-            "strided",
-            _strided(access, next(loop for loop, each in zip(loops, strides, strict=True) if each != build.ZERO)),
-            _CONTIGUOUS,
-        )
-    reason = (
-        f"{text} is not moved ahead of its use: its loop is not the one that threads share, or it is conditional,"
-        " or its order against another access matters, or the loop's body is too large to unroll"
-    )
-    return "in-order", reason, None
 
 
 def register_decision(whole: Plan, used: Mapping[str, Resources]) -> Decision:

@@ -10,6 +10,7 @@ from lanewise import ir
 if TYPE_CHECKING:
     from lanewise.analysis.contraction import Contraction
     from lanewise.gpu.context import Context
+    from lanewise.gpu.nests import Nest
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,17 @@ class Device:
         """The most elements that a thread moves in one access."""
         return 16 // dtype.itemsize
 
+    def stream_width(self, access: ir.Load | ir.Store, loop: ir.For, stored: bool) -> int:
+        """The most for one access that is contiguous along `loop`."""
+        return self.widest(access.buffer.dtype, stored)
+
     def alignment(self, dtype: ir.Type, width: int, stored: bool) -> int:
         """What the address of a wide access must be a multiple of, in bytes."""
         return width * dtype.itemsize
+
+    def elementwise(self, context: Context, nest: Nest, otherwise: ir.Block) -> ir.Block:
+        """The host's steps for a nest whose iterations go to single threads, as they do in `otherwise`."""
+        return otherwise
 
     def contraction(self, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
         """The host's steps for a matrix product. `otherwise` computes it as well, with no tiles."""

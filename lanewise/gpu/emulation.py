@@ -29,7 +29,8 @@ _STALE = 0xA5  # what a fresh workspace holds, so that no kernel gets by on zero
 def translation_unit(launcher: Launcher, dialect: str, source: str) -> str:
     """`dialect` is C++ that defines the device language's keywords and built-ins in terms of fibers.h."""
     subgroup, waiting = launcher.description["subgroup"], launcher.description["cooperative"]
-    entries = (f"LW_EMULATED({name}, {subgroup}, {int(name in waiting)})" for name in launcher.kernels)
+    own = launcher.description.get("subgroups", {})
+    entries = (f"LW_EMULATED({name}, {own.get(name, subgroup)}, {int(name in waiting)})" for name in launcher.kernels)
     return "\n".join([files(__package__).joinpath("fibers.h").read_text(), dialect, source, *entries, ""])
 
 

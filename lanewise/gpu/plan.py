@@ -25,6 +25,7 @@ LAUNCH = "launch"  # on the host, Effect(index in Plan.kernels, groups, threads 
 UNROLLED = "#unrolled"  # fully: private arrays become registers only then
 PIPELINED = "#pipelined"  # several times, so that several loads are in flight
 ROLLED = "#rolled"  # not at all: it seldom runs
+TAIL = "#tail"  # as ROLLED, for the iterations that fill no wide access
 
 WORKSPACE_ALIGNMENT = 256
 

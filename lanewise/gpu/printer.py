@@ -36,6 +36,7 @@ class KernelPrinter(Printer):
         plan.UNROLLED: "#pragma unroll",
         plan.PIPELINED: "#pragma unroll 4",
         plan.ROLLED: "#pragma unroll 1",
+        plan.TAIL: "#pragma unroll 1",
     }
 
     def __init__(self, whole: plan.Plan, taken: Iterable[str] = ()) -> None:

@@ -149,7 +149,7 @@ class Scheduler:
         )
         return context.device.contraction(context, product, otherwise) if context.knows(*bounds) else otherwise
 
-    def _nest(self, nest: Nest, may_split: bool = True) -> ir.Block:
+    def _nest(self, nest: Nest) -> ir.Block:
         context = self.context
         inner = [loop for loop in team.dealt_out(context, nest.body) if loop.label]
         along = sum(contiguity(loop.body, loop.var) for loop in inner)
@@ -162,7 +162,7 @@ class Scheduler:
             whole = when(is_long, self._by_teams(nest), self._by_threads(nest))
         else:
             whole = self._by_teams(nest)
-        return self._in_slices(nest, inner[0], by_teams, whole) if may_split and len(inner) == 1 else whole
+        return self._in_slices(nest, inner[0], by_teams, whole) if len(inner) == 1 else whole
 
     def _serial_loops(self, block: ir.Block) -> Iterator[ir.Stmt]:
         """The long loops that a team could not share, nor anything in them."""
@@ -179,6 +179,9 @@ class Scheduler:
                 yield from self._serial_loops(inner)
 
     def _by_threads(self, nest: Nest) -> ir.Block:
+        return self.context.device.elementwise(self.context, nest, self._mapped(nest))
+
+    def _mapped(self, nest: Nest) -> ir.Block:
         context = self.context
         stores = tuple(stmt for stmt in walk.statements(nest.body) if isinstance(stmt, ir.Store))
         best = max(reversed(nest.loops), key=lambda loop: contiguity(nest.body, loop.var))
@@ -195,7 +198,7 @@ class Scheduler:
             if turned and (crossing := tiles.crossing_loads(context, turned, reading, writing)):
                 fills = build.ge(build.minimum(context.trips(reading), context.trips(writing)), _SMALLEST_TILE)
                 return when(
-                    fills, context.launch("transpose", nest.source, partial(tiles.transposing, turned, crossing)), steps
+                    fills, context.launch("transpose", nest.source, partial(tiles.transposing, turned, crossing)), context.as_fallback(steps)
                 )
         return steps
 
@@ -206,7 +209,7 @@ class Scheduler:
         steps = context.launch("rows", nest.source, partial(grids.per_team, nest, ()))
         if resident := team.resident_loops(context, nest.body):
             fits = build.le(context.trips(resident[0]), team.ELEMENTS * context.device.largest_group)
-            return when(fits, context.launch("held_rows", nest.source, partial(grids.per_team, nest, resident)), steps)
+            return when(fits, context.launch("held_rows", nest.source, partial(grids.per_team, nest, resident)), context.as_fallback(steps))
         return steps
 
     def _slicing(self, loop: ir.For, by_teams: bool) -> Slicing:
@@ -233,4 +236,5 @@ class Scheduler:
         first = Nest(loops, ((),) * len(loops), (*before, *parts.slices.body))
         second = replace(nest, body=(*before, parts.combining, *after))
         combine = when(build.ge(parts.count, _SHORTEST_ROW), self._by_teams(second), self._by_threads(second))
-        return when(pays, (*parts.steps, *(self._by_teams if by_teams else self._by_threads)(first), *combine), whole)
+        sliced = context.as_fallback(self._by_teams(first)) if by_teams else self._by_threads(first)
+        return when(pays, (*parts.steps, *sliced, *context.as_fallback(combine)), whole)

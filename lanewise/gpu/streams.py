@@ -10,6 +10,7 @@ from lanewise.analysis.access import Access, address, stride
 from lanewise.analysis.normalize import exits
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.gpu.builder import SLICE_ALIGNMENT, Builder
+from lanewise.gpu.context import Context
 from lanewise.gpu.plan import Narrowing
 from lanewise.ir import build, walk
 from lanewise.status import Status
@@ -193,11 +194,11 @@ def _widen(builder: Builder, stream: Stream, widest: int) -> None:
     parts = address(access).split(loop.var)
     assert parts
     first = parts[1] + Polynomial.of(loop.start)
-    promise = root.align if root in builder.context.program.kernel.buffers else SLICE_ALIGNMENT
-    width = min(widest, device.widest(root.dtype, stored))
+    promise = root.align or (0 if root in builder.context.program.kernel.buffers else SLICE_ALIGNMENT)
+    width = min(widest, device.stream_width(access, loop, stored))
     while width > 1:
         alignment = device.alignment(root.dtype, width, stored)
-        pitches = _pitch_conditions(builder, first, max(alignment // root.dtype.itemsize, 1))
+        pitches = pitch_conditions(builder.context, first, max(alignment // root.dtype.itemsize, 1))
         if pitches is not None and not 0 < promise < alignment:
             based = [] if promise else [build.eq(build.mod(ir.Address(root), alignment), 0)]
             stream.width, stream.guard = width, build.all_of([*based, *pitches])
@@ -207,7 +208,7 @@ def _widen(builder: Builder, stream: Stream, widest: int) -> None:
         width //= 2
 
 
-def _pitch_conditions(builder: Builder, first: Polynomial, multiple: int) -> Iterable[ir.Expr] | None:
+def pitch_conditions(context: Context, first: Polynomial, multiple: int) -> Iterable[ir.Expr] | None:
     """What the arguments must satisfy for `first` to be a multiple, whatever the other variables are.
 
     The conditions all hold when the sizes are multiples themselves, so no two streams can ask for opposite things.
@@ -215,7 +216,7 @@ def _pitch_conditions(builder: Builder, first: Polynomial, multiple: int) -> Ite
     pitches: dict[Hashable, Polynomial] = defaultdict(lambda: Polynomial.of(0))
     for monomial, factor in first.terms.items():
         if factor % multiple:
-            fixed = tuple(atom for atom in monomial if builder.context.is_fixed(atom))
+            fixed = tuple(atom for atom in monomial if context.is_fixed(atom))
             if not fixed:
                 return None
             pitches[tuple(atom for atom in monomial if atom not in fixed)] += Polynomial({fixed: factor})

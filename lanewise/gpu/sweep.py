@@ -21,6 +21,8 @@ from lanewise.ir import Opcode, build, walk
 
 CHUNK, PIECE, LANE, AT, NUMBER = (ir.Var(f"{name}.g", ir.I64) for name in ("chunk", "piece", "lane", "at", "number"))
 
+_OFFSET, _LEFT = ir.Var("offset.g", ir.I32), ir.Var("left.g", ir.I32)
+
 _MOST_WORDS = 96  # of streams in a thread's registers
 _LARGEST_UNROLLED = 1200  # by `weight`; copies of a larger body would take long to compile and gain little
 _LIBRARY_WEIGHT = 20
@@ -86,15 +88,17 @@ class Registers:
     def each_chunk(self, turn: Round, body: Callable[[ir.Expr], Iterable[ir.Stmt]]) -> ir.Block:
         """Runs `body` on each of the thread's chunks that is full, with AT set to where the chunk starts."""
         team, together = turn.team, self.interleave
+        # Places within a round fit 32 bits, which take half the instructions and registers.
+        size, leader = (build.cast(each, ir.I32) for each in (team.size, build.sub(team.thread, host.rem(team.thread, together))))
 
         def one(chunk: ir.Expr) -> ir.Block:
-            leader = build.sub(team.thread, host.rem(team.thread, together))
-            at = build.add(turn.base, build.mul(build.add(build.mul(chunk, team.size), leader), self.width))
-            span = self.width * together
-            is_full = build.lt(AT, turn.count) if span == 1 else build.le(build.add(AT, span), turn.count)
-            return (ir.Assign(AT, at), *when(is_full, body(chunk)))
+            place = build.add(build.mul(build.cast(chunk, ir.I32), size), leader)
+            is_full = build.le(build.add(_OFFSET, self.width * together), _LEFT)
+            at = ir.Assign(AT, build.add(turn.base, build.cast(_OFFSET, ir.I64)))
+            return (ir.Assign(_OFFSET, build.mul(place, self.width)), *when(is_full, (at, *body(chunk))))
 
-        return unrolled(CHUNK, self.chunks, one)
+        left = build.minimum(build.sub(turn.count, turn.base), build.mul(team.size, self.elements))
+        return (ir.Assign(_LEFT, build.cast(left, ir.I32)), *unrolled(CHUNK, self.chunks, one))
 
     def number(self, team: Team, lane: ir.Expr) -> ir.Expr:
         """Of the iteration in a lane of the current chunk."""
@@ -180,7 +184,7 @@ class Registers:
         if self.interleave > 1:
             first = build.add(first, team.thread)
         number = self.builder.context.var("rest")
-        each = ir.For(number, first, turn.count, self.interleave, _entered(loop, number, loop.body), plan.ROLLED)
+        each = ir.For(number, first, turn.count, self.interleave, _entered(loop, number, loop.body), plan.TAIL)
         return when(build.all_of([build.lt(team.thread, self.interleave), ends_here]), (each,))
 
     def compute(self, turn: Round, loop: ir.For) -> ir.Block:
@@ -239,7 +243,8 @@ class Sweep:
             return not loads and walk.reads(stmt).isdisjoint((self._changing - outer) | {self.loop.var})
 
         for common, group in groupby(block, is_common):
-            yield from [stmt for stmt in group if isinstance(stmt, ir.For)] if common else [tuple(group)]
+            run = tuple(group)
+            yield from [stmt for stmt in run if isinstance(stmt, ir.For)] if common else [run]
 
     def _survey(self, body: ir.Block) -> bool:
         """Finds the streams of each stretch between the common loops; says whether such a loop has a wide one."""
