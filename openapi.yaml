@@ -412,6 +412,59 @@ paths:
       security:
       - apiKey: []
       - {}
+  /v1/send-hints:
+    post:
+      tags:
+      - compile
+      summary: Find Send Hints
+      description: The tiles of a stride layout that one block or 2D message of an Intel GPU can move.
+      operationId: find_send_hints
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SendHintsRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SendHints'
+        '400':
+          description: Bad Request
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '401':
+          description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '408':
+          description: Request Timeout
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - apiKey: []
+      - {}
   /healthz:
     get:
       tags:
@@ -558,7 +611,7 @@ components:
           title: Backends
         languages:
           items:
-            $ref: '#/components/schemas/Plugin'
+            $ref: '#/components/schemas/Language'
           type: array
           title: Languages
       type: object
@@ -1080,6 +1133,75 @@ components:
         targets:
         - cpu:x86-64-v3
         - cpu:aarch64
+    Language:
+      properties:
+        name:
+          type: string
+          title: Name
+        available:
+          type: boolean
+          title: Available
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reason
+          description: Why it is unavailable, with the command that mends that
+        toolchain:
+          additionalProperties:
+            type: string
+          type: object
+          title: Toolchain
+        artifact_kinds:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Artifact Kinds
+          description: Only if it makes its artifacts in a back end's place
+      type: object
+      required:
+      - name
+      - available
+      - reason
+      - toolchain
+      title: Language
+    LayoutDim:
+      properties:
+        name:
+          type: string
+          maxLength: 100
+          title: Name
+          description: It may repeat, as in a blocked layout
+        size:
+          type: integer
+          exclusiveMaximum: 9.223372036854776e+18
+          minimum: 0.0
+          title: Size
+        stride:
+          type: integer
+          exclusiveMaximum: 9.223372036854776e+18
+          minimum: 0.0
+          title: Stride
+          description: In elements
+        can_overflow:
+          type: boolean
+          title: Can Overflow
+          description: The index may run past the buffer
+          default: false
+        complex:
+          type: boolean
+          title: Complex
+          description: The offset is not simply the index times the stride
+          default: false
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      - size
+      - stride
+      title: LayoutDim
     Parameter:
       properties:
         name:
@@ -1142,32 +1264,6 @@ components:
       - dtype
       title: Parameter
       description: An argument of the C function. A string in `shape` or `strides` is a Python expression of size names.
-    Plugin:
-      properties:
-        name:
-          type: string
-          title: Name
-        available:
-          type: boolean
-          title: Available
-        reason:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Reason
-          description: Why it is unavailable, with the command that mends that
-        toolchain:
-          additionalProperties:
-            type: string
-          type: object
-          title: Toolchain
-      type: object
-      required:
-      - name
-      - available
-      - reason
-      - toolchain
-      title: Plugin
     Problem:
       properties:
         type:
@@ -1242,6 +1338,126 @@ components:
       - failed
       - cancelled
       title: Progress
+    SendHint:
+      properties:
+        kind:
+          type: string
+          enum:
+          - block
+          - 2d
+          title: Kind
+        elements:
+          type: integer
+          title: Elements
+        tile:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Tile
+          description: The extent of each dim that the message covers
+        width_dim:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Width Dim
+          description: This and the rest are for a 2D hint only
+        height_dim:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Height Dim
+          description: Null for a hint of one row
+        width_bytes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Width Bytes
+        pitch_bytes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Pitch Bytes
+      type: object
+      required:
+      - kind
+      - elements
+      - tile
+      title: SendHint
+    SendHints:
+      properties:
+        larger_hint_dropped:
+          type: boolean
+          title: Larger Hint Dropped
+          description: A larger tile fits the strides, but no single surface describes it
+        hints:
+          items:
+            $ref: '#/components/schemas/SendHint'
+          type: array
+          title: Hints
+          description: Largest first
+      type: object
+      required:
+      - larger_hint_dropped
+      - hints
+      title: SendHints
+    SendHintsRequest:
+      properties:
+        element_bytes:
+          type: integer
+          enum:
+          - 1
+          - 2
+          - 4
+          - 8
+          title: Element Bytes
+        buffer_elements:
+          type: integer
+          exclusiveMaximum: 9.223372036854776e+18
+          minimum: 0.0
+          title: Buffer Elements
+        min_bytes:
+          type: integer
+          enum:
+          - 16
+          - 32
+          - 64
+          - 128
+          - 256
+          - 512
+          - 1024
+          title: Min Bytes
+          description: 'The size of a block message: 256 on Xe-HPC and later, 128 elsewhere'
+        allow_2d:
+          type: boolean
+          title: Allow 2D
+          default: false
+        dims:
+          items:
+            $ref: '#/components/schemas/LayoutDim'
+          type: array
+          maxItems: 12
+          minItems: 1
+          title: Dims
+      additionalProperties: false
+      type: object
+      required:
+      - element_bytes
+      - buffer_elements
+      - min_bytes
+      - dims
+      title: SendHintsRequest
+      examples:
+      - allow_2d: true
+        buffer_elements: 1048576
+        dims:
+        - name: m
+          size: 1024
+          stride: 1024
+        - name: k
+          size: 1024
+          stride: 1
+        element_bytes: 2
+        min_bytes: 256
   securitySchemes:
     apiKey:
       type: http

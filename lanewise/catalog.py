@@ -4,7 +4,7 @@ from typing import Any
 
 from lanewise import __version__, registry
 from lanewise.errors import UnavailableError
-from lanewise.plugin import Backend, Plugin
+from lanewise.plugin import Backend, DirectFrontend, Plugin
 
 
 def catalog() -> dict[str, Any]:
@@ -27,9 +27,11 @@ def _backend(name: str, plugin: Backend | UnavailableError) -> dict[str, Any]:
 
 def _language(name: str) -> dict[str, Any]:
     try:
-        return _state(name, registry.frontend(name))
+        plugin = registry.frontend(name)
     except UnavailableError as error:
         return _state(name, error)
+    own = {"artifact_kinds": list(plugin.artifact_kinds)} if isinstance(plugin, DirectFrontend) else {}
+    return _state(name, plugin) | own
 
 
 def _state(name: str, plugin: Plugin | UnavailableError) -> dict[str, Any]:

@@ -194,10 +194,14 @@ class Backend(Plugin):
     options: list[str]
 
 
+class Language(Plugin):
+    artifact_kinds: list[str] | None = Field(None, description="Only if it makes its artifacts in a back end's place")
+
+
 class Catalog(BaseModel):
     version: str
     backends: list[Backend]
-    languages: list[Plugin]
+    languages: list[Language]
 
 
 class Health(BaseModel):
