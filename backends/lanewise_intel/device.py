@@ -1,0 +1,38 @@
+"""An Intel GPU as the shared mapping sees it."""
+
+from dataclasses import dataclass, field
+
+from lanewise import ir
+from lanewise.analysis.contraction import Contraction
+from lanewise.gpu.context import Context
+from lanewise.gpu.device import Device
+from lanewise.gpu.nests import Nest
+from lanewise_intel.devices import BLOCK_READ_ALIGNMENT, BLOCK_WRITE_ALIGNMENT, SUBGROUP
+from lanewise_intel.elementwise import elementwise_steps
+from lanewise_intel.layouts import fitted
+from lanewise_intel.product import product_steps
+from lanewise_intel.steering import Steering
+
+
+@dataclass(frozen=True)
+class IntelDevice(Device):
+    """It has two variants: one with block messages, and one that is all scattered and needs no guard."""
+
+    steering: Steering = field(kw_only=True)
+    subgroup: int = SUBGROUP
+    interleave: int = SUBGROUP
+    widths: tuple[int, ...] = (16, 1)
+
+    def stream_width(self, access: ir.Load | ir.Store, loop: ir.For, stored: bool) -> int:
+        hint = self.steering.block_hint(access, loop)
+        # To the mapping, one element a lane is no wide access; two take two messages of the hint's size.
+        return fitted(loop, max(hint.elements // self.subgroup, 2), self.subgroup) if hint else 1
+
+    def alignment(self, dtype: ir.Type, width: int, stored: bool) -> int:
+        return max(BLOCK_WRITE_ALIGNMENT if stored else BLOCK_READ_ALIGNMENT, dtype.itemsize)
+
+    def elementwise(self, context: Context, nest: Nest, otherwise: ir.Block) -> ir.Block:
+        return elementwise_steps(self.steering, context, nest, otherwise)
+
+    def contraction(self, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
+        return product_steps(self.steering, context, product, otherwise)

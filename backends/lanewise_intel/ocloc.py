@@ -1,0 +1,97 @@
+"""Intel's offline compiler, which builds and disassembles for a GPU with none present."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from lanewise.errors import LanewiseError, UnavailableError
+from lanewise_intel.devices import Release
+
+VARIABLE = "LANEWISE_OCLOC"
+HOW_TO_INSTALL = f"Install ocloc, as with `apt-get install intel-opencl-icd`, or name a copy of it in {VARIABLE}"
+
+# `-s` names the source in the line tables, which would otherwise hold the temporary folder.
+LINE_TABLES = ("-gline-tables-only", "-s", "/kernel.cl")
+_LIBRARY_FOLDERS = ("/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
+
+
+class Built(NamedTuple):
+    zebin: bytes
+    spirv: bytes
+
+
+@dataclass(frozen=True)
+class Ocloc:
+    program: str
+    version: str
+    devices: frozenset[str]
+
+    @property
+    def release(self) -> Release:
+        year, week = re.findall(r"\d+", self.version)[:2]
+        return int(year), int(week)
+
+    def build(self, source: str, device: str, options: Sequence[str]) -> Built:
+        with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+            Path(folder, "kernel.cl").write_text(source, "ascii")
+            arguments = ["-file", "kernel.cl", "-device", device, "--format", "zebin", "-out_dir", "out"]
+            _run(self.program, folder, "compile", *arguments, "-options", " ".join(options))
+            # The files' names vary by version.
+            return Built(*(next(Path(folder, "out").glob(f"*.{suffix}")).read_bytes() for suffix in ("bin", "spv")))
+
+    def disassemble(self, zebin: bytes, device: str) -> dict[str, str]:
+        """The text of each kernel, by name."""
+        with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+            Path(folder, "kernel.bin").write_bytes(zebin)
+            dump = Path(folder, "dump")
+            dump.mkdir()
+            # Debian's ocloc asks for libiga64.so, a name that only the development package has.
+            for library in (path for place in _LIBRARY_FOLDERS for path in Path(place).glob("libiga64.so.1")):
+                Path(folder, "libiga64.so").symlink_to(library)
+                break
+            log = _run(self.program, folder, "disasm", "-file", "kernel.bin", "-device", device, "-dump", "dump")
+            found = {path.stem.removeprefix(".text."): path.read_text() for path in dump.glob(".text.*.asm")}
+        if not found:
+            raise UnavailableError(f"ocloc {self.version} cannot disassemble; it needs libiga64: {log[:500]}")
+        return found
+
+
+def find() -> Ocloc | None:
+    program = shutil.which(os.environ.get(VARIABLE) or "ocloc")
+    return _described(os.path.abspath(program)) if program else None
+
+
+@cache
+def _described(program: str) -> Ocloc | None:
+    """A copy that does not run counts as none, so that it cannot take the list of all targets down."""
+    with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+        try:
+            _run(program, folder, "query", "OCL_DRIVER_VERSION")
+            version = re.search(r"\d+(\.\d+)+", Path(folder, "OCL_DRIVER_VERSION").read_text())
+            listed = re.search(r"can be: (.*)", _run(program, folder, "compile", "--help", may_fail=True))
+        except (OSError, LanewiseError):
+            return None
+    return version and listed and Ocloc(program, version[0], frozenset(re.findall(r"[\w-]+", listed[1])))
+
+
+def _run(program: str, folder: str, *arguments: str, may_fail: bool = False) -> str:
+    libraries = os.pathsep.join(filter(None, (os.environ.get("LD_LIBRARY_PATH"), folder)))
+    done = subprocess.run(
+        [program, *arguments],
+        cwd=folder,
+        env=os.environ | {"LD_LIBRARY_PATH": libraries},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        check=False,
+    )
+    if done.returncode and not may_fail:
+        raise LanewiseError(f"ocloc {arguments[0]} ended with status {done.returncode}:\n{done.stdout[:3000]}")
+    return done.stdout

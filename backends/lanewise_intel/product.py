@@ -1,0 +1,277 @@
+"""Matrix products. A sub-group keeps 8 rows of the result in registers, with a lane for each column.
+
+Operands come straight from global memory, as 2D or block messages, and meet in DPAS or in multiply-adds. Whatever
+fills no such step, at an edge or in the fallback variant, is added one term at a time.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from lanewise import ir
+from lanewise.analysis.contraction import Contraction
+from lanewise.gpu import host, plan
+from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
+from lanewise.gpu.context import Context
+from lanewise.gpu.nests import entered, has
+from lanewise.gpu.sums import in_order, settled
+from lanewise.gpu.sweep import weight
+from lanewise.ir import Opcode, build
+from lanewise_intel.devices import PAIRED, PLAIN, SUBGROUP, TRANSPOSED, Read2d
+from lanewise_intel.layouts import fitted
+from lanewise_intel.patches import BLOCK, STEP, STEPS, Patches, Run, part, set_part
+from lanewise_intel.steering import Steering, Surface
+
+DPAS = {ir.F16: "intel_sub_group_f16_f16_matrix_mad_k16", ir.BF16: "intel_sub_group_bf16_bf16_matrix_mad_k16"}
+PACK = "pack"  # Intrinsic(low, high): two vectors of 16-bit values as one of words
+
+_DPAS_DEPTH = 16
+_MOST_BLOCKS = 4
+_FEWEST_ROWS, _FEWEST_COLUMNS = 4, 16  # thinner products waste most of a tile
+_LONGEST_PLAIN_SUM = 8192  # a longer one needs a compensated sum, which doubles the registers for the tile
+_SETTLE_EVERY = 32
+_LARGEST_ENDS = 300
+_ROW, _TERM, _PIECE = (ir.Var(f"{name}.g", ir.I64) for name in ("row", "term", "slab"))
+
+
+@dataclass(frozen=True)
+class Method:
+    """`left` and `right` are the operands that 2D messages read. `halves` is the type that DPAS multiplies."""
+
+    lanes: int
+    column_blocks: int
+    depth_blocks: int
+    halves: ir.Type | None
+    left: Surface | None = None
+    right: Surface | None = None
+
+    @property
+    def is_all_2d(self) -> bool:
+        return bool(self.left and self.right)
+
+    @property
+    def is_compensated(self) -> bool:
+        """2D messages deliver the operands packed, which leaves the room."""
+        return self.is_all_2d and self.halves is not None
+
+
+def product_steps(steering: Steering, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
+    ends, type_ = (*product.prologue, *product.epilogue), product.accumulator.type
+    if has(ends, ir.Define | ir.Check | ir.Continue) or weight(ends) > _LARGEST_ENDS or type_.is_bool:
+        return otherwise
+    rows, columns, depth = (context.trips(loop) for loop in (product.rows, product.columns, product.depth))
+    inner = replace(product.columns, body=(*product.prologue, product.depth, *product.epilogue))
+    source = (replace(product.rows, body=(inner,)),)
+    steps, plain = otherwise, _plain_method(steering, product)
+    for method in dict.fromkeys((plain, _with_surfaces(steering, context, product, plain))):
+        conditions = [build.ge(rows, _FEWEST_ROWS), build.ge(columns, _FEWEST_COLUMNS)]
+        conditions += [surface.guard for surface in (method.left, method.right) if surface]
+        if type_ == ir.F32 and not method.is_compensated:
+            conditions.append(build.le(depth, _LONGEST_PLAIN_SUM))
+        launch = context.launch("product", source, partial(_kernel, product, method))
+        steps = when(build.all_of(conditions), launch, steps)
+    return steps
+
+
+def _stored(operand: ir.Expr) -> ir.Expr:
+    """An operand before an f16 or bf16 was widened."""
+    match operand:
+        case ir.Op(Opcode.CAST, (narrow,), ir.F32) if narrow.type.is_storage:
+            return narrow
+    return operand
+
+
+def _plain_method(steering: Steering, product: Contraction) -> Method:
+    xe, (left, right) = steering.xe, (_stored(each).type for each in (product.left, product.right))
+    if xe.dpas_lanes and left == right and left in DPAS:
+        lanes = xe.dpas_lanes
+        depth_blocks = max(fitted(product.depth, 2 * _DPAS_DEPTH // lanes, lanes), _DPAS_DEPTH // lanes)
+        return Method(lanes, fitted(product.columns, _MOST_BLOCKS, lanes), depth_blocks, left)
+    blocks = min(xe.block_bytes // SUBGROUP // product.accumulator.type.itemsize, _MOST_BLOCKS)
+    return Method(SUBGROUP, fitted(product.columns, blocks, SUBGROUP), fitted(product.depth, blocks, SUBGROUP), None)
+
+
+def _with_surfaces(steering: Steering, context: Context, product: Contraction, method: Method) -> Method:
+    def surface(operand: ir.Expr, read: Read2d, columns: ir.For, rows: ir.For) -> Surface | None:
+        load = _stored(operand) if method.halves else operand
+        fits = isinstance(load, ir.Load) and (method.halves or load.type.itemsize == read.unit_bytes)
+        return steering.surface(context, load, read, columns, rows) if fits and isinstance(load, ir.Load) else None
+
+    rows, columns, depth = product.rows, product.columns, product.depth
+    right = surface(product.right, TRANSPOSED, depth, columns)
+    if not method.halves:
+        return replace(method, left=surface(product.left, TRANSPOSED, rows, depth), right=right)
+    right = right or surface(product.right, PAIRED, columns, depth)
+    return replace(method, left=surface(product.left, PLAIN, depth, rows), right=right)
+
+
+def _kernel(product: Contraction, method: Method, builder: Builder) -> Grid:
+    builder.device = replace(builder.device, subgroup=method.lanes, interleave=method.lanes)
+    maker = _Maker(product, method, builder)
+    body, units = entered(builder, product.batch, [()] * len(product.batch), maker.tiles, maker.body())
+    for loop in product.batch:
+        builder.spread(loop, "grid")
+    for loop in (product.rows, product.columns):
+        builder.spread(loop, "subgroup-tiles")
+    summary = f"A sub-group computes {STEPS} x {method.column_blocks * method.lanes} results of a matrix product."
+    return Grid(
+        body, units, build.const(method.lanes), build.const(builder.device.group), builder.device.group, summary
+    )
+
+
+class _Maker:
+    def __init__(self, product: Contraction, method: Method, builder: Builder) -> None:
+        self.product, self.method, self.builder, self.patches = product, method, builder, Patches(builder)
+        self.type, context, blocks = product.accumulator.type, builder.context, method.column_blocks
+        self.tiles: dict[ir.Var, ir.Expr] = {}
+        self.rows = self.patches.tiled(product.rows, STEPS, self.tiles)
+        self.columns = self.patches.tiled(product.columns, blocks * method.lanes, self.tiles, blocks)
+        self.turn, self.span = context.var("turn"), method.depth_blocks * method.lanes
+        terms = builder.on_host("count", context.trips(product.depth))
+        self.depth = Run(product.depth, build.mul(self.turn, self.span), terms, method.depth_blocks)
+        self.sums, self.settled = (self.patches.array(name, self.type, blocks) for name in ("sums", "settled"))
+
+    def body(self) -> ir.Block:
+        method, product, terms = self.method, self.product, self.depth.count
+        arrays = [self.sums, self.settled] if method.is_compensated else [self.sums]
+        zero = build.const(-0.0, self.type)
+        start = self._each_sum(lambda block, row: (set_part(array, block, row, zero) for array in arrays))
+        if method.is_all_2d:
+            work = self._turns(host.ceil_div(terms, self.span))
+        elif self.builder.width == 1:
+            work = self._one_by_one(build.ZERO)
+        else:
+            turns = self.builder.context.var("turns")
+            whole = build.TRUE if method.right else self.patches.is_whole(self.columns)
+            most = build.select(whole, build.quot(terms, self.span), build.ZERO)
+            work = (ir.Assign(turns, most), *self._turns(turns))
+            if whole != build.TRUE or host.rem(terms, self.span) != build.ZERO:
+                work += self._one_by_one(build.mul(turns, self.span))
+        total = part(build.load(self.sums, BLOCK), STEP)
+        if method.is_compensated:
+            total = build.op(Opcode.ADD, part(build.load(self.settled, BLOCK), STEP), total)
+        finish = (
+            *product.prologue,
+            ir.Assign(product.accumulator, build.op(Opcode.ADD, product.accumulator, total)),
+            *in_order(self.builder.context, product.epilogue),
+        )
+        return (*map(ir.Define, arrays), *start, *work, *self.patches.each_point(self.rows, self.columns, finish))
+
+    def _each_sum(self, body: Callable[[ir.Expr, ir.Expr], Iterable[ir.Stmt]]) -> ir.Block:
+        return unrolled(BLOCK, self.columns.blocks, lambda block: unrolled(_ROW, STEPS, lambda row: body(block, row)))
+
+    def _row(self, number: ir.Expr) -> ir.Stmt:
+        return iteration(self.rows.loop, self.rows.clamped(number))
+
+    def _add(self, block: ir.Expr, row: ir.Expr, left: ir.Expr, right: ir.Expr) -> ir.Stmt:
+        total = part(build.load(self.sums, block), row)
+        return set_part(self.sums, block, row, build.op(Opcode.FMA, left, right, total))
+
+    def _one_by_one(self, first: ir.Expr) -> ir.Block:
+        product, context = self.product, self.builder.context
+        lefts, right = self.builder.array("factors", self.type, STEPS), context.var("factor", self.type)
+
+        def column(block: ir.Expr) -> ir.Block:
+            return (
+                iteration(product.columns, self.columns.clamped(self.patches.own(block))),
+                ir.Assign(right, product.right),
+                *unrolled(_ROW, STEPS, lambda row: (self._add(block, row, build.load(lefts, row), right),)),
+            )
+
+        term = (
+            iteration(product.depth, _TERM),
+            ir.Define(lefts, zeroed=False),
+            *unrolled(_ROW, STEPS, lambda row: (self._row(row), ir.Store(lefts, (row,), product.left))),
+            *unrolled(BLOCK, self.columns.blocks, column),
+        )
+        return (ir.For(_TERM, first, self.depth.count, 1, term, plan.TAIL),)
+
+    def _turns(self, count: ir.Expr) -> ir.Block:
+        method, patches = self.method, self.patches
+        left = _stored(self.product.left) if method.halves else self.product.left
+        lefts = patches.array("lefts", left.type, self.depth.blocks)
+        if method.left:
+            turn = patches.read(lefts, method.left, self.rows, self.depth)
+        else:
+            turn = patches.gather(lefts, left, self.depth, self._row)
+        turn += self._systolic(lefts, method.halves) if method.halves else self._multiply_adds(lefts)
+        if method.is_compensated:
+            is_due = build.eq(host.rem(self.turn, _SETTLE_EVERY), _SETTLE_EVERY - 1)
+            turn += when(is_due, self._each_sum(self._settle))
+        return (ir.For(self.turn, build.ZERO, count, 1, turn, plan.ROLLED),)
+
+    def _multiply_adds(self, lefts: ir.Buffer) -> ir.Block:
+        """Each term of a row comes from the lane that holds it. Blocks move down, so that every index is constant."""
+        patches, lanes, factor = self.patches, self.method.lanes, self.builder.context.var("factor", self.type)
+        slab = self.depth.after(build.mul(_PIECE, lanes))
+
+        def terms(lane: ir.Expr, right: ir.Expr) -> ir.Block:
+            def add(row: ir.Expr) -> ir.Block:
+                left = ir.Intrinsic(plan.SHUFFLE, (part(build.load(lefts, build.ZERO), row), lane), self.type)
+                return (self._add(BLOCK, row, left, factor),)
+
+            return (ir.Assign(factor, right), *unrolled(_ROW, STEPS, add))
+
+        def from_strips(lane: ir.Expr) -> ir.Block:
+            work = patches.strip(self.columns, terms(lane, self.product.right))
+            return (iteration(slab.loop, slab.after(lane).base), *work)
+
+        def from_surface(surface: Surface, half: ir.Expr) -> ir.Block:
+            rights, first = patches.array("rights", self.type, 1), build.mul(half, STEPS)
+            columns = replace(self.columns.after(build.mul(BLOCK, lanes)), blocks=1)
+            each = terms(build.add(first, STEP), part(build.load(rights, build.ZERO), STEP))
+            work = (*patches.read(rights, surface, slab.after(first), columns), *unrolled(STEP, STEPS, lambda _: each))
+            return (ir.For(BLOCK, build.ZERO, build.const(self.columns.blocks), 1, work, plan.UNROLLED),)
+
+        if self.method.right:
+            work = unrolled(_TERM, lanes // STEPS, partial(from_surface, self.method.right))
+        else:
+            work = unrolled(_TERM, lanes, from_strips)
+        blocks = [build.const(block) for block in range(slab.blocks)]
+        work += tuple(ir.Store(lefts, (to,), build.load(lefts, build.add(to, 1))) for to in blocks[:-1])
+        return (ir.For(_PIECE, build.ZERO, build.const(slab.blocks), 1, work, plan.ROLLED),)
+
+    def _systolic(self, lefts: ir.Buffer, halves: ir.Type) -> ir.Block:
+        """DPAS takes two terms in each word. Any pairing serves, if both operands use it.
+
+        With 16 lanes the hardware pairs neighbours. With 8, a lane holds terms n and n + 8 of the left, so those pair.
+        """
+        patches, is_narrow = self.patches, self.method.lanes < _DPAS_DEPTH
+        apart, spacing = (STEPS, 1) if is_narrow else (1, 2)
+
+        def packed(low: ir.Expr, high: ir.Expr) -> ir.Expr:
+            return ir.Intrinsic(PACK, (low, high), ir.U32.widened(STEPS))
+
+        def one(piece: ir.Expr) -> ir.Block:
+            terms, left = self.depth.after(build.mul(piece, _DPAS_DEPTH)), build.load(lefts, piece)
+            pair = (build.load(lefts, build.add(build.mul(piece, 2), half)) for half in (0, 1))
+            operand = packed(*pair) if is_narrow else left
+
+            def term(half: int, index: ir.Expr) -> ir.Stmt:
+                return iteration(terms.loop, terms.after(build.add(build.mul(index, spacing), half * apart)).base)
+
+            if self.method.right:
+                arrays = [patches.array("rights", ir.U32, self.columns.blocks)]
+                fetch = patches.read(arrays[0], self.method.right, terms, self.columns)
+            else:
+                arrays, fetch = [patches.array(name, halves, self.columns.blocks) for name in ("lows", "highs")], ()
+                for half, array in enumerate(arrays):
+                    fetch += patches.gather(array, _stored(self.product.right), self.columns, partial(term, half))
+
+            def multiply(block: ir.Expr) -> ir.Block:
+                held = [build.load(array, block) for array in arrays]
+                operands = (operand, held[0] if self.method.right else packed(*held), build.load(self.sums, block))
+                return (ir.Store(self.sums, (block,), ir.Intrinsic(DPAS[halves], operands, self.sums.dtype)),)
+
+            return (*fetch, *unrolled(BLOCK, self.columns.blocks, multiply))
+
+        return unrolled(_PIECE, self.span // _DPAS_DEPTH, one)
+
+    def _settle(self, block: ir.Expr, row: ir.Expr) -> ir.Block:
+        running, total, scratch = (self.builder.context.var(name, self.type) for name in ("running", "total", "next"))
+        pairs = ((running, self.sums), (total, self.settled))
+        return (
+            *(ir.Assign(var, part(build.load(array, block), row)) for var, array in pairs),
+            *settled(running, total, scratch),
+            *(set_part(array, block, row, var) for var, array in pairs),
+        )
