@@ -47,6 +47,21 @@ static __device__ inline void {name}({element}* to, {pack} pack) {{
     *({pack}*)to = pack;
 #endif
 }}"""
+_EXTREME = """\
+static __device__ inline float lw_{verb}_f32(float a, float b) {{
+#if __CUDA_ARCH__ >= 800
+    asm("{verb}.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a {beats} b || a != a ? a : b;
+#endif
+}}"""
+_TO_BF16 = """\
+#if __CUDA_ARCH__ >= 800
+    uint16_t lw_bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(lw_bits) : "f"({0}));
+    return lw_bits;
+#else"""
 _SIZING = "// The bytes of workspace that a call with these arguments needs, or minus the status that would refuse it."
 _ENTRY = """\
 // Enqueues the kernel on a stream, and returns 0 or the status of a failed check. It neither allocates nor waits.
@@ -137,7 +152,8 @@ class CudaPrinter(KernelPrinter):
         return f'extern "C" __global__ void __launch_bounds__({bounds})'
 
     def function_prefix(self, function: ir.Function) -> str:
-        return f"static {'__host__ ' * (function in self.on_both)}__device__ {'__noinline__' if function.cold else 'inline'}"
+        sides = "__host__ __device__" if function in self.on_both else "__device__"
+        return f"static {sides} {'__noinline__' if function.cold else 'inline'}"
 
     def host(
         self, name: str, signature: Sequence[abi.Parameter], more: str, body: ir.Stmt, refuses_with: int
@@ -174,9 +190,8 @@ class CudaPrinter(KernelPrinter):
             kernel = self.plan.kernels[build.integer_value(stmt.args[0]) or 0]
             own = [WORKSPACE] * bool(kernel.placed) + [STATUS] * kernel.uses_status
             grid = map(self.value, stmt.args[1:3])
-            self.line(
-                f"if (!{call('lw_launch', kernel.name, *grid, 'lw_stream', *map(self.name, kernel.params), *own)}) {failure}"
-            )
+            launch = call("lw_launch", kernel.name, *grid, "lw_stream", *map(self.name, kernel.params), *own)
+            self.line(f"if (!{launch}) {failure}")
 
     def float_arithmetic(self, code: Opcode, type_: ir.Type, a: Code, b: Code) -> Code:
         if code in (Opcode.MUL, Opcode.DIV) and self._exact and not self._on_host:
@@ -190,7 +205,11 @@ class CudaPrinter(KernelPrinter):
 
     def function(self, function: ir.Function) -> list[Line]:
         if not (function.builtin and function.name == "sincos"):
-            return super().function(function)
+            lines = super().function(function)
+            if not (function.builtin and function.name == "to_bf16"):
+                return lines
+            shortcut = _TO_BF16.format(self.name(function.params[0])).splitlines()
+            return [lines[0], *map(Line, shortcut), *lines[1:-1], Line("#endif"), lines[-1]]
         real, both = (
             self.type_name(function.results[0]),
             self.library_call("sincos", function.results[0], [Code("a, s, c")]),
@@ -198,6 +217,13 @@ class CudaPrinter(KernelPrinter):
         return [
             Line(f"static __device__ inline void {self.name(function)}({real} a, {real}* s, {real}* c) {{ {both}; }}")
         ]
+
+    def operation(self, op: ir.Op) -> Code:
+        if op.code not in (Opcode.MIN, Opcode.MAX) or op.type != ir.F32 or self._on_host:
+            return super().operation(op)
+        verb = op.code.name.lower()
+        self.helpers[f"lw_{verb}_f32"] = _EXTREME.format(verb=verb, beats="<" if op.code is Opcode.MIN else ">")
+        return call(f"lw_{verb}_f32", *map(self.value, op.args))
 
     def storage_cast(self, value: Code, source: ir.Type, target: ir.Type) -> Code:
         self.helpers.setdefault("halves", support_file("halves.cuh").rstrip())

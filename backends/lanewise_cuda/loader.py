@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext
 from typing import Any
 
 from lanewise.errors import KernelError, RequestError, UnavailableError
@@ -58,7 +58,7 @@ class CudaKernel:
             for array in given:
                 if hasattr(array, "__dlpack__") and self._own_stream(array, device) != handle:
                     dlpack_view(array, handle or _LEGACY_STREAM)
-            with cuda.ExternalStream(handle, device) if handle != cuda.get_current_stream().ptr else suppress():
+            with cuda.ExternalStream(handle, device) if handle != cuda.get_current_stream().ptr else nullcontext():
                 self._run(tuple(arguments.values), self._loaded(device))
 
     def _view(self, array: Any) -> ArrayView:

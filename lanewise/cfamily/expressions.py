@@ -12,7 +12,7 @@ from lanewise.cfamily.code import Code, Precedence, call, infix, prefix
 from lanewise.cfamily.ranges import Range, exact_range
 from lanewise.ir import Opcode, build
 
-_OPERATORS = {
+OPERATORS = {
     Opcode.ADD: "+",
     Opcode.SUB: "-",
     Opcode.MUL: "*",
@@ -70,7 +70,7 @@ class ExpressionPrinter:
 
     def float_arithmetic(self, code: Opcode, type_: ir.Type, a: Code, b: Code) -> Code:
         """One rounding: the compiler must be kept from fusing these."""
-        return infix(a, _OPERATORS[code], b)
+        return infix(a, OPERATORS[code], b)
 
     def bitcast(self, value: Code, source: ir.Type, target: ir.Type) -> Code:
         """Between a float and an integer."""
@@ -190,7 +190,7 @@ class ExpressionPrinter:
             return self._cast(op)
         args = self._operands(op.args)
         if code in ir.COMPARISONS:
-            return infix(args[0], _OPERATORS[code], args[1])
+            return infix(args[0], OPERATORS[code], args[1])
         if code in (Opcode.MIN, Opcode.MAX) and not type_.is_bool:
             return self._extreme(code, type_, *args)
         if type_.is_bool:
@@ -269,7 +269,7 @@ class ExpressionPrinter:
             case Opcode.FLOORDIV | Opcode.MOD | Opcode.POW:
                 return self._layout_operation(code, type_, *args)
         a, b = args
-        plain = infix(a, _OPERATORS[code], b)
+        plain = infix(a, OPERATORS[code], b)
         known = exact_range(code, a.range or Range.of(type_), b.range or Range.of(type_))
         if known and known.fits(type_):
             return plain._replace(range=known)
@@ -278,7 +278,7 @@ class ExpressionPrinter:
         if known and known.fits(ir.I32):
             return self._convert(plain, type_)
         wide = self.type_name(ir.Type("u", max(type_.bits, 32)))
-        body = f"return ({self.type_name(type_)})(({wide})a {_OPERATORS[code]} ({wide})b);"
+        body = f"return ({self.type_name(type_)})(({wide})a {OPERATORS[code]} ({wide})b);"
         return call(self.helper(f"lw_{code.name.lower()}_{type_}", type_, {"a": type_, "b": type_}, body), a, b)
 
     def _layout_operation(self, code: Opcode, type_: ir.Type, a: Code, b: Code) -> Code:

@@ -141,7 +141,7 @@ class Printer(ExpressionPrinter):
         sign = "+" if rising else "-"
         if stride == 1:
             step = f"{sign * 2}{var}"
-        elif Range(known.low - stride * (not rising), known.high + stride * rising).fits(loop.var.type):
+        elif self.steps_safely(loop, Range(known.low - stride * (not rising), known.high + stride * rising)):
             step = f"{var} {sign}= {stride}"
         else:  # the step past the end could overflow
             wide = self.type_name(ir.U64)
@@ -158,6 +158,10 @@ class Printer(ExpressionPrinter):
             if known.low <= known.high:
                 self.ranges[loop.var] = known
             self.block(loop.body)
+
+    def steps_safely(self, loop: ir.For, reach: Range) -> bool:
+        """Whether the step past the loop's end, which stays within `reach`, cannot overflow."""
+        return reach.fits(loop.var.type)
 
     def check(self, check: ir.Check) -> None:
         failed = self.expression(build.negation(check.condition))

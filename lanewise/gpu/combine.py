@@ -3,7 +3,7 @@
 The order of combining depends only on the team's size, so results repeat from run to run.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from lanewise import ir
 from lanewise.analysis.reductions import COMBINERS, Reduction
@@ -15,7 +15,7 @@ from lanewise.ir import Opcode, build, walk
 
 Merge = Callable[[Sequence[ir.Expr]], ir.Block]  # folds another thread's variables into this one's
 
-_STEP, _SUBGROUP = ir.Var("step.g", ir.I64), ir.Var("subgroup.g", ir.I64)
+_STEP = ir.Var("step.g", ir.I64)
 
 
 def after_updates(block: ir.Block, var: ir.Var, note: ir.Stmt) -> ir.Block:
@@ -27,42 +27,50 @@ def after_updates(block: ir.Block, var: ir.Var, note: ir.Stmt) -> ir.Block:
     return tuple(result)
 
 
-def across_team(builder: Builder, team: Team, state: Sequence[ir.Var], merge: Merge) -> ir.Block:
-    """Leaves every thread of the team with the same `state`: that of all of them, merged."""
-    context, subgroup = builder.context, builder.device.subgroup
-    lane = host.rem(plan.THREAD, subgroup)
-    others = [context.var(f"other_{var.name}", var.type) for var in state]
+def across_team(
+    builder: Builder, team: Team, state: Sequence[ir.Var], merge: Merge, neutral: Sequence[ir.Expr] = ()
+) -> ir.Block:
+    """Leaves every thread of the team with the same `state`: that of all of them, merged.
 
-    def fetched(targets: Sequence[ir.Var], source: ir.Expr) -> list[ir.Stmt]:
-        pairs = zip(targets, state, strict=True)
-        return [ir.Assign(target, ir.Intrinsic(plan.SHUFFLE, (var, source), var.type)) for target, var in pairs]
+    `neutral` is a state that changes no other. It is not needed if merging a state twice does no harm.
+    """
+    subgroup, most = builder.device.subgroup, builder.device.largest_group // builder.device.subgroup
+    lane, is_wide = host.rem(plan.THREAD, subgroup), build.gt(team.size, subgroup)
+    others = [builder.context.var(f"other_{var.name}", var.type) for var in state]
 
-    def butterfly(step: ir.Expr) -> ir.Block:
-        return (*fetched(others, build.binary(Opcode.XOR, lane, host.power_of_two(step))), *merge(others))
+    def butterfly(lanes: int) -> ir.Block:
+        def exchange(step: ir.Expr) -> ir.Block:
+            return (*_shuffled(others, state, build.binary(Opcode.XOR, lane, host.power_of_two(step))), *merge(others))
 
-    within = unrolled(_STEP, subgroup.bit_length() - 1, butterfly)
-    if any(var.type.is_float for var in state):  # the order of operands can show in a zero's sign or a NaN's bits
-        within += tuple(fetched(state, build.ZERO))
-    is_wide = build.gt(team.size, subgroup)
+        return unrolled(_STEP, lanes.bit_length() - 1, exchange)
+
     if is_wide == build.FALSE:
-        return within
-    most = builder.device.largest_group // subgroup
+        return butterfly(subgroup)
     posts = [builder.shared_array(f"{var.name.partition('.')[0]}_parts", var.type, most) for var in state]
-    own = build.quot(plan.THREAD, subgroup)
-    posted = [ir.Store(post, (own,), var) for post, var in zip(posts, state, strict=True)]
+    posted = [ir.Store(post, (build.quot(plan.THREAD, subgroup),), var) for post, var in zip(posts, state, strict=True)]
 
-    def read(targets: Sequence[ir.Var], index: ir.Expr) -> list[ir.Stmt]:
-        return [ir.Assign(target, build.load(post, index)) for target, post in zip(targets, posts, strict=True)]
+    def read(targets: Sequence[ir.Var], index: ir.Expr) -> Iterator[ir.Stmt]:
+        exists = build.lt(index, build.quot(team.size, subgroup))
+        spares = neutral or [build.load(post, build.ZERO) for post in posts]
+        for target, post, spare in zip(targets, posts, spares, strict=True):
+            yield ir.Assign(target, build.select(exists, build.load(post, index), spare))
 
-    rest = (*read(others, _SUBGROUP), *merge(others))
+    lanes = min(most, subgroup)
+    own = host.rem(lane, lanes)
     between = (
         *when(build.eq(lane, 0), posted),
         plan.BARRIER,
-        *read(state, build.ZERO),
-        ir.For(_SUBGROUP, build.ONE, build.quot(team.size, subgroup), 1, rest, plan.ROLLED),
+        *read(state, own),
+        *(stmt for at in range(lanes, most, lanes) for stmt in (*read(others, build.add(own, at)), *merge(others))),
+        *butterfly(lanes),
         *([plan.BARRIER] if builder.repeats else []),
     )
-    return (*within, *when(is_wide, between))
+    return (*butterfly(subgroup), *when(is_wide, between))
+
+
+def _shuffled(targets: Sequence[ir.Var], values: Sequence[ir.Var], lane: ir.Expr) -> list[ir.Stmt]:
+    pairs = zip(targets, values, strict=True)
+    return [ir.Assign(target, ir.Intrinsic(plan.SHUFFLE, (value, lane), value.type)) for target, value in pairs]
 
 
 class Accumulators:
@@ -96,7 +104,11 @@ class Accumulators:
     def close(self) -> ir.Block:
         result = [stmt for each in self._sums for stmt in each.close()]
         if self._folds:
-            result += across_team(self.builder, self.team, [each.var for each in self._folds], self._fold)
+            state, neutral = [each.var for each in self._folds], [each.identity for each in self._folds]
+            result += across_team(self.builder, self.team, state, self._fold, neutral)
+            # Between 0.0 and -0.0 the order of operands decides, and that differs from lane to lane.
+            extremes = [each.var for each in self._folds if each.var.type.is_float and not each.rounds]
+            result += _shuffled(extremes, extremes, build.ZERO)
             result += self._fold(list(self._folds.values()))
         for each, position in self._picks.items():
             result += across_team(self.builder, self.team, [position, *each.variables], _pick(each, position))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lanewise import ir
@@ -32,7 +32,12 @@ class Recipe:
     role: str
     source: ir.Block
     make: Callable[[Builder], Grid]
-    two_widths: bool  # the kernel is large and gains little from width: it is made only at its widest and at 1
+    two_widths: bool  # it is made only at its widest and at 1, to save compile time
+
+
+def recipes_in(steps: Iterable[ir.Stmt]) -> list[int]:
+    launches = (stmt for stmt in walk.statements(steps) if isinstance(stmt, ir.Effect) and stmt.name == RECIPE)
+    return [build.integer_value(stmt.args[0]) or 0 for stmt in launches]
 
 
 def exposed(block: Iterable[ir.Stmt]) -> set[ir.Var]:
@@ -59,7 +64,7 @@ class Context:
             self.partners[b].add(a)
         self._loops = {stmt.var: stmt for stmt in walk.statements(kernel.body) if isinstance(stmt, ir.For)}
         self._generated: dict[ir.Var, tuple[Reduction, ...]] = {}
-        self.merged: dict[ir.Var, ir.Var] = {}  # loops that another now stands for
+        self.merged: dict[ir.Var, ir.Var] = dict(program.fused)  # loops that another now stands for
         self.sliced: dict[ir.Var, ir.Var] = {}  # for a reduction that is split, the loop over its slices
         self.slices: dict[tuple[ir.Expr, ir.Expr], tuple[ir.Expr, ir.Expr]] = {}  # by bounds: the trips, and the most
         self._counts: dict[ir.Expr, ir.Var] = {}
@@ -108,6 +113,12 @@ class Context:
         self.recipes.append(Recipe(role, tuple(source), make, two_widths))
         return (ir.Effect(RECIPE, (build.const(len(self.recipes) - 1),)),)
 
+    def as_fallback(self, steps: ir.Block) -> ir.Block:
+        """Marks steps that only unusual sizes take, which are not worth a kernel for each width."""
+        for index in recipes_in(steps):
+            self.recipes[index] = replace(self.recipes[index], two_widths=True)
+        return steps
+
     def parallel_loop(self, var: ir.Var, stop: ir.Expr, body: ir.Block, reductions: Iterable[Reduction] = ()) -> ir.For:
         """A new loop whose iterations are known to be free to run in any order."""
         self._generated[var] = tuple(reductions)
@@ -145,6 +156,12 @@ class Context:
         """Whether the analyses know the loop."""
         return loop.var in self._loops
 
+    def source_loop(self, var: ir.Var) -> ir.For | None:
+        """The program's loop that does the work of the source's loop with this variable."""
+        while var in self.program.fused:
+            var = self.program.fused[var]
+        return self._loops.get(var)
+
     def trips(self, loop: ir.For) -> ir.Expr:
         if (loop.start, loop.stop) in self.slices:
             return self.slices[loop.start, loop.stop][0]
@@ -176,7 +193,7 @@ class Context:
         """A bound that depends only on the arguments, whatever the loop variables in `value` are."""
         if self.is_fixed(value):
             return value
-        involved, loops = walk.variables(value), []
+        involved, loops = walk.variables(value), list[ir.For]()
         for loop in reversed(self._loops.values()):
             if loop.var in involved:
                 involved |= walk.reads(loop)

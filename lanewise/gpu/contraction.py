@@ -56,7 +56,7 @@ def tiled_steps(context: Context, product: Contraction, otherwise: ir.Block) -> 
         steps = when(
             fills, context.launch("large_product", source, partial(_kernel, product, large), two_widths=True), steps
         )
-    return when(build.ge(build.minimum(rows, columns), _SMALLEST_SIDE), steps, otherwise)
+    return when(build.ge(build.minimum(rows, columns), _SMALLEST_SIDE), steps, context.as_fallback(otherwise))
 
 
 def _kernel(product: Contraction, tile: Tile, builder: Builder) -> Grid:

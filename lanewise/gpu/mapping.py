@@ -8,7 +8,7 @@ from lanewise.analysis import Program
 from lanewise.cfamily.ranges import Range
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder
-from lanewise.gpu.context import RECIPE, Context, Recipe, exposed
+from lanewise.gpu.context import RECIPE, Context, Recipe, exposed, recipes_in
 from lanewise.gpu.decisions import loop_decisions
 from lanewise.gpu.device import Device
 from lanewise.gpu.nests import loaded_in
@@ -35,8 +35,7 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
     on_host = tuple(check for check in program.entry_checks if context.is_fixed(check.condition))
     body = (*(check for check in program.entry_checks if check not in on_host), *prepared(context))
     steps = Scheduler(context, body).steps(body)
-    used = [_index(stmt) for stmt in walk.statements(steps) if isinstance(stmt, ir.Effect)]
-    recipes = {index: context.recipes[index] for index in used}
+    recipes = {index: context.recipes[index] for index in recipes_in(steps)}
     _make_slots(context, list(recipes.values()))
 
     kernels: list[plan.DeviceKernel] = []
@@ -74,10 +73,6 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
         unaliased,
         decisions,
     )
-
-
-def _index(step: ir.Effect) -> int:
-    return build.integer_value(step.args[0]) or 0
 
 
 def _make_slots(context: Context, recipes: list[Recipe]) -> None:
@@ -126,7 +121,7 @@ def _variant(context: Context, steps: ir.Block, made: dict[int, _Made]) -> plan.
     def filled(block: ir.Block) -> Iterator[ir.Stmt]:
         for stmt in block:
             if isinstance(stmt, ir.Effect) and stmt.name == RECIPE:
-                yield from made[_index(stmt)].steps
+                yield from made[recipes_in([stmt])[0]].steps
             else:
                 yield walk.map_blocks(stmt, lambda inner: tuple(filled(inner)))
 

@@ -198,7 +198,9 @@ class Scheduler:
             if turned and (crossing := tiles.crossing_loads(context, turned, reading, writing)):
                 fills = build.ge(build.minimum(context.trips(reading), context.trips(writing)), _SMALLEST_TILE)
                 return when(
-                    fills, context.launch("transpose", nest.source, partial(tiles.transposing, turned, crossing)), context.as_fallback(steps)
+                    fills,
+                    context.launch("transpose", nest.source, partial(tiles.transposing, turned, crossing)),
+                    context.as_fallback(steps),
                 )
         return steps
 
@@ -209,7 +211,11 @@ class Scheduler:
         steps = context.launch("rows", nest.source, partial(grids.per_team, nest, ()))
         if resident := team.resident_loops(context, nest.body):
             fits = build.le(context.trips(resident[0]), team.ELEMENTS * context.device.largest_group)
-            return when(fits, context.launch("held_rows", nest.source, partial(grids.per_team, nest, resident)), context.as_fallback(steps))
+            return when(
+                fits,
+                context.launch("held_rows", nest.source, partial(grids.per_team, nest, resident)),
+                context.as_fallback(steps),
+            )
         return steps
 
     def _slicing(self, loop: ir.For, by_teams: bool) -> Slicing:

@@ -73,6 +73,7 @@ def split(context: Context, nest: Nest, loop: ir.For, slicing: Slicing) -> Split
         parts = []
         for var in kept.variables:
             buffer = build.dense_buffer(context.unique(f"{var.name.partition('.')[0]}_slices"), var.type, shape)
+            buffer = replace(buffer, align=var.type.itemsize)  # so that the second launch needs only one width
             closing.append(ir.Store(context.reserve(buffer, room), (first, *item), var))
             parts.append(build.load(buffer, second, *item))
         merging.append(_merge(each, parts))

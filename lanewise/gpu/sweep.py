@@ -89,7 +89,9 @@ class Registers:
         """Runs `body` on each of the thread's chunks that is full, with AT set to where the chunk starts."""
         team, together = turn.team, self.interleave
         # Places within a round fit 32 bits, which take half the instructions and registers.
-        size, leader = (build.cast(each, ir.I32) for each in (team.size, build.sub(team.thread, host.rem(team.thread, together))))
+        size, leader = (
+            build.cast(each, ir.I32) for each in (team.size, build.sub(team.thread, host.rem(team.thread, together)))
+        )
 
         def one(chunk: ir.Expr) -> ir.Block:
             place = build.add(build.mul(build.cast(chunk, ir.I32), size), leader)

@@ -1,6 +1,6 @@
 """Tiles in shared memory, and the kernel for a nest that reads along one loop and writes along another."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lanewise import ir
@@ -100,7 +100,7 @@ def transposing(nest: Nest, crossing: Sequence[Stream], builder: Builder) -> Gri
         tiles[tile] = builder.on_host("tiles", host.ceil_div(count, _SIDE))
         sides.append(Side(loop, build.mul(tile, _SIDE), _SIDE, count))
     fills: list[ir.Stmt] = []
-    from_tile = {}
+    from_tile: dict[Hashable, ir.Expr] = {}
     for each in crossing:
         buffer = each.access.buffer
         # The padding puts a column's elements in different banks.

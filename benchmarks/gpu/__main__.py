@@ -1,0 +1,68 @@
+"""Races the CUDA back end against PyTorch, Inductor and a device-to-device copy. See docs/cuda.md."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from lanewise_cuda.loader import load
+
+import lanewise
+from benchmarks.cpu.cases import SPEED_SET, source_of
+from lanewise.result import Result
+
+PEERS = ("eager", "inductor")
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("-k", "--kernels", nargs="+", choices=SPEED_SET, default=list(SPEED_SET), metavar="KERNEL")
+    parser.add_argument("-p", "--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--target", default="cuda:sm_90")
+    parser.add_argument("--prebuilt", type=Path, metavar="FOLDER", help="use the artifacts there; build those it lacks")
+    return parser.parse_args()
+
+
+def artifacts(name: str, target: str, store: Path | None) -> Result:
+    folder = store and store / f"{name}-{target.partition(':')[2]}"
+    if folder and folder.exists():
+        return Result.read(folder)
+    result = lanewise.compile(source_of(name), target=target, emit=["cubin", "launch"], cache=False)
+    if folder:
+        result.save(folder)
+    return result
+
+
+def device_name() -> str | None:
+    try:
+        import cupy  # noqa: F401
+        import torch
+    except ImportError:
+        return None
+    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}" if torch.cuda.is_available() else None
+
+
+def main() -> int:
+    args, device = arguments(), device_name()
+    results = {name: artifacts(name, args.target, args.prebuilt) for name in args.kernels if device or args.prebuilt}
+    if not device:
+        print("Nothing was timed: that needs a CUDA device, CuPy and PyTorch.")
+        return 0
+    from benchmarks.gpu.race import race
+
+    print(
+        f"{device}\n\n| Kernel | Lanewise, ms | GB/s | Share of copy | {' | '.join(f'{peer} ÷ Lanewise' for peer in args.peers)} |"
+    )
+    print("|---" * (4 + len(args.peers)) + "|")
+    for name, result in results.items():
+        times = race(name, {"Lanewise": load(result)}, args.peers)
+        own = times["Lanewise"]
+        moved = [f"{times['bytes'] / own / 1e6:.0f}", f"{times['copy'] / own:.0%}"] if name != "matmul" else ["", ""]
+        print(
+            f"| {' | '.join([name, f'{own:.3f}', *moved, *(f'{times[peer] / own:.2f}' for peer in args.peers)])} |",
+            flush=True,
+        )
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
