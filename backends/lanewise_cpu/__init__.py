@@ -13,19 +13,22 @@ if TYPE_CHECKING:
 
 
 class CpuBackend(Backend):
-    artifact_kinds = ("library", "header", "object", "llvm", "asm")
+    artifact_kinds = ("library", "header", "object", "llvm", "asm", "cpp", "python")
     default_artifacts = ("library", "header")
     options = (*Backend.options, "threads", "cxx_compiler")
 
     def targets(self) -> tuple[str, ...]:
-        from lanewise.llvm.targets import TARGETS
+        from lanewise.llvm.targets import BUNDLES, TARGETS
 
-        return ("cpu", *(f"cpu:{name}" for name in TARGETS))
+        return ("cpu", *(f"cpu:{name}" for name in (*TARGETS, *BUNDLES)))
 
     def resolve(self, target: str) -> str:
         from lanewise.llvm.targets import host
 
         return f"cpu:{host()}" if target == "cpu" else super().resolve(target)
+
+    def default_artifacts_for(self, target: str) -> tuple[str, ...]:
+        return ("object", "header") if target.endswith("-windows") else self.default_artifacts
 
     def toolchain(self) -> Mapping[str, str]:
         from lanewise.llvm.codegen import llvm_version

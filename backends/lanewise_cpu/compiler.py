@@ -1,31 +1,64 @@
 """One compile for a CPU: plan, lower, emit, and check the plan against the assembly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 from lanewise import abi, vector
+from lanewise.decisions import Decision
+from lanewise.errors import RequestError
 from lanewise.llvm import codegen
 from lanewise.llvm.link import link
 from lanewise.llvm.listing import Listing
 from lanewise.llvm.module import emit_module
-from lanewise.llvm.targets import TARGETS
+from lanewise.llvm.targets import Target, variants
 from lanewise.plugin import Artifact, Job, Output
+from lanewise_cpu.cpp import cpp_source
+from lanewise_cpu.package import source_package
 
 
 def compile_job(job: Job) -> Output:
-    target, symbol = TARGETS[job.target.removeprefix("cpu:")], job.symbol
-    plan = vector.make_plan(job.program, target.machine, job.options)
-    lowered = vector.lower(job.program, plan, target.machine, job.options)
-    module = emit_module(lowered, symbol, target)
+    program, options, symbol = job.program, job.options, job.symbol
+    targets = variants(job.target.removeprefix("cpu:"))
+    target = targets[-1]
+    if target.is_windows and "library" in job.emit:
+        raise RequestError(f"{job.target} has no library; emit object and header, and link those")
+    plans = {each: vector.make_plan(program, each.machine, options) for each in targets}
+    lowered = {each: vector.lower(program, plan, each.machine, options) for each, plan in plans.items()}
+    module = emit_module(list(lowered.items()), symbol)
     listing = Listing(codegen.to_assembly(module, target))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
+    portable = targets[len(targets) // 2]  # source code holds one plan: of several, that for x86-64-v3
+    cpp = cache(lambda: cpp_source(job, plans[portable], portable))
     library = f"lib{symbol}.so"
     makers: dict[str, Callable[[], Artifact]] = {
         "library": lambda: Artifact("library", library, link(object_file(), library, target)),
         "header": lambda: abi.header(job),
-        "object": lambda: Artifact("object", f"{symbol}.o", object_file()),
+        "object": lambda: Artifact("object", f"{symbol}.{'obj' if target.is_windows else 'o'}", object_file()),
         "llvm": lambda: Artifact("llvm", f"{symbol}.ll", module.encode()),
         "asm": lambda: Artifact("asm", f"{symbol}.s", listing.text.encode()),
+        "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp().encode()),
+        "python": lambda: source_package(job, cpp(), portable),
     }
-    decisions = vector.report(job.program, plan, lowered, listing, job.options)
-    return Output(tuple(makers[kind]() for kind in job.emit), decisions)
+    reports = [
+        vector.report(program, plans[each], lowered[each], listing.variant(at), options)
+        for at, each in enumerate(targets)
+    ]
+    return Output(tuple(makers[kind]() for kind in job.emit), _merged(targets, reports))
+
+
+def _merged(targets: Sequence[Target], reports: Sequence[tuple[Decision, ...]]) -> tuple[Decision, ...]:
+    """Of several variants, each decision as the best that has it made it, with what became of it in each."""
+    if len(reports) == 1:
+        return reports[0]
+    by_id: dict[str, dict[str, Decision]] = {}
+    for target, report in zip(targets, reports, strict=True):
+        for decision in report:
+            by_id.setdefault(decision.id, {})[target.cpu] = decision
+    merged = []
+    for made in by_id.values():
+        cpu, best = next(iter(made.items()))
+        levels = {level: {"outcome": each.outcome, "code": each.code, **each.details} for level, each in made.items()}
+        guard = " and ".join(filter(None, (f"cpu == {cpu!r}", best.details.get("guard"))))
+        merged.append(replace(best, details=best.details | {"guard": guard, "levels": levels}))
+    return tuple(sorted(merged, key=lambda decision: decision.line))

@@ -8,7 +8,13 @@ from functools import cache
 
 from llvmlite import binding
 
+from lanewise.llvm.binutils import run_tool
 from lanewise.llvm.targets import Target
+
+# The one place where the kernel's name stands in an expression. Intel syntax would take `k1` or `mod` for its own.
+_EXPORTED_SIZE = re.compile(r"^(\t\.size\t\w+, )\.Lfunc_end\d+-\w+$", re.MULTILINE)
+# What a module with debug lines gets on Windows: the compiler's version, among labels that the listing drops.
+_CODEVIEW = re.compile(r"\t\.section\t\.debug\$S.*\n(?:(?:\t\.(?:p2align|long|short|byte|asciz)\t|\.Ltmp).*\n)*")
 
 
 def llvm_version() -> str:
@@ -40,10 +46,20 @@ def to_assembly(text: str, target: Target) -> str:
         passes.add_loop_rotate_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=2)))
-        return str(machine.emit_assembly(module))
+        return assembly_of(module, target)
+
+
+def assembly_of(module: binding.ModuleRef, target: Target) -> str:
+    assembly = _CODEVIEW.sub("", target_machine(target.triple, target.cpu).emit_assembly(module))
+    return (
+        _EXPORTED_SIZE.sub(r"\t.att_syntax\n\g<0>\n\t.intel_syntax noprefix", assembly) if target.is_x86 else assembly
+    )
 
 
 def assemble(assembly: str, target: Target) -> bytes:
+    is_foreign = target.is_windows or target.is_x86 != binding.get_process_triple().startswith("x86_64")
+    if is_foreign:  # llvmlite assembles only for the host
+        return run_tool("-cc1as", ("-triple", target.triple, "-filetype", "obj"), {"kernel.s": assembly.encode()})
     machine = target_machine(target.triple, target.cpu)
     escaped = re.sub(r'["\\\\\n]', lambda found: f"\\{ord(found[0]):02X}", assembly)
     with binding.create_context() as context, binding.parse_assembly(f'module asm "{escaped}"', context) as module:

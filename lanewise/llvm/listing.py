@@ -7,8 +7,9 @@ from copy import copy
 from lanewise.llvm.module import UNTAGGED_LINE, VARIANT_TAGS
 
 _MOST_QUOTED = 4
-_DEBUG_ONLY = re.compile(r"\t\.(loc|file)\b|\.Ltmp\d+:")
+_DEBUG_ONLY = re.compile(r"^(?:\t\.(?:loc|file)\b|\.Ltmp\d+:).*\n", re.MULTILINE)
 _LINE = re.compile(r"\t\.loc\t\d+ (\d+)")
+_INSTRUCTION = re.compile(r"^\t([a-z].*?)(?:\s(?:#|//) .*)?$", re.MULTILINE)
 
 # Instructions that work on several lanes: x86's packed forms, and Arm's with an arrangement or a whole q register.
 _X86_PACKED = r"v?(\w+p[sd](2\w+)?|\w+2p[sdh]\w*|p\w+|movdq\w+|\w*broadcast\w+|(insert|extract)[fi]\w+)"
@@ -26,17 +27,13 @@ class Listing:
 
     def __init__(self, assembly: str) -> None:
         self._regions: dict[int, list[str]] = defaultdict(list)
-        kept, tag = [], 0
-        for line in assembly.splitlines():
-            if found := _LINE.match(line):
-                tag = int(found[1]) - UNTAGGED_LINE
-            elif line.startswith(".Lfunc_end"):
-                tag = 0
-            elif line.startswith("\t") and not line.startswith(("\t.", "\t#", "\t//")):
-                self._regions[tag].append(" ".join(re.split(r"\s(?:# |// )", line)[0].split()))
-            if not _DEBUG_ONLY.match(line):
-                kept.append(line)
-        self.text = "\n".join(kept) + "\n"
+        pieces = _LINE.split(assembly)
+        for line, code in zip(pieces[1::2], pieces[2::2], strict=True):
+            self._regions[int(line) - UNTAGGED_LINE].append(code.partition("\n.Lfunc_end")[0])
+        self.text = _DEBUG_ONLY.sub("", assembly)
+
+    def _instructions(self, tag: int) -> list[str]:
+        return [" ".join(line.split()) for line in _INSTRUCTION.findall("".join(self._regions[tag]))]
 
     def variant(self, at: int) -> "Listing":
         """The regions of one of the module's variants."""
@@ -46,14 +43,14 @@ class Listing:
 
     def vector(self, tag: int) -> tuple[str, ...]:
         """Arithmetic first, one of each kind."""
-        packed = [line for line in self._regions[tag] if _PACKED.search(line) and not _ALSO_SCALAR.search(line)]
+        packed = [line for line in self._instructions(tag) if _PACKED.search(line) and not _ALSO_SCALAR.search(line)]
         kinds: dict[str, str] = {}
         for line in sorted(packed, key=lambda line: (bool(_MOVES_ONLY.match(line)), "xmm" in line)):
             kinds.setdefault(line.split()[0], line)
         return tuple(kinds.values())[:_MOST_QUOTED]
 
     def team(self, tag: int) -> tuple[str, ...]:
-        return tuple(line for line in self._regions[tag] if re.search("GOMP_parallel|_vcomp_fork", line))[:1]
+        return tuple(line for line in self._instructions(tag) if re.search("GOMP_parallel|_vcomp_fork", line))[:1]
 
     def streaming(self, tag: int) -> tuple[str, ...]:
-        return tuple(line for line in self._regions[tag] if re.match("v?movnt", line))[:1]
+        return tuple(line for line in self._instructions(tag) if re.match("v?movnt", line))[:1]

@@ -1,5 +1,7 @@
 """A lowered kernel as the text of an LLVM module."""
 
+from collections.abc import Sequence
+
 from lanewise import ir
 from lanewise.abi import Names, identifier
 from lanewise.llvm import cpu_check
@@ -9,10 +11,32 @@ from lanewise.llvm.targets import Target
 
 # Code in no tagged region has this debug line; that of tag t has the line t further on.
 UNTAGGED_LINE = 1
+# The tags of each variant start this far after those of the one before.
+VARIANT_TAGS = 1 << 20
+
+# Windows has Microsoft's OpenMP library, whose teams start in another way.
+_GOMP_PARALLEL = "declare void @GOMP_parallel(ptr, ptr, i32, i32)"
+_ON_VCOMP = """declare void @_vcomp_set_num_threads(i32)
+declare void @_vcomp_fork(i32, i32, ptr, ...)
+define internal void @GOMP_parallel(ptr %member, ptr %context, i32 %threads, i32 %flags) alwaysinline nounwind {
+  call void @_vcomp_set_num_threads(i32 %threads)
+  call void (i32, i32, ptr, ...) @_vcomp_fork(i32 1, i32 1, ptr %member, ptr %context)
+  ret void
+}"""
 
 
-def emit_module(kernel: ir.Kernel, symbol: str, target: Target) -> str:
-    module = Module(target)
+def emit_module(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> str:
+    """`symbol` runs the first of the variants that the CPU can."""
+    module, kernels = Module(), []
+    for target, kernel in variants:
+        module.targets.append(target)
+        name, parameters = _emit_kernel(module, kernel)
+        kernels.append((target, name))
+    module.definitions.append(cpu_check.exported(symbol, parameters, kernels))
+    return module.text()
+
+
+def _emit_kernel(module: "Module", kernel: ir.Kernel) -> tuple[str, list[str]]:
     name, function = module.start_function("kernel")
     names, parameters = Names(), []
     for param in (*kernel.params, *kernel.sizes):
@@ -26,31 +50,40 @@ def emit_module(kernel: ir.Kernel, symbol: str, target: Target) -> str:
             parameters.append(f"{'i8' if param.type.is_bool else value_type(param.type)} {value}")
     function.block(kernel.body)
     module.define(f"i32 @{name}({', '.join(parameters)}) noinline", function, function.finish_with_status())
-    module.definitions.append(cpu_check.exported(symbol, parameters, [(target, name)]))
-    return module.text()
+    return name, parameters
 
 
 def attributes(target: Target) -> str:
     """Those of a function compiled for the target. Without the width, LLVM would split 64-byte vectors in two."""
     width = 8 * target.machine.vector_bytes
     cpu = f'"target-cpu"="{target.cpu}" "tune-cpu"="{target.tune}"'
-    return (
-        f'nounwind {cpu} "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" "probe-stack"="inline-asm"'
-    )
+    stack = "uwtable" if target.is_windows else '"probe-stack"="inline-asm"'
+    return f'nounwind {cpu} "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" {stack}'
 
 
 class Module:
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    """Code is emitted for the last of `targets`."""
+
+    def __init__(self) -> None:
+        self.targets: list[Target] = []
         self.definitions: list[str] = []
         self.declarations: dict[str, None] = {}
-        self._helpers: dict[ir.Function, str] = {}
+        self._helpers: dict[tuple[int, ir.Function], str] = {}
         self._metadata = [
             "distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: DebugDirectivesOnly)",
             '!DIFile(filename: "regions", directory: "")',
             '!{i32 2, !"Debug Info Version", i32 3}',
         ]
         self._locations: dict[tuple[int, int], str] = {}
+
+    @property
+    def target(self) -> Target:
+        return self.targets[-1]
+
+    @property
+    def variant(self) -> int:
+        """Also the number of its functions' attributes."""
+        return len(self.targets) - 1
 
     def _node(self, text: str) -> int:
         self._metadata.append(text)
@@ -60,7 +93,9 @@ class Module:
         if scope is None:
             return ""
         if (scope, tag) not in self._locations:
-            node = self._node(f"!DILocation(line: {UNTAGGED_LINE + tag}, scope: !{scope})")
+            node = self._node(
+                f"!DILocation(line: {UNTAGGED_LINE + self.variant * VARIANT_TAGS + tag}, scope: !{scope})"
+            )
             self._locations[scope, tag] = f", !dbg !{node}"
         return self._locations[scope, tag]
 
@@ -74,12 +109,13 @@ class Module:
 
     def define(self, heading: str, function: FunctionEmitter, body: str) -> None:
         scope = "" if function.scope is None else f" !dbg !{function.scope}"
-        self.definitions.append(f"define internal {heading} #0{scope} {{\n{body}\n}}")
+        self.definitions.append(f"define internal {heading} #{self.variant}{scope} {{\n{body}\n}}")
 
     def helper(self, helper: ir.Function) -> str:
         """The name of a helper, which is defined when it is first called."""
-        if helper not in self._helpers:
-            name = self._helpers[helper] = f"lw.{identifier(helper.name)}.{len(self._helpers)}"
+        key = self.variant, helper
+        if key not in self._helpers:
+            name = self._helpers[key] = f"lw.{identifier(helper.name)}.{len(self._helpers)}"
             function = FunctionEmitter(self, None)
             function.values = {param: f"%argument.{at}" for at, param in enumerate(helper.params)}
             parameters = ", ".join(f"{value_type(param.type)} {value}" for param, value in function.values.items())
@@ -90,14 +126,15 @@ class Module:
             self.define(
                 f"fastcc {result_type(helper)} @{name}({parameters}) {inlining}", function, function.body.text()
             )
-        return self._helpers[helper]
+        return self._helpers[key]
 
     def text(self) -> str:
+        stand_ins = {_GOMP_PARALLEL: _ON_VCOMP} if self.target.is_windows else {}
         parts = [
             f'source_filename = "lanewise"\ntarget triple = "{self.target.triple}"',
             *self.definitions,
-            "\n".join(self.declarations),
-            f"attributes #0 = {{ {attributes(self.target)} }}",
+            "\n".join(stand_ins.get(line, line) for line in self.declarations),
+            "\n".join(f"attributes #{at} = {{ {attributes(target)} }}" for at, target in enumerate(self.targets)),
             "!llvm.dbg.cu = !{!0}\n!llvm.module.flags = !{!2}",
             "\n".join(f"!{at} = {node}" for at, node in enumerate(self._metadata)),
         ]

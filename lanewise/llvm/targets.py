@@ -6,7 +6,7 @@ from functools import cache
 
 from lanewise.vector.machine import KIB, MIB, Machine
 
-X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+X86, ARM, WINDOWS = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc"
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class Target:
     @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
+
+    @property
+    def is_windows(self) -> bool:
+        return self.triple == WINDOWS
 
 
 _V2 = Target(X86, "x86-64-v2", "generic", Machine(16, 16, False, False, smallest_masked=None, l2=256 * KIB))
@@ -55,10 +59,20 @@ TARGETS = {
     **{target.tune: target for target in _TUNED},
 }
 
+# These hold a variant for each level, the best first, and run the first that the CPU can.
+BUNDLES = {
+    "x86-64-multi": (_V4, _V3, _V2),
+    "x86-64-windows": tuple(replace(level, triple=WINDOWS) for level in (_V4, _V3, _V2)),
+}
+
 _LEVEL_FEATURES = {
     "x86-64-v3": ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"),
     "x86-64-v4": ("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"),
 }
+
+
+def variants(name: str) -> tuple[Target, ...]:
+    return BUNDLES.get(name) or (TARGETS[name],)
 
 
 @cache

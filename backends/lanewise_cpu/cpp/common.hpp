@@ -1,0 +1,66 @@
+// What every compiler gets. See support.py for the format.
+
+//- heap: <stdlib.h>
+// A local buffer, aligned to a cache line. `data` is null if there is no room. A count in a double cannot wrap.
+template <class T>
+struct lw_heap {
+    void* const block;
+    T* const data;
+    lw_heap(double count, bool zeroed)
+        : block(count < 0x1p47 ? allocate((size_t)count * sizeof(T) + 64, zeroed) : nullptr),
+          data(block ? (T*)((char*)block + 64 - (uintptr_t)block % 64) : nullptr) {}
+    lw_heap(const lw_heap&) = delete;
+    ~lw_heap() { free(block); }
+    static void* allocate(size_t bytes, bool zeroed) { return zeroed ? calloc(bytes, 1) : malloc(bytes); }
+};
+
+//- unsigned: <type_traits>
+// Integers wrap, so their arithmetic is unsigned.
+template <class T>
+using lw_unsigned =
+    typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::remove_cv<T>>::type;
+
+//- mask: <type_traits>
+// A lane of a mask has all its bits set or none, and is as wide as the lanes that it goes with.
+template <class T>
+using lw_signed = std::conditional_t<sizeof(T) == 1, int8_t,
+                  std::conditional_t<sizeof(T) == 2, int16_t, std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>>;
+template <class T, int N> using lw_mask = lw_vec<lw_signed<T>, N>;
+
+//- lanes: load
+template <class T, int N>
+LW_INLINE lw_vec<T, N> lw_lanes(const T (&values)[N]) { return lw_load<N>(values); }
+
+//- insert
+template <class T, int N, class Value>
+LW_INLINE lw_vec<T, N> lw_insert(lw_vec<T, N> a, int64_t k, Value value) {
+    a.set(k, (T)value);
+    return a;
+}
+
+//- nan_extreme: select
+// Gives NaN if either is.
+template <class T, int N>
+LW_INLINE lw_vec<T, N> lw_${name}_or_nan(lw_vec<T, N> a, lw_vec<T, N> b) { return lw_select(a != a, a, lw_$name(a, b)); }
+
+//- gather: load store
+template <class T, class M, int N>
+LW_INLINE lw_vec<T, N> lw_gather(const T* base, lw_vec<int64_t, N> offsets, lw_vec<M, N> mask) {
+    int64_t at[N];
+    M active[N];
+    T lanes[N];
+    lw_store(at, offsets), lw_store(active, mask);
+    for (int k = 0; k < N; ++k) lanes[k] = active[k] ? base[at[k]] : T(0);
+    return lw_load<N>(lanes);
+}
+
+//- scatter: store
+template <class T, class M, int N>
+LW_INLINE void lw_scatter(T* base, lw_vec<int64_t, N> offsets, lw_vec<T, N> a, lw_vec<M, N> mask) {
+    int64_t at[N];
+    M active[N];
+    T lanes[N];
+    lw_store(at, offsets), lw_store(active, mask), lw_store(lanes, a);
+    for (int k = 0; k < N; ++k)
+        if (active[k]) base[at[k]] = lanes[k];
+}
