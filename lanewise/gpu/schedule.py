@@ -241,6 +241,10 @@ class Scheduler:
         loops = (*nest.loops, parts.slices) if by_teams else (parts.slices, *nest.loops)
         first = Nest(loops, ((),) * len(loops), (*before, *parts.slices.body))
         second = replace(nest, body=(*before, parts.combining, *after))
-        combine = when(build.ge(parts.count, _SHORTEST_ROW), self._by_teams(second), self._by_threads(second))
+        alone = context.device.fewest_alone
+        few = build.lt(nest.items(context), alone) if alone else build.TRUE
+        combine = when(
+            build.all_of([build.ge(parts.count, _SHORTEST_ROW), few]), self._by_teams(second), self._by_threads(second)
+        )
         sliced = context.as_fallback(self._by_teams(first)) if by_teams else self._by_threads(first)
         return when(pays, (*parts.steps, *sliced, *context.as_fallback(combine)), whole)

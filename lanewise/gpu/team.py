@@ -226,7 +226,8 @@ class TeamCode:
             if not _is_steady(loop.start, loop.body):
                 start = self.context.var("start")
                 lead, loop = [*lead, ir.Assign(start, loop.start)], replace(loop, start=start)
-            sweep = Sweep(self.builder, self._prepared(loop, accumulators), ELEMENTS)
+            elements = ELEMENTS if self.builder.width > 1 else self.builder.device.elements_per_round
+            sweep = Sweep(self.builder, self._prepared(loop, accumulators), elements)
             registers, work = sweep.registers, self._rounds(sweep, count, accumulators)
         lead += self._ordered(self._swept(loop, registers))
         work = self._contained(work)
