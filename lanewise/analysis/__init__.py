@@ -9,11 +9,11 @@ from lanewise.analysis.access import Site, by_root
 from lanewise.analysis.accumulators import promote_elements, sink_accumulating_loops
 from lanewise.analysis.bounds import make_safe
 from lanewise.analysis.facts import Blocker, Facts, LoopFacts
-from lanewise.analysis.fusion import fuse_loops
 from lanewise.analysis.inspector import with_inspector
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags
 from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.temporaries import fuse_through_temporaries
 from lanewise.ir import Buffer, Check, Expr, Kernel, Var, build, walk
 from lanewise.options import Options
 
@@ -55,7 +55,7 @@ def analyse(source: Kernel, options: Options) -> Program:
     outputs = frozenset(walk.stored_in(body) & set(kernel.buffers))
     facts = Facts(body, kernel.sizes, promises, strict)
     in_place = entry.in_place_pairs(replace(kernel, body=body), outputs, facts)
-    fused, hosts = fuse_loops(body, ranges, in_place)
+    fused, hosts = fuse_through_temporaries(body, ranges, in_place)
     promoted = promote_elements(fused, ranges, strict)
     if promoted != body:
         body = as_branches(promoted)

@@ -8,6 +8,7 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from lanewise.analysis.access import Access, written_as
@@ -46,7 +47,9 @@ from lanewise.ir import (
 from lanewise.status import Status
 
 _MOST_CORNERS = 16
-_MOST_GUARDS = 24
+# Past these, a check takes the place of a proof, so that compile time stays linear in the kernel's length.
+_MOST_GUARDS = 12
+_MOST_EXACT_TESTS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +108,9 @@ class _Checker:
         # When each variable, and memory (None), changed: a guard says nothing of a value set after it.
         self.changes: dict[Var | None, list[int]] = defaultdict(lambda: [0])
         self.clock = 0
-        self.proven: set[Hashable] = set()
+        # Where a subscript was last found safe: it is then safe in all that lies inside.
+        self.settled: dict[tuple[Expr, Expr], _Context] = {}
+        self.exact_tests = 0
 
     def block(self, block: Block, context: _Context) -> Block:
         result: list[Stmt] = []
@@ -173,9 +178,11 @@ class _Checker:
     def _access(self, access: Access, context: _Context, pinned: bool) -> list[Stmt]:
         checks = []
         for index, extent in zip(access.indices, access.buffer.shape, strict=True):
-            key = (index, extent, context)
-            if key in self.proven or self._ranges(context).contains(index, extent):
-                self.proven.add(key)
+            earlier = self.settled.get((index, extent))
+            if earlier is not None and context[: len(earlier)] == earlier:
+                continue
+            if self._ranges(context).contains(index, extent):
+                self.settled[index, extent] = context
                 continue
             complaint = (
                 f"{written_as(access)} is out of bounds: `{printer.expression(index)}` leaves"
@@ -183,19 +190,20 @@ class _Checker:
             )
             condition = build.op(Opcode.AND, build.op(Opcode.GE, index, build.ZERO), build.op(Opcode.LT, index, extent))
             obligation = _Obligation(condition, Status.OUT_OF_BOUNDS, access.loc, complaint, index, extent)
-            checks += self._discharge(obligation, context, pinned)
+            needed = self._discharge(obligation, context, pinned)
+            if not needed and self._is_steady(index, extent):
+                self.settled[index, extent] = context
+            checks += needed
         return checks
 
     def _discharge(self, obligation: _Obligation, context: _Context, pinned: bool) -> list[Stmt]:
         """`pinned` says that the condition reads memory that is itself only checked here."""
         if obligation.index is None and self._holds_plainly(obligation.condition, context):
             return []
-        try:
-            with bounded_effort():
-                if self._settle_exactly(obligation, context):
-                    return []
-        except TooHard:
-            pass
+        self.exact_tests += 1
+        with suppress(TooHard):
+            if self.exact_tests <= _MOST_EXACT_TESTS and self._settle_exactly(obligation, context):
+                return []
         condition = obligation.condition if obligation.index is None else within(obligation.index, obligation.extent)
         status = Status.BAD_INDEX if obligation.status is Status.OUT_OF_BOUNDS else obligation.status
         place: _Loop | None = None
@@ -221,6 +229,7 @@ class _Checker:
 
         return all(map(holds, conjuncts(condition)))
 
+    @bounded_effort()
     def _settle_exactly(self, obligation: _Obligation, context: _Context) -> bool:
         system, now = System(self.sizes), self._now()
         for promise in self.promises:

@@ -7,7 +7,7 @@ from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.normalize import exits
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import find_reductions
-from lanewise.ir import Assign, Block, Break, Buffer, Const, Continue, Define, For, Stmt, Var, walk
+from lanewise.ir import Assign, Block, Break, Buffer, Const, Continue, Define, For, Load, Stmt, Var, walk
 
 # A longer body gains nothing more, and testing it again for each new neighbour would be quadratic.
 _LARGEST_BODY = 40
@@ -31,6 +31,7 @@ def fuse_loops(block: Block, ranges: Ranges, in_place: frozenset[frozenset[Buffe
                 and {first.var, stmt.var} <= plain
                 and _keep_apart(first, between, stmt, escaping[first.var] | escaping[stmt.var])
                 and (merged := _merged(first, stmt, around, in_place))
+                and (merged := keeping_products(merged, first, stmt, around))
             ):
                 hosts[stmt.var] = first.var
                 escaping[first.var] = escaping[first.var] | escaping[stmt.var]
@@ -39,12 +40,41 @@ def fuse_loops(block: Block, ranges: Ranges, in_place: frozenset[frozenset[Buffe
                 result.append(stmt)
         return tuple(descend(stmt, around) for stmt in result)
 
+    def keeping_products(merged: For, first: For, second: For, around: Ranges) -> For | None:
+        """A matrix product gains far more from its tiles than from a neighbour, unless the two fuse all the way."""
+        if not (is_product(first) or is_product(second)):
+            return merged
+        known = len(hosts)
+        whole = replace(merged, body=visit(merged.body, around.inside(merged)))
+        if is_product(whole):
+            return whole
+        while len(hosts) > known:
+            hosts.popitem()
+        return None
+
     def descend(stmt: Stmt, around: Ranges) -> Stmt:
         return walk.map_blocks(
             stmt, lambda inner: visit(inner, around.inside(stmt) if isinstance(stmt, For) else around)
         )
 
     return visit(block, ranges), hosts
+
+
+def is_product(loop: For) -> bool:
+    """Whether it has a matrix product's form: a perfect nest around one loop, whose loads each ignore a loop of it."""
+    nest = [loop]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], For):
+        nest.append(inner)
+    body = nest[-1].body
+    depths = [at for at, stmt in enumerate(body) if isinstance(stmt, For)]
+    depth = body[depths[0]] if depths else nest.pop()
+    if len(nest) < 2 or len(depths) > 1 or not isinstance(depth, For):
+        return False
+    if depths and not all(isinstance(stmt, Assign) for stmt in body[: max(depths[0] - 1, 0)]):
+        return False
+    reads = (walk.variables(part) for part in walk.expressions(depth.body) if isinstance(part, Load))
+    spans = {frozenset(each.var for each in nest if each.var in read) for read in reads if depth.var in read}
+    return any(a - b and b - a for a in spans for b in spans)
 
 
 def _before_constants(stmts: list[Stmt]) -> int:

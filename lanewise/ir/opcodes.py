@@ -4,6 +4,8 @@ from enum import Enum, auto
 
 
 class Opcode(Enum):
+    __hash__ = object.__hash__  # Enum's own is Python code, and tables of opcodes are on every hot path
+
     # The language's operations, with the language's meaning: none of them traps.
     ADD = auto()
     SUB = auto()

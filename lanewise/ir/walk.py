@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from operator import is_
+from operator import attrgetter, is_
 
 from lanewise.ir.nodes import (
     Assign,
@@ -34,15 +34,20 @@ from lanewise.ir.nodes import (
 
 def operands(node: Expr | Stmt) -> tuple[Expr, ...]:
     """The expressions directly in a node, in the order of evaluation. A buffer's layout is not among them."""
-    if isinstance(node, (Op, Call, Intrinsic, Effect)):
-        return node.args
-    if isinstance(node, (Load, Store)):
-        value = (node.value,) if isinstance(node, Store) else ()
-        return (*value, *node.indices, *filter(None, (node.offset, node.mask)))
-    return _OPERANDS[type(node)](node) if type(node) in _OPERANDS else ()
+    of = _OPERANDS.get(type(node))
+    return of(node) if of else ()
+
+
+def _address_operands(access: Load | Store) -> tuple[Expr, ...]:
+    if access.offset is None and access.mask is None:
+        return access.indices
+    return (*access.indices, *filter(None, (access.offset, access.mask)))
 
 
 _OPERANDS: dict[type, Callable[..., tuple[Expr, ...]]] = {
+    **dict.fromkeys((Op, Call, Intrinsic, Effect), attrgetter("args")),
+    Load: _address_operands,
+    Store: lambda node: (node.value, *_address_operands(node)),
     Select: lambda node: (node.condition, node.then, node.otherwise),
     Shuffle: lambda node: (node.first, node.second),
     Assign: lambda node: (node.value,),
@@ -103,6 +108,9 @@ def map_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
     return replace(stmt, threads=new[0])
 
 
+_COMPOUND = frozenset({If, For, While, Parallel, Region})
+
+
 def blocks(stmt: Stmt) -> tuple[Block, ...]:
     if isinstance(stmt, If):
         return stmt.then, stmt.otherwise
@@ -117,17 +125,20 @@ def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
 
 def statements(block: Iterable[Stmt]) -> Iterator[Stmt]:
     """Every statement, at any depth, in source order."""
-    for stmt in block:
-        yield stmt
-        for inner in blocks(stmt):
-            yield from statements(inner)
+    pending = list(block)[::-1]
+    while pending:
+        yield (stmt := pending.pop())
+        if type(stmt) in _COMPOUND:
+            for inner in reversed(blocks(stmt)):
+                pending += reversed(inner)
 
 
 def subexpressions(*roots: Expr) -> list[Expr]:
     """The roots and every expression in them, each before its operands."""
     found = list(roots)
     for expr in found:
-        found.extend(operands(expr))
+        if of := _OPERANDS.get(type(expr)):
+            found += of(expr)
     return found
 
 
@@ -140,7 +151,7 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Applies `change` to every subexpression, operands first."""
 
     def visit(inner: Expr) -> Expr:
-        return change(map_operands(inner, visit))
+        return change(map_operands(inner, visit) if type(inner) in _OPERANDS else inner)
 
     return visit(expr)
 

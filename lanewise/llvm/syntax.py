@@ -2,10 +2,12 @@
 
 import struct
 from dataclasses import dataclass, field
+from functools import cache
 
 from lanewise.ir import Const, Type
 
 
+@cache
 def element_type(type_: Type) -> str:
     """f16 and bf16 travel as their bits."""
     if type_.is_bool:
@@ -17,6 +19,7 @@ def vector_of(element: str, lanes: int) -> str:
     return element if lanes == 1 else f"<{lanes} x {element}>"
 
 
+@cache
 def value_type(type_: Type) -> str:
     return vector_of(element_type(type_), type_.lanes)
 
