@@ -49,10 +49,8 @@ def main() -> int:
         return 0
     from benchmarks.gpu.race import race
 
-    print(
-        f"{device}\n\n| Kernel | Lanewise, ms | GB/s | Share of copy | {' | '.join(f'{peer} ÷ Lanewise' for peer in args.peers)} |"
-    )
-    print("|---" * (4 + len(args.peers)) + "|")
+    columns = ["Kernel", "Lanewise, ms", "GB/s", "Share of copy", *(f"{peer} ÷ Lanewise" for peer in args.peers)]
+    print(f"{device}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for name, result in results.items():
         times = race(name, {"Lanewise": load(result)}, args.peers)
         own = times["Lanewise"]
