@@ -10,7 +10,8 @@ from lanewise.cfamily.ranges import Range
 from lanewise.llvm.targets import Target
 from lanewise.plugin import Job
 from lanewise.status import Status
-from lanewise_cpu.cpp.dialect import CppPrinter, used_in
+from lanewise_cpu.cpp.dialect import KERNEL, CppPrinter
+from lanewise_cpu.cpp.outline import used_in
 from lanewise_cpu.cpp.support import Support
 
 _COMMANDS = {
@@ -47,7 +48,7 @@ def cpp_source(job: Job, plan: vector.Plan, target: Target) -> str:
     used = used_in(body)
     passed = [each for each in (*kernel.params, *kernel.sizes) if each in used]
     checked = {size: Range(0, LARGEST_SIZE) for size in kernel.sizes if size.name not in job.options.bind}
-    functions = [*printer.callees(kernel.body), *printer.with_shares("lw_kernel", passed, body, checked)]
+    functions = [*printer.callees(kernel.body), *printer.with_shares(KERNEL, passed, body, checked)]
     exported = _exported(printer, job, kernel, checks, passed)
     openmp = (" /openmp" if compiler in ("msvc", "clang-cl") else " -fopenmp") * ("<omp.h>" in support.headers)
     cpu = target.cpu if target.is_x86 else "aarch64"
@@ -76,7 +77,7 @@ def _exported(
     arguments = (
         f"{'(uint8_t*)' * (isinstance(each, ir.Buffer) and each.dtype.is_bool)}{printer.name(each)}" for each in passed
     )
-    run = f"return {call('lw_kernel', *arguments)};"
+    run = f"return {call(KERNEL, *arguments)};"
     if printer.may_throw:
         run = f"try {{ {run} }} catch (const std::bad_alloc&) {{ return {Status.OUT_OF_MEMORY.value}; }}"
     given = (*kernel.scalars, *kernel.sizes)

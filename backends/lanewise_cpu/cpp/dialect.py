@@ -1,16 +1,18 @@
-"""Statements in C++ with OpenMP: local buffers, and thread teams, whose work becomes a function of its own."""
+"""Statements in C++ with OpenMP: local buffers and thread teams."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from math import prod
 
 from lanewise import ir
 from lanewise.cfamily import Code, Line
 from lanewise.cfamily.code import call, infix
 from lanewise.cfamily.ranges import Range
-from lanewise.ir import build, walk
+from lanewise.ir import Opcode, build, walk
 from lanewise.status import Status
+from lanewise_cpu.cpp.outline import Parameters, Share, outlined
 from lanewise_cpu.cpp.support import Support
 from lanewise_cpu.cpp.vectors import VectorPrinter
 
@@ -18,17 +20,7 @@ from lanewise_cpu.cpp.vectors import VectorPrinter
 _MOST_ON_STACK = 48 * 1024
 _TEAM_SIZES = Range(1, 1 << 15)
 
-Parameters = Sequence[ir.Var | ir.Buffer]
-
-
-@dataclass
-class _Share:
-    """One thread's part of a team's work."""
-
-    name: str
-    region: ir.Parallel
-    parameters: Parameters
-    ranges: dict[ir.Var, Range]
+KERNEL = "lw_kernel"
 
 
 class CppPrinter(VectorPrinter):
@@ -38,8 +30,7 @@ class CppPrinter(VectorPrinter):
         super().__init__(body, support, has_fma)
         self.has_extensions = support.has_extensions
         self.may_throw = False
-        self._shares: dict[str, _Share] = {}
-        self._partials: set[ir.Buffer] = set()
+        self._shares: dict[str, Share] = {}
         self._locals: dict[object, str] = {}  # names that hold until the thing is defined again
         self._stack_bytes = 0
 
@@ -51,17 +42,8 @@ class CppPrinter(VectorPrinter):
         self, name: str, parameters: Parameters, body: ir.Block, ranges: Mapping[ir.Var, Range]
     ) -> list[list[Line]]:
         """A function that returns a status, after those that its teams run."""
-        functions = [self._function_of(name, parameters, self._outlined(body, parameters), body, ranges)]
-        for share in self._shares.values():
-            own = share.region.body
-            functions.insert(-1, self._function_of(share.name, share.parameters, own, own, share.ranges))
-        return functions
-
-    def _function_of(
-        self, name: str, parameters: Parameters, body: ir.Block, whole: ir.Block, ranges: Mapping[ir.Var, Range]
-    ) -> list[Line]:
         self.begin(ranges)
-        self._stack_bytes, written = 0, walk.stored_in(whole)
+        self._stack_bytes, written = 0, walk.stored_in(body)
         declared = (
             f"{self.type_name(each.type)} {self.name(each)}"
             if isinstance(each, ir.Var)
@@ -69,36 +51,26 @@ class CppPrinter(VectorPrinter):
             for each in parameters
         )
         given = [each for each in parameters if isinstance(each, ir.Var)]
-        return self.routine(f"int32_t {name}({', '.join(declared)})", given, body, last="return 0;")
+        body, shares = outlined(body, parameters, prefix="lw_share" if name == KERNEL else name)
+        self._shares = shares
+        own = self.routine(f"int32_t {name}({', '.join(declared)})", given, body, last="return 0;")
+        inner = (self.with_shares(s.name, s.parameters, s.region.body, s.ranges) for s in shares.values())
+        return [*chain.from_iterable(inner), own]
 
-    def _outlined(self, body: ir.Block, parameters: Parameters) -> ir.Block:
-        """Leaves in the place of each team an effect that reads what its threads take from outside."""
-        regions: dict[str, ir.Parallel] = {}
+    def element(self, access: ir.Load | ir.Store) -> str:
+        return super().element(replace(access, indices=tuple(map(self._subscript, access.indices))))
 
-        def cut(stmt: ir.Stmt) -> ir.Stmt:
-            if not isinstance(stmt, ir.Parallel):
-                return walk.map_blocks(stmt, lambda block: tuple(map(cut, block)))
-            regions[name := f"lw_share_{len(regions) + 1}"] = stmt
-            return ir.Effect(name)
+    def _subscript(self, index: ir.Expr) -> ir.Expr:
+        """Adding a count can only wrap to below 0, which no subscript is. Compilers step such sums much better."""
+        match index:
+            case ir.Op(Opcode.ADD, (first, count)) if self._is_count(count):
+                return ir.Intrinsic("sum", (self._subscript(first), self._subscript(count)), index.type)
+        return index
 
-        def fill(stmt: ir.Stmt) -> ir.Stmt:
-            if not (isinstance(stmt, ir.Effect) and stmt.name in regions):
-                return walk.map_blocks(stmt, lambda block: tuple(map(fill, block)))
-            region = regions[stmt.name]
-            used = used_in(region.body)
-            taken = [each for each in outside if each in used]
-            self._shares[stmt.name] = _Share(stmt.name, region, (region.thread, region.team, *taken), {})
-            self._partials |= {
-                store.buffer
-                for store in region.body
-                if isinstance(store, ir.Store) and store.indices == (region.thread,)
-            }
-            return replace(stmt, args=(region.threads, *(each for each in taken if isinstance(each, ir.Var))))
-
-        body = tuple(map(cut, body))
-        defined = (stmt.buffer for stmt in walk.statements(body) if isinstance(stmt, ir.Define))
-        outside = dict.fromkeys([*parameters, *defined, *walk.assigned_in(body)])
-        return tuple(map(fill, body))
+    def _is_count(self, expr: ir.Expr) -> bool:
+        if isinstance(expr, ir.Op):
+            return expr.code is Opcode.ADD and self._is_count(expr.args[0]) and 0 < _constant(expr.args[1]) < 1024
+        return expr in self.ranges and self.ranges[expr].low >= 0 if isinstance(expr, ir.Var) else _constant(expr) > 0
 
     def name(self, thing: ir.Var | ir.Buffer | ir.Function) -> str:
         return self._locals.get(thing) or super().name(thing)
@@ -135,6 +107,8 @@ class CppPrinter(VectorPrinter):
         match expr:
             case ir.Intrinsic("rarely", (condition,)):
                 return call("__builtin_expect", self.expression(condition), "false")
+            case ir.Intrinsic("sum", (first, second)):
+                return infix(self.expression(first), "+", self.value(second))
             case ir.Intrinsic("max_threads"):
                 self.support.headers.add("<omp.h>")
                 return Code("int64_t(omp_get_max_threads())", range=_TEAM_SIZES)
@@ -154,7 +128,7 @@ class CppPrinter(VectorPrinter):
             case _:
                 super().effect(stmt)
 
-    def _team(self, share: _Share) -> None:
+    def _team(self, share: Share) -> None:
         self.support.headers.add("<omp.h>")
         region, changed = share.region, walk.assigned_in(share.region.body)
         share.ranges = {var: known for var, known in self.ranges.items() if var not in changed}
@@ -184,7 +158,7 @@ class CppPrinter(VectorPrinter):
         name = self._locals[buffer] = self.names.fresh(buffer.name.partition(".")[0])
         element, extents = self.memory_type_name(buffer.dtype), list(map(build.integer_value, buffer.shape))
         count = max(prod(extent or 0 for extent in extents), 1)
-        if buffer in self._partials:
+        if any(buffer in share.partials for share in self._shares.values()):
             self._per_thread(element, name)
         elif None not in extents and self._stack_bytes + count * buffer.dtype.itemsize <= _MOST_ON_STACK:
             self._stack_bytes += count * buffer.dtype.itemsize
@@ -207,8 +181,5 @@ class CppPrinter(VectorPrinter):
         self.line(f"{element}* const {name} = {owner}.get();")
 
 
-def used_in(block: Iterable[ir.Stmt]) -> set[ir.Var | ir.Buffer]:
-    """The variables that a block reads, and the buffers that it touches."""
-    block = tuple(block)
-    reached = {part.buffer.root for part in walk.expressions(block) if isinstance(part, ir.Load | ir.Address)}
-    return {*walk.read_in(block), *reached, *walk.stored_in(block)}
+def _constant(expr: ir.Expr) -> int:
+    return build.integer_value(expr) or 0

@@ -46,6 +46,14 @@ LW_INLINE lw_vec<T, N> lw_load(const T* from) {
     }
 }
 
+//- load_as: load cast
+// Loads narrow lanes a register's worth at a time, straight into wider ones.
+template <class To, int N, class T>
+LW_INLINE lw_vec<To, N> lw_load_as(const T* from) {
+    if constexpr (lw_is_split<To, N>) return {lw_load_as<To, N / 2>(from), lw_load_as<To, N / 2>(from + N / 2)};
+    else return lw_cast<To>(lw_load<N>(from));
+}
+
 //- store
 template <class T, int N>
 LW_INLINE void lw_store(T* to, lw_vec<T, N> a) {
@@ -160,7 +168,7 @@ LW_INLINE lw_vec<T, N> lw_select(lw_vec<M, N> mask, lw_vec<T, N> a, lw_vec<T, N>
     else return mask.raw < 0 ? a.raw : b.raw;
 }
 
-//- extreme: <immintrin.h>
+//- extreme
 // Gives b if either is NaN.
 template <class T, int N>
 LW_INLINE lw_vec<T, N> lw_$name(lw_vec<T, N> a, lw_vec<T, N> b) {
@@ -183,7 +191,7 @@ LW_INLINE bool lw_any(lw_vec<M, N> mask) {
     }
 }
 
-//- function: <immintrin.h>
+//- function
 template <class T, int N, class... More>
 LW_INLINE lw_vec<T, N> lw_$name(lw_vec<T, N> a, More... more) {
     if constexpr (lw_is_split<T, N>) {
@@ -235,9 +243,26 @@ LW_INLINE lw_vec<T, 2 * N> lw_join(lw_vec<T, N> a, lw_vec<T, N> b) {
     else return lw_run_of<0>(a, b, std::make_index_sequence<2 * N>());
 }
 
-//- cast: join
+//- cast: join <immintrin.h> <type_traits>
 template <class To, class T, int N>
 LW_INLINE lw_vec<To, N> lw_cast(lw_vec<T, N> a) {
+#if defined(__AVX2__)  // GCC would convert these a half at a time.
+    constexpr bool integers = std::is_integral_v<T> && std::is_integral_v<To>, sign = std::is_signed_v<T>;
+    if constexpr (integers && sizeof(To) * N == 32 && sizeof a == 16) {
+        const __m128i x = (__m128i)a.raw;
+        if constexpr (N == 16) return (lw_raw<To, N>)(sign ? _mm256_cvtepi8_epi16(x) : _mm256_cvtepu8_epi16(x));
+        else if constexpr (N == 8) return (lw_raw<To, N>)(sign ? _mm256_cvtepi16_epi32(x) : _mm256_cvtepu16_epi32(x));
+        else return (lw_raw<To, N>)(sign ? _mm256_cvtepi32_epi64(x) : _mm256_cvtepu32_epi64(x));
+    } else if constexpr (integers && sizeof(To) == 4 && N == 8 && sizeof a == 8) {
+        const __m128i x = _mm_set_epi64x(0, ((lw_raw<long long, 1>)a.raw)[0]);
+        return (lw_raw<To, N>)(sign ? _mm256_cvtepi8_epi32(x) : _mm256_cvtepu8_epi32(x));
+    } else if constexpr (integers && sizeof(To) == 2 && N == 16 && sizeof a == 64 && lw_is_split<T, N>) {
+        const __m256i packed = _mm256_packus_epi32((__m256i)(a.low.raw & 0xffff), (__m256i)(a.high.raw & 0xffff));
+        return (lw_raw<To, N>)_mm256_permute4x64_epi64(packed, 0xd8);
+    } else if constexpr (std::is_same_v<T, float> && std::is_same_v<To, double> && N == 4) {
+        return _mm256_cvtps_pd(a.raw);
+    } else
+#endif
     if constexpr (lw_is_split<T, N> || lw_is_split<To, N>)
         return lw_join(lw_cast<To>(lw_slice<0, N / 2>(a)), lw_cast<To>(lw_slice<N / 2, N / 2>(a)));
     else return __builtin_convertvector(a.raw, lw_raw<To, N>);

@@ -24,6 +24,10 @@ inline lw_vec<T, N> lw_each(Lane lane) {
 template <int N, class T>
 inline lw_vec<T, N> lw_load(const T* from) { return lw_each<T, N>([&](int k) { return from[k]; }); }
 
+//- load_as
+template <class To, int N, class T>
+inline lw_vec<To, N> lw_load_as(const T* from) { return lw_each<To, N>([&](int k) { return from[k]; }); }
+
 //- store
 template <class T, int N>
 inline void lw_store(T* to, const lw_vec<T, N> a) { for (int k = 0; k < N; ++k) to[k] = a[k]; }

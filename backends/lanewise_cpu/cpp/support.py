@@ -40,6 +40,7 @@ class Support:
     def need_instructions(self, name: str, bits: int) -> None:
         """Overloads of `lw_<name>` for whole x86 registers of floats, where the compiler would go lane by lane."""
         if self.has_extensions and (name, bits) not in self.texts:
+            self.headers.add(_INTRINSICS)
             self.texts[name, bits] = "\n".join(_overload(name, bits, *register) for register in _REGISTERS)
 
     def includes(self) -> str:

@@ -41,6 +41,9 @@ class VectorPrinter(Printer):
         self.aliases[str(type_)] = f"using {type_} = lw_vec<{self.type_name(lane)}, {type_.lanes}>;"
         return str(type_)
 
+    def value(self, expr: ir.Expr) -> Code:
+        return super().value(expr) if expr.type.lanes == 1 else self.expression(expr)
+
     def operation(self, op: ir.Op) -> Code:
         if op.code is Opcode.MULADD:
             a, b, c = op.args
@@ -93,6 +96,11 @@ class VectorPrinter(Printer):
                 return self._template("insert", *map(self.value, op.args))
             case Opcode.CAST if first.type.is_bool:
                 return self._numbers(ir.Select(first, build.const(1, type_), build.const(0, type_), type_))
+            case Opcode.BITCAST if self.type_name(first.type.element) == self.type_name(type_.element):
+                return self.expression(first)
+            case Opcode.CAST if (load := _whole_load(first)) and first.type.bits < type_.bits:
+                of = f"{self.type_name(type_.element)}, {type_.lanes}"
+                return self._template("load_as", f"&{self.element(load)}", of=of)
             case Opcode.CAST | Opcode.BITCAST | Opcode.TO_INT:
                 name = "truncate" if op.code is Opcode.TO_INT else op.code.name.lower()
                 return self._template(name, self.expression(first), of=self.type_name(type_.element))
@@ -226,6 +234,16 @@ class VectorPrinter(Printer):
 
 def _compares_numbers(expr: ir.Expr) -> bool:
     return isinstance(expr, ir.Op) and expr.type.is_bool and not expr.args[0].type.is_bool
+
+
+def _whole_load(expr: ir.Expr) -> ir.Load | None:
+    """The load of consecutive lanes that gives this value, if one does. A 16-bit float is held as its bits."""
+    match expr:
+        case ir.Op(Opcode.BITCAST, (inner,)) if inner.type.is_storage and not expr.type.is_signed:
+            return _whole_load(inner)
+        case ir.Load(offset=offset, mask=None) if not offset or offset.type.lanes == 1:
+            return expr
+    return None
 
 
 def _nonzero(value: ir.Expr) -> ir.Expr:

@@ -12,6 +12,10 @@ from lanewise.status import Status
 _NUMPY_KINDS = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat"}
 
 _MODULE = """\
+#include <string.h>
+
+#include "arguments.hpp"
+
 extern "C" int32_t {symbol}({c_types});
 const auto lw_kernel = {symbol};
 
@@ -54,7 +58,8 @@ PYBIND11_MODULE(_native, lw_module) {{
     namespace py = pybind11;
     lw_python::add_kernel_error(lw_module);
     lw_module.def("{function}", lw_python::run, {keywords});
-}}"""
+}}
+"""
 
 
 class _FormulaPrinter(Printer):
@@ -82,57 +87,48 @@ class _FormulaPrinter(Printer):
 def module_source(job: Job, function: str, keywords: Sequence[str], cpu_features: Sequence[str]) -> str:
     """`keywords` are the Python names of the signature's entries."""
     kernel, signature = job.program.kernel, abi.signature(job.program, job.options)
-    printer, types = (
-        _FormulaPrinter(kernel.sizes),
-        [type_.strip() for type_, _ in abi.c_parameters(signature, abi.Names())],
+    types = [type_.strip() for type_, _ in abi.c_parameters(signature, abi.Names())]
+    buffers, scalars, sizes = (
+        [at for at, entry in enumerate(signature) if entry.kind == kind] for kind in ("buffer", "scalar", "size")
     )
-    places = {
-        kind: [at for at, entry in enumerate(signature) if entry.kind == kind] for kind in ("buffer", "scalar", "size")
-    }
-    buffers = [
-        _buffer(printer, signature[at], buffer) for at, buffer in zip(places["buffer"], kernel.buffers, strict=True)
-    ]
-    arguments = {at: f"call.data<{types[at]}>({k})" for k, at in enumerate(places["buffer"])}
-    arguments |= {at: f"scalar{at}" for at in places["scalar"]}
-    arguments |= {at: f"call.sizes[{k}]" for k, at in enumerate(places["size"])}
-    declared = [
-        f"py::arg({_quoted(name)})" + " = py::none()" * (at in places["size"]) for at, name in enumerate(keywords)
-    ]
-    if places["size"]:
-        declared.insert(places["size"][0], "py::kw_only()")
-    return (
-        '#include <cstring>\n\n#include "arguments.hpp"\n\n'
-        + _MODULE.format(
-            symbol=job.symbol,
-            function=function,
-            c_types=", ".join(types),
-            helpers=printer.support(),
-            buffer_count=len(buffers),
-            buffers="\n".join(buffers),
-            size_count=len(kernel.sizes),
-            sizes=", ".join(_size(signature[at]) for at in places["size"]),
-            statuses="\n".join(f"    {_quoted(f'{status.name}: {status.description}')}," for status in Status),
-            cpu_test=" && ".join(f'__builtin_cpu_supports("{feature}")' for feature in cpu_features) or "true",
-            handles=", ".join(f"py::object arg{at}" for at in range(len(signature))),
-            arrays=", ".join(f"arg{at}" for at in places["buffer"]),
-            stated=", ".join(f"arg{at}" for at in places["size"]),
-            scalars="".join(
-                f'    const auto scalar{at} = scalar<{types[at]}>({_quoted(keywords[at])}, "{signature[at].dtype}", arg{at});\n'
-                for at in places["scalar"]
-            ),
-            unsupported=Status.UNSUPPORTED_CPU.value,
-            arguments=", ".join(arguments[at] for at in range(len(signature))),
-            keywords=", ".join(declared),
-        )
-        + "\n"
+    printer = _FormulaPrinter(kernel.sizes)
+    layouts = [_buffer(printer, signature[at], buffer) for at, buffer in zip(buffers, kernel.buffers, strict=True)]
+    arguments = {at: f"call.data<{types[at]}>({k})" for k, at in enumerate(buffers)}
+    arguments |= {at: f"scalar{at}" for at in scalars} | {at: f"call.sizes[{k}]" for k, at in enumerate(sizes)}
+    declared = [f"py::arg({_quoted(name)})" + " = py::none()" * (at in sizes) for at, name in enumerate(keywords)]
+    if sizes:
+        declared.insert(sizes[0], "py::kw_only()")
+    return _MODULE.format(
+        symbol=job.symbol,
+        function=function,
+        c_types=", ".join(types),
+        helpers=printer.support(),
+        buffer_count=len(buffers),
+        buffers="\n".join(layouts),
+        size_count=len(sizes),
+        sizes=", ".join(_size(signature[at]) for at in sizes),
+        statuses="\n".join(f"    {_quoted(f'{status.name}: {status.description}')}," for status in Status),
+        cpu_test=" && ".join(f'__builtin_cpu_supports("{feature}")' for feature in cpu_features) or "true",
+        handles=", ".join(f"py::object arg{at}" for at in range(len(signature))),
+        arrays=", ".join(f"arg{at}" for at in buffers),
+        stated=", ".join(f"arg{at}" for at in sizes),
+        scalars="".join(_scalar(at, types[at], signature[at]) for at in scalars),
+        unsupported=Status.UNSUPPORTED_CPU.value,
+        arguments=", ".join(arguments[at] for at in range(len(signature))),
+        keywords=", ".join(declared),
     )
 
 
 def _buffer(printer: _FormulaPrinter, entry: abi.Parameter, buffer: ir.Buffer) -> str:
     dtype = "bool" if buffer.dtype.is_bool else f"{_NUMPY_KINDS[buffer.dtype.kind]}{buffer.dtype.bits}"
+    heading = f'{_quoted(entry.name)}, "{dtype}", {str(entry.is_output).lower()}'
     shape = ",\n      ".join(map(printer.formula, entry.shape, buffer.shape))
     strides = ",\n      ".join(map(printer.formula, entry.strides, buffer.strides))
-    return f'    {{{_quoted(entry.name)}, "{dtype}", {str(entry.is_output).lower()},\n     {{{shape}}},\n     {{{strides}}}}},'
+    return f"    {{{heading},\n     {{{shape}}},\n     {{{strides}}}}},"
+
+
+def _scalar(at: int, type_: str, entry: abi.Parameter) -> str:
+    return f'    const auto scalar{at} = scalar<{type_}>({_quoted(entry.name)}, "{entry.dtype}", arg{at});\n'
 
 
 def _size(entry: abi.Parameter) -> str:
