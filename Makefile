@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e . -r pyproject.toml --all-extras
 
-.PHONY: serve setup test lint openapi constraints
+.PHONY: serve setup test lint gate baseline openapi constraints
 
 serve: .venv/installed
 	$(BIN)/lanewise serve --port $(PORT)
@@ -17,6 +17,12 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+
+gate: | .venv/installed
+	$(BIN)/lanewise check $(ARGS)
+
+baseline: | .venv/installed
+	$(BIN)/lanewise check --update
 
 openapi: | $(BIN)/uv
 	$(BIN)/python -m lanewise_service.openapi > .venv/openapi.yaml

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -14,6 +14,9 @@ from lanewise.errors import CompileError, Diagnostic, LanewiseError, LimitError,
 from lanewise.result import Result
 from lanewise_service import schemas
 from lanewise_service.schemas import Catalog, Job, JobKernel
+
+if TYPE_CHECKING:
+    from lanewise_service.routes.send_hints import SendHints
 
 __all__ = ["Catalog", "Client", "Job", "JobKernel", "ServerError"]
 
@@ -88,6 +91,12 @@ class Client:
 
     def backends(self) -> Catalog:
         return self._parsed(Catalog, "GET", "/v1/backends")
+
+    def send_hints(self, layout: Mapping[str, object]) -> "SendHints":
+        """`layout` is the body of `POST /v1/send-hints`."""
+        from lanewise_service.routes.send_hints import SendHints  # this import brings the web framework
+
+        return self._parsed(SendHints, "POST", "/v1/send-hints", layout)
 
     def submit(
         self,

@@ -26,6 +26,7 @@ class Record:
     code: str
     width: int | None = None
     message: str | None = None
+    send_bytes: int | None = None
     spill_bytes: int | None = None
 
     @property
@@ -34,8 +35,9 @@ class Record:
 
     def __str__(self) -> str:
         width = f"width {self.width}" if self.width and self.applied else None
+        sent = f"{self.send_bytes} bytes a send" if self.send_bytes and self.applied else None
         spills = f"{self.spill_bytes} bytes of spills" if self.spill_bytes else None
-        return ", ".join(filter(None, (self.outcome, width, self.message, spills))) + f" [{self.code}]"
+        return ", ".join(filter(None, (self.outcome, width, self.message, sent, spills))) + f" [{self.code}]"
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def _record(decision: Decision) -> Record:
 
     message = decision.details.get("kind") if decision.kind == "send-hint" else None
     identity = decision.id, decision.kind, decision.subject, decision.outcome, decision.code
-    return Record(*identity, number("width"), message, number("spill_bytes"))
+    return Record(*identity, number("width"), message, number("bytes_per_send"), number("spill_bytes"))
 
 
 def _path(decision_id: str) -> str:
@@ -167,7 +167,7 @@ def _unequalled(befores: Sequence[Record], afters: Sequence[Record]) -> tuple[li
 
 
 def _rank(record: Record) -> tuple[int, bool, int, int]:
-    width = (record.width or 0) if record.applied else 0
+    width = (record.width or record.send_bytes or 0) if record.applied else 0
     return -(record.spill_bytes or 0), record.applied, _MESSAGES.get(record.message or "", 0), width
 
 

@@ -57,7 +57,7 @@ export class Column {
       const answer = await api.compile({ ...request, emit: first.length ? first.slice(0, 1) : null });
       if (turn !== this.#turn) return;
       const time = answer.cached ? "cached" : `${Math.round(performance.now() - started)} ms`;
-      this.#status.textContent = `${answer.kernel} for ${answer.target} · ${time}`;
+      this.#status.textContent = [answer.kernel, answer.target !== request.target && answer.target, time].filter(Boolean).join(" · ");
       await this.#show(request, answer, [...new Set([...first, ...all, ...answer.artifacts.map((each) => each.kind)])]);
     } catch (problem) {
       if (turn === this.#turn) this.fail(problem);

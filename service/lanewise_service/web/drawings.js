@@ -24,7 +24,7 @@ const box = (name, x, y, width, height) => svg("rect", { class: name, x, y, widt
 const label = (x, y, text, anchor = "start", name = null) => svg("text", { x, y, "text-anchor": anchor, class: name }, text);
 const clipped = (text, most = 17) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
-/** The cell, of 2 × width, that a lane touches. Strides and gathers are drawn as kinds, not to scale. */
+/** The cell that a lane touches. Strides and gathers are drawn as kinds, not to scale. */
 const CELLS = {
   contiguous: (lane) => lane,
   reversed: (lane, width) => width - 1 - lane,
@@ -43,12 +43,13 @@ function lanes({ subject, details: { width, interleave = 1, tail, accesses = {} 
   const rows = shown.map(([access, pattern], at) => {
     const top = 22 + at * 32;
     const cells = times(width, (lane) => CELLS[pattern](lane, width));
-    const x = (cell) => LABELS + (cell * step) / 2;
+    const spread = ["strided", "gathered"].includes(pattern) ? 2 : 1;
+    const x = (cell) => LABELS + (cell * step) / spread;
     const wire = (cell, lane) => {
       const [from, to] = [LABELS + (lane + 0.5) * step, x(cell + 0.5)];
       return svg("path", { class: "wire", d: `M${from} ${top + 1}C${from} ${top + 11} ${to} ${top + 7} ${to} ${top + 17}` });
     };
-    const strip = times(2 * width, (cell) => box(cells.includes(cell) ? "used" : "cell", x(cell) + 0.5, top + 17, step / 2 - 1, 12));
+    const strip = times(spread * width, (cell) => box(cells.includes(cell) ? "used" : "cell", x(cell) + 1, top + 17, step / spread - 2, 12));
     return [label(0, top + 27, clipped(access)), cells.map(wire), strip];
   });
   const caption = `${width} lanes${interleave > 1 ? `, ${interleave} registers at a time` : ""}${tail ? `; ${tail} tail` : ""}`;
@@ -68,11 +69,10 @@ function threads({ subject, details: { width } }) {
 
 /** A corner of the buffer, with the elements of one message filled in. */
 function tile({ subject, details }, buffer) {
-  const { kind, width_dim: across, height_dim: down } = details;
-  const extents = details.tile ?? {};
+  const { kind, tile: extents = {}, hint } = details;
   const elements = Object.values(extents).reduce((product, extent) => product * extent, 1);
-  const rows = kind === "2d" ? (extents[down] ?? 1) : 1;
-  const columns = extents[across] ?? elements / rows;
+  const rows = kind === "2d" ? (extents[hint?.height_dim] ?? 1) : 1;
+  const columns = elements / rows;
   const [left, top, width, height] = [LABELS, 16, WIDTH - LABELS, 112];
   const cell = Math.min(width / (1.5 * columns), height / (1.25 * rows), 14);
   const [right, bottom] = [left + columns * cell, top + rows * cell];
@@ -94,7 +94,7 @@ function tile({ subject, details }, buffer) {
   const caption =
     kind === "scattered"
       ? `No tile: each lane sends its own address into ${subject}`
-      : `One ${kind === "2d" ? "2D" : kind} send moves ${rows} × ${columns} elements of ${subject}`;
+      : `One ${kind === "2d" ? "2D" : kind} send moves ${rows} × ${columns} elements of ${subject}, ${details.bytes_per_send} bytes`;
   const titles = [label(0, top + height - 16, clipped(subject)), label(0, top + height - 2, clipped(name))];
   return figure("tile", top + height, caption, box("cell", left, top, width, height), message, titles);
 }

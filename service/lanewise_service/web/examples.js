@@ -38,10 +38,11 @@ def smooth(w: f32, x: f32[N], y: f32[N]):
   {
     title: "Strides, gathers and a view",
     targets: ["cpu:x86-64-v3"],
-    source: `def lookup(pairs: f32[2 * N], table: f32[256], key: u8[N], y: f32[N]):
+    source: `def lookup(pairs: f32[2 * N], key: i32[N],
+           table: f32[256], y: f32[N]):
     real = pairs[0 : 2 * N : 2]
     for i in range(N):
-        y[N - 1 - i] = real[i] * table[key[i]]
+        y[N - 1 - i] = real[i] * table[key[i] & 255]
 `,
   },
   {

@@ -1,0 +1,51 @@
+"""A real service, and headless Chromium. Any script error, policy violation or foreign request fails a test."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.service import Server
+from support.tools import need
+
+KEY = "a-key-for-these-tests"
+QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("web"), api_keys=KEY) as running:
+        running.key = KEY
+        running.http.headers["Authorization"] = f"Bearer {KEY}"
+        yield running
+
+
+@pytest.fixture(scope="module")
+def context():
+    chromium = need("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{name}" for name in QUIET])
+        opened = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+        opened.set_default_timeout(60_000)
+        yield opened
+        browser.close()
+
+
+@pytest.fixture
+def stranger(context, server):
+    """A tab that has no API key yet."""
+    tab, faults = context.new_page(), []
+    own = (server.url, "blob:", "file:")
+    tab.on("pageerror", faults.append)
+    tab.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    tab.on(
+        "console", lambda entry: entry.type == "error" and "status of 4" not in entry.text and faults.append(entry.text)
+    )
+    yield tab
+    tab.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(stranger):
+    stranger.add_init_script(f"sessionStorage.setItem('key', '{KEY}')")
+    return stranger
