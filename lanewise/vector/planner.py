@@ -16,8 +16,8 @@ from lanewise.vector.plan import Lanes, Plan, Tiles
 from lanewise.vector.shapes import JAM, Shapes
 from lanewise.vector.teams import TeamPlanner
 
-# With no rival for the lanes, a loop takes them unless the model says that this clearly loses.
-_BENEFIT_OF_DOUBT = 1.5
+# With no rival for the lanes, a short loop takes them unless the model says that this clearly loses.
+_BENEFIT_OF_DOUBT, _SHORT_BODY = 1.5, 100
 
 
 def make_plan(program: Program, machine: Machine, options: Options) -> Plan:
@@ -65,7 +65,8 @@ class _Planner:
         if any(each.var in self.plan.tiles for each in every_loop(loop.body)):
             return best
         candidate = self.candidates[loop.var] = consider(loop, self.facts, self.machine, self.shapes.typical)
-        if isinstance(candidate, Candidate) and candidate.cost < best.cost * (1 if best.vector else _BENEFIT_OF_DOUBT):
+        margin = 1 if best.vector or iteration > _SHORT_BODY else _BENEFIT_OF_DOUBT
+        if isinstance(candidate, Candidate) and candidate.cost < best.cost * margin:
             return _Choice(candidate.cost, [loop])
         return best
 

@@ -112,6 +112,15 @@ def _is_slow(stmt: Stmt) -> bool:
     return isinstance(stmt, For | While) or (isinstance(stmt, If) and stmt.rare)
 
 
+def _is_worth_skipping(side: Block) -> bool:
+    total = 0.0
+    for stmt in walk.statements(side):
+        total += costs.statement_cost(stmt)
+        if total > _WORTH_SKIPPING or isinstance(stmt, For | While):
+            return True
+    return False
+
+
 def _can_go_wrong(expr: Expr) -> bool:
     """Whether evaluating it where no lane asked for it could fault or never end."""
     parts = walk.subexpressions(expr)
@@ -182,7 +191,7 @@ class _Widener:
                 continue
             mask = self._restricted(active, condition if taken else build.negation(condition))
             rare = branch.rare and taken
-            if rare or costs.cost(side) > _WORTH_SKIPPING:
+            if rare or _is_worth_skipping(side):
                 self.code.emit(If(any_lane(mask), self._capture(side, Active(mask, kept)), rare=rare))
             else:
                 self.block(side, Active(mask, kept, maybe_none=True))

@@ -1,0 +1,155 @@
+"""What the CPU back end decides, that the values are right when it does, and that the code bears it out."""
+
+from dataclasses import replace
+
+import pytest
+from support.agree import agree
+
+import lanewise
+from lanewise import vector
+from lanewise.ir import Region, walk
+from lanewise.llvm.listing import Listing
+
+AVX2 = "cpu:x86-64-v3"
+HEAD = "def kernel(at: i32[N], x: f32[N], y: f32[2 * N + 9], a: f32[R, C], b: f32[C, R], out: f32[R]):\n"
+
+
+def source_of(body):
+    return HEAD + "".join(f"    {line}\n" for line in body.split("; "))
+
+
+def by_id(result):
+    return {decision.id.removeprefix("kernel/"): decision for decision in result.decisions}
+
+
+def decisions_of(body, **options):
+    return by_id(lanewise.compile(source_of(body), target=AVX2, options=options, emit=["asm"], cache=False))
+
+
+@pytest.mark.parametrize(
+    ("body", "id_", "code"),
+    [
+        ("for i in range(N): y[i] = x[i]", "i:vectorize", "contiguous"),
+        ("for i in range(N): y[i] = x[N - 1 - i]", "i:vectorize", "reversed"),
+        ("for i in range(N): x[i] = y[2 * i] + y[2 * i + 1]", "i:vectorize", "strided"),
+        ("for i in range(N): y[2 * i], y[2 * i + 1] = x[i], -x[i]", "i:vectorize", "strided"),
+        ("for i in range(N): y[i] = x[at[i] % N] * 2", "i:vectorize", "gathered"),
+        ("for i in range(N): y[at[i] % N] = x[i] * 2", "i:vectorize", "gathered"),
+        ("for i in range(N): y[i] = x[i]", "i/y:streaming-store", "beyond-cache"),
+        ("for i in range(N): y[i] = x[i]; for i in range(N): x[i] = y[i] + 1", "i#2:fuse", "shared-buffer"),
+        ("for r in range(R):;   for c in range(C): b[c, r] = a[r, c]", "r:tile", "transpose"),
+        ("for c in range(C):;   for r in range(R): out[r] += b[c, r]", "c:interchange", "accumulate-inside"),
+        ("for r in range(R):;   for c in range(C): out[r] += b[c, r]", "r:interchange", "along-rows"),
+        ("for r in range(R):;   for c in range(C): out[r] += b[c, r]", "r/c:parallelize", "reduction"),
+        ("for r in range(R):;   for i in range(N): out[r] += x[i] * r", "r:unroll-and-jam", "shared-loads"),
+        ("for i in range(N):;   for j in range(3): x[i] += y[i + j]", "i/j:unroll", "short-loop"),
+        ("for i in range(N): x[i], y[i] = sincos(x[i])", "sincos:struct-return", "equal-members"),
+    ],
+)
+def test_applied_and_right(body, id_, code):
+    sizes = [{"N": 37, "R": 19, "C": 35}, {"N": 3, "R": 133, "C": 9}]
+    decision = by_id(agree(source_of(body), sizes=sizes, values="whole"))[id_]
+    assert (decision.outcome, decision.code) == ("applied", code)
+
+
+@pytest.mark.parametrize(
+    ("body", "id_", "code", "named"),
+    [
+        (
+            "for i in range(1, N):;   y[i] = y[i - 1] + 1",
+            "i:vectorize",
+            "dependence",
+            "y[i - 1] on line 3 reads what the previous iteration wrote",
+        ),
+        ("for i in range(N): y[i] = y[i + 1]", "i:parallelize", "dependence", "overwrites what the previous"),
+        ("for i in range(N): y[at[i]] += 1", "i:vectorize", "unknown-dependence", "y[at[i]]"),
+        ("t = 0.0; for i in range(N):;   t += x[i];   y[i] = t", "i:vectorize", "carried-variable", "`t`"),
+        ("for i in range(N):;   if x[i] > 0: break;   y[i] = 1", "i:vectorize", "early-exit", "line 3"),
+        ("for r in range(R):;   for c in range(C): a[r, c] = 1", "r:vectorize", "lanes-elsewhere", "`c` on line 3"),
+        ("for i in range(N):;   t = zeros(f32, 2);   y[i] = t[i % 2]", "i:vectorize", "local-buffer", "`t`"),
+        ("while y[0] > 1: y[0] /= 2", "while:vectorize", "while-loop", "`while`"),
+        ("for i in range(9): y[i] = 1", "i:parallelize", "too-small", "cycles"),
+        ("y[0], y[1] = sincos(y[2])", "sincos:struct-return", "scalar-call", "`sincos`"),
+    ],
+)
+def test_missed_names_its_blocker(body, id_, code, named):
+    decision = decisions_of(body)[id_]
+    assert (decision.outcome, decision.code) == ("missed", code)
+    assert named in decision.reason
+
+
+def test_the_fix_for_strict_math_works():
+    body = "for i in range(N): y[0] += x[i]"
+    assert '"default"' in decisions_of(body, math="strict")["i:vectorize"].fix
+    assert decisions_of(body, math="default")["i:vectorize"].outcome == "applied"
+
+
+def test_a_short_distance_narrows_the_width():
+    widths = [
+        decisions_of(f"for i in range(N): y[i + {d}] = y[i] * 2")["i:vectorize"].details["width"] for d in (3, 7, 9)
+    ]
+    assert widths == [2, 4, 8]
+
+
+def test_without_threads_nothing_of_openmp_is_left():
+    request = {"options": {"threads": False}, "cache": False}
+    result = lanewise.compile(source_of("for i in range(N): y[i] = x[i]"), **request)
+    assert by_id(result)["i:parallelize"].code == "threads-off"
+    assert b"gomp" not in result.artifact("library").lower()
+
+
+def test_ids_survive_moved_lines():
+    body = "for r in range(R):;   for c in range(C): a[r, c] = 1;   for c in range(C): b[c, r] = out[r]"
+    assert (
+        decisions_of(body).keys() == decisions_of("pass; pass; " + body).keys() >= {"r/c:vectorize", "r/c#2:vectorize"}
+    )
+
+
+NEIGHBOURS = "for i in range(N): x[i] = sqrt(x[i]); for i in range(1, N): y[i] = y[i] / 3"
+
+
+def test_evidence_is_the_loops_own():
+    found = decisions_of(NEIGHBOURS)
+    first, second = (" ".join(found[id_].evidence) for id_ in ("i:vectorize", "i#2:vectorize"))
+    assert "vsqrtps" in first and "vdivps" not in first
+    assert "vdivps" in second and "vsqrtps" not in second
+
+
+def test_an_applied_decision_whose_code_is_absent_is_missed(monkeypatch):
+    lower = vector.lower
+
+    def forgetful(program, plan, machine, options):
+        """Leaves the second loop scalar, against the plan."""
+        return lower(program, replace(plan, lanes=dict(list(plan.lanes.items())[:1])), machine, options)
+
+    monkeypatch.setattr(vector, "lower", forgetful)
+    found = decisions_of(NEIGHBOURS)
+    assert found["i:vectorize"].outcome == "applied"
+    assert (found["i#2:vectorize"].outcome, found["i#2:vectorize"].code) == ("missed", "not-in-code")
+    assert not found["i#2:vectorize"].evidence
+
+
+def test_a_team_that_is_not_started_is_missed(monkeypatch):
+    lower = vector.lower
+    monkeypatch.setattr(vector, "lower", lambda program, plan, *rest: lower(program, replace(plan, threads={}), *rest))
+    assert decisions_of("for i in range(N): y[i] = x[i]")["i:parallelize"].code == "not-in-code"
+
+
+def test_scalar_code_in_a_vector_region_is_no_evidence(monkeypatch):
+    lower = vector.lower
+
+    def mislabelled(program, plan, machine, options):
+        kernel = lower(program, replace(plan, lanes={}, threads={}), machine, options)
+        assert not any(isinstance(stmt, Region) for stmt in walk.statements(kernel.body))
+        return replace(kernel, body=(Region(next(iter(plan.lanes.values())).tag, kernel.body),))
+
+    monkeypatch.setattr(vector, "lower", mislabelled)
+    found = decisions_of("for i in range(N): y[i] = max(-abs(x[i]), floor(x[i])) if x[i] > 1 else f64(at[i])")
+    assert found["i:vectorize"].code == "not-in-code"
+
+
+@pytest.mark.parametrize(
+    "instruction", ["vmovaps\tymm1, ymm0", "vxorps\txmm0, xmm0, xmm0", "vaddss\txmm0, xmm0, xmm1", "fadd\ts0, s0, s1"]
+)
+def test_instructions_that_scalar_code_has_too(instruction):
+    assert not Listing(f"\t.loc\t1 2 0\n\t{instruction}\n").vector(1)

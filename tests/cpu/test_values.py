@@ -1,0 +1,157 @@
+"""Values on paths that small random kernels seldom reach: long sums, real teams, cache blocks and odd layouts."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support.agree import agree
+
+import lanewise
+from lanewise.status import Status
+
+
+def loaded(source, **options):
+    return lanewise.compile(source, options=options, cache=False).load()
+
+
+def repeated(value, *shape):
+    return np.broadcast_to(np.float32(value), shape)
+
+
+LONG_SUMS = {
+    "one loop": "for r in range(R): out[0] += x[r, 0]",
+    "short inner loop": "for r in range(R // 4):\n        for c in range(4): out[0] += x[4 * r + c, 0]",
+    "inner loop of any length": "for r in range(R // C):\n        for c in range(C): out[0] += x[r, c]",
+    "columns": "for r in range(R):\n        for c in range(C): out[c] += x[r, c]",
+    "with a break": "for r in range(R):\n        if x[r, 0] < 0: break\n        out[0] += x[r, 0]",
+    "while": "t, r = 0.0, 0\n    while r < R:\n        t += x[r, 0]\n        r += 1\n    out[0] = t",
+}
+
+
+@pytest.mark.parametrize("body", LONG_SUMS.values(), ids=LONG_SUMS)
+def test_a_long_sum_keeps_its_accuracy(body):
+    count, out = 20_000_000, np.zeros(2, np.float32)
+    loaded(f"def total(x: f32[R, C].strides(0, 0), out: f32[C]):\n    {body}")(repeated(0.1, count, 2), out)
+    assert out[0] == pytest.approx(count * float(np.float32(0.1)), rel=1e-5)
+
+
+MATMUL = """
+def matmul(a: f32[B, M, K].strides(A0, A1, A2), b: f32[K, N].strides(B0, B1), bias: f32[N], out: f32[B, M, N]):
+    for h in range(B):
+        for i in range(M):
+            for j in range(N):
+                total = bias[j]
+                for k in range(K):
+                    total += a[h, i, k] * b[k, j]
+                out[h, i, j] = max(total, 0) + out[h, i, j]
+"""
+
+
+def test_a_matrix_product_keeps_its_accuracy_at_any_depth():
+    depth, out = 5_000_000, np.zeros((1, 1, 1), np.float32)
+    loaded(MATMUL)(repeated(0.1, 1, 1, depth), repeated(1, depth, 1), np.zeros(1, np.float32), out)
+    assert out.item() == pytest.approx(depth * float(np.float32(0.1)), rel=1e-5)
+
+
+@pytest.mark.parametrize("turned", ["", "a", "b"])
+def test_a_matrix_product_across_its_blocks(turned):
+    source = MATMUL.replace(".strides(A0, A1, A2)", "").replace(".strides(B0, B1)", "")
+    if turned:
+        before, after = {
+            "a": (("B, M, K", "h, i, k"), ("B, K, M", "h, k, i")),
+            "b": (("K, N", "k, j"), ("N, K", "j, k")),
+        }[turned]
+        source = source.replace(before[0], after[0]).replace(before[1], after[1])
+    kernel, rng = loaded(source), np.random.default_rng(0)
+    for batch, rows, depth, columns in [(1, 1600, 520, 19), (3, 13, 1100, 277), (2, 5, 0, 3), (1, 1, 7, 1)]:
+        shapes = (batch, rows, depth), (depth, columns), (columns,), (batch, rows, columns)
+        a, b, bias, out = (rng.integers(-4, 5, shape).astype(np.float32) for shape in shapes)
+        wanted = np.maximum(a @ b + bias, 0) + out
+        kernel(a.swapaxes(1, 2).copy() if turned == "a" else a, b.T.copy() if turned == "b" else b, bias, out)
+        assert np.array_equal(out, wanted)
+
+
+TEAM_KERNEL = """
+def kernel(x: f32[R, C], columns: f32[C], found: i64[4], lower: f32[R, C]):
+    top, first, last, total = f32(-inf), -1, -1, 0
+    for r in range(R):
+        for c in range(C):
+            total += i64(x[r, c])
+            if x[r, c] > top:
+                top, first = x[r, c], r * C + c
+            if x[r, c] == 3:
+                last = r * C + c
+    found[0], found[1], found[2], found[3] = top, first, last, total
+    for c in range(C):
+        for r in range(R):
+            columns[c] += x[r, c]
+    for r in range(R):
+        for c in range(min(r, C)):
+            lower[r, c] = x[r, c]
+"""
+TEAM_SCRIPT = """
+import sys, numpy as np, lanewise
+kernel = lanewise.Result.read(sys.argv[1]).load()
+for shape in (1501, 703), (3, 300_007):
+    x = np.random.default_rng(0).integers(0, 9, shape).astype("f4")
+    columns, found, lower = np.zeros(shape[1], "f4"), np.zeros(4, "i8"), np.zeros_like(x)
+    kernel(x, columns, found, lower)
+    assert list(found) == [8, x.argmax(), np.flatnonzero(x == 3)[-1], x.sum(dtype="i8")], found
+    assert np.array_equal(columns, x.sum(0)) and np.array_equal(lower, np.tril(x, -1))
+"""
+
+
+def test_any_team_size(tmp_path):
+    lanewise.compile(TEAM_KERNEL, cache=False).save(tmp_path)
+    for asked, limit in (1, 1), (6, 6), (67, 67), (8, 3):
+        team = {"OMP_NUM_THREADS": str(asked), "OMP_THREAD_LIMIT": str(limit), "OMP_WAIT_POLICY": "passive"}
+        subprocess.run([sys.executable, "-c", TEAM_SCRIPT, tmp_path], env=os.environ | team, check=True)
+
+
+def test_streaming_stores_from_every_alignment():
+    kernel = loaded(
+        "def k(x: f32[N].strides(1), y: f32[N], z: f32[N]):\n    for i in range(N): y[i], z[i] = x[i] + 1, -x[i]"
+    )
+    count = 12_000_003
+    x, y, z = np.arange(count, dtype="f4"), np.empty(count + 16, "f4"), np.empty(count, "f4")
+    for start in 0, 1, 13:
+        y[:] = -1
+        kernel(x, y[start : start + count], z)
+        assert np.array_equal(y[start : start + count], x + 1) and np.array_equal(z, -x)
+        assert (y[:start] == -1).all() and (y[start + count :] == -1).all()
+
+
+def test_outputs_that_interleave_do_not_overlap():
+    kernel = loaded(
+        "def k(x: f32[R, C].strides(L, 1), y: f32[R, C].strides(L, 1)):\n"
+        "    for r in range(R):\n        for c in range(C): y[r, c] = x[r, C - 1 - c]"
+    )
+    whole = np.arange(60, dtype="f4").reshape(5, 12)
+    kernel(whole[:, :6], whole[:, 6:])
+    assert np.array_equal(whole[:, 6:], whole[:, 5::-1])
+    with pytest.raises(lanewise.KernelError) as raised:
+        kernel(whole[:, :6], whole[:, 5:11])
+    assert raised.value.status is Status.OVERLAP
+
+
+def test_a_local_buffer_that_cannot_be_had_is_a_status():
+    kernel = loaded("def k(n: i64, y: f32[1]):\n    t = zeros(f32, n, 1024)\n    t[n - 1, 0] = 1\n    y[0] = t[0, 0]")
+    with pytest.raises(lanewise.KernelError) as raised:
+        kernel(1 << 36, np.zeros(1, "f4"))
+    assert raised.value.status is Status.OUT_OF_MEMORY
+
+
+ONCE_WRONG = {
+    "an unrolled loop in a shared nest": "for i in range(2, N):\n        for j in range(2): y[i, j + 4] = y[i, j]",
+    "a team with no iterations": "for i in range(2, 0): y[i, 0] = i",
+    "a guarded divisor": "for i in range(N): y[i, 0] = x[i] % x[0] if i < 1 else 7",
+    "an index among bytes": "for i in range(N): x[i] = x[i] if i else i",
+    "two stores to one element": "for i in range(N):\n        y[0, 0] = x[i]\n        y[0, 0] = x[N - 1 - i] + 1",
+}
+
+
+@pytest.mark.parametrize("body", ONCE_WRONG.values(), ids=ONCE_WRONG)
+def test_corner(body):
+    agree(f"def kernel(x: u8[N], y: u32[N, 6]):\n    {body}", sizes=[{"N": 2}, {"N": 67}])
