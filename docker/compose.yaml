@@ -85,7 +85,8 @@ services:
     # Only the S3 port, which asks for keys, is reachable from other containers.
     command: >-
       server -dir=/data -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
-      -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=32
+      -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=1024
+      -master.volumePreallocate=false -volume.max=32
     environment:
       AWS_ACCESS_KEY_ID: lanewise
       AWS_SECRET_ACCESS_KEY: ${STORE_PASSWORD:-lanewise}

@@ -1,6 +1,8 @@
 """`lanewise worker`: a Celery consumer in front of one compiler process."""
 
+import contextvars
 import json
+import logging
 import os
 import socket
 import threading
@@ -37,12 +39,14 @@ def run(settings: Settings, backends: Sequence[str]) -> None:
     served = backends or [*_available_backends(), ROUTED]
     configure_logging(settings.log_level)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from installing its own
+    for chatty in ("celery.app.trace", "celery.worker.strategy"):  # each compile has its own line already
+        logging.getLogger(chatty).setLevel(logging.WARNING)
     hide_own_memory()
     node, app = _Node(settings, backends or ["cpu"]), celery_app(settings)
 
     @app.task(name=TASK)
     def compile_unit(key: str) -> None:
-        node.serve(key)
+        contextvars.Context().run(node.serve, key)  # so that the request id ends with the task
 
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     try:
