@@ -1,0 +1,82 @@
+"""Completes the LLVM IR that MLIR gives: the target, the C ABI, libgomp, and a debug line for each tagged region."""
+
+import re
+from importlib.resources import files
+
+from lanewise import ir
+from lanewise.llvm import cpu_check
+from lanewise.llvm.module import UNTAGGED_LINE, attributes
+from lanewise.llvm.syntax import value_type
+from lanewise.llvm.targets import Target
+from lanewise_mlir.backend.module import ENTRY, Emitted
+
+_KERNEL, _ATTRIBUTES = "lw.kernel", "#9000"
+_FUNCTION = re.compile(
+    r"^define (?:internal )?(.*?@([\w.]+)\(.*\))[^()\n]* (!dbg !\d+) \{\n((?s:.*?))^\}", re.MULTILINE
+)
+_DEBUG_LINE = re.compile(r"!DILocation\(line: (\d+)(?:, column: \d+)?")
+_TO_INTEGER = re.compile(r"^  %(\d+) = (fpto[su]i .* to ([^,\n]+).*)", re.MULTILINE)
+_SUPPLIED = re.compile(r"^declare .*@(__kmpc_\w+|lw\.store_fence|llvm\.masked\.[\w.]+)\(.*\n", re.MULTILINE)
+_STORE_FENCE = """
+define internal void @lw.store_fence() alwaysinline #9000 {
+  call void @llvm.x86.sse.sfence()
+  ret void
+}
+"""
+
+
+def completed(llvm: str, emitted: Emitted, kernel: ir.Kernel, symbol: str, target: Target) -> str:
+    def function(found: re.Match[str]) -> str:
+        heading, name, scope, body = found.groups()
+        if name in emitted.inlined:  # with no lines of its own, it gets those of its caller
+            body = re.sub(r", !dbg !\d+", "", body)
+            return f"define internal {heading} alwaysinline {_ATTRIBUTES} {{\n{body}}}"
+        cold = " cold" if name in emitted.cold else ""
+        return f"define internal {heading} noinline{cold} {_ATTRIBUTES} {scope} {{\n{body}}}"
+
+    def debug_line(found: re.Match[str]) -> str:
+        return f"!DILocation(line: {UNTAGGED_LINE + emitted.tags[int(found[1]) - 1]}"
+
+    llvm = re.sub(rf"@{symbol}(?=\()", f"@{_KERNEL}.body", llvm)
+    llvm = _DEBUG_LINE.sub(debug_line, _FUNCTION.sub(function, llvm))
+    # Out of range, TO_INT may give any value, but not poison; arith has no way to say so.
+    llvm = _TO_INTEGER.sub(r"  %unfrozen.\1 = \2\n  %\1 = freeze \3 %unfrozen.\1", llvm)
+    llvm = _without_bfloat(llvm) if "bfloat" in llvm else llvm
+    support = [_STORE_FENCE] if "@lw.store_fence(" in llvm else []
+    if "@__kmpc_fork_call(" in llvm:
+        llvm = llvm.replace("call void (ptr, i32, ptr, ...) @__kmpc_fork_call(", "call void @__kmpc_fork_call(")
+        support.append(files(__package__).joinpath("libgomp.ll").read_text(encoding="utf-8"))
+    parts = [
+        f'target triple = "{target.triple}"',
+        _SUPPLIED.sub("", llvm),
+        *support,
+        _exported(kernel, symbol, target),
+        f"attributes {_ATTRIBUTES} = {{ {attributes(target)} }}\n",
+    ]
+    return "\n".join(parts)
+
+
+def _without_bfloat(llvm: str) -> str:
+    """bf16 is only ever moved, yet LLVM would call a conversion routine to move it under a mask."""
+    llvm = re.sub(r"0xR([0-9A-F]{4})", lambda found: str(int(found[1], 16)), llvm)
+    return re.sub(r"(?<![.@])\bbfloat\b", "i16", re.sub(r"(@llvm\.[\w.]+\d)bf16", r"\1i16", llvm))
+
+
+def _exported(kernel: ir.Kernel, symbol: str, target: Target) -> str:
+    """A memref of rank 0 is passed as two pointers and an offset."""
+    parameters, args, lines = [], [], []
+    for at, param in enumerate((*kernel.params, *kernel.sizes)):
+        if isinstance(param, ir.Buffer):
+            parameters.append(f"ptr %a{at}")
+            args.append(f"ptr %a{at}, ptr %a{at}, i64 0")
+        elif param.type.is_bool:
+            parameters.append(f"i8 %a{at}")
+            lines.append(f"  %flag{at} = icmp ne i8 %a{at}, 0\n")
+            args.append(f"i1 %flag{at}")
+        else:
+            parameters.append(f"{value_type(param.type)} %a{at}")
+            args.append(parameters[-1])
+    return (
+        f"define internal i32 @{_KERNEL}({', '.join(parameters)}) noinline {_ATTRIBUTES} {{\n{''.join(lines)}"
+        f"  %status = call i32 @{ENTRY}({', '.join(args)})\n  ret i32 %status\n}}\n\n"
+    ) + cpu_check.exported(symbol, parameters, [(target, _KERNEL)])

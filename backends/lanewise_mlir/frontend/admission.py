@@ -1,0 +1,138 @@
+"""Checks the parsed module against the operations and types that are allowed, before any pass runs on it."""
+
+from dataclasses import dataclass, field
+
+from mlir import ir
+
+from lanewise.errors import CompileError, Diagnostic
+from lanewise_mlir.frontend.importer import HANDLERS
+from lanewise_mlir.frontend.source import Source
+from lanewise_mlir.frontend.types import is_supported
+
+# These are gone once the passes have run, or are read with the operation whose region they end.
+_REWRITTEN = {
+    "tensor": "cast collapse_shape concat dim empty expand_shape extract extract_slice from_elements generate insert"
+    " insert_slice pad parallel_insert_slice rank reshape splat yield",
+    "bufferization": "alloc_tensor materialize_in_destination to_buffer to_tensor",
+    "func": "call return",
+    "scf": "condition forall.in_parallel reduce reduce.return yield",
+    "affine": "yield",
+    "linalg": "yield",
+}
+_ALLOWED = {f"{dialect}.{name}" for dialect, names in _REWRITTEN.items() for name in names.split()}
+_HARMLESS_LLVM = ("llvm.data_layout", "llvm.target_triple", "llvm.ident", "llvm.emit_c_interface", "llvm.noalias")
+
+
+@dataclass
+class _Function:
+    """`operations` and `depth` are its own at first, and then those with its callees inlined."""
+
+    operation: ir.Operation
+    operations: int = 0
+    depth: int = 0
+    calls: list[tuple[ir.Operation, int]] = field(default_factory=list)
+    is_totalled: bool = False
+
+
+def admit(module: ir.Module, entry: str | None, source: Source) -> ir.Operation:
+    """Returns the kernel, which it leaves as the only public function, with read-only tensor arguments."""
+    _check_attributes(module.operation, source)
+    functions: dict[str, _Function] = {}
+    for operation in (view.operation for view in module.body.operations):
+        _check_attributes(operation, source)
+        if operation.name == "func.func":
+            function = functions[operation.attributes["sym_name"].value] = _Function(operation)
+            _survey(operation, function, 0, source)
+        elif operation.name != "memref.global":
+            raise unsupported(operation, source, " outside a function")
+    kernel = _entry(functions, entry)
+    _total(kernel, functions, (), source)
+    for function in functions.values():
+        if function is not kernel:
+            function.operation.attributes["sym_visibility"] = ir.StringAttr.get("private")
+        if "no_inline" in function.operation.attributes:
+            del function.operation.attributes["no_inline"]
+    operation = kernel.operation
+    operation.attributes["sym_visibility"] = ir.StringAttr.get("public")
+    read_only = ir.DictAttr.get({"bufferization.writable": ir.BoolAttr.get(False)})
+    if arguments := operation.regions[0].blocks[0].arguments:
+        operation.attributes["arg_attrs"] = ir.ArrayAttr.get([read_only] * len(arguments))
+    return operation
+
+
+def unsupported(operation: ir.Operation, source: Source, form: str = "") -> CompileError:
+    return source.error(operation.location, "unsupported-operation", f"`{operation.name}`{form} is not supported")
+
+
+def _check_attributes(operation: ir.Operation, source: Source) -> None:
+    for at in range(len(operation.attributes)):
+        name = operation.attributes[at].name
+        if name.startswith("llvm.") and name not in _HARMLESS_LLVM:
+            raise source.error(operation.location, "unsupported", f"the attribute `{name:.80}` is not supported")
+
+
+def _survey(outer: ir.Operation, function: _Function, depth: int, source: Source) -> None:
+    function.depth = max(function.depth, depth)
+    for block in (block for region in outer.regions for block in region.blocks):
+        _check_types(outer, [argument.type for argument in block.arguments], source)
+        for operation in (view.operation for view in block.operations):
+            name = operation.name
+            is_structured = name.startswith("linalg.") and len(operation.regions) == 1
+            if not (name in _ALLOWED or name in HANDLERS or is_structured):
+                raise unsupported(operation, source)
+            _check_types(operation, [result.type for result in operation.results], source)
+            function.operations += 1
+            if name == "func.call":
+                function.calls.append((operation, depth))
+            _survey(operation, function, depth + 1, source)
+    if any(len(region.blocks) > 1 for region in outer.regions):
+        raise unsupported(outer, source, " with several blocks")
+
+
+def _check_types(operation: ir.Operation, types: list[ir.Type], source: Source) -> None:
+    for type_ in types:
+        if not is_supported(type_):
+            message = f"the type `{type_!s:.100}` in `{operation.name}` is not supported"
+            raise source.error(operation.location, "unsupported-type", message)
+
+
+def _has_body(function: _Function) -> bool:
+    return len(function.operation.regions[0].blocks) > 0
+
+
+def _entry(functions: dict[str, _Function], entry: str | None) -> _Function:
+    defined = {name: function for name, function in functions.items() if _has_body(function)}
+    if not defined:
+        raise CompileError(Diagnostic(1, 1, "no-kernel", "the module defines no `func.func`"))
+    if entry is None:
+        public = [each for each in defined.values() if "sym_visibility" not in each.operation.attributes]
+        return (public or list(defined.values()))[-1]
+    if entry not in defined:
+        message = f"there is no function named {entry[:100]!a}; the module has {', '.join(defined):.500}"
+        raise CompileError(Diagnostic(1, 1, "unknown-entry", message))
+    return defined[entry]
+
+
+def _total(
+    function: _Function, functions: dict[str, _Function], callers: tuple[_Function, ...], source: Source
+) -> None:
+    limits, location = source.limits, function.operation.location
+    if function.is_totalled:
+        return
+    if any(caller is function for caller in callers):
+        raise source.error(location, "recursion", "this function calls itself, directly or through others")
+    for call, depth in function.calls if len(callers) <= limits.nesting_depth else ():
+        name = call.attributes["callee"].value
+        if not _has_body(callee := functions[name]):
+            raise unsupported(call, source, f" of @{name:.80}, which has no body,")
+        if "no_inline" in call.attributes:
+            del call.attributes["no_inline"]
+        _total(callee, functions, (*callers, function), source)
+        function.operations += callee.operations
+        function.depth = max(function.depth, depth + callee.depth)
+    if max(function.depth, len(callers)) > limits.nesting_depth:
+        raise source.error(location, "too-deep", source.too_deep("regions and calls"))
+    if function.operations > limits.operations:
+        message = f"with its calls inlined it has more operations than the limit, which is {limits.operations}"
+        raise source.error(location, "too-many-operations", message)
+    function.is_totalled = True
