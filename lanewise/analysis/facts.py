@@ -11,6 +11,9 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import Reduction, find_reductions
 from lanewise.ir import Block, Break, Expr, For, Load, Store, Var, walk
 
+# More would not stay in registers, and code generators take quadratic time over them.
+MOST_ACCUMULATORS = 48
+
 
 @dataclass(frozen=True)
 class Blocker:
@@ -83,7 +86,9 @@ class Facts:
             loop, changing = memory.loop, set(memory.changing)
             carried, escaping = changing & self.liveness.exposed(loop), changing & self.liveness.after(loop)
             reductions, others = find_reductions(loop, carried, escaping)
-            obstacle = _early_exit(loop) or _carried(loop, others) or self._strictness(reductions)
+            obstacle = (
+                _early_exit(loop) or _carried(loop, others) or self._strictness(reductions) or _crowded(reductions)
+            )
             self._facts[var] = LoopFacts(memory.dependences, tuple(reductions), tuple(others), obstacle)
         return self._facts[var]
 
@@ -116,6 +121,13 @@ def _carried(loop: For, variables: list[Var]) -> Blocker | None:
     reason = f"`{name}`, set on line {line}, carries a value into the next iteration and is not only accumulated"
     fix = f"Compute `{name}` from `{source_name(loop.var)}` if it can be, or read it only after the loop"
     return Blocker("carried-variable", reason, fix)
+
+
+def _crowded(reductions: list[Reduction]) -> Blocker | None:
+    if len(reductions) <= MOST_ACCUMULATORS:
+        return None
+    reason = f"it has {len(reductions)} accumulators, and at most {MOST_ACCUMULATORS} are split"
+    return Blocker("too-many-accumulators", reason, "Accumulate into a buffer in an inner loop, or split the loop")
 
 
 def explain(dependence: Dependence) -> Blocker:

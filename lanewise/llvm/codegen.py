@@ -26,7 +26,9 @@ def target_machine(triple: str, cpu: str) -> binding.TargetMachine:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
-    binding.set_option("", "-x86-asm-syntax=intel")
+    # Tail merging and scheduling after register allocation gain nothing here, and are quadratic in long loops.
+    for option in ("-x86-asm-syntax=intel", "-enable-tail-merge=false", "-disable-post-ra"):
+        binding.set_option("", option)
     return binding.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small")
 
 

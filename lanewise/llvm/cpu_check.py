@@ -54,7 +54,7 @@ def cpu_level() -> str:
     return "\n".join(
         [
             "@lw.level = internal global i32 0",
-            'define internal i32 @lw.cpu_level() noinline cold nounwind "target-cpu"="x86-64" {',
+            'define internal i32 @lw.cpu_level() noinline optnone nounwind "target-cpu"="x86-64" {',
             "entry:",
             *(line if line.endswith(":") else f"  {line}" for line in lines),
             "}",

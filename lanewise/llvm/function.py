@@ -229,11 +229,13 @@ class FunctionEmitter:
     def _place(self, access: ir.Load | ir.Store, type_: ir.Type) -> memory.Place:
         offset = access.offset or build.ZERO
         is_gather = offset.type.lanes > 1
-        index = build.add(build.flat_index(access.buffer, access.indices), 0 if is_gather else offset)
-        element = element_type(memory.in_memory(type_))
-        pointer = self.body.value(
-            f"getelementptr {element}, ptr {self.pointers[access.buffer.root]}, {self.typed(index)}"
-        )
+        buffer, element = access.buffer, element_type(memory.in_memory(type_))
+        pointer = self.pointers[buffer.root]
+        # A step for each axis, outermost first, leaves the outer ones for LLVM to hoist and share.
+        steps = (buffer.offset, *map(build.mul, access.indices, buffer.strides), build.ZERO if is_gather else offset)
+        for step in steps:
+            if step != build.ZERO:
+                pointer = self.body.value(f"getelementptr {element}, ptr {pointer}, {self.typed(step)}")
         mask = self.value(access.mask) if access.mask else None
         return memory.Place(pointer, type_, self.value(offset) if is_gather else None, mask)
 
