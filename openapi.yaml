@@ -1177,7 +1177,7 @@ components:
         size:
           type: integer
           exclusiveMaximum: 9.223372036854776e+18
-          minimum: 0.0
+          minimum: 1.0
           title: Size
         stride:
           type: integer

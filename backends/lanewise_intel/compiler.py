@@ -14,7 +14,7 @@ from lanewise_intel import matcher, ocloc
 from lanewise_intel.decisions import Reporter, is_wide
 from lanewise_intel.device import IntelDevice
 from lanewise_intel.devices import DEVICES, OLDEST_OCLOC, SUBGROUP, Read2d, Xe
-from lanewise_intel.dialect import FEATURES, build_options, print_module, subgroup_of
+from lanewise_intel.dialect import FEATURES, build_options, print_source, subgroup_of
 from lanewise_intel.patches import SurfaceTransfer
 from lanewise_intel.steering import Steering
 from lanewise_intel.uses import uses
@@ -34,13 +34,13 @@ def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ..
     kernels = expanded(whole.kernels, FEATURES)
     if not xe.has_f64:
         _refuse_f64(source, kernels, xe)
-    module = print_module(
+    printed = print_source(
         whole, kernels, f"The kernel {symbol}, compiled by Lanewise for {xe.name}.", exact, xe.dpas_lanes
     )
 
     accesses, options = uses(whole), build_options(exact)
     watched = {kernel.name: None for use in accesses for kernel, transfer in use.transfers if is_wide(transfer)}
-    code = matcher.build(tool, xe, module, options, list(watched)) if tool else None
+    code = matcher.build(tool, xe, printed, options, list(watched)) if tool else None
     reporter = Reporter(whole, steering, code)
     # A 2D built-in that gives the wrong message gives wrong values too, so the job starts again without it.
     wrong = {
@@ -58,7 +58,7 @@ def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ..
         subgroups=narrow,
         build_options=list(options),
     )
-    contents = {"opencl": module.source().text.encode(), "launch": launch}
+    contents = {"opencl": printed.text.encode(), "launch": launch}
     if code:
         contents |= {"spirv": code.built.spirv, "zebin": code.built.zebin, "asm": code.listing.encode()}
     artifacts = tuple(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lanewise import ir
-from lanewise.analysis.access import Access, written_as
+from lanewise.analysis.access import Access, Site, written_as
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
 from lanewise.gpu.plan import DeviceKernel, Plan, Transfer
@@ -34,6 +34,7 @@ class Reporter:
     def __init__(self, whole: Plan, steering: Steering, code: MachineCode | None) -> None:
         self.plan, self.steering, self.xe, self.code = whole, steering, steering.xe, code
         self._lanes = {kernel: subgroup_of(kernel, self.xe.dpas_lanes) for kernel in whole.kernels}
+        self._by_teams = {decision.id for decision in whole.decisions if decision.code == "teams"}
 
     def decisions(self, uses: Sequence[Use]) -> Iterator[Decision]:
         yield from map(self._send_hint, uses)
@@ -64,7 +65,7 @@ class Reporter:
             self.steering.layouts.of(transfer.access, transfer.loop) if transfer else self.steering.layouts.of(access)
         )
         if not (kernel and transfer and is_wide(transfer)):
-            cause = self._narrowed(transfer, layout) if transfer else Obstacle(*why_unstreamed(use.site))
+            cause = self._narrowed(transfer, layout) if transfer else self._unstreamed(use.site)
             details = {"kind": "scattered", "tile": {}, **self._search(access, layout, None, cause)}
             reason = f"{cause.reason}, so each lane sends its own address"
             return Decision(
@@ -75,7 +76,8 @@ class Reporter:
             code, (reason, tile, hint) = "surface", _rectangle(transfer)
         else:
             code, (reason, tile, hint) = "contiguous", self._block(transfer, size)
-        details = {"kind": hint.kind, "tile": tile, "bytes_per_send": size, "hint": hint.to_json()}
+        details = {"kind": hint.kind, "tile": tile, "bytes": size, "hint": hint.to_json()}
+        details |= {"width_dim": hint.width_dim, "height_dim": hint.height_dim} if hint.kind == "2d" else {}
         details |= self._search(access, layout, hint, None)
         guard = build.all_of(dict.fromkeys([self.plan.variants[0].guard, *self._own_guard(transfer)]))
         if guard != build.TRUE:
@@ -94,7 +96,7 @@ class Reporter:
     def _checked(self, planned: Decision, use: Use) -> Decision:
         if not self.code:
             return _unconfirmed(planned)
-        wanted = f"{planned.details['kind']} sends of {planned.details['bytes_per_send']} bytes"
+        wanted = f"{planned.details['kind']} sends of {planned.details['bytes']} bytes"
         wrong = self.refuted(use)
         transfers = wrong or [transfer for _, transfer in use.transfers]
         sends = [send for transfer in transfers for send in self.code.sends.get(transfer.tag, ())]
@@ -120,6 +122,13 @@ class Reporter:
         elif size < self.xe.block_bytes:
             reason += f", since `{name}` is too short for one of {self.xe.block_bytes}"
         return reason, {name: elements}, hint
+
+    def _unstreamed(self, site: Site) -> Obstacle:
+        found, last = Obstacle(*why_unstreamed(site)), site.loops[-1]
+        if found.code == "in-order" and f"{self.plan.source.name}/{last.label}:parallelize" in self._by_teams:
+            reason = f"A whole team works on each iteration of that loop, and {written_as(site.access)} is one element"
+            return Obstacle("one-a-team", reason)
+        return found
 
     def _narrowed(self, transfer: Transfer, layout: Layout) -> Obstacle:
         """Why a stream has no block message."""

@@ -22,6 +22,8 @@ class IntelDevice(Device):
     subgroup: int = SUBGROUP
     interleave: int = SUBGROUP
     widths: tuple[int, ...] = (16, 1)
+    elements_per_round: int = 4  # each scattered load holds four registers of addresses
+    fewest_alone: int | None = 1024
 
     def stream_width(self, access: ir.Load | ir.Store, loop: ir.For, stored: bool) -> int:
         hint = self.steering.block_hint(access, loop)

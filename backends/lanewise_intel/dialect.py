@@ -1,7 +1,6 @@
 """OpenCL C, with Intel's sub-group extensions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from lanewise import ir, mathlib
@@ -10,7 +9,7 @@ from lanewise.cfamily.code import call, infix
 from lanewise.cfamily.ranges import Range
 from lanewise.gpu import plan
 from lanewise.gpu.printer import STATUS, KernelPrinter
-from lanewise.ir import Opcode, walk
+from lanewise.ir import Opcode, build, walk
 from lanewise_intel.devices import PLAIN, READS_2D, SUBGROUP
 from lanewise_intel.product import DPAS, PACK
 
@@ -19,6 +18,7 @@ FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE | 
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _BLOCK_SUFFIXES = {8: "_uc", 16: "_us", 32: "", 64: "_ul"}
 _FENCES = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
+_PLACES = {Opcode.QUOT: "get_sub_group_id", Opcode.REM: "get_sub_group_local_id"}
 _READS = {read.builtin: read for read in READS_2D}
 _TYPE_NAMES = [*(sign + name for name in _INTEGERS.values() for sign in ("", "u")), "half", "float", "double"]
 _LANES = ("", "2", "4", "8", "16")
@@ -54,30 +54,19 @@ def uses_dpas(kernel: plan.DeviceKernel) -> bool:
     return any(isinstance(expr, ir.Intrinsic) and expr.name in DPAS.values() for expr in walk.expressions(kernel.body))
 
 
-@dataclass(frozen=True)
-class Module:
-    """A file: what its kernels share, and each kernel by name."""
-
-    shared: Sequence[str | list[Line]]
-    kernels: Mapping[str, list[Line]]
-
-    def source(self, *only: str) -> Source:
-        return Source.of([*self.shared, *(self.kernels[name] for name in only or self.kernels)])
-
-
-def print_module(
+def print_source(
     whole: plan.Plan, kernels: Sequence[plan.DeviceKernel], title: str, exact: bool, dpas_lanes: int
-) -> Module:
+) -> Source:
     """`kernels` are the plan's, expanded for FEATURES."""
     printer = OpenClPrinter(whole, dpas_lanes)
     functions = printer.callees(*(kernel.body for kernel in kernels))
-    printed = {kernel.name: printer.kernel(kernel) for kernel in kernels}
+    printed = list(map(printer.kernel, kernels))
     head = (
         f"// {title}",
         f"// Build it with: {' '.join(build_options(exact))}",
         f"#pragma OPENCL FP_CONTRACT {'OFF' if exact else 'ON'}",
     )
-    return Module(["\n".join(head), "\n".join(printer.helpers.values()), *functions], printed)
+    return Source.of(["\n".join(head), "\n".join(printer.helpers.values()), *functions, *printed])
 
 
 class OpenClPrinter(KernelPrinter):
@@ -135,6 +124,13 @@ class OpenClPrinter(KernelPrinter):
         operands = (f"({to}){each.at_least(Precedence.PREFIX)}" for to, each in ((carrier, value), ("uint", lane)))
         moved = call("intel_sub_group_shuffle", *operands)
         return moved if type_.bits >= 32 else Code(f"({self.type_name(type_)}){moved}", Precedence.PREFIX)
+
+    def operation(self, op: ir.Op) -> Code:
+        """The compiler keeps a value once for the whole sub-group only if it can see that all lanes share it."""
+        if op.code in _PLACES and op.args == (plan.THREAD, build.const(self._lanes)):
+            most = self._lanes if op.code is Opcode.REM else self.plan.device.largest_group // self._lanes
+            return Code(f"(long){_PLACES[op.code]}()", Precedence.PREFIX, Range(0, most - 1))
+        return super().operation(op)
 
     def intrinsic(self, expr: ir.Intrinsic) -> Code:
         if expr == plan.THREAD:  # from the sub-group, since OpenCL does not promise which work-items share one

@@ -1,6 +1,6 @@
 """An elementwise nest whose best hints are 2D: a sub-group takes a tile of two loops, and reads it as rectangles."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -83,7 +83,7 @@ def _kernel(nest: Nest, sources: Sequence[Source], blocks: int, builder: Builder
     *outer, rows, columns = nest.loops
     across, along = patches.tiled(rows, STEPS, tiles), patches.tiled(columns, blocks * SUBGROUP, tiles, blocks)
     reads: list[ir.Stmt] = []
-    held = {}
+    held: dict[Hashable, ir.Expr] = {}
     for stream, surface in sources:
         buffer = surface.load.buffer
         array = patches.array(f"{buffer.name.partition('.')[0]}_tile", buffer.dtype, blocks)

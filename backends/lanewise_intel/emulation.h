@@ -120,7 +120,8 @@ template <class T> struct lw_surface {
         : base(base), width(last_byte + 1L), height(last_row + 1L), pitch(pitch_less_one + 1L), x(at[0]), y(at[1]) {
         const long largest = 1 << 24;
         const bool is_valid =
-            lw_is_shared(*this) & lw_holds(lw_fibers::subgroup_size == 16, "a 2D read needs 16 lanes") &
+            lw_is_shared(lw_vector<long, 6>{base, width, height, pitch, x, y}) &
+            lw_holds(lw_fibers::subgroup_size == 16, "a 2D read needs 16 lanes") &
             lw_holds(base % 64 == 0, "a surface must be 64-byte aligned") &
             lw_holds(width >= 64 && width <= largest && width % 4 == 0, "a width must be 64 to 2^24 bytes, in words") &
             lw_holds(pitch % 16 == 0 && pitch >= width, "a pitch must be a multiple of 16 bytes that holds the width") &

@@ -82,7 +82,7 @@ def _spans(arrays: Mapping[str, ArrayView], promises: Mapping[str, int]) -> list
 
 
 def _bytes_at(address: int, count: int) -> np.ndarray[Any, Any]:
-    return np.frombuffer((ctypes.c_uint8 * count).from_address(address), np.uint8)
+    return np.ctypeslib.as_array((ctypes.c_uint8 * count).from_address(address))
 
 
 class IntelKernel:

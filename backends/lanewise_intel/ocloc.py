@@ -18,13 +18,16 @@ VARIABLE = "LANEWISE_OCLOC"
 HOW_TO_INSTALL = f"Install ocloc, as with `apt-get install intel-opencl-icd`, or name a copy of it in {VARIABLE}"
 
 # `-s` names the source in the line tables, which would otherwise hold the temporary folder.
-LINE_TABLES = ("-gline-tables-only", "-s", "/kernel.cl")
+_LINE_TABLES = ("-gline-tables-only", "-s", "/kernel.cl")
+# ocloc 22.43 leaves the line tables out of a binary of several kernels. These have it write one file for each.
+_KEEP_TABLES = {"IGC_ElfDumpEnable": "1", "IGC_DumpToCurrentDir": "1"}
 _LIBRARY_FOLDERS = ("/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
 
 
 class Built(NamedTuple):
     zebin: bytes
     spirv: bytes
+    line_tables: tuple[bytes, ...]  # ELF files, each with the code of one kernel
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,10 @@ class Ocloc:
         with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
             Path(folder, "kernel.cl").write_text(source, "ascii")
             arguments = ["-file", "kernel.cl", "-device", device, "--format", "zebin", "-out_dir", "out"]
-            _run(self.program, folder, "compile", *arguments, "-options", " ".join(options))
+            _run(self.program, folder, "compile", *arguments, "-options", " ".join((*options, *_LINE_TABLES)))
             # The files' names vary by version.
-            return Built(*(next(Path(folder, "out").glob(f"*.{suffix}")).read_bytes() for suffix in ("bin", "spv")))
+            zebin, spirv = (next(Path(folder, "out").glob(f"*.{suffix}")).read_bytes() for suffix in ("bin", "spv"))
+            return Built(zebin, spirv, tuple(path.read_bytes() for path in sorted(Path(folder).glob("*.elf"))))
 
     def disassemble(self, zebin: bytes, device: str) -> dict[str, str]:
         """The text of each kernel, by name."""
@@ -86,7 +90,7 @@ def _run(program: str, folder: str, *arguments: str, may_fail: bool = False) -> 
     done = subprocess.run(
         [program, *arguments],
         cwd=folder,
-        env=os.environ | {"LD_LIBRARY_PATH": libraries},
+        env=os.environ | _KEEP_TABLES | {"LD_LIBRARY_PATH": libraries},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",

@@ -120,7 +120,8 @@ class Patches:
                 return (ir.Region(self._tag(surface), (ir.Store(array, (block,), value),)),)
 
             return (ir.Define(array, zeroed=False), *unrolled(BLOCK, along.blocks, whole))
-        both = self.builder.context.var("blocks", array.dtype.widened(2 * STEPS))
+        room = self.builder.array("blocks", array.dtype.widened(2 * STEPS), 1)
+        both = build.load(room, build.ZERO)
 
         def halves(pair: ir.Expr) -> ir.Block:
             value = self.message(surface, both.type, across, along.after(build.mul(pair, 2 * self.lanes)))
@@ -129,7 +130,8 @@ class Patches:
                 ir.Store(array, (build.add(build.mul(pair, 2), half),), ir.Shuffle(both, both, each, array.dtype))
                 for half, each in enumerate(picks)
             )
-            return (ir.Region(self._tag(surface), (ir.Assign(both, value),)), *kept)
+            read = ir.Region(self._tag(surface), (ir.Store(room, (build.ZERO,), value),))
+            return (ir.Define(room, zeroed=False), read, *kept)
 
         return (ir.Define(array, zeroed=False), *unrolled(BLOCK, along.blocks // 2, halves))
 

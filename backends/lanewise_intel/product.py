@@ -4,22 +4,22 @@ Operands come straight from global memory, as 2D or block messages, and meet in 
 fills no such step, at an edge or in the fallback variant, is added one term at a time.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 from lanewise import ir
 from lanewise.analysis.contraction import Contraction
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
 from lanewise.gpu.context import Context
-from lanewise.gpu.nests import entered, has
+from lanewise.gpu.nests import contiguity, entered, has
 from lanewise.gpu.sums import in_order, settled
 from lanewise.gpu.sweep import weight
 from lanewise.ir import Opcode, build
 from lanewise_intel.devices import PAIRED, PLAIN, SUBGROUP, TRANSPOSED, Read2d
 from lanewise_intel.layouts import fitted
-from lanewise_intel.patches import BLOCK, STEP, STEPS, Patches, Run, part, set_part
+from lanewise_intel.patches import BLOCK, STEP, STEPS, Patches, Run, part, set_part, with_block
 from lanewise_intel.steering import Steering, Surface
 
 DPAS = {ir.F16: "intel_sub_group_f16_f16_matrix_mad_k16", ir.BF16: "intel_sub_group_bf16_bf16_matrix_mad_k16"}
@@ -100,7 +100,8 @@ def _with_surfaces(steering: Steering, context: Context, product: Contraction, m
     rows, columns, depth = product.rows, product.columns, product.depth
     right = surface(product.right, TRANSPOSED, depth, columns)
     if not method.halves:
-        return replace(method, left=surface(product.left, TRANSPOSED, rows, depth), right=right)
+        blocks = min(method.depth_blocks, 2) if right else method.depth_blocks  # its tile takes the other registers
+        return replace(method, depth_blocks=blocks, left=surface(product.left, TRANSPOSED, rows, depth), right=right)
     right = right or surface(product.right, PAIRED, columns, depth)
     return replace(method, left=surface(product.left, PLAIN, depth, rows), right=right)
 
@@ -119,6 +120,14 @@ def _kernel(product: Contraction, method: Method, builder: Builder) -> Grid:
     )
 
 
+def _get(array: ir.Buffer, block: ir.Expr, row: ir.Expr) -> ir.Expr:
+    return part(build.load(array, block), row) if array.dtype.lanes > 1 else build.load(array, block, row)
+
+
+def _set(array: ir.Buffer, block: ir.Expr, row: ir.Expr, value: ir.Expr) -> ir.Store:
+    return set_part(array, block, row, value) if array.dtype.lanes > 1 else ir.Store(array, (block, row), value)
+
+
 class _Maker:
     def __init__(self, product: Contraction, method: Method, builder: Builder) -> None:
         self.product, self.method, self.builder, self.patches = product, method, builder, Patches(builder)
@@ -129,13 +138,15 @@ class _Maker:
         self.turn, self.span = context.var("turn"), method.depth_blocks * method.lanes
         terms = builder.on_host("count", context.trips(product.depth))
         self.depth = Run(product.depth, build.mul(self.turn, self.span), terms, method.depth_blocks)
-        self.sums, self.settled = (self.patches.array(name, self.type, blocks) for name in ("sums", "settled"))
+        # DPAS needs its sums in vectors. Multiply-adds on the parts of one make the compiler keep copies.
+        shape = (self.type.widened(STEPS), blocks) if method.halves else (self.type, blocks, STEPS)
+        self.sums, self.settled = builder.array("sums", *shape), builder.array("settled", self.type, blocks, STEPS)
 
     def body(self) -> ir.Block:
-        method, product, terms = self.method, self.product, self.depth.count
+        method, terms = self.method, self.depth.count
         arrays = [self.sums, self.settled] if method.is_compensated else [self.sums]
         zero = build.const(-0.0, self.type)
-        start = self._each_sum(lambda block, row: (set_part(array, block, row, zero) for array in arrays))
+        start = self._each_sum(lambda block, row: (_set(array, block, row, zero) for array in arrays))
         if method.is_all_2d:
             work = self._turns(host.ceil_div(terms, self.span))
         elif self.builder.width == 1:
@@ -147,15 +158,22 @@ class _Maker:
             work = (ir.Assign(turns, most), *self._turns(turns))
             if whole != build.TRUE or host.rem(terms, self.span) != build.ZERO:
                 work += self._one_by_one(build.mul(turns, self.span))
-        total = part(build.load(self.sums, BLOCK), STEP)
-        if method.is_compensated:
-            total = build.op(Opcode.ADD, part(build.load(self.settled, BLOCK), STEP), total)
-        finish = (
+        return (*(ir.Define(array, zeroed=False) for array in arrays), *start, *work, *self._finish(arrays))
+
+    def _finish(self, arrays: Sequence[ir.Buffer]) -> ir.Block:
+        product, totals = self.product, self.patches.array("totals", self.type, self.columns.blocks)
+
+        def total(block: ir.Expr, row: ir.Expr) -> ir.Block:
+            whole = reduce(partial(build.op, Opcode.ADD), (_get(array, block, row) for array in arrays))
+            return (set_part(totals, block, row, whole),)
+
+        added = build.op(Opcode.ADD, product.accumulator, _get(totals, BLOCK, STEP))
+        rest = (
             *product.prologue,
-            ir.Assign(product.accumulator, build.op(Opcode.ADD, product.accumulator, total)),
+            ir.Assign(product.accumulator, added),
             *in_order(self.builder.context, product.epilogue),
         )
-        return (*map(ir.Define, arrays), *start, *work, *self.patches.each_point(self.rows, self.columns, finish))
+        return (ir.Define(totals), *self._each_sum(total), *self.patches.each_point(self.rows, self.columns, rest))
 
     def _each_sum(self, body: Callable[[ir.Expr, ir.Expr], Iterable[ir.Stmt]]) -> ir.Block:
         return unrolled(BLOCK, self.columns.blocks, lambda block: unrolled(_ROW, STEPS, lambda row: body(block, row)))
@@ -164,8 +182,9 @@ class _Maker:
         return iteration(self.rows.loop, self.rows.clamped(number))
 
     def _add(self, block: ir.Expr, row: ir.Expr, left: ir.Expr, right: ir.Expr) -> ir.Stmt:
-        total = part(build.load(self.sums, block), row)
-        return set_part(self.sums, block, row, build.op(Opcode.FMA, left, right, total))
+        total, is_float = _get(self.sums, block, row), self.type.is_float
+        added = build.op(Opcode.FMA, left, right, total) if is_float else build.add(total, build.mul(left, right))
+        return _set(self.sums, block, row, added)
 
     def _one_by_one(self, first: ir.Expr) -> ir.Block:
         product, context = self.product, self.builder.context
@@ -217,16 +236,21 @@ class _Maker:
             return (iteration(slab.loop, slab.after(lane).base), *work)
 
         def from_surface(surface: Surface, half: ir.Expr) -> ir.Block:
-            rights, first = patches.array("rights", self.type, 1), build.mul(half, STEPS)
-            columns = replace(self.columns.after(build.mul(BLOCK, lanes)), blocks=1)
-            each = terms(build.add(first, STEP), part(build.load(rights, build.ZERO), STEP))
-            work = (*patches.read(rights, surface, slab.after(first), columns), *unrolled(STEP, STEPS, lambda _: each))
-            return (ir.For(BLOCK, build.ZERO, build.const(self.columns.blocks), 1, work, plan.UNROLLED),)
+            rights, first = patches.array("rights", self.type, self.columns.blocks), build.mul(half, STEPS)
+            each = terms(build.add(first, STEP), part(build.load(rights, BLOCK), STEP))
+            blocks = unrolled(BLOCK, self.columns.blocks, partial(with_block, each))
+            fetch = patches.read(rights, surface, slab.after(first), self.columns)
+            return (*fetch, *unrolled(STEP, STEPS, lambda _: blocks))
 
         if self.method.right:
             work = unrolled(_TERM, lanes // STEPS, partial(from_surface, self.method.right))
-        else:
-            work = unrolled(_TERM, lanes, from_strips)
+        else:  # the compiler issues all the loads of an unrolled loop first, and scattered ones would then spill
+            label = (
+                plan.UNROLLED
+                if contiguity((ir.Assign(factor, self.product.right),), self.columns.loop.var)
+                else plan.ROLLED
+            )
+            work = (ir.For(_TERM, build.ZERO, build.const(lanes), 1, from_strips(_TERM), label),)
         blocks = [build.const(block) for block in range(slab.blocks)]
         work += tuple(ir.Store(lefts, (to,), build.load(lefts, build.add(to, 1))) for to in blocks[:-1])
         return (ir.For(_PIECE, build.ZERO, build.const(slab.blocks), 1, work, plan.ROLLED),)
@@ -271,7 +295,7 @@ class _Maker:
         running, total, scratch = (self.builder.context.var(name, self.type) for name in ("running", "total", "next"))
         pairs = ((running, self.sums), (total, self.settled))
         return (
-            *(ir.Assign(var, part(build.load(array, block), row)) for var, array in pairs),
+            *(ir.Assign(var, _get(array, block, row)) for var, array in pairs),
             *settled(running, total, scratch),
-            *(set_part(array, block, row, var) for var, array in pairs),
+            *(_set(array, block, row, var) for var, array in pairs),
         )

@@ -105,7 +105,7 @@ class Steering:
         )
         hint = next((each for each in found.hints if (each.width_dim, each.height_dim) == roles), None)
         guard = build.all_of(dict.fromkeys([*(rule for rule, _ in rules), *(offsets or ())]))
-        return hint and Surface(load, read, hint, columns, rows, first.expr(), width, height, pitch, guard)
+        return Surface(load, read, hint, columns, rows, first.expr(), width, height, pitch, guard) if hint else None
 
 
 def padding(root: ir.Buffer, pitch_bytes: int, multiple: int) -> str:

@@ -91,9 +91,7 @@ class Zebin:
         return next((int(symbol["st_value"]) for symbol in entries if symbol["st_shndx"] == own), 0)
 
     def lines(self, addresses: list[int]) -> list[int]:
-        """The source line at each address, or 0. Only a binary of one kernel keeps its line table."""
-        if not self._section(".debug_line"):
-            return [0] * len(addresses)
+        """The source line at each address, or 0, in a file of one kernel."""
         dwarf = self._file.get_dwarf_info(relocate_dwarf_sections=False)
         programs = filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs()))
         states = (entry.state for program in programs for entry in program.get_entries() if entry.state)

@@ -38,7 +38,7 @@ def _one_of(*valid: int) -> tuple[AfterValidator, WithJsonSchema]:
 
 class LayoutDim(Body):
     name: str = Field(max_length=100, description="It may repeat, as in a blocked layout")
-    size: Count = Field(ge=1)
+    size: int = Field(ge=1, lt=2**63)
     stride: Count = Field(description="In elements")
     can_overflow: bool = Field(False, description="The index may run past the buffer")
     complex: bool = Field(False, description="The offset is not simply the index times the stride")
