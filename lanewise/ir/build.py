@@ -143,5 +143,6 @@ def flat_index(buffer: Buffer, indices: Sequence[Expr]) -> Expr:
 
 def trip_count(start: Expr, stop: Expr, step: int) -> Expr:
     """The length of `range(start, stop, step)`."""
-    span = sub(stop, start) if step > 0 else sub(start, stop)
-    return quot(maximum(add(span, abs(step) - 1), 0), abs(step))
+    low, high = (start, stop) if step > 0 else (stop, start)
+    # Clamping first: the difference of the ends of an empty range may wrap.
+    return quot(add(sub(maximum(high, low), low), abs(step) - 1), abs(step))

@@ -155,3 +155,10 @@ ONCE_WRONG = {
 @pytest.mark.parametrize("body", ONCE_WRONG.values(), ids=ONCE_WRONG)
 def test_corner(body):
     agree(f"def kernel(x: u8[N], y: u32[N, 6]):\n    {body}", sizes=[{"N": 2}, {"N": 67}])
+
+
+def test_an_empty_range_whose_length_wraps():
+    kernel = loaded("def k(ends: i64[2], y: f32[N]):\n    for i in range(ends[0], ends[1]): y[i] = 1")
+    y = np.zeros(9, "f4")
+    kernel(np.array([3 << 61, -3 << 61]), y)
+    assert not y.any()
