@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.errors import KernelError, RequestError, UnavailableError
 from lanewise.gpu.launcher import Launch, Launcher
@@ -14,6 +14,13 @@ from lanewise.status import Status
 _CALLS_KEPT = 256
 _LAUNCHES_KEPT = 64  # of one call; a longer one is worked out as it runs
 _LEGACY_STREAM = 1  # DLPack's number for the default stream
+
+
+class _ForeignStream(NamedTuple):
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
 
 
 def load(result: Result, stream: Any = None) -> "CudaKernel":
@@ -34,7 +41,7 @@ class CudaKernel:
             import cupy
         except ImportError as error:
             raise UnavailableError(
-                "launching needs CuPy: `pip install cupy-cuda13x`, or load with emulate=True"
+                "launching needs CuPy 14 or newer: `pip install cupy-cuda13x`, or load with emulate=True"
             ) from error
         try:
             cupy.cuda.runtime.getDeviceCount()
@@ -58,7 +65,8 @@ class CudaKernel:
             for array in given:
                 if hasattr(array, "__dlpack__") and self._own_stream(array, device) != handle:
                     dlpack_view(array, handle or _LEGACY_STREAM)
-            with cuda.ExternalStream(handle, device) if handle != cuda.get_current_stream().ptr else nullcontext():
+            is_current = handle == cuda.get_current_stream().ptr
+            with nullcontext() if is_current else cuda.Stream.from_external(_ForeignStream(handle)):
                 self._run(tuple(arguments.values), self._loaded(device))
 
     def _view(self, array: Any) -> ArrayView:

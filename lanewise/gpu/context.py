@@ -56,6 +56,7 @@ class Context:
         self.recomputed: dict[ir.Var, ir.Assign] = {}  # needs no memory, so each launch works it out again
         self.slots: dict[ir.Var, ir.Buffer] = {}  # where one launch leaves a variable for another
         self.regions: dict[ir.Buffer, tuple[ir.Var, ir.Expr]] = {}  # each buffer's offset and bytes in the workspace
+        self.is_lean = False  # the program is so large that each launch gets one kernel, with nothing unrolled
         self.recipes: list[Recipe] = []
         self.schedules: dict[ir.Var, dict[str, None]] = defaultdict(dict)  # how each loop has been spread
         self.partners: dict[ir.Buffer, set[ir.Buffer]] = defaultdict(set)

@@ -56,7 +56,9 @@ def tiled_steps(context: Context, product: Contraction, otherwise: ir.Block) -> 
         steps = when(
             fills, context.launch("large_product", source, partial(_kernel, product, large), two_widths=True), steps
         )
-    return when(build.ge(build.minimum(rows, columns), _SMALLEST_SIDE), steps, context.as_fallback(otherwise))
+    return when(
+        build.all_of(build.ge(side, _SMALLEST_SIDE) for side in (rows, columns)), steps, context.as_fallback(otherwise)
+    )
 
 
 def _kernel(product: Contraction, tile: Tile, builder: Builder) -> Grid:
@@ -143,7 +145,7 @@ class _Maker:
                 yield ir.Store(array, (index,), build.load(panel, half, _DEPTH, self._place(axis, index)))
 
         term = build.op(
-            Opcode.FMA, build.load(left, _ROW), build.load(right, _COLUMN), build.load(self.sums, _ROW, _COLUMN)
+            Opcode.MULADD, build.load(left, _ROW), build.load(right, _COLUMN), build.load(self.sums, _ROW, _COLUMN)
         )
         one = (
             *(ir.Define(array, zeroed=False) for array in (left, right)),
@@ -154,7 +156,7 @@ class _Maker:
         partial_step = ir.For(_DEPTH, build.ZERO, build.minimum(left_over, tile.depth), 1, one, plan.ROLLED)
         work = when(build.ge(left_over, tile.depth), unrolled(_DEPTH, tile.depth, lambda _: one), (partial_step,))
         is_due = build.eq(host.rem(step, _SETTLE_EVERY), _SETTLE_EVERY - 1)
-        return work + when(is_due if tile.compensated else build.FALSE, self._each_sum(self._settle))
+        return work + when(is_due, self._each_sum(self._settle)) if tile.compensated else work
 
     def _settle(self) -> ir.Block:
         running, total, scratch = (self.builder.context.var(name, self.type) for name in ("running", "total", "next"))

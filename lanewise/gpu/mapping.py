@@ -16,6 +16,8 @@ from lanewise.gpu.prepare import prepared
 from lanewise.gpu.schedule import SERIAL, Scheduler
 from lanewise.ir import build, walk
 
+_MOST_LOOPS = 40  # the device compiler takes about a third of a second over the variants of each
+
 
 @dataclass(frozen=True)
 class _Made:
@@ -34,6 +36,7 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
     context = Context(program, device)
     on_host = tuple(check for check in program.entry_checks if context.is_fixed(check.condition))
     body = (*(check for check in program.entry_checks if check not in on_host), *prepared(context))
+    context.is_lean = sum(isinstance(stmt, ir.For) for stmt in walk.statements(body)) > _MOST_LOOPS
     steps = Scheduler(context, body).steps(body)
     recipes = {index: context.recipes[index] for index in recipes_in(steps)}
     _make_slots(context, list(recipes.values()))
@@ -41,7 +44,7 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
     kernels: list[plan.DeviceKernel] = []
     variants: list[plan.Variant] = []
     made: dict[int, _Made] = {}
-    for width in device.widths:
+    for width in (1,) if context.is_lean else device.widths:
         stale = [
             index
             for index in recipes

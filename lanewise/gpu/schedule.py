@@ -19,13 +19,13 @@ from lanewise.ir import build, walk
 
 SERIAL = "serial"
 
-_SHORTEST_ROW = 32  # a team would leave most of its threads idle on fewer iterations
 _SMALLEST_TILE = 16
 
 
 class Scheduler:
     def __init__(self, context: Context, body: ir.Block) -> None:
         self.context = context
+        self._shortest_row = context.device.subgroup  # on fewer iterations, a team would leave threads idle
         writes = Counter(var for stmt in walk.statements(body) for var in walk.writes(stmt))
         hoisted = Scopes.of(body, context.fixed).hoisted
         self._constant = {var for var, count in writes.items() if count == 1 and var not in hoisted}
@@ -158,7 +158,7 @@ class Scheduler:
         if not by_teams:
             whole = self._by_threads(nest)
         elif all(context.knows(loop.start, loop.stop) for loop in inner):
-            is_long = build.any_of(dict.fromkeys(build.ge(context.trips(loop), _SHORTEST_ROW) for loop in inner))
+            is_long = build.any_of(dict.fromkeys(build.ge(context.trips(loop), self._shortest_row) for loop in inner))
             whole = when(is_long, self._by_teams(nest), self._by_threads(nest))
         else:
             whole = self._by_teams(nest)
@@ -171,7 +171,8 @@ class Scheduler:
             if team.is_dealt_out(context, stmt):
                 continue
             is_short = (
-                isinstance(stmt, ir.For) and (build.integer_value(context.trips(stmt)) or _SHORTEST_ROW) < _SHORTEST_ROW
+                isinstance(stmt, ir.For)
+                and (build.integer_value(context.trips(stmt)) or self._shortest_row) < self._shortest_row
             )
             if isinstance(stmt, ir.For | ir.While) and not is_short and not any(team.dealt_out(context, stmt.body)):
                 yield stmt
@@ -196,7 +197,7 @@ class Scheduler:
                 else None
             )
             if turned and (crossing := tiles.crossing_loads(context, turned, reading, writing)):
-                fills = build.ge(build.minimum(context.trips(reading), context.trips(writing)), _SMALLEST_TILE)
+                fills = build.all_of(build.ge(context.trips(loop), _SMALLEST_TILE) for loop in (reading, writing))
                 return when(
                     fills,
                     context.launch("transpose", nest.source, partial(tiles.transposing, turned, crossing)),
@@ -221,9 +222,9 @@ class Scheduler:
     def _slicing(self, loop: ir.For, by_teams: bool) -> Slicing:
         device = self.context.device
         if not by_teams:
-            return Slicing(4 * device.threads, 32)
+            return Slicing(4 * device.threads, device.subgroup)
         is_swept = team.is_dealt_out(self.context, loop) and not has(loop.body, ir.For | ir.While)
-        return Slicing(device.threads // device.group, 4096 if is_swept else 1)
+        return Slicing(device.threads // device.group, device.subgroup * device.group if is_swept else 1)
 
     def _in_slices(self, nest: Nest, loop: ir.For, by_teams: bool, whole: ir.Block) -> ir.Block:
         """Where the nest has too few iterations to fill the device, slices of its one reduction run side by side."""
@@ -244,7 +245,9 @@ class Scheduler:
         alone = context.device.fewest_alone
         few = build.lt(nest.items(context), alone) if alone else build.TRUE
         combine = when(
-            build.all_of([build.ge(parts.count, _SHORTEST_ROW), few]), self._by_teams(second), self._by_threads(second)
+            build.all_of([build.ge(parts.count, self._shortest_row), few]),
+            self._by_teams(second),
+            self._by_threads(second),
         )
         sliced = context.as_fallback(self._by_teams(first)) if by_teams else self._by_threads(first)
         return when(pays, (*parts.steps, *sliced, *context.as_fallback(combine)), whole)
