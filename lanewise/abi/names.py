@@ -9,7 +9,10 @@ from importlib.resources import files
 LONGEST = 100  # symbols also name files
 
 # Families of names that a language, a header or Lanewise's own emitters keep for themselves.
-_RESERVED_PREFIX = re.compile(r"_[A-Z_]|lw_|lanewise_|LANEWISE_|LW_|omp_|GOMP_|GOACC_|CL_|CLK_|cl_|CUDA|cuda[A-Z]|Py_")
+_RESERVED_PREFIX = re.compile(
+    r"_[A-Z_]|lw_|lanewise_|LANEWISE_|LW_|omp_|GOMP_|GOACC_|CL_|CLK_|cl_|CUDA|cuda[A-Z]|Py_"
+    r"|_mm\d*_|ATOMIC_|CLONE_|FP_FAST_|PTHREAD_|SCHED_"
+)
 _VECTOR_TYPE = re.compile(r"(u?(char|short|int|long|longlong)|bool|half|float|double|quad)(1|2|3|4|8|16)")
 
 
