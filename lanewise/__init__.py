@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lanewise.api import compile as compile
     from lanewise.decisions import Decision as Decision
+    from lanewise.decorator import kernel as kernel
     from lanewise.errors import CompileError as CompileError
     from lanewise.errors import Diagnostic as Diagnostic
     from lanewise.errors import KernelError as KernelError
@@ -31,6 +32,7 @@ _HOMES = {
     "Result": "result",
     "Status": "status",
     "compile": "api",
+    "kernel": "decorator",
 }
 
 

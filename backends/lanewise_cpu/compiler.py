@@ -29,7 +29,6 @@ def compile_job(job: Job) -> Output:
     listing = Listing(codegen.to_assembly(module, target))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
     portable = targets[len(targets) // 2]  # source code holds one plan: of several, that for x86-64-v3
-    cpp = cache(lambda: cpp_source(job, plans[portable], portable))
     library = f"lib{symbol}.so"
     makers: dict[str, Callable[[], Artifact]] = {
         "library": lambda: Artifact("library", library, link(object_file(), library, target)),
@@ -37,8 +36,8 @@ def compile_job(job: Job) -> Output:
         "object": lambda: Artifact("object", f"{symbol}.{'obj' if target.is_windows else 'o'}", object_file()),
         "llvm": lambda: Artifact("llvm", f"{symbol}.ll", module.encode()),
         "asm": lambda: Artifact("asm", f"{symbol}.s", listing.text.encode()),
-        "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp().encode()),
-        "python": lambda: source_package(job, cpp(), portable),
+        "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp_source(job, plans[portable], portable).encode()),
+        "python": lambda: source_package(job, plans[portable], portable),
     }
     reports = [
         vector.report(program, plans[each], lowered[each], listing.variant(at), options)

@@ -174,7 +174,9 @@ class _Reporter:
         threaded = any(v in self.teams for v in carriers)
         details: dict[str, Any] = {"operation": kind, "lanes": lanes.count if lanes else 1, "threads": threaded}
         if threaded:
-            details["storage"] = "heap" if self.options.cxx_compiler == "msvc" else "vla"
+            # A whole row of partials for each thread could overflow the stack.
+            in_rows = not any(v in threads.loops for threads in self.plan.threads.values() for v in carriers)
+            details["storage"] = "heap" if in_rows or self.options.cxx_compiler == "msvc" else "vla"
         id_ = f"{self.name}/{loop.label}/{name}:reduction"
         places = [*([f"each of {lanes.count} lanes"] if lanes else []), *(["each thread"] if threaded else [])]
         if places:

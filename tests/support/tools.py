@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -13,3 +14,10 @@ def missing(what):
 
 def need(program):
     return shutil.which(program) or missing(program)
+
+
+def run(*command, **more):
+    """The output of a command that must succeed. `more` is for `subprocess.run`."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **more)
+    assert done.returncode == 0, done.stderr[:3000] + done.stdout[-3000:]
+    return done.stdout

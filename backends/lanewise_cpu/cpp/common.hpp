@@ -41,7 +41,9 @@ LW_INLINE lw_vec<T, N> lw_insert(lw_vec<T, N> a, int64_t k, Value value) {
 //- nan_extreme: select
 // Gives NaN if either is.
 template <class T, int N>
-LW_INLINE lw_vec<T, N> lw_${name}_or_nan(lw_vec<T, N> a, lw_vec<T, N> b) { return lw_select(a != a, a, lw_$name(a, b)); }
+LW_INLINE lw_vec<T, N> lw_${name}_or_nan(lw_vec<T, N> a, lw_vec<T, N> b) {
+    return lw_select(a != a, a, lw_$name(a, b));
+}
 
 //- gather: load store
 template <class T, class M, int N>

@@ -27,7 +27,7 @@ class VectorPrinter(Printer):
         parts = walk.expressions([*body, *(stmt for callee in walk.callees(body) for stmt in callee.body)])
         vectors = [part for part in parts if part.type.lanes > 1]
         super().__init__(str(type_.widened(n)) for n in {v.type.lanes for v in vectors} for type_ in ir.TYPES.values())
-        compared = Counter(part.args[0].type.bits for part in vectors if _compares_numbers(part))
+        compared = Counter(walk.operands(part)[0].type.bits for part in vectors if _compares_numbers(part))
         self.mask_bits = max(compared, key=compared.__getitem__, default=32)
         self.support, self.has_fma = support, has_fma
         self.aliases: dict[str, str] = {}

@@ -7,11 +7,14 @@ import re
 import sys
 import tarfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 from lanewise import abi
 from lanewise.llvm.targets import Target
 from lanewise.plugin import Artifact, Job
+from lanewise.vector import Plan
+from lanewise_cpu.cpp import cpp_source
 from lanewise_cpu.package.binding import module_source
 
 _VERSION = "1.0"
@@ -89,13 +92,14 @@ def {function}({parameters}) -> None:
 '''
 
 
-def source_package(job: Job, cpp: str, target: Target) -> Artifact:
+def source_package(job: Job, plan: Plan, target: Target) -> Artifact:
     signature = abi.signature(job.program, job.options)
     function = f"{job.symbol}_" if keyword.iskeyword(job.symbol) or job.symbol == "KernelError" else job.symbol
     name = function.strip("_")
     if not name.isidentifier() or keyword.iskeyword(name) or name.lower() in _TAKEN:
         name = f"kernel_{name}".strip("_")
     keywords, (features, arch) = _keywords(signature), _LEVELS.get(target.cpu, ((), []))
+    inner = replace(job, symbol=f"lw_{job.symbol}_of_module")  # Python's headers take names such as `digit`
     contents = {
         "PKG-INFO": f"Metadata-Version: 2.1\nName: {name}\nVersion: {_VERSION}\nRequires-Dist: numpy\n",
         "pyproject.toml": _PYPROJECT.format(name=name, version=_VERSION),
@@ -104,8 +108,8 @@ def source_package(job: Job, cpp: str, target: Target) -> Artifact:
         f"{name}/__init__.pyi": _stub(function, signature, keywords),
         f"{name}/py.typed": "",
         "src/arguments.hpp": files(__package__).joinpath("arguments.hpp").read_text(),
-        "src/kernel.cpp": cpp,
-        "src/module.cpp": module_source(job, function, keywords, features),
+        "src/kernel.cpp": cpp_source(inner, plan, target),
+        "src/module.cpp": module_source(inner, function, keywords, features),
     }
     stem = f"{re.sub('_+', '_', name).lower()}-{_VERSION}"
     return Artifact("python", f"{stem}.tar.gz", _archive(stem, contents))

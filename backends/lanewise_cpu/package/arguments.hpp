@@ -9,6 +9,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace lw_python {
@@ -47,7 +48,7 @@ T scalar(const char* name, const char* dtype, py::handle value) {
     const bool is_real = std::is_floating_point_v<T>;
     try {
         if constexpr (std::is_same_v<T, bool>) {
-            if (py::hasattr(value, "dtype") && value.attr("dtype").equal(py::dtype::of<bool>())) return value.cast<T>();
+            if (py::isinstance(value, py::dtype::of<bool>().attr("type"))) return value.cast<T>();
             if (const auto bit = scalar<uint8_t>(name, dtype, value); bit < 2) return bit;
         } else if (is_real || PyIndex_Check(value.ptr())) {
             return value.cast<T>();
@@ -122,7 +123,8 @@ private:
         const py::array& array = arrays[at].emplace(shared(buffer, value));
         const auto refuse = [&](const std::string& why) { throw Refusal(buffer.name + why); };
         if (py::dtype dtype = array.dtype(); !dtype.is(passed[at])) {
-            if (shown(dtype) != buffer.dtype) refuse(" must hold " + std::string(buffer.dtype) + ", not " + shown(dtype));
+            if (shown(dtype) != buffer.dtype)
+                refuse(" must hold " + std::string(buffer.dtype) + ", not " + shown(dtype));
             passed[at].dec_ref();
             passed[at] = dtype.release();
         }
@@ -138,10 +140,10 @@ private:
             int64_t dense = 1;
             for (size_t axis = array.ndim(); axis-- > 0; dense *= array.shape(axis)) {
                 const int64_t step = array.strides(axis) / array.itemsize();
-                if (clue == Clue::extent ? solve(buffers[at].shape[axis], array.shape(axis))
-                                         : (clue == Clue::idle_stride || stride_counts(array, axis)) &&
-                                               solve(buffers[at].strides[axis], clue == Clue::stride || step > 0 ? step : dense))
-                    return true;
+                const Formula &extent = buffers[at].shape[axis], &stride = buffers[at].strides[axis];
+                if (clue == Clue::extent && solve(extent, array.shape(axis))) return true;
+                if (clue == Clue::stride && stride_counts(array, axis) && solve(stride, step)) return true;
+                if (clue == Clue::idle_stride && solve(stride, step > 0 ? step : dense)) return true;
             }
         }
         return false;
@@ -171,12 +173,13 @@ private:
                 misfit(buffer, "shape", buffer.shape, numbers(array.shape(), rank, 1));
         for (size_t axis = 0; axis < rank; ++axis) {
             const int64_t bytes = array.strides(axis), item = array.itemsize();
-            if (stride_counts(array, axis) && (bytes % item || buffer.strides[axis].value(sizes.data()) != bytes / item))
+            const bool fits = bytes % item == 0 && buffer.strides[axis].value(sizes.data()) == bytes / item;
+            if (stride_counts(array, axis) && !fits)
                 misfit(buffer, "element strides", buffer.strides, numbers(array.strides(), rank, item));
         }
     }
 
-    void misfit(const Buffer& buffer, const char* what, const std::vector<Formula>& wanted, const std::string& found) const {
+    void misfit(const Buffer& buffer, const char* what, const std::vector<Formula>& wanted, std::string found) const {
         std::string message = std::string(buffer.name) + " must have " + what + " " + formulas(wanted);
         for (size_t at = 0; at < SizeCount; ++at)
             message += std::string(at ? ", " : ", where ") + declared[at].name + " = " + std::to_string(sizes[at]);
@@ -188,7 +191,9 @@ private:
     }
 
     static std::string numbers(const py::ssize_t* all, size_t count, int64_t unit) {
-        return listed(all, count, [&](int64_t n) { return n % unit ? std::to_string(double(n) / unit) : std::to_string(n / unit); });
+        return listed(all, count, [&](int64_t n) {
+            return n % unit ? std::to_string(double(n) / unit) : std::to_string(n / unit);
+        });
     }
 };
 

@@ -17,7 +17,6 @@ _MODULE = """\
 #include "arguments.hpp"
 
 extern "C" int32_t {symbol}({c_types});
-const auto lw_kernel = {symbol};
 
 namespace lw_python {{
 namespace {{
@@ -46,7 +45,7 @@ void run({handles}) {{
 {scalars}    int32_t status = {unsupported};
     if (cpu_runs_kernel()) {{
         const py::gil_scoped_release others_may_run;
-        status = lw_kernel({arguments});
+        status = {symbol}({arguments});
     }}
     if (status) throw Refusal(std::string("the kernel returned ") + statuses[status], status);
 }}
