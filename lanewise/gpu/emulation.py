@@ -69,13 +69,13 @@ class Emulator:
             raise refusal(Status.OUT_OF_MEMORY) from None
         status = ctypes.c_int32(0)
         for launch in call.launches(-(-memory.ctypes.data // 256) * 256, ctypes.addressof(status)):
-            self._run(launch)
+            self.run(launch)
             launched += [launch] if len(launched) < 1000 else []
         self.launched = launched
         if status.value:
             raise refusal(status.value)
 
-    def _run(self, launch: Launch) -> None:
+    def run(self, launch: Launch) -> None:
         values = [np.array(argument) for argument in launch.arguments]
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         entry: Callable[..., int] = self._library[f"lw_run_{launch.kernel}"]
