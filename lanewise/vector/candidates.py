@@ -34,8 +34,8 @@ from lanewise.vector.memory import LARGEST_SHUFFLED, pattern
 from lanewise.vector.plan import Pattern
 from lanewise.vector.uniformity import Uniformity
 
-# Up to this cost, in cycles a register, a body runs four registers at a time, to hide the latency of its chains.
-_LONG_BODY = 160
+# In cycles a register. A body runs several registers at a time to hide the latency of its chains, unless it is long.
+_SHORT_BODY, _LONG_BODY = 12, 160
 _MOST_LANES = 64
 _DIVISIONS = (Opcode.FLOORDIV, Opcode.MOD)
 
@@ -75,8 +75,10 @@ def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Ex
     most = min(most, 4 * min(map(machine.lanes, data + estimate.value_types(body))))
     width = min(max(map(machine.lanes, data)), most)
     step_cost = estimate.of(body, width)
-    is_short = (estimate.hottest or step_cost) <= _LONG_BODY
-    interleave = min(4 if estimate.regular and is_short else 1, most // width)
+    hottest = estimate.hottest or step_cost
+    # Accumulators and the temporaries of a long body compete for the registers.
+    wanted = 1 if hottest > _LONG_BODY or not estimate.regular else 2 if state and hottest > _SHORT_BODY else 4
+    interleave = min(wanted, most // width)
     while interleave > 1 and interleave * len(state) > machine.registers // 2:
         interleave //= 2
     steps = math.ceil(costs.typical_trips(loop, typical) / width)

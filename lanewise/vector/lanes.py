@@ -1,6 +1,6 @@
 """A vector loop: whole vectors first, then masked ones for what is left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lanewise.analysis.liveness import without_dead_assignments
@@ -9,7 +9,6 @@ from lanewise.ir import (
     I32,
     Address,
     Assign,
-    Block,
     Buffer,
     Effect,
     Expr,
@@ -17,7 +16,6 @@ from lanewise.ir import (
     If,
     Opcode,
     Region,
-    Stmt,
     Store,
     build,
     walk,
@@ -66,36 +64,38 @@ class VectorLoop:
         partials.finish_folds(lanes.width)
 
     def _run(
-        self, first: Expr, end: Expr, count: int, masked: bool, streamed: dict[Buffer, Expr] | None = None
+        self, first: Expr, end: Expr, count: int, masked: bool, streamed: Mapping[Buffer, Expr] | None = None
     ) -> None:
-        """Iterations `first` up to `end`, `count` at a time."""
+        """Iterations `first` up to `end`, `count` at a time. `streamed` says when each buffer's stores stream."""
         code, loop, partials = self.code, self.loop, self.partials
         if build.integer_value(build.ge(first, end)):
             return
         with code.nested(lambda inner: (If(build.lt(first, end), inner),) if partials.choices else inner):
             partials.start_choices(count)
-            with code.loop("done", first, end, count) as done, code.nested(lambda inner: self._region(inner, streamed)):
+            with code.loop("done", first, end, count) as done, code.nested(lambda inner: Region(self.lanes.tag, inner)):
                 code.emit(Assign(loop.var, advanced(loop, done)))
                 partials.mark(done)
-                left = build.cast(build.minimum(build.sub(end, done), count), I32)
-                mask = code.let("mask", build.lt(ramp(count, 1, I32), splat(left, count))) if masked else None
-                small = [loop.var] if self.small else []
-                widen(code, self.body, count, {loop.var: loop.step}, partials.state, mask, self.aliases, small)
+                self._pass(count, code.let("left", build.sub(end, done)) if masked else None, streamed or {})
             partials.finish_choices(loop, count)
 
-    def _region(self, block: Block, streamed: dict[Buffer, Expr] | None) -> Stmt:
-        named: list[Stmt] = []
-        for stmt in block:
-            if streamed and isinstance(stmt, Store) and stmt.buffer in streamed:
-                value = self.code.fresh("value", stmt.value.type)
-                plain = replace(stmt, value=value)
-                named += [
-                    Assign(value, stmt.value),
-                    If(streamed[stmt.buffer], (replace(plain, streaming=True),), (plain,)),
-                ]
+    def _pass(self, count: int, left: Expr | None, streamed: Mapping[Buffer, Expr]) -> None:
+        """Once through the body; under a mask, if only `left` iterations may be left."""
+        code, var = self.code, self.loop.var
+        active = left and splat(build.cast(build.minimum(left, count), I32), count)
+        mask = active and code.let("mask", build.lt(ramp(count, 1, I32), active))
+        steps, small = {var: self.loop.step}, [var] if self.small else []
+        for stmt in code.capture(
+            lambda: widen(code, self.body, count, steps, self.partials.state, mask, self.aliases, small)
+        ):
+            if isinstance(stmt, Store) and stmt.buffer in streamed:
+                stmt = replace(stmt, value=code.let("value", stmt.value))
+                code.emit(If(streamed[stmt.buffer], (replace(stmt, streaming=True),), (stmt,)))
+            elif isinstance(stmt, Store) and left and stmt.mask == mask and (stmt.offset or left).type.lanes == 1:
+                # Masked stores are slow, and later loads must wait for them, so whole vectors go without.
+                stmt = replace(stmt, value=code.let("value", stmt.value))
+                code.emit(If(build.ge(left, count), (replace(stmt, mask=None),), (stmt,)))
             else:
-                named.append(stmt)
-        return Region(self.lanes.tag, tuple(named), self.loop.loc)
+                code.emit(stmt)
 
     def _streamed(self, streaming: Streaming) -> None:
         """Streaming stores must be aligned, so the masked loop also does the iterations before the first that is."""
