@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from lanewise_service.cli import app
 from lanewise_service.client import Client, JobKernel, ServerError
 from support.gate import V3, places, recurrence, saxpy, write
 from support.service import Server, run_cli
+from typer.testing import CliRunner
 
 import lanewise
 
@@ -108,7 +110,14 @@ def test_each_command_compiles_on_the_server(server, tmp_path, command):
     assert server.log.read_text().count("/v1/compile") == compiles + 1
 
 
-def test_backends_lists_the_servers(server):
-    run = run_cli("backends", "--json", env={"LANEWISE_SERVER": server.url, "LANEWISE_API_KEY": KEY})
-    assert json.loads(run.stdout) == server.http.get("/v1/backends").json()
-    assert run_cli("backends", env={"LANEWISE_SERVER": server.url}).returncode == 2
+def test_backends_lists_the_servers(server, monkeypatch):
+    monkeypatch.setenv("LANEWISE_SERVER", server.url)
+    assert isinstance(CliRunner().invoke(app, ["backends"]).exception, ServerError)
+    monkeypatch.setenv("LANEWISE_API_KEY", KEY)
+    assert json.loads(CliRunner().invoke(app, ["backends", "--json"]).stdout) == server.http.get("/v1/backends").json()
+
+
+def test_send_hints(client):
+    dims = [{"name": "i", "size": 64, "stride": 1}]
+    (hint,) = client.send_hints({"element_bytes": 4, "buffer_elements": 64, "min_bytes": 128, "dims": dims}).hints
+    assert (hint.kind, hint.tile) == ("block", {"i": 32})

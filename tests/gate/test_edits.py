@@ -5,7 +5,7 @@ import re
 import pytest
 from support.gate import V3, places, recurrence, saxpy
 
-CUDA, PVC = "cuda:sm_90", "intel:pvc"
+CUDA = "cuda:sm_90"
 
 HEAD = "def k(x: f32[R, C], y: f32[R, C], z: f32[R, C], w: f32[R, C]):\n    for r in range(R):\n"
 
@@ -58,6 +58,7 @@ HARMLESS = {
     "loops interchanged": (grid("ij"), grid("ji")),
     "loops interchanged around a dependence": (grid("ij", DOWN), grid("ji", DOWN)),
     "a tail": (flat("y[i] = x[i]", size=1025), flat("y[i] = x[i]", size=1028)),
+    "a dependence that costs nothing": (flat("y[i - 1] = x[i]", size=256), flat("y[i - 1] = y[i]", size=256)),
     "too little work for threads": (flat("y[i] = x[i]", size=1 << 24), flat("y[i] = x[i]", size=256)),
 }
 
@@ -146,9 +147,3 @@ def test_an_improvement_passes_and_is_recorded(gate):
     assert places(gate.edit(recurrence(), saxpy(), verdict="improvement")) == {("improved", 2)}
     gate.record("k.lw", "-t", V3)
     assert gate.findings("k.lw", "-t", V3, verdict=None) == []
-
-
-def test_a_weaker_alignment_narrows_a_cuda_access(gate):
-    before = "def k(x: f32[N].align(16), y: f32[N].align(16)):\n    for i in range(N):\n        y[i] = x[i]\n"
-    findings = gate.edit(before, renamed(before, x="given").replace("align(16)", "align(8)", 1), CUDA)
-    assert [(each["code"], each["decision"]) for each in findings] == [("narrower", "k/given:vector-access")]

@@ -5,10 +5,12 @@ import json
 import re
 from urllib.parse import urlencode
 
+import pytest
 from lanewise_service.gate.findings import Finding, Report, Rule, Subject
 from lanewise_service.gate.reports import FORMATS
 from playwright.sync_api import expect
 from support.gate import V3, recurrence, saxpy
+from support.tools import need
 
 TWO_LOOPS = (
     "def two(x: f32[N], y: f32[N], z: f32[M]):\n    for i in range(N):\n        y[i] = x[i] * x[i]\n"
@@ -167,3 +169,35 @@ def test_the_gates_report_is_styled_from_one_file(stranger, tmp_path):
     stranger.goto(path.as_uri())
     expect(stranger.locator("mark")).to_have_text("2 for i in <b>")
     expect(stranger.locator("article")).to_have_css("border-radius", "8px")
+
+
+def test_a_send_hint_is_drawn_on_its_buffer(page, server):
+    need("ocloc")
+    visit(page, server, saxpy())
+    page.get_by_label("Example").select_option("Intel: 2D sends beside block sends")
+    pvc, dg2 = page.get_by_label("Results A"), page.get_by_label("Results B")
+    expect(pvc.locator("mark")).to_contain_text(["load_block2d"])
+    expect(dg2.locator(".tile")).to_contain_text("One block send moves 1 ")
+    source = page.get_by_label("Kernel source").input_value()
+    decisions = server.compile(source, target="intel:pvc", emit=["asm"]).json()["decisions"]
+    tile = next(each for each in decisions if each["subject"] == "x")["details"]["tile"]
+    drawn = pvc.locator(".tile .used")
+    width, height = (float(drawn.get_attribute(side)) for side in ("width", "height"))
+    assert width / height == pytest.approx(tile["c"] / tile["r"])
+
+
+def test_a_cuda_access_is_found_in_the_ptx(page, server):
+    visit(page, server, saxpy().replace("1, N", "N"), "cuda:sm_90")
+    page.locator(".chip", has_text="x ").click()
+    expect(page.locator("mark")).to_contain_text([re.compile(r"ld\.global.*v4")])
+    expect(page.get_by_role("tab", selected=True)).to_have_text("ptx")
+
+
+def test_the_other_examples_compile(page, server):
+    visit(page, server, saxpy())
+    for title in page.locator("#example option:not([hidden])").all_text_contents():
+        if not title.startswith("Intel"):
+            page.get_by_label("Example").select_option(title)
+            expect(page.locator('[aria-busy="true"]')).to_have_count(0)
+            assert page.locator(".empty.error, .fault.error").all_text_contents() == [], title
+            assert page.locator(".decision").count() > 0, title

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from lanewise.errors import RequestError
+from lanewise.registry import backend_name
 from lanewise.result import Result
 from lanewise_service.cli.arguments import language_of, read_source
 from lanewise_service.client import Client
@@ -37,7 +38,7 @@ def check(project: Project, *, update: bool, client: Client | None, jobs: int | 
     now = _compile(project, _open_files(project, old), client, jobs, progress)
     gone = _gone(project, old, now)
     if not (now or gone):
-        raise RequestError("there is no kernel file to check: none that ends in .lw, .mlir or .ll was found")
+        raise RequestError("there is no kernel file to check: no .lw or .mlir file, nor a .ll file with a cpu target")
     findings = _findings(project, old, now, gone)
     new = {} if project.whole else {key: entry for key, entry in old.items() if key not in gone}
     new |= {key: each.entry for key, each in now.items()}
@@ -71,6 +72,7 @@ def _compile(
         for name, (_, text) in files.items()
         for kernel in text.kernels or (None,)
         for target in project.targets
+        if text.language != "llvm" or backend_name(target) == "cpu"
     ]
     outcomes = progress(compile_all([task for _, task in tasks], client, jobs), len(tasks))
     compiled = {}

@@ -56,7 +56,7 @@ def _record(decision: Decision) -> Record:
 
     message = decision.details.get("kind") if decision.kind == "send-hint" else None
     identity = decision.id, decision.kind, decision.subject, decision.outcome, decision.code
-    return Record(*identity, number("width"), message, number("bytes_per_send"), number("spill_bytes"))
+    return Record(*identity, number("width"), message, number("bytes") if message else None, number("spill_bytes"))
 
 
 def _path(decision_id: str) -> str:
@@ -100,7 +100,7 @@ def _loop_changes(old: _Nests, new: _Nests) -> Iterator[Change]:
             before, after = old.of(was).get(kind), new.of(loop).get(kind)
             if before and before.applied and not (after and after.applied):
                 yield from _given_up(before, loop, new)
-            elif after and was.depth == loop.depth and _is_newly_in_order(old.of(was), after):
+            elif after and was.depth == loop.depth and _is_newly_in_order(was, old, after):
                 yield Change(Rule.DEPENDENCE, before, after)
             elif before and after and not (before.code in _PASSED_OVER and old.takers(was, kind)):
                 yield from _graded(before, after)
@@ -123,11 +123,13 @@ def _given_up(before: Record, loop: Loop, new: _Nests) -> Iterator[Change]:
         yield Change(Rule.CHANGED if cause.code == "too-small" else Rule.MISSED, before, cause)
 
 
-def _is_newly_in_order(before: Mapping[str, Record], after: Record) -> bool:
+def _is_newly_in_order(loop: Loop, old: _Nests, after: Record) -> bool:
     """A loop that ran under another's lanes or threads, or was fused with it, has gained a dependence."""
+    before = old.of(loop)
     if after.code not in _IN_ORDER or any(record.code in _IN_ORDER for record in before.values()):
         return False
-    return not before or (after.kind in before and before[after.kind].code in _PASSED_OVER)
+    was_passed_over = after.kind in before and before[after.kind].code in _PASSED_OVER
+    return not before or (was_passed_over and bool(old.takers(loop, after.kind)))
 
 
 def _subject_changes(old: Entry, new: Entry) -> Iterator[Change]:

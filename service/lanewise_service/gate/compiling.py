@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import lanewise
 from lanewise import registry
-from lanewise.errors import CompileError, Diagnostic, LanewiseError, LimitError, RequestError
+from lanewise.errors import CompileError, Diagnostic, LanewiseError, LimitError, RequestError, UnavailableError
 from lanewise.result import Result
 from lanewise_service.client import Client, ServerError
 from lanewise_service.settings import cores
@@ -65,10 +65,18 @@ def _executor(count: int, client: Client | None, jobs: int | None) -> Executor |
     return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) if processes > 1 else None
 
 
+def _confirmed(result: Result) -> Result:
+    """A back end that lacks its toolchain has no machine code to judge, which says nothing about the kernel."""
+    for decision in result.decisions:
+        if decision.code == "unconfirmed":
+            raise UnavailableError(f"the decisions for {result.target} cannot be confirmed. {decision.fix}")
+    return result
+
+
 def _compile(client: Client | None, task: Task) -> Outcome:
     """What one kernel can cause is its outcome. A fault in the request or the server ends the check."""
     try:
-        return (client or lanewise).compile(**task._asdict(), emit=())
+        return _confirmed((client or lanewise).compile(**task._asdict(), emit=()))
     except CompileError as error:
         return error.diagnostics
     except LimitError as error:

@@ -113,6 +113,7 @@ export class Artifacts {
 
 async function fetched(kind, made, request) {
   const artifact = made.find((each) => each.kind === kind) ?? (await api.compile({ ...request, emit: [kind] })).artifacts[0];
+  if (!artifact) throw new Error(`The service could not make ${kind}; see the warnings.`);
   const blob = await api.content(artifact);
   const text = await blob.text();
   return { artifact, blob, lines: text.includes("\0") ? null : text.split("\n") };

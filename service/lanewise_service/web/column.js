@@ -86,6 +86,7 @@ export class Column {
       if (each !== decision) return;
       item.append(story(each, this.#signature));
       if (reveal) item.scrollIntoView({ block: "nearest" });
+      else this.#scrollTo(item);
     });
     this.onChange();
     return this.#artifacts.highlight(decision?.evidence ?? []);
@@ -100,6 +101,12 @@ export class Column {
     fill(this.#list, entries.length ? entries : html("p", { class: "empty" }, "There was nothing to decide."));
     this.#artifacts.show(request, answer, kinds);
     return this.pick(this.decisions.find((decision) => decision.id === this.picked?.id) ?? this.#mostTelling());
+  }
+
+  /** Scrolls the list alone: on a narrow screen the page must stay where the person is typing. */
+  #scrollTo(item) {
+    const [list, own] = [this.#list, item].map((element) => element.getBoundingClientRect());
+    this.#list.scrollTop += Math.min(own.top - list.top, Math.max(own.bottom - list.bottom, 0));
   }
 
   #mostTelling() {

@@ -94,7 +94,7 @@ function tile({ subject, details }, buffer) {
   const caption =
     kind === "scattered"
       ? `No tile: each lane sends its own address into ${subject}`
-      : `One ${kind === "2d" ? "2D" : kind} send moves ${rows} × ${columns} elements of ${subject}, ${details.bytes_per_send} bytes`;
+      : `One ${kind === "2d" ? "2D" : kind} send moves ${rows} × ${columns} elements of ${subject}, ${details.bytes} bytes`;
   const titles = [label(0, top + height - 16, clipped(subject)), label(0, top + height - 2, clipped(name))];
   return figure("tile", top + height, caption, box("cell", left, top, width, height), message, titles);
 }

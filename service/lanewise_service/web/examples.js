@@ -71,9 +71,9 @@ def add(a: f32[N].align(32),
   {
     title: "Intel: 2D sends beside block sends",
     targets: ["intel:pvc", "intel:dg2"],
-    source: `def shift(x: f16[R, 1024],
-          bias: f16[1024],
-          y: f16[R, 1024]):
+    source: `def add_bias(x: f16[R, 1024],
+             bias: f16[1024],
+             y: f16[R, 1024]):
     for r in range(R):
         for c in range(1024):
             y[r, c] = x[r, c] + bias[c]
@@ -83,11 +83,14 @@ def add(a: f32[N].align(32),
     title: "MLIR input",
     language: "mlir",
     targets: ["cpu"],
-    source: `func.func @scale(%a: f32, %x: memref<4096xf32>, %y: memref<4096xf32>) {
-  affine.for %i = 0 to 4096 {
-    %v = affine.load %x[%i] : memref<4096xf32>
+    source: `func.func @scale(%a: f32, %x: memref<?xf32>,
+                 %y: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %n = memref.dim %x, %c0 : memref<?xf32>
+  affine.for %i = 0 to %n {
+    %v = affine.load %x[%i] : memref<?xf32>
     %w = arith.mulf %a, %v : f32
-    affine.store %w, %y[%i] : memref<4096xf32>
+    affine.store %w, %y[%i] : memref<?xf32>
   }
   return
 }
