@@ -40,7 +40,7 @@ class Reporter:
         yield from map(self._send_hint, uses)
         if systolic := [kernel.name for kernel in self.plan.kernels if uses_dpas(kernel)]:
             yield self._dpas(systolic)
-        if self.code:
+        if self.code and self.plan.kernels:
             yield self._registers(self.code)
 
     def refuted(self, use: Use) -> list[Transfer]:

@@ -47,6 +47,7 @@ def build_options(exact: bool) -> tuple[str, ...]:
 
 
 def subgroup_of(kernel: plan.DeviceKernel, dpas_lanes: int) -> int:
+    """A product's fallback keeps the tile of its DPAS kernel, but its lanes share nothing, so any size serves."""
     return dpas_lanes if uses_dpas(kernel) else SUBGROUP
 
 

@@ -62,7 +62,7 @@ class Ocloc:
                 break
             log = _run(self.program, folder, "disasm", "-file", "kernel.bin", "-device", device, "-dump", "dump")
             found = {path.stem.removeprefix(".text."): path.read_text() for path in dump.glob(".text.*.asm")}
-        if not found:
+        if not found and b".text." in zebin:
             raise UnavailableError(f"ocloc {self.version} cannot disassemble; it needs libiga64: {log[:500]}")
         return found
 

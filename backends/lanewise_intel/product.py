@@ -289,7 +289,8 @@ class _Maker:
 
             return (*fetch, *unrolled(BLOCK, self.columns.blocks, multiply))
 
-        return unrolled(_PIECE, self.span // _DPAS_DEPTH, one)
+        # Spelled out, since the compiler may leave so large a loop rolled, and its arrays in memory.
+        return tuple(stmt for piece in range(self.span // _DPAS_DEPTH) for stmt in one(build.const(piece)))
 
     def _settle(self, block: ir.Expr, row: ir.Expr) -> ir.Block:
         running, total, scratch = (self.builder.context.var(name, self.type) for name in ("running", "total", "next"))

@@ -88,7 +88,6 @@ class Steering:
         first = address(load) - Polynomial.of(pitch) * _done(rows) - _done(columns)
         if not context.is_fixed(pitch) or not context.knows(width, height) or _reads_memory(first):
             return None
-        width, pitch = build.mul(width, size), build.mul(Polynomial.of(pitch).expr(), size)
         offsets = pitch_conditions(context, first, SURFACE_ALIGNMENT // size)
         rules = list(_rules(root, width, height, pitch))
         if offsets is None:
@@ -104,7 +103,9 @@ class Steering:
             self.hints(self.layouts.of(load, columns, rows)),
         )
         hint = next((each for each in found.hints if (each.width_dim, each.height_dim) == roles), None)
-        guard = build.all_of(dict.fromkeys([*(rule for rule, _ in rules), *(offsets or ())]))
+        based = [build.eq(build.mod(ir.Address(root), SURFACE_ALIGNMENT), 0)] * (root.align < SURFACE_ALIGNMENT)
+        guard = build.all_of(dict.fromkeys([*based, *(rule for rule, _ in rules), *(offsets or ())]))
+        width, pitch = build.mul(width, size), build.mul(pitch, size)
         return Surface(load, read, hint, columns, rows, first.expr(), width, height, pitch, guard) if hint else None
 
 
@@ -123,16 +124,20 @@ def _reads_memory(offset: Polynomial) -> bool:
 
 
 def _rules(root: ir.Buffer, width: ir.Expr, height: ir.Expr, pitch: ir.Expr) -> Iterator[tuple[ir.Expr, Obstacle]]:
-    """What a 2D message needs, each with what to say if it is known not to hold."""
-    known_width, known_pitch = (build.integer_value(each) or 0 for each in (width, pitch))
-    if root.align < SURFACE_ALIGNMENT:
-        yield build.eq(build.mod(ir.Address(root), SURFACE_ALIGNMENT), 0), Obstacle("alignment", "")
-    reason = f"its pitch of {known_pitch} bytes is no multiple of {PITCH_ALIGNMENT}"
-    fix = padding(root, known_pitch, PITCH_ALIGNMENT) if known_pitch > 0 else None
-    yield build.eq(build.mod(pitch, PITCH_ALIGNMENT), 0), Obstacle("pitch", reason, fix)
-    reason = f"its rows of {known_width} bytes are no multiple of 4, or shorter than {ROW_BYTES}"
-    wanted = max(-(-known_width // 4) * 4, ROW_BYTES) // root.dtype.itemsize
-    fits = build.all_of([build.ge(width, ROW_BYTES), build.eq(build.mod(width, 4), 0)])
-    yield fits, Obstacle("width", reason, f"make the loop along its rows {wanted} long")
-    yield build.ge(pitch, width), Obstacle("pitch", "its rows overlap or run backwards")
-    yield build.le(build.maximum(pitch, height), LARGEST_SURFACE), Obstacle("surface", "it is larger than a surface")
+    """What a 2D message needs of extents in elements, each with what to say if it is known not to hold."""
+    size = root.dtype.itemsize
+    width_bytes, pitch_bytes = (size * (build.integer_value(each) or 0) for each in (width, pitch))
+
+    def is_multiple(elements: ir.Expr, multiple: int) -> ir.Expr:
+        return build.eq(build.mod(elements, multiple // size), 0)
+
+    reason = f"its pitch of {pitch_bytes} bytes is no multiple of {PITCH_ALIGNMENT}"
+    fix = padding(root, pitch_bytes, PITCH_ALIGNMENT) if pitch_bytes > 0 else None
+    yield is_multiple(pitch, PITCH_ALIGNMENT), Obstacle("pitch", reason, fix)
+    reason = f"its rows of {width_bytes} bytes are no multiple of 4, or shorter than {ROW_BYTES}"
+    fix = f"make the loop along its rows {max(-(-width_bytes // 4) * 4, ROW_BYTES) // size} long"
+    yield build.all_of([build.ge(width, ROW_BYTES // size), is_multiple(width, 4)]), Obstacle("width", reason, fix)
+    if pitch != width:
+        yield build.ge(pitch, width), Obstacle("pitch", "its rows overlap or run backwards")
+    fits = build.all_of([build.le(pitch, LARGEST_SURFACE // size), build.le(height, LARGEST_SURFACE)])
+    yield fits, Obstacle("too-large", f"its pitch or its height is past {LARGEST_SURFACE}")

@@ -35,6 +35,7 @@ class Send(NamedTuple):
 class Resources(NamedTuple):
     registers: int  # that each hardware thread is given
     spill_bytes: int
+    private_bytes: int  # of a work-item's arrays that are not in registers
     shared_bytes: int
 
 
@@ -103,8 +104,9 @@ class Zebin:
         kernels = self._section(".ze_info").decode().partition("kernels_misc_info:")[0]
         _, *parts = re.split(r"^  - name: +(\S+)", kernels, flags=re.MULTILINE)
         spills = r"(?:spill_size|usage: +(?:spill_fill|single)_space\s+size)"
+        keys = ("grf_count", spills, r"(?:private_size|usage: +private_space\s+size)", "slm_size")
         return {
-            name: Resources(*(_number(key, text) for key in ("grf_count", spills, "slm_size")))
+            name: Resources(*(_number(key, text) for key in keys))
             for name, text in zip(parts[::2], parts[1::2], strict=True)
         }
 

@@ -37,10 +37,11 @@ class Lines:
     In `body`, LINE is the place across the tile, and NUMBER counts from the start of the loop `along`.
     """
 
-    def __init__(self, builder: Builder, along: Side, across: Side, body: ir.Block) -> None:
+    def __init__(self, builder: Builder, along: Side, across: Side, body: ir.Block, one_pass: bool = True) -> None:
         self.along, self.across, self._loop = along, across, replace(along.loop, body=body)
         share, together = along.length * across.length // GROUP, builder.device.interleave
-        widest = share if together == 1 else along.length // together if along.length >= share * together else 1
+        fits = along.length >= share * together or not one_pass
+        widest = share if together == 1 else along.length // together if fits else 1
         streams = find_streams(builder, [(self._loop, body)], walk.assigned_in(body), min(widest, share))
         width = max((each.width for each in streams), default=1)
         elements = min(share, max(4 * width, 8), along.length // together if width > 1 else share)
@@ -112,8 +113,8 @@ def transposing(nest: Nest, crossing: Sequence[Stream], builder: Builder) -> Gri
     def redirected(expr: ir.Expr) -> ir.Expr:
         return from_tile.get(place(expr), expr) if isinstance(expr, ir.Load) else expr
 
-    load = Lines(builder, sides[0], sides[1], tuple(fills))
-    store = Lines(builder, sides[1], sides[0], walk.rewrite_block(nest.body, redirected))
+    load = Lines(builder, sides[0], sides[1], tuple(fills), one_pass=False)
+    store = Lines(builder, sides[1], sides[0], walk.rewrite_block(nest.body, redirected), one_pass=False)
     body, units = entered(builder, outer, nest.leads[:-2], tiles, (*load.run(), plan.BARRIER, *store.run()))
     for loop in nest.loops:
         builder.spread(loop, "transposed-tiles" if loop is reading or loop is writing else "grid")
