@@ -30,7 +30,7 @@ def compile_job(job: Job) -> Output:
 def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ...]) -> Output:
     source, symbol, exact = job.program.kernel, job.symbol, job.options.math != "fast"
     steering = Steering(source, xe, reads)
-    whole = map_program(job.program, IntelDevice(threads=xe.threads, steering=steering), symbol)
+    whole = map_program(job.program, IntelDevice.of(source, steering), symbol)
     kernels = expanded(whole.kernels, FEATURES)
     if not xe.has_f64:
         _refuse_f64(source, kernels, xe)

@@ -7,11 +7,14 @@ from lanewise.analysis.contraction import Contraction
 from lanewise.gpu.context import Context
 from lanewise.gpu.device import Device
 from lanewise.gpu.nests import Nest
+from lanewise.gpu.sweep import weight
 from lanewise_intel.devices import BLOCK_READ_ALIGNMENT, BLOCK_WRITE_ALIGNMENT, SUBGROUP
 from lanewise_intel.elementwise import elementwise_steps
 from lanewise_intel.layouts import fitted
 from lanewise_intel.product import product_steps
 from lanewise_intel.steering import Steering
+
+_HEAVY = 80  # about four math functions
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,12 @@ class IntelDevice(Device):
     widths: tuple[int, ...] = (16, 1)
     elements_per_round: int = 4  # each scattered load holds four registers of addresses
     fewest_alone: int | None = 1024
+
+    @classmethod
+    def of(cls, kernel: ir.Kernel, steering: Steering) -> "IntelDevice":
+        """Arithmetic hides the latency of a heavy kernel's loads, so more copies of it would only slow the compile."""
+        elements = 4 if weight(kernel.body) > _HEAVY else 8
+        return cls(threads=steering.xe.threads, elements_per_thread=elements, steering=steering)
 
     def stream_width(self, access: ir.Load | ir.Store, loop: ir.For, stored: bool) -> int:
         hint = self.steering.block_hint(access, loop)

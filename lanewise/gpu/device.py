@@ -26,7 +26,7 @@ class Device:
     # The threads that make one wide access together. With 1, a thread's elements are neighbours. With n, the access
     # names the first element of all n threads, and thread t of them gets the elements t, t + n, t + 2n, ...
     interleave: int = 1
-    elements_per_round: int = 16  # of a team's thread, in the variant that has no wide access
+    elements_per_round: int = 16  # the most that a thread takes at once in the variant that has no wide access
     fewest_alone: int | None = None  # from so many results on, each thread combines the slices of its own
 
     def widest(self, dtype: ir.Type, stored: bool) -> int:

@@ -10,7 +10,7 @@ from lanewise.gpu.context import exposed
 from lanewise.gpu.nests import Nest, entered, has
 from lanewise.gpu.sums import in_order
 from lanewise.gpu.sweep import Round, Sweep
-from lanewise.gpu.team import TeamCode, dealt_out, team_size
+from lanewise.gpu.team import ELEMENTS, TeamCode, dealt_out, team_size
 from lanewise.ir import build, walk
 
 
@@ -22,9 +22,8 @@ def per_thread(nest: Nest, builder: Builder) -> Grid:
     """Neighbouring threads take neighbouring iterations of the nest's last loop."""
     context, device = builder.context, builder.device
     *outer, axis = nest.loops
-    sweep = Sweep(
-        builder, replace(axis, body=in_order(context, (*nest.leads[-1], *nest.body))), device.elements_per_thread
-    )
+    elements = min(device.elements_per_thread, device.elements_per_round if builder.width == 1 else ELEMENTS)
+    sweep = Sweep(builder, replace(axis, body=in_order(context, (*nest.leads[-1], *nest.body))), elements)
     registers, most = sweep.registers, context.most_trips(axis)
     size: ir.Expr = build.const(device.group)
     if has(nest.body, ir.Define) or (outer and registers.chunks == 1):
