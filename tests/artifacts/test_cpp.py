@@ -18,6 +18,7 @@ from lanewise.vector import costs
 
 EXAMPLES = int(os.environ.get("LANEWISE_TEST_EXAMPLES", 12))
 FIRST = 1000 * int(os.environ.get("LANEWISE_TEST_SEED", 0))
+WINDOWS_HEADERS = "limits malloc.h math.h memory new omp.h stdlib.h string.h type_traits utility"
 STRICT = ("-pedantic-errors", "-Werror=vla")
 
 SUMS = """
@@ -123,7 +124,7 @@ def test_clang_in_msvc_mode_builds_and_exports_it(tmp_path, form, flags):
     """Microsoft's headers are not to be had here, so a few declarations stand in for them."""
     texts = [cpp_of(source, cxx_compiler=form) for source in (SUMS, CORPUS["layer_norm"], CORPUS["conversions"])]
     stand_ins = Path(__file__).with_name("windows_headers.hpp").read_text()
-    for header in ("limits", "math.h", "memory", "new", "omp.h", "stdlib.h", "string.h", "type_traits", "utility"):
+    for header in WINDOWS_HEADERS.split():
         (tmp_path / header).write_text('#include "all.hpp"\n')
     (tmp_path / "all.hpp").write_text(stand_ins)
     for at, text in enumerate(texts):

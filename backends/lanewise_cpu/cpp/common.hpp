@@ -38,6 +38,20 @@ LW_INLINE lw_vec<T, N> lw_insert(lw_vec<T, N> a, int64_t k, Value value) {
     return a;
 }
 
+//- abs
+template <class T, int N>
+LW_INLINE lw_vec<T, N> lw_abs(lw_vec<T, N> a) { return lw_max(a, -a); }
+
+//- fabs: bitcast mask
+template <class T, int N>
+LW_INLINE lw_vec<T, N> lw_fabs(lw_vec<T, N> a) {
+    return lw_bitcast<T>(lw_bitcast<lw_signed<T>>(a) & lw_mask<T, N>(INT64_MAX >> (64 - 8 * sizeof(T))));
+}
+
+//- isnan
+template <class T, int N>
+LW_INLINE lw_mask<T, N> lw_isnan(lw_vec<T, N> a) { return a != a; }
+
 //- nan_extreme: select
 // Gives NaN if either is.
 template <class T, int N>

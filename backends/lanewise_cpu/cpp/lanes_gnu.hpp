@@ -71,8 +71,10 @@ LW_INLINE void lw_store(T* to, lw_vec<T, N> a) {
 template <class T, int N>
 LW_INLINE void lw_stream(T* to, lw_vec<T, N> a) {
     if constexpr (lw_is_split<T, N>) lw_stream(to, a.low), lw_stream(to + N / 2, a.high);
-#if defined(__AVX2__)
+#if defined(__AVX512BW__)
     else if constexpr (sizeof a == 64) _mm512_stream_si512((__m512i*)to, (__m512i)a.raw);
+#endif
+#if defined(__AVX2__)
     else if constexpr (sizeof a == 32) _mm256_stream_si256((__m256i*)to, (__m256i)a.raw);
 #endif
 #if defined(__SSE2__)
@@ -99,9 +101,11 @@ __attribute__((noinline)) void lw_copy_where(T* to, const T* from, lw_vec<M, N> 
 template <class T, class M, int N>
 LW_INLINE lw_vec<T, N> lw_load_where(const T* from, lw_vec<M, N> mask) {
     if constexpr (lw_is_split<T, N>) return {lw_load_where(from, mask.low), lw_load_where(from + N / 2, mask.high)};
-#if defined(__AVX2__)
+#if defined(__AVX512BW__)
     else if constexpr (sizeof mask == 64)
         return (lw_raw<T, N>)_mm512_maskz_loadu_epi8(_mm512_movepi8_mask((__m512i)mask.raw), from);
+#endif
+#if defined(__AVX2__)
     else if constexpr (sizeof mask == 32 && sizeof(T) >= 4)
         return (lw_raw<T, N>)_mm256_maskload_epi32((const int*)from, (__m256i)mask.raw);
 #endif
@@ -116,9 +120,11 @@ LW_INLINE lw_vec<T, N> lw_load_where(const T* from, lw_vec<M, N> mask) {
 template <class T, class M, int N>
 LW_INLINE void lw_store_where(T* to, lw_vec<T, N> a, lw_vec<M, N> mask) {
     if constexpr (lw_is_split<T, N>) lw_store_where(to, a.low, mask.low), lw_store_where(to + N / 2, a.high, mask.high);
-#if defined(__AVX2__)
+#if defined(__AVX512BW__)
     else if constexpr (sizeof a == 64)
         _mm512_mask_storeu_epi8(to, _mm512_movepi8_mask((__m512i)mask.raw), (__m512i)a.raw);
+#endif
+#if defined(__AVX2__)
     else if constexpr (sizeof a == 32 && sizeof(T) >= 4)
         _mm256_maskstore_epi32((int*)to, (__m256i)mask.raw, (__m256i)a.raw);
 #endif
@@ -180,8 +186,10 @@ LW_INLINE lw_vec<T, N> lw_$name(lw_vec<T, N> a, lw_vec<T, N> b) {
 template <class M, int N>
 LW_INLINE bool lw_any(lw_vec<M, N> mask) {
     if constexpr (lw_is_split<M, N>) return lw_any(mask.low | mask.high);
-#if defined(__AVX2__)
+#if defined(__AVX512BW__)
     else if constexpr (sizeof mask == 64) return _mm512_movepi8_mask((__m512i)mask.raw);
+#endif
+#if defined(__AVX2__)
     else if constexpr (sizeof mask == 32) return _mm256_movemask_epi8((__m256i)mask.raw);
 #endif
     else {

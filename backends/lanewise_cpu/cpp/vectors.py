@@ -105,7 +105,7 @@ class VectorPrinter(Printer):
                 name = "truncate" if op.code is Opcode.TO_INT else op.code.name.lower()
                 return self._template(name, self.expression(first), of=self.type_name(type_.element))
             case Opcode.ABS:
-                return self.expression(_magnitude(first))
+                return self._magnitude(type_, self.expression(first))
             case Opcode.NEG | Opcode.NOT:
                 return self._prefix("-" if op.code is Opcode.NEG else "~", self.expression(first))
             case Opcode.SHL | Opcode.SHR if not isinstance(count := op.args[1], ir.Const):
@@ -116,6 +116,16 @@ class VectorPrinter(Printer):
         if op.code in _OPERATORS:
             return self._infix(op.code, *args)
         return self._function(op.code, type_, args)
+
+    def _magnitude(self, type_: ir.Type, value: Code) -> Code:
+        if type_.is_float:
+            self.support.need("operator", op="&")
+            return self._template("fabs", value)
+        if not type_.is_signed:
+            return value
+        self.support.need("prefix_operator", op="-")
+        self.support.need("extreme", name="max", op=">")
+        return self._template("abs", value)
 
     def _function(self, code: Opcode, type_: ir.Type, args: Sequence[Code]) -> Code:
         name = _FUNCTIONS.get(code, code.name.lower())
@@ -153,7 +163,8 @@ class VectorPrinter(Printer):
         first, bits = op.args[0], lanes.bits
         if _compares_numbers(op):
             if op.code is Opcode.ISNAN:
-                return self._infix(Opcode.NE, self.expression(first), self.expression(first))
+                self.support.need("comparison", op="!=")
+                return self._template("isnan", self.expression(first))
             if op.code is Opcode.CAST:
                 return self.mask(_nonzero(first), bits)
             return self._infix(op.code, *map(self.expression, op.args))
@@ -248,12 +259,3 @@ def _whole_load(expr: ir.Expr) -> ir.Load | None:
 
 def _nonzero(value: ir.Expr) -> ir.Expr:
     return build.op(Opcode.NE, value, build.const(0, value.type))
-
-
-def _magnitude(value: ir.Expr) -> ir.Expr:
-    type_ = value.type
-    if not type_.is_float:
-        return build.op(Opcode.MAX, value, build.op(Opcode.NEG, value)) if type_.is_signed else value
-    bits = ir.Type("i", type_.bits, type_.lanes)
-    unsigned = build.op(Opcode.AND, ir.Op(Opcode.BITCAST, (value,), bits), build.const(bits.highest, bits))
-    return ir.Op(Opcode.BITCAST, (unsigned,), type_)
