@@ -4,13 +4,26 @@ from functools import cache
 
 from lanewise.llvm.binutils import run_tool
 from lanewise.llvm.codegen import assemble
-from lanewise.llvm.imports import OPENMP, imports_of
+from lanewise.llvm.imports import LIBC, OPENMP, imports_of, undefined_symbols
 from lanewise.llvm.targets import Target
 
 
 def link(object_file: bytes, soname: str, target: Target) -> bytes:
     uses_openmp = not set(imports_of(object_file)).isdisjoint(OPENMP)
     return _shared({"kernel.o": object_file, **({"gomp.so": _openmp_stub(target)} if uses_openmp else {})}, soname)
+
+
+def link_foreign(object_file: bytes, soname: str, target: Target) -> bytes:
+    """For code that came as LLVM IR. It may import anything, and its own symbols are never taken from elsewhere."""
+    may_use_libm = not set(undefined_symbols(object_file)) <= set(LIBC)
+    return _shared(
+        {"kernel.o": object_file, **({"m.so": _libm_stub(target)} if may_use_libm else {})}, soname, "-Bsymbolic"
+    )
+
+
+@cache
+def _libm_stub(target: Target) -> bytes:
+    return _shared({"stub.o": assemble("", target)}, "libm.so.6")
 
 
 @cache
@@ -20,6 +33,6 @@ def _openmp_stub(target: Target) -> bytes:
     return _shared({"stub.o": assemble("".join(functions), target)}, "libgomp.so.1")
 
 
-def _shared(inputs: dict[str, bytes], soname: str) -> bytes:
+def _shared(inputs: dict[str, bytes], soname: str, *more: str) -> bytes:
     flags = ("-shared", "-z", "noexecstack", "--no-dependent-libraries", "--threads=1", "-soname", soname)
-    return run_tool("ld.lld", flags, inputs)
+    return run_tool("ld.lld", (*flags, *more), inputs)

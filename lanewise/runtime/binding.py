@@ -70,9 +70,11 @@ class Binder:
             array = self._view(value)
         except KernelError as error:
             raise KernelError(f"{entry.name}: {error}") from error
-        if array.dtype != entry.dtype:
+        if not entry.shape:
+            _check_pointee(entry, array)
+        elif array.dtype != entry.dtype:
             raise KernelError(f"{entry.name} must hold {entry.dtype}, not {array.dtype}")
-        if len(array.shape) != len(entry.shape):
+        elif len(array.shape) != len(entry.shape):
             raise KernelError(f"{entry.name} must have shape {_listed(entry.shape)}, not {_listed(array.shape)}")
         if entry.is_output and not array.writable:
             raise KernelError(f"{entry.name} is written by the kernel, but the array is read-only")
@@ -84,7 +86,8 @@ class Binder:
         extents: list[tuple[Extent, int]] = []
         strides: list[tuple[Extent, int]] = []
         idle_strides: list[tuple[Extent, int]] = []
-        for entry in self._buffers:
+        shaped = [entry for entry in self._buffers if entry.shape]
+        for entry in shaped:
             array = arrays[entry.name]
             extents += zip(entry.shape, array.shape, strict=True)
             for axis, stride in enumerate(entry.strides):
@@ -100,7 +103,7 @@ class Binder:
         if missing := [name for name in self._sizes if name not in sizes]:
             raise KernelError(f"the arrays do not tell {', '.join(missing)}; pass it by name, as in {missing[0]}=8")
         sizes = {name: sizes[name] for name in self._sizes}
-        for entry in self._buffers:
+        for entry in shaped:
             _check_layout(entry, arrays[entry.name], sizes)
         return {name: _size(name, size) for name, size in sizes.items()}
 
@@ -123,6 +126,15 @@ def integer_range(dtype: str) -> range:
 
 def _stride_counts(array: ArrayView, axis: int) -> bool:
     return array.shape[axis] > 1 and all(array.shape)
+
+
+def _check_pointee(entry: Parameter, array: ArrayView) -> None:
+    """A buffer with no shape is a bare pointer, as in LLVM IR, whose integers have no sign."""
+    if entry.dtype not in ("void", array.dtype, array.dtype.replace("u", "i"), array.dtype.replace("bool", "i8")):
+        raise KernelError(f"{entry.name} must hold {entry.dtype}, not {array.dtype}")
+    dense = (prod(array.shape[axis + 1 :]) * array.itemsize for axis in range(len(array.shape)))
+    if any(_stride_counts(array, axis) and array.strides[axis] != step for axis, step in enumerate(dense)):
+        raise KernelError(f"{entry.name} must be contiguous")
 
 
 def _check_layout(entry: Parameter, array: ArrayView, sizes: Mapping[str, int]) -> None:

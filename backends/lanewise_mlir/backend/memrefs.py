@@ -90,6 +90,8 @@ def viewed(body: Body, source: MemRef, view: ir.Buffer, evaluate: Evaluate) -> M
     """None where only `reinterpreted` can express the view."""
     if 0 in source.type.shape or 0 in _statics(view.shape):
         return None  # MLIR divides by static extents, and refuses an empty slice at the end of an axis
+    if (source.type.strides, source.type.offset) == ((1,), 0):  # to MLIR this is the identity layout, however spelled
+        source = _cast(body, source, MemRefType.dense(view.dtype, source.type.shape))
     match view.origin:
         case ir.Expand(_, groups):
             return _expanded(body, source, view, groups, evaluate)
@@ -99,6 +101,12 @@ def viewed(body: Body, source: MemRef, view: ir.Buffer, evaluate: Evaluate) -> M
         case ir.Slice() as origin:
             return _sliced(body, source, view, origin, evaluate)
     return None
+
+
+def _cast(body: Body, source: MemRef, type_: MemRefType) -> MemRef:
+    if type_ == source.type:
+        return source
+    return MemRef(body.value(f"memref.cast {source.name} : {source.type} to {type_}"), type_)
 
 
 def _groups(groups: Sequence[Sequence[int]]) -> str:
@@ -114,10 +122,10 @@ def _expanded(
     extents = tuple(_times(part[0], _strides(part, 1)[0]) for part in parts)
     if any(None not in pair and pair[0] != pair[1] for pair in zip(extents, source.type.shape, strict=True)):
         return None
-    if extents != source.type.shape:  # an axis is static exactly if its whole group is
-        old = source.type
-        new = MemRefType.dense(old.dtype, extents) if old.is_identity else replace(old, shape=extents)
-        source = MemRef(body.value(f"memref.cast {source.name} : {old} to {new}"), new)
+    old = source.type  # an axis must be static exactly if its whole group is
+    source = _cast(
+        body, source, MemRefType.dense(old.dtype, extents) if old.is_identity else replace(old, shape=extents)
+    )
     shape = tuple(extent for part in parts for extent in part)
     strides = tuple(s for part, last in zip(parts, source.type.strides, strict=True) for s in _strides(part, last))
     type_ = (

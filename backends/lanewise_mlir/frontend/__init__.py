@@ -20,7 +20,8 @@ _TO_MEMREFS = (
 
 def parse(text: str, entry: str | None, limits: Limits) -> Kernel:
     source = Source(text, limits)
-    with new_context():
+    with new_context() as context:
+        context.allow_unregistered_dialects = True  # so that the check of the module can name their operations
         try:
             module = ir.Module.parse(source.text)
         except ir.MLIRError as error:

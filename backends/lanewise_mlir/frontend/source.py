@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _NAME = re.compile(r"%([\w$.-]+)")
+_UNKNOWN = re.compile(r"Dialect `.*' not found for custom op|custom op '.*' is unknown")
 _LONGEST_AFFINE = 4000  # MLIR parses a flat affine sum by recursion
 _LARGEST_EXPANSION = 16  # times the limit on the source, once aliases are written out
 
@@ -137,5 +138,10 @@ class Source:
         return CompileError(Diagnostic(line, column, code, message))
 
     def errors(self, error: ir.MLIRError, code: str) -> CompileError:
-        found = [self.error(each.location, code, each.message[:500]) for each in error.error_diagnostics[:10]]
+        found = [
+            self.error(
+                each.location, "unsupported-operation" if _UNKNOWN.match(each.message) else code, each.message[:300]
+            )
+            for each in error.error_diagnostics[:10]
+        ]
         return CompileError(*[each.diagnostics[0] for each in found] or [Diagnostic(1, 1, code, "MLIR refused it")])

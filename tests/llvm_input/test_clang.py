@@ -1,0 +1,140 @@
+"""IR as clang emits it from C loops."""
+
+import ctypes
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.tools import need
+
+import lanewise
+from lanewise.runtime.library import open_library
+
+LOOPS = """
+#include <stdbool.h>
+float weights[4] = {1, 2, 3, 4};
+static float square(float x) { return x * x; }
+void loops(const float *restrict x, float *restrict y, const int *restrict at, int n, bool twice) {
+    for (int i = 0; i < n; i++) y[i] = square(x[i]) * (twice ? 2 : 1);
+    for (int i = 2; i < n; i++) y[i] += y[i - 1] - y[i - 2] * 0;
+    for (int i = 0; i < n; i++) y[at[i]] += weights[i & 3];
+#pragma clang loop vectorize(disable)
+    for (int i = 0; i < n; i++) y[i] += 1;
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) y[j] += x[i];
+}
+"""
+DOT = """float dot(const float *x, const float *y, long n) {
+    float s = 0;
+    for (long i = 0; i < n; i++) s += x[i] * y[i];
+    return s;
+}"""
+
+
+def clang(text, *flags):
+    command = [need("clang-22"), "-S", "-emit-llvm", *flags, "-xc", "-", "-o", "-"]
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=True, timeout=60).stdout
+
+
+def compiled(source, **request):
+    return lanewise.compile(source, language="llvm", cache=False, **{"emit": ["library", "asm"]} | request)
+
+
+@pytest.mark.parametrize(
+    "flags", ["-O0 -g", "-O1 -g", "-O2 -g -fno-vectorize -fno-unroll-loops -fno-discard-value-names"]
+)
+def test_each_loop_has_a_decision_that_the_assembly_confirms(flags):
+    source = clang(LOOPS, *flags.split())
+    result = compiled(source)
+    by_line = {decision.details["source_line"]: decision for decision in result.decisions}
+    assert len({decision.id for decision in result.decisions}) == len(result.decisions) == 6
+    assert {line: decision.code for line, decision in by_line.items() if line != 7} == {
+        6: "llvm-vectorizer",
+        8: "unknown-dependence",
+        10: "disabled",
+        11: "outer-loop",
+        12: "llvm-vectorizer",
+    }
+    assert by_line[7].code in ("dependence", "carried-variable")
+    assembly = " ".join(result.artifact("asm").decode().split())
+    for line, operation in ((6, "mul"), (12, "add")):
+        assert by_line[line].details["width"] > 1
+        assert all(each in assembly for each in by_line[line].evidence)
+        assert {name for name in ("mul", "add") if any(name in each for each in by_line[line].evidence)} == {operation}
+        assert source.splitlines()[by_line[line].line - 1].startswith(by_line[line].details["block"] + ":")
+
+    x, at, y = np.float32(np.arange(101) % 5), np.int32(np.arange(101) // 2), np.zeros(101, np.float32)
+    result.load()(x, y, at, 101, True)
+    expected = 2 * x * x
+    expected[1:] = expected[1:].cumsum()
+    np.add.at(expected, at, np.arange(101) % 4 + 1)
+    np.testing.assert_array_equal(y, expected + 1 + x.sum())
+    assert [(each.dtype, each.role) for each in result.signature[:3]] == [
+        ("f32", "in"),
+        ("f32", "inout"),
+        ("i32", "in"),
+    ]
+    with pytest.raises(lanewise.KernelError, match="contiguous"):
+        result.load()(x[::2], y, at, 3, True)
+
+
+def test_code_that_clang_has_vectorized():
+    source = clang("void twice(int *x, long n) { for (long i = 0; i < n; i++) x[i] *= 2; }", "-O2")
+    result = compiled(source)
+    assert [decision.code for decision in result.decisions] == ["already-vectorized", "scalar-remainder"]
+    result.load()(x := np.arange(37, dtype=np.uint32), 37)
+    np.testing.assert_array_equal(x, 2 * np.arange(37))
+
+
+def test_a_sum_keeps_its_order_unless_told_otherwise():
+    source, x = clang(DOT, "-O1"), np.arange(100, dtype=np.float32)
+    (strict,) = compiled(source).decisions
+    assert (strict.code, "fast" in strict.fix) == ("float-order", True)
+    result = compiled(source, options={"math": "fast"})
+    assert [decision.outcome for decision in result.decisions] == ["applied"]
+    result.load()(x, x, 100, out := np.zeros(1, np.float32))
+    original = open_library(result.artifact("library")).dot
+    original.restype = ctypes.c_float
+    assert out[0] == original(x.ctypes, x.ctypes, ctypes.c_long(100)) == x @ x
+
+
+@pytest.mark.parametrize(("real", "suffix", "flags"), [("float", "f", "-O1 -fno-math-errno"), ("double", "", "-O0")])
+def test_math_is_vectorized_and_needs_no_libm(real, suffix, flags):
+    names = ["exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan", "tanh", "sqrt"]
+    stores = "".join(f"y[{at} * 101 + i] = {name}{suffix}(x[i]);" for at, name in enumerate(names))
+    text = f"""#define _GNU_SOURCE
+    #include <math.h>
+    void all(const {real} *restrict x, {real} *restrict y, long n) {{ for (long i = 0; i < 101; i++) {{ {stores}
+        y[1010 + i] = pow{suffix}(x[i], x[i]); sincos{suffix}(x[i], &y[1111 + i], &y[1212 + i]); }} }}"""
+    result = compiled(clang(text, *flags.split()))
+    assert {(each.kind, each.outcome) for each in result.decisions} == {
+        ("vectorize", "applied"),
+        ("struct-return", "applied"),
+    }
+    assert b"libm" not in result.artifact("library")
+    x = np.linspace(0.01, 20, 101).astype(np.float32 if suffix else np.float64)
+    result.load()(x, y := np.zeros((13, 101), x.dtype), 101)
+    wide = np.longdouble(x)
+    expected = [*(getattr(np, name)(wide) for name in names), wide**wide, np.sin(wide), np.cos(wide)]
+    np.testing.assert_allclose(y, np.float64(expected), rtol=8 * np.finfo(x.dtype).eps)
+
+
+def test_a_c_program_links_with_the_header_and_the_library(tmp_path):
+    text = "#include <math.h>\nvoid turn(double *x, int n) { for (int i = 0; i < n; i++) x[i] = atan(x[i]); }"
+    result = compiled(clang(text, "-O1"), emit=["library", "header", "object"])
+    assert [(each.code, each.fix) for each in result.decisions] == [("call", "Make the IR with -fno-math-errno")]
+    result.save(tmp_path)
+    main = '#include "turn.h"\nint main(void) { double x = 1; return turn(&x, 1) || x < 0.785 || x > 0.786; }'
+    command = [need("clang-22"), "-xc", "-", "-L.", "-lturn", "-Wl,-rpath,$ORIGIN", "-o", "main"]
+    subprocess.run(command, input=main, text=True, cwd=tmp_path, check=True, timeout=60)
+    subprocess.run([tmp_path / "main"], check=True, timeout=60)
+
+
+def test_another_cpu_the_same_bytes_and_a_quiet_process(capfd):
+    source = (Path(__file__).parents[2] / "examples/llvm/polar.ll").read_text()
+    first = compiled(source, target="cpu:aarch64")
+    second = compiled("\ufeff" + source.replace("\n", " ; größe ((\r\n"), target="cpu:aarch64")
+    assert (first.artifacts, first.decisions) == (second.artifacts, second.decisions)
+    assert first.decisions[1].details["type"] == "{<4 x float>, <4 x float>}"
+    assert capfd.readouterr().err == ""

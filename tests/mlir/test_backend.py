@@ -1,0 +1,98 @@
+"""The MLIR back end against the interpreter, and its text against stock MLIR."""
+
+import re
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.agree import agree
+from support.corpus import CORPUS, check_corpus_kernel
+from support.random_kernels import check_random_kernel, for_random_kernels
+from support.tools import need
+
+import lanewise
+from lanewise.llvm.targets import TARGETS, host
+from lanewise.vector import costs
+
+SAXPY = "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
+STOCK_PIPELINE = (
+    "--expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-vector-to-llvm --convert-to-llvm"
+)
+
+
+def stock(text, passes=""):
+    command = [need("mlir-opt-22"), *passes.split()]
+    finished = subprocess.run(command, input=text, capture_output=True, timeout=60)
+    assert finished.returncode == 0, finished.stderr.decode()
+    return finished.stdout.decode()
+
+
+def dialects(text):
+    return set(re.findall(r"(?:^|= )\s*(\w+)\.\w+", text, re.MULTILINE))
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Makes small sizes take the paths of large ones: threads, cache blocks and streaming stores."""
+    target = TARGETS[host()]
+    monkeypatch.setattr(costs, "THREAD_WORK", 0)
+    monkeypatch.setitem(TARGETS, host(), replace(target, machine=replace(target.machine, l1=2048, l2=4096, l3=256)))
+
+
+@pytest.mark.parametrize("name", CORPUS)
+def test_corpus(name):
+    text = check_corpus_kernel(name, "mlir", values="wide").artifact("mlir")
+    assert dialects(text.decode()) <= {"arith", "func", "math", "memref", "scf", "vector"}
+    assert dialects(stock(text, f"{STOCK_PIPELINE} --reconcile-unrealized-casts")) == {"llvm"}
+
+
+@pytest.mark.usefixtures("as_if_large")
+@for_random_kernels(16)
+def test_random_kernels_as_if_large(case):
+    check_random_kernel(case, "mlir")
+
+
+@pytest.mark.parametrize("cpu", ["x86-64-v2", "x86-64-v4", "aarch64"])
+def test_other_cpus_need_no_conversion_routines(cpu):
+    result = lanewise.compile(CORPUS["conversions"], target=f"mlir:{cpu}", cache=False)
+    assert result.artifact("library").startswith(b"\x7fELF")
+
+
+def test_decisions_quote_the_assembly_and_output_repeats():
+    kinds = ["mlir", "mlir-lowered", "llvm", "asm", "library", "header"]
+    first, second = (lanewise.compile(SAXPY, target="mlir", emit=kinds, cache=False) for _ in range(2))
+    assert first.artifacts == second.artifacts
+    assembly = " ".join(first.artifact("asm").decode().split())
+    applied = {decision.kind: decision.evidence for decision in first.decisions if decision.outcome == "applied"}
+    assert "GOMP_parallel" in applied["parallelize"][0]
+    assert any("mul" in line for line in applied["vectorize"])
+    assert all(line in assembly for line in applied["vectorize"])
+    stock(first.artifact("mlir-lowered"))
+
+
+def test_without_threads_there_is_no_openmp():
+    result = agree(SAXPY, "mlir", options={"threads": False}, sizes=[{"N": 70}])
+    assert b"gomp" not in result.artifact("library").lower()
+    assert b"scf.parallel" not in result.artifact("mlir")
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_a_thread_reports_a_bad_index():
+    source = "def take(x: f32[M], at: i32[N], y: f32[N]):\n    for i in range(N):\n        y[i] = x[at[i]]\n"
+    agree(source, "mlir", sizes=[{"M": 5, "N": 300}], fill={"at": [0] * 299 + [5]}, refused=True)
+
+
+def test_a_buffer_that_cannot_be_had_is_a_status():
+    source = """
+def kernel(n: i64, y: f32[2]):
+    t = zeros(f32, n, 1024)
+    t[n // 2, 1] = y[0]
+    y[1] = t[n // 3, 1]
+"""
+    kernel = lanewise.compile(source, target="mlir", cache=False).load()
+    for size in (1 << 36, 1 << 46):
+        with pytest.raises(lanewise.KernelError, match="OUT_OF_MEMORY"):
+            kernel(size, np.ones(2, np.float32))
+    kernel(1, y := np.array([3, 0], np.float32))
+    assert y[1] == 3
