@@ -143,7 +143,7 @@ class CudaPrinter(KernelPrinter):
     }
 
     def __init__(self, whole: plan.Plan, symbol: str, exact: bool) -> None:
-        super().__init__(whole, [symbol, f"{symbol}_workspace_bytes"])
+        super().__init__(whole, [symbol, f"{symbol}_workspace_bytes", "atomicMax"])
         self.on_both: set[ir.Function] = set()  # the helpers that the host calls too
         self._exact, self._on_host, self._refuses_with = exact, False, 1
 

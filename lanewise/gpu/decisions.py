@@ -93,14 +93,12 @@ def _missed(context: Context, loop: ir.For, actual: ir.For, identity: str, cost:
         _schedules(context, stmt.var) for stmt in walk.statements(actual.body) if isinstance(stmt, ir.For)
     ):
         cost = "One thread runs all of it, which is slow on a GPU"
+    elif not inside and context.is_parallel(actual):
+        cost = "Those threads run it in order"
     if blocker:
         code, reason, fix = blocker.code, f"{blocker.reason}. {cost}", blocker.fix
     elif not context.is_worth_spreading(actual):
         code, reason, fix = "few-iterations", f"`{name}` has fewer iterations than a sub-group has threads", None
     else:
-        code, reason, fix = (
-            "other-loop",
-            f"Another loop of the nest takes the threads, and each runs `{name}` in order",
-            None,
-        )
+        code, reason, fix = "other-loop", f"Another loop of the nest takes the threads from `{name}`. {cost}", None
     return Decision(identity, "parallelize", "missed", name, loop.loc.line, code, reason, fix)

@@ -6,7 +6,7 @@ from lanewise import ir
 from lanewise.analysis.access import address, sites
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.gpu.context import Context
-from lanewise.gpu.split import can_rename
+from lanewise.gpu.split import is_in_a_layout
 from lanewise.gpu.sums import fused
 from lanewise.ir import build, walk
 
@@ -51,7 +51,7 @@ def _merged(context: Context, outer: ir.For) -> ir.For:
     for stmt in walk.statements(blank):
         if not walk.reads(replace(stmt, indices=()) if isinstance(stmt, ir.Store) else stmt).isdisjoint(pair):
             return outer
-    if not all(can_rename(body, var) for var in pair) or not all(
+    if any(is_in_a_layout(body, var) for var in pair) or not all(
         _is_dense(address(site.access), outer, inner) for site in sites(body)
     ):
         return outer

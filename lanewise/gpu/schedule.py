@@ -14,7 +14,7 @@ from lanewise.gpu import grids, team, tiles
 from lanewise.gpu.builder import capacity, when
 from lanewise.gpu.context import Context, exposed
 from lanewise.gpu.nests import Nest, can_repeat, contiguity, has, loaded_in
-from lanewise.gpu.split import Slicing, can_rename, split
+from lanewise.gpu.split import Slicing, split
 from lanewise.ir import build, walk
 
 SERIAL = "serial"
@@ -82,7 +82,7 @@ class Scheduler:
     def _is_long_reduction(self, loop: ir.For) -> bool:
         context = self.context
         spreads = context.is_worth_spreading(loop) and context.knows(loop.start, loop.stop)
-        return spreads and bool(context.reductions(loop)) and can_rename(loop.body, loop.var)
+        return spreads and bool(context.reductions(loop))
 
     def _is_launched(self, stmt: ir.Stmt) -> bool:
         """Whether it is a grid, or the host can steer it and it holds one."""

@@ -31,9 +31,9 @@ class Split:
     combining: ir.For
 
 
-def can_rename(block: ir.Block, var: ir.Var) -> bool:
-    """A view's layout cannot be rewritten."""
-    return not any(var in walk.variables(*walk.layout(site.access.buffer)) for site in sites(block))
+def is_in_a_layout(block: ir.Block, var: ir.Var) -> bool:
+    """Such as that of a view of one row, where rewriting the block does not reach."""
+    return any(var in walk.variables(*walk.layout(site.access.buffer)) for site in sites(block))
 
 
 def split(context: Context, nest: Nest, loop: ir.For, slicing: Slicing) -> Split:
@@ -84,7 +84,8 @@ def split(context: Context, nest: Nest, loop: ir.For, slicing: Slicing) -> Split
     start = build.add(loop.start, build.mul(done, loop.step))
     stop = build.add(start, build.mul(own, loop.step))
     context.slices[start, stop] = own, length
-    sliced = context.parallel_loop(var, stop, walk.renamed(body, {loop.var: var}), reductions)
+    for_views = (ir.Assign(loop.var, var),) if is_in_a_layout(body, loop.var) else ()
+    sliced = context.parallel_loop(var, stop, (*for_views, *walk.renamed(body, {loop.var: var})), reductions)
     sliced = replace(sliced, start=start, step=loop.step, label=loop.label, loc=loop.loc)
     slices = context.parallel_loop(first, count, (*opening, sliced, *closing))
     combining = context.parallel_loop(second, count, tuple(merging), context.reductions(loop))

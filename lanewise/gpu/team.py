@@ -67,7 +67,7 @@ def resident_loops(context: Context, body: ir.Block) -> list[ir.For]:
     loops = [
         loop for loop in loops if (loop.start, loop.stop, loop.step) == (loops[0].start, loops[0].stop, loops[0].step)
     ]
-    if len(loops) < 2 or not context.is_fixed(loops[0].start, loops[0].stop):
+    if len(loops) < 2 or context.is_lean or not context.is_fixed(loops[0].start, loops[0].stop):
         return []
     run = _run(body, loops)
     between = [stmt for stmt in run if not any(stmt is loop for loop in loops)]

@@ -1,27 +1,46 @@
-"""Random kernels on a device with tiny groups, where sizes that the interpreter can afford reach every schedule."""
+"""Kernels on a device with tiny groups, where sizes that the interpreter can afford reach every schedule."""
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 from lanewise_cuda import nvrtc
 from lanewise_cuda.widths import CudaDevice
+from support.agree import agree, parsed
 from support.random_kernels import check_random_kernel, for_random_kernels
 from support.sanitized import in_both_orders
 from support.tools import need
 
-from lanewise import api
+import lanewise
+
+AWKWARD = Path(__file__).with_name("awkward.lw").read_text().split("\n\n\n")
+SIZES = [(0, 5, 1), (1, 1, 17), (5, 17, 2), (17, 0, 3), (19, 18, 5), (2, 70, 3), (70, 2, 1)]
 
 
-@for_random_kernels(25)
-def test_random_kernels(case):
+@pytest.fixture(scope="module", autouse=True)
+def small_device():
     need("g++")
-    real = CudaDevice.of
+    real, small = CudaDevice.of, {"subgroup": 2, "group": 4, "largest_group": 8, "threads": 64}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            CudaDevice, "of", lambda *target: replace(real(*target), subgroup=2, group=4, largest_group=8, threads=64)
-        )
-        patch.setattr(nvrtc.Nvrtc, "build", lambda *_: nvrtc.Built("", b"", ""))
-        patch.setattr("lanewise.compile", lambda source, **request: api.compile(source, **request, cache=False))
-        check_random_kernel(
-            case, "cuda:sm_90", load=lambda result: in_both_orders(result.load(emulate=True, flags=["-O0"]))
-        )
+        patch.setattr(CudaDevice, "of", lambda *target: replace(real(*target), **small))
+        patch.setattr(nvrtc.Nvrtc, "build", lambda *_: nvrtc.Built("", b"", ""))  # no real device could run it
+        patch.setattr(lanewise, "compile", partial(lanewise.compile, cache=False))
+        yield
+
+
+def emulated(result):
+    return in_both_orders(result.load(emulate=True, flags=["-O0"]))
+
+
+@pytest.mark.parametrize("source", AWKWARD, ids=lambda source: source[4 : source.index("(")])
+def test_awkward_control_flow_and_scratch(source):
+    names = [size.name for size in parsed(source).sizes]
+    sizes = [dict(zip(names, each, strict=False)) for each in SIZES]
+    result = agree(source, "cuda:sm_90", sizes=sizes, values="whole", load=emulated)
+    assert len({decision.id for decision in result.decisions}) == len(result.decisions)
+
+
+@for_random_kernels(20)
+def test_random_kernels(case):
+    check_random_kernel(case, "cuda:sm_90", load=emulated)
