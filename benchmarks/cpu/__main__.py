@@ -70,7 +70,7 @@ def main() -> int:
     args = arguments()
     if args.benchmark in SETS:
         return run_race(args)
-    from benchmarks.cpu import compile_time, small_call
+    from benchmarks.cpu import compile_time, python_call, small_call
 
     if args.benchmark == "compile":
         compile_time.against_gcc(args.kernels or list(SETS["speed"]), args.rounds)
@@ -78,6 +78,8 @@ def main() -> int:
         compile_time.growth(args.rounds)
     else:
         small_call.against_gcc(args.rounds, args.duration)
+        print()
+        python_call.overhead(args.rounds, args.duration)
     return 0
 
 
