@@ -135,6 +135,15 @@ def test_a_kernel_that_stops_compiling_fails_and_is_not_recorded(gate, broken, l
     assert BASELINE.read_bytes() == before
 
 
+def test_a_fault_is_laid_on_its_own_kernel_and_a_helpers_is_reported_once(gate):
+    helper = "def twice(v: f32):\n    return 2 * v\n"
+    before = saxpy("one") + helper + saxpy("two", "twice(x[i])") + saxpy("three")
+    findings = gate.edit(before, before.replace("twice(x[i])", "twice(q)"))
+    assert [(each["kernel"], each["line"]) for each in findings] == [("two", 8)]
+    write("k.lw", before.replace("2 * v", "2 * q"))
+    assert [each["line"] for each in gate.findings("k.lw", "-t", V3)] == [5]
+
+
 def test_a_vanished_kernel_fails_until_it_is_dropped(gate):
     findings = gate.edit(saxpy("one") + saxpy("two"), saxpy("two"))
     assert [(each["code"], each["kernel"]) for each in findings] == [("vanished", "one")]

@@ -68,7 +68,7 @@ def _compile(
     project: Project, files: Mapping[str, tuple[str, Text]], client: Client | None, jobs: int | None, progress: Progress
 ) -> dict[Key, _Compiled]:
     tasks = [
-        (name, Task(text.source, text.language, kernel, target, project.options))
+        (name, Task(text.source_for(kernel), text.language, kernel, target, project.options))
         for name, (_, text) in files.items()
         for kernel in text.kernels or (None,)
         for target in project.targets
@@ -105,7 +105,7 @@ def _findings(project: Project, old: Baseline, now: Mapping[Key, _Compiled], gon
         before = old.get(key)
         if before is None and (moved := homeless[key.kernel, key.target]):
             before = old[moved.pop(0)]
-        # A fault in one kernel stops the others of its file too.
+        # A fault in a helper stops every kernel of its file.
         fault = None if isinstance(compiled.outcome, Result) else (key.file, key.target, compiled.outcome)
         if fault in faults:
             continue

@@ -45,6 +45,9 @@ class Text:
             found[match["plain"] or match["quoted"]] = line
         return found
 
+    def source_for(self, kernel: str | None) -> str:
+        return self.source
+
     def loops(self, kernel: str, lines: Mapping[str, int]) -> tuple[Loop, ...]:
         """`lines` says where each loop that has a decision starts, by its path."""
         return tuple(self._loop(path, lines[path]) for path in sorted(lines, key=lines.__getitem__))
@@ -80,6 +83,14 @@ class PythonText(Text):
     def kernels(self) -> dict[str, int]:
         return {name: node.lineno for name, node in self._functions.items() if is_kernel(node)}
 
+    def source_for(self, kernel: str | None) -> str:
+        """With the other kernels blanked. A compile checks all that it is given, so a long file would take n²."""
+        if kernel is None or len(self.kernels) == 1 or self._is_too_large:
+            return self.source
+        own, shared = self._functions[kernel], self._without_kernels
+        start, stop = own.lineno - 1, own.end_lineno
+        return "\n".join(shared[:start] + self.lines[start:stop] + shared[stop:]).rstrip("\n") + "\n"
+
     def loops(self, kernel: str, lines: Mapping[str, int]) -> tuple[Loop, ...]:
         """Also the loops that have no decision, such as one that a GPU back end has fused with another."""
         paths = {line: path for path, line in lines.items()}
@@ -87,6 +98,20 @@ class PythonText(Text):
         found = {line: replace(loop, path=paths.get(line, loop.path)) for line, loop in own}
         found |= {line: Loop(path) for line, path in paths.items() if line not in found}
         return tuple(found[line] for line in sorted(found))
+
+    @cached_property
+    def _is_too_large(self) -> bool:
+        return len(self.source.encode()) > Limits.from_environment().source_bytes
+
+    @cached_property
+    def _without_kernels(self) -> list[str]:
+        """A kernel that something names stays: that is a fault for the compiler to report."""
+        lines = list(self.lines)
+        named = _names(node for function in self._functions.values() for node in ast.walk(function))
+        for node in (self._functions[name] for name in self.kernels if name not in named):
+            if node.end_lineno and not node.decorator_list:
+                lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
+        return lines
 
     @cached_property
     def _functions(self) -> dict[str, ast.FunctionDef]:
