@@ -9,9 +9,10 @@ from lanewise.analysis.access import Site, by_root
 from lanewise.analysis.accumulators import promote_elements, sink_accumulating_loops
 from lanewise.analysis.bounds import make_safe
 from lanewise.analysis.facts import Blocker, Facts, LoopFacts
+from lanewise.analysis.inductions import with_closed_counters
 from lanewise.analysis.inspector import with_inspector
 from lanewise.analysis.liveness import without_dead_assignments
-from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags
+from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags, without_idle_loops
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.temporaries import fuse_through_temporaries
 from lanewise.ir import Buffer, Check, Expr, Kernel, Var, build, walk
@@ -47,9 +48,9 @@ class Program:
 def analyse(source: Kernel, options: Options) -> Program:
     bound: dict[Var, Expr] = {s: build.const(options.bind[s.name]) for s in source.sizes if s.name in options.bind}
     strict, ranges = options.math == "strict", Ranges(frozenset(source.sizes))
-    kernel = bind_sizes(source, bound)
+    kernel = bind_sizes(replace(source, body=with_closed_counters(source.body)), bound)
     body, size_conditions, promises = make_safe(replace(kernel, body=as_branches(kernel.body)))
-    body = without_dead_assignments(with_inspector(eager_flags(body)))
+    body = without_idle_loops(without_dead_assignments(with_inspector(eager_flags(body, ranges))))
     body = sink_accumulating_loops(body, ranges)
 
     outputs = frozenset(walk.stored_in(body) & set(kernel.buffers))

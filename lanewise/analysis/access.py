@@ -15,6 +15,7 @@ from lanewise.ir import (
     Load,
     Select,
     Slice,
+    Stmt,
     Store,
     Transpose,
     Var,
@@ -53,6 +54,13 @@ def sites(block: Block) -> list[Site]:
                 yield from visit(nested, inside)
 
     return [Site(access, loops, order) for order, (access, loops) in enumerate(visit(block, ()))]
+
+
+def accesses(stmt: Stmt) -> list[Access]:
+    """Those of the statement itself."""
+    loads: list[Access] = [part for part in walk.subexpressions(*walk.operands(stmt)) if isinstance(part, Load)]
+    loads.sort(key=lambda load: load.loc)
+    return [*loads, stmt] if isinstance(stmt, Store) else loads
 
 
 def by_root(block: Block) -> dict[Buffer, list[Site]]:

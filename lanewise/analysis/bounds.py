@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 
 from lanewise.analysis.access import Access, written_as
 from lanewise.analysis.entry import within
+from lanewise.analysis.facts import source_name
 from lanewise.analysis.normalize import exits, leaves
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
@@ -185,8 +186,8 @@ class _Checker:
                 self.settled[index, extent] = context
                 continue
             complaint = (
-                f"{written_as(access)} is out of bounds: `{printer.expression(index)}` leaves"
-                f" range({printer.expression(extent)}), whatever the sizes"
+                f"{written_as(access)} is out of bounds: `{_as_written(index)}` leaves"
+                f" range({_as_written(extent)}), whatever the sizes"
             )
             condition = build.op(Opcode.AND, build.op(Opcode.GE, index, build.ZERO), build.op(Opcode.LT, index, extent))
             obligation = _Obligation(condition, Status.OUT_OF_BOUNDS, access.loc, complaint, index, extent)
@@ -237,12 +238,16 @@ class _Checker:
         promised = list(system.constraints)
         guards = [frame for frame in context if isinstance(frame, _Guard)]
         dropped = guards[:-_MOST_GUARDS]
+        loops: list[For | While] = []
+        inner_guards: list[str] = []
         for frame in context:
+            loops += [frame.loop] if isinstance(frame, _Loop) else []
             match frame:
                 case _Loop(For() as loop, identify):
                     system.enter(loop, identify, now)
                 case _Guard(condition, identify) if frame not in dropped:
                     system.assume(condition, identify)
+                    inner_guards += [system.constraints.pop()] if loops else []
                 case _:
                     system.exact = False
         if obligation.index is None:
@@ -251,17 +256,14 @@ class _Checker:
         else:
             index = system.ring_value(obligation.index, now).text
             failure = f"({index} < 0 or {index} >= {system.value(obligation.extent, now).text})"
-        failing = system.solutions(failure)
+        failing = system.solutions(*inner_guards, failure)
         if failing.is_empty():
             return True
         if not system.exact:
-            return False
-        loops = [frame.loop for frame in context if isinstance(frame, _Loop)]
+            return self._always_overruns(obligation, context) and self._reject(obligation)
         can_finish = all(_only_data_breaks(loop.body) for loop in loops)
         if can_finish and system.solutions().is_subset(failing) and not self._may_wrap_back(obligation):
-            code = "out-of-bounds" if obligation.index else "bad-view"
-            self.errors[Diagnostic(obligation.loc.line, obligation.loc.column, code, obligation.complaint)] = None
-            return True
+            return self._reject(obligation)
         if any(exits(loop.body, Break) for loop in loops):
             return False
         system.constraints = promised + [f"{t.text} >= 0" for e, t in system.parameters.items() if e in self.sizes]
@@ -269,6 +271,24 @@ class _Checker:
         if fails is not None:
             self.entry.setdefault(fails, Check(build.negation(fails), obligation.status, obligation.loc))
         return fails is not None
+
+    def _reject(self, obligation: _Obligation) -> bool:
+        code = "out-of-bounds" if obligation.index else "bad-view"
+        self.errors[Diagnostic(obligation.loc.line, obligation.loc.column, code, obligation.complaint)] = None
+        return True
+
+    def _always_overruns(self, obligation: _Obligation, context: _Context) -> bool:
+        """For products of sizes, which isl does not take: in a plain box of loops, an index reaches its extremes."""
+        ranges = self._ranges(context)
+        is_box = all(abs(loop.step) == 1 and self._is_fixed(*walk.operands(loop)) for loop in ranges.loops)
+        if not (obligation.index and is_box and len(ranges.loops) == len(context)):
+            return False
+        if any(exits(loop.body, Break) for loop in ranges.loops):
+            return False
+        index = Polynomial.of(obligation.index)
+        low, high = ranges.least(index, ranges.loops), ranges.greatest(index, ranges.loops)
+        beyond = [low and -low - 1, high and high - Polynomial.of(obligation.extent)]
+        return any(gap and ranges.is_nonnegative(gap) for gap in beyond)
 
     def _may_wrap_back(self, obligation: _Obligation) -> bool:
         """Whether wrapping is part of the subscript's design, as in a hash, so that it may be in bounds after all."""
@@ -340,9 +360,9 @@ class _Checker:
         loops = (frame.loop for frame in context if isinstance(frame, _Loop))
         return Ranges(self.sizes, [loop for loop in loops if isinstance(loop, For)])
 
-    def _is_fixed(self, expr: Expr) -> bool:
-        """Whether the entry can evaluate it."""
-        return self._is_steady(expr) and walk.variables(expr) <= self.arguments
+    def _is_fixed(self, *exprs: Expr) -> bool:
+        """Whether the entry can evaluate them."""
+        return self._is_steady(*exprs) and walk.variables(*exprs) <= self.arguments
 
     def _is_steady(self, *exprs: Expr, scalars: bool = True) -> bool:
         """Whether only arguments and loop variables decide the values."""
@@ -372,6 +392,10 @@ class _Checker:
             return max((self.changes[name][bisect(self.changes[name], moment) - 1] for name in inputs), default=0)
 
         return identify
+
+
+def _as_written(expr: Expr) -> str:
+    return printer.expression(walk.substitute(expr, {v: Var(source_name(v), v.type) for v in walk.variables(expr)}))
 
 
 def _is_data(condition: Expr) -> bool:

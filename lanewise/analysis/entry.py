@@ -91,8 +91,8 @@ def overlap_checks(
         if a in outputs or b in outputs:
             apart = build.any_of([build.le(_end(a), Address(b)), build.le(_end(b), Address(a))])
             excuses = [_is_empty(a), _is_empty(b), *([_is_same(a, b)] if frozenset((a, b)) in in_place else [])]
-            if not (_is_dense(a) or _is_dense(b)):
-                excuses += [_interleave(a, b, build.mul(stride, a.dtype.itemsize)) for stride in a.strides]
+            if padded := next((buffer for buffer in (a, b) if not _is_dense(buffer)), None):
+                excuses += [_interleave(a, b, build.mul(stride, padded.dtype.itemsize)) for stride in padded.strides]
             yield Check(build.select(apart, build.TRUE, build.any_of(excuses)), Status.OVERLAP, b.loc)
 
 

@@ -1,10 +1,27 @@
 """Moves the checks that need no data into a dry run ahead of the body, so that a refused call writes nothing."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import exits
-from lanewise.ir import Assign, Block, Break, Check, Continue, Expr, For, If, Load, Stmt, Unpack, Var, While, walk
+from lanewise.ir import (
+    Assign,
+    Block,
+    Break,
+    Check,
+    Continue,
+    Define,
+    Expr,
+    For,
+    If,
+    Load,
+    Stmt,
+    Unpack,
+    Var,
+    While,
+    walk,
+)
 from lanewise.status import Status
 
 # The label of the dry run's loops, which are not the author's.
@@ -12,36 +29,55 @@ LABEL = ""
 
 
 def with_inspector(body: Block) -> Block:
-    if not any(isinstance(stmt, Check) for stmt in walk.statements(body)):
+    checks = [stmt for stmt in walk.statements(body) if isinstance(stmt, Check)]
+    if not checks:
         return body
-    slicer = _Slicer(body)
-    dry_run = _pruned(slicer.sliced(body))
-    if not slicer.moved:
-        return body
+    blind = _Slicer(body, lambda load: True)
+    dry_run = blind.sliced(body)
+    # Data may decide only whether a check of the sizes is reached. Then the dry run reads the inputs too; the check
+    # also stays in the body, since an input that is passed as an output as well changes under way.
+    if any(id(check) not in blind.moved and not blind.needs_data(check.condition, counting=True) for check in checks):
+        changing = walk.stored_in(body) | {stmt.buffer for stmt in walk.statements(body) if isinstance(stmt, Define)}
+        dry_run = _Slicer(body, lambda load: load.buffer in changing).sliced(body)
+    dry_run = _pruned(dry_run)
 
     def remaining(block: Block) -> Block:
-        return tuple(walk.map_blocks(stmt, remaining) for stmt in block if id(stmt) not in slicer.moved)
+        return tuple(walk.map_blocks(stmt, remaining) for stmt in block if id(stmt) not in blind.moved)
 
-    return walk.renamed(
-        dry_run, {var: Var(f"{var.name}.dry", var.type) for var in walk.assigned_in(dry_run)}
-    ) + remaining(body)
+    names = {var: Var(f"{var.name}.dry", var.type) for var in walk.assigned_in(dry_run)}
+    return walk.renamed(dry_run, names) + remaining(body)
 
 
 class _Slicer:
-    def __init__(self, body: Block) -> None:
+    """Keeps what does not depend on a load that `is_unknown`."""
+
+    def __init__(self, body: Block, is_unknown: Callable[[Load], bool]) -> None:
+        self.is_unknown = is_unknown
         self.tainted: set[Var] = set()
         self.moved: set[int] = set()
+        loops = (stmt for stmt in walk.statements(body) if isinstance(stmt, For))
+        self._counted = {
+            loop.var
+            for loop in loops
+            if not any(isinstance(p, Load) for p in walk.subexpressions(*walk.operands(loop)))
+        }
         known = -1
         while known < len(self.tainted):
             known = len(self.tainted)
             self._taint(body, False)
 
-    def _needs_data(self, *exprs: Expr) -> bool:
-        return any(isinstance(part, Load) or part in self.tainted for part in walk.subexpressions(*exprs))
+    def needs_data(self, *exprs: Expr, counting: bool = False) -> bool:
+        """With `counting`, a loop's variable is known even if data can end the loop early."""
+        tainted = self.tainted - self._counted if counting else self.tainted
+        parts = walk.subexpressions(*exprs)
+        return any(
+            self.is_unknown(part) if isinstance(part, Load) else isinstance(part, Var) and part in tainted
+            for part in parts
+        )
 
     def _is_steered(self, stmt: Stmt) -> bool:
         """Whether data decides if, or how often, the statement's blocks run."""
-        return self._needs_data(*walk.operands(stmt)) or (
+        return self.needs_data(*walk.operands(stmt)) or (
             isinstance(stmt, For | While) and self._jumps(stmt.body, Break)
         )
 
@@ -67,9 +103,7 @@ class _Slicer:
                 match stmt:
                     case Check():
                         self.moved.add(id(stmt))
-                        kept.append(
-                            replace(stmt, status=Status.OUT_OF_BOUNDS) if stmt.status is Status.BAD_INDEX else stmt
-                        )
+                        kept.append(replace(stmt, status=Status.OUT_OF_BOUNDS) if _is_of_sizes(stmt) else stmt)
                     case Assign() | Unpack() if self.tainted.isdisjoint(walk.writes(stmt)):
                         kept.append(stmt)
                     case For() | While():
@@ -81,9 +115,21 @@ class _Slicer:
         return tuple(kept)
 
 
+def _is_of_sizes(check: Check) -> bool:
+    return check.status is Status.BAD_INDEX and not any(
+        isinstance(p, Load) for p in walk.subexpressions(check.condition)
+    )
+
+
 def _pruned(block: Block) -> Block:
     def useful(inner: Block) -> Block:
         stmts = (walk.map_blocks(stmt, useful) for stmt in inner)
-        return tuple(stmt for stmt in stmts if not walk.blocks(stmt) or any(walk.blocks(stmt)))
+        return tuple(stmt for stmt in stmts if _matters(stmt))
 
     return useful(without_dead_assignments(useful(without_dead_assignments(block))))
+
+
+def _matters(stmt: Stmt) -> bool:
+    if isinstance(stmt, For | While):
+        return any(isinstance(inner, Check | Assign | Unpack) for inner in walk.statements(stmt.body))
+    return not isinstance(stmt, If) or bool(stmt.then or stmt.otherwise)

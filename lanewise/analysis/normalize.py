@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from lanewise.analysis.ranges import Ranges
 from lanewise.ir import (
     Assign,
     Block,
@@ -162,6 +163,14 @@ def as_branches(block: Block, ends_iteration: bool = False, depth: int = 0) -> B
             case Assign(target, Select(condition, a, b), loc) if target in (a, b) and a != b:
                 test, value = (condition, a) if b == target else (build.negation(condition), b)
                 stmt = If(test, (Assign(target, value, loc),), (), loc)
+            case Assign(target, Select(condition, a, b), loc) if target in walk.variables(a) & walk.variables(b):
+                stmt = If(condition, (Assign(target, a, loc),), (Assign(target, b, loc),), loc)
+            case Assign(target, Var() as copied) if result and _sets(result[-1], copied, reading=target):
+                # `u = t + x; t = u` is an update of t, and u is then most often dead.
+                result[-1] = Assign(target, walk.operands(result[-1])[0], result[-1].loc)
+                stmt = Assign(copied, target, stmt.loc)
+            case If(Const(taken)) if walk.blocks(stmt)[bool(taken)]:
+                stmt = If(build.TRUE, stmt.then if taken else stmt.otherwise, (), stmt.loc)
             case Continue() if ends_iteration:
                 break
             case If() if ends_iteration and not is_last and depth < 32 and exits((stmt,), Continue):
@@ -178,19 +187,31 @@ def as_branches(block: Block, ends_iteration: bool = False, depth: int = 0) -> B
     return tuple(result)
 
 
-def eager_flags(block: Block) -> Block:
-    """Turns `found = found or c` into a bitwise update. Run it once every access is known to be safe."""
+def _sets(stmt: Stmt, var: Var, reading: Var) -> bool:
+    return isinstance(stmt, Assign) and stmt.target == var and reading in walk.reads(stmt)
+
+
+def eager_flags(block: Block, ranges: Ranges) -> Block:
+    """Turns `found = found or c` into a bitwise update, where `c` needs no guard."""
+
+    def is_plain(flag: Var, a: Expr, b: Expr) -> bool:
+        parts = walk.subexpressions(b)
+        axes = (axis for p in parts if isinstance(p, Load) for axis in zip(p.indices, p.buffer.shape, strict=True))
+        is_safe = not any(isinstance(part, Call) for part in parts) and all(ranges.contains(*axis) for axis in axes)
+        return flag in (a, b) and flag.type.is_bool and is_safe
 
     def eager(stmt: Stmt) -> Stmt:
         match stmt:
-            case Assign(flag, Select(a, Const(True), b)) if flag in (a, b) and _is_plain(a, b, flag):
+            case Assign(flag, Select(a, Const(True), b)) if is_plain(flag, a, b):
                 return replace(stmt, value=build.op(Opcode.OR, a, b))
-            case Assign(flag, Select(a, b, Const(False))) if flag in (a, b) and _is_plain(a, b, flag):
+            case Assign(flag, Select(a, b, Const(False))) if is_plain(flag, a, b):
                 return replace(stmt, value=build.op(Opcode.AND, a, b))
-        return walk.map_blocks(stmt, eager_flags)
+        inside = ranges.inside(stmt) if isinstance(stmt, For) else ranges
+        return walk.map_blocks(stmt, lambda inner: eager_flags(inner, inside))
 
     return tuple(map(eager, block))
 
 
-def _is_plain(a: Expr, b: Expr, flag: Var) -> bool:
-    return flag.type.is_bool and not any(isinstance(part, Call) for part in walk.subexpressions(a, b))
+def without_idle_loops(block: Block) -> Block:
+    stmts = (walk.map_blocks(stmt, without_idle_loops) for stmt in block)
+    return tuple(stmt for stmt in stmts if not isinstance(stmt, For) or stmt.body)

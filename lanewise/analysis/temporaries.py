@@ -1,13 +1,13 @@
 """Fuses the loops around local buffers, and shrinks each buffer to what one iteration needs: a row, or a variable."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 from math import prod
 from typing import NamedTuple
 
-from lanewise.analysis.access import Access, frames
+from lanewise.analysis.access import Access, Site, by_root, frames
 from lanewise.analysis.fusion import fuse_loops, is_product
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import exits
@@ -52,6 +52,7 @@ def fuse_through_temporaries(
         if not (fused or variables):
             break
         block = without_dead_assignments(_shrunk(block, variables, numbers))
+    block = _in_outputs(block, in_place)
     return _shrunk(block, [each if each.pays else each.whole for each in _temporaries(block)], numbers), hosts
 
 
@@ -89,10 +90,7 @@ def _without_views_of_locals(block: Block) -> Block:
         root = load.buffer.root
         return replace(load, buffer=root, indices=frames(load)[root]) if load.buffer in gone else load
 
-    def kept(inner: Block) -> Block:
-        return tuple(walk.map_blocks(s, kept) for s in inner if not (isinstance(s, Define) and s.buffer in gone))
-
-    return kept(_map_accesses(block, in_root)) if gone else block
+    return _without(_map_accesses(block, in_root), gone) if gone else block
 
 
 def _hoisted(block: Block) -> Block:
@@ -172,8 +170,7 @@ def _temporaries(block: Block) -> list[_Temporary]:
                 defines.pop(stmt.buffer.root, None)
             elif isinstance(stmt, Define):
                 defines[stmt.buffer] = stmt, len(path)
-            loads = [part for part in walk.subexpressions(*walk.operands(stmt)) if isinstance(part, Load)]
-            for access in (*loads, stmt) if isinstance(stmt, Store) else loads:
+            for access in accesses(stmt):
                 if access.buffer in defines:
                     uses[access.buffer].append(_Use(access, path[defines[access.buffer][1] :]))
             for nested in walk.blocks(stmt):
@@ -195,6 +192,49 @@ def _divided(define: Define, uses: list[_Use]) -> _Temporary:
         axes.remove(own[0])
         loops.append(loop)
     return _Temporary(define, uses, tuple(loops), tuple(axes))
+
+
+def _in_outputs(block: Block, in_place: frozenset[frozenset[Buffer]]) -> Block:
+    """Keeps a row in the output that is computed from it, whose cache misses then overlap the work on the row."""
+    sites, homes = by_root(block), dict[Buffer, Buffer]()
+    local = {stmt.buffer for stmt in walk.statements(block) if isinstance(stmt, Define)}
+    for each in _temporaries(block):
+        buffer, (first, first_path), (last, path) = each.define.buffer, each.uses[0], each.uses[-1]
+        if not (each.loops and each.axes and each.is_written_first and path and isinstance(loop := path[-1], For)):
+            continue
+        *earlier, store = loop.body
+        if not isinstance(store, Store) or (output := store.buffer).root in local or output.origin:
+            continue
+        # The last nest must be like the first, which covers the row, and be all that touches the output.
+        spans = [[(e.start, e.stop, e.step) if isinstance(e, For) else None for e in p] for p in (first_path, path)]
+        is_alike = spans[0] == spans[1] and (output.shape, output.dtype) == (buffer.shape, buffer.dtype)
+        if not is_alike or len(sites[output]) > 1 or first_path[-1] is loop or len(path) != len(each.loops) + 1:
+            continue
+        reads = [use.access for use in each.uses if use.path[-1] is loop]
+        if not all(isinstance(stmt, Assign) for stmt in earlier) or any(r.indices != store.indices for r in reads):
+            continue
+        # An input that may be the output's own array must have been read by the time that the row is written.
+        written = next(site for site in sites[buffer] if site.access is first)
+        shared = [site for pair in in_place if output in pair for other in pair - {output} for site in sites.get(other, ())]
+        if loop.var in last.indices and output not in homes.values() and all(_precedes(site, written) for site in shared):
+            homes[buffer] = output
+
+    def moved(load: Load) -> Load:
+        return replace(load, buffer=homes[load.buffer]) if load.buffer in homes else load
+
+    return _without(_map_accesses(block, moved), homes) if homes else block
+
+
+def _precedes(site: Site, store: Site) -> bool:
+    is_beside = bool(site.loops) and site.loops[-1] is store.loops[-1]
+    is_same = site.access.indices == store.access.indices and not site.access.buffer.origin
+    is_inside = any(loop is store.loops[-1] for loop in site.loops)
+    return site.order < store.order and (not is_inside or (is_beside and is_same))
+
+
+def _without(block: Block, buffers: Container[Buffer]) -> Block:
+    kept = (stmt for stmt in block if not (isinstance(stmt, Define) and stmt.buffer in buffers))
+    return tuple(walk.map_blocks(stmt, lambda inner: _without(inner, buffers)) for stmt in kept)
 
 
 def _shrunk(block: Block, temporaries: list[_Temporary], numbers: Iterator[int]) -> Block:

@@ -19,6 +19,7 @@ class Flow:
     def __init__(self) -> None:
         self.assigned: dict[str, None] = {}  # in order, so that a branch's names can be taken back
         self.reachable = True
+        self.set_by_loops: set[str] = set()  # have a value after a `for` loop, unless that had no iterations
         self.loops: list[Loop] = []
 
     def has(self, name: str) -> bool:

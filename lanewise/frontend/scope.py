@@ -57,6 +57,7 @@ class Scope:
         self.buffers: dict[str, Buffer] = {}
         self.ended_buffers: set[str] = set()
         self.variables_read: list[str] = []
+        self.zeroed: list[str] = []  # the variables that start as 0, since a loop may never set them
         self.result_count = 0
         self.replaying = False  # statements are being retyped out of order; see inference.py
         self._block_buffers: set[str] = set()
@@ -95,9 +96,18 @@ class Scope:
             self._meanings[node] = self.buffers.get(name) or Value(self.fixed[name])
             return self._meanings[node]
         if name not in self.kinds.of or not (self.replaying or self.flow.has(name)):
-            raise self.source.error(node, "unassigned", self._why_unassigned(name))
+            self._excuse_unassigned(node)
         self.variables_read.append(name)
         return Value(self.variable(name), self.kinds.of[name].weak)
+
+    def _excuse_unassigned(self, node: ast.Name) -> None:
+        name = node.id
+        if name not in self.flow.set_by_loops:
+            raise self.source.error(node, "unassigned", self._why_unassigned(name))
+        if name not in self.zeroed:
+            self.zeroed.append(name)
+            message = f"`{name}` is 0 here if the loop that sets it has no iterations; set it before that loop"
+            self.arithmetic.warnings.append(self.source.diagnostic(node, "set-only-in-loop", message))
 
     def _why_unassigned(self, name: str) -> str:
         if name in self.ended_buffers:

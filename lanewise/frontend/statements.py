@@ -140,7 +140,9 @@ class Statements:
         first, last = build.integer_value(start), build.integer_value(stop)
         runs = first is not None and last is not None and bool(range(first, last, step))
         end = self.flow.rewind(loop.mark, reachable)
-        self.flow.join([end, loop.breaks, loop.continues] if runs else [self.flow.gain(loop.mark)])
+        paths = [path for path in (end, loop.breaks, loop.continues) if path is not None]
+        self.flow.set_by_loops |= set.intersection(*paths) if paths else set()
+        self.flow.join(paths if runs else [self.flow.gain(loop.mark)])
         self.builder.emit(For(var, start, stop, step, (*copy, *body), label, loc))
 
     def _while(self, node: ast.While) -> None:

@@ -44,7 +44,6 @@ def to_assembly(text: str, target: Target) -> str:
         passes.add_aggressive_dce_pass()
         passes.add_simplify_cfg_pass()
         passes.add_instruction_combine_pass()
-        passes.add_new_gvn_pass()
         passes.add_loop_rotate_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=2)))

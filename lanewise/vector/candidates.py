@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lanewise.analysis import Blocker, Facts
-from lanewise.analysis.access import Access, stride, written_as
+from lanewise.analysis.access import Access, accesses, stride, written_as
 from lanewise.analysis.facts import explain
 from lanewise.ir import (
     F32,
@@ -88,13 +88,6 @@ def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Ex
 
 def _power_of_two(at_most: int) -> int:
     return 1 << at_most.bit_length() - 1
-
-
-def accesses(stmt: Stmt) -> list[Access]:
-    """Those of the statement itself."""
-    loads: list[Access] = [part for part in walk.subexpressions(*walk.operands(stmt)) if isinstance(part, Load)]
-    loads.sort(key=lambda load: load.loc)
-    return [*loads, stmt] if isinstance(stmt, Store) else loads
 
 
 def jumps_lines(access: Access, var: Var) -> bool:

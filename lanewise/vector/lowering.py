@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from lanewise.analysis import Program
 from lanewise.analysis.normalize import exits, map_layouts
-from lanewise.analysis.reductions import COMBINERS, Reduction, find_reductions
-from lanewise.ir import F32, F64, Assign, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
+from lanewise.analysis.reductions import COMBINERS, Reduction
+from lanewise.ir import F32, F64, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
 from lanewise.mathlib import expand, expand_expression
 from lanewise.options import Options
 from lanewise.vector import sums
@@ -26,7 +26,7 @@ from lanewise.vector.transposing import in_tiles
 def lower(program: Program, plan: Plan, machine: Machine, options: Options) -> Kernel:
     """The whole call, entry checks first, in operations that the machine has."""
     lowering = _Lowering(program, plan, machine, options)
-    lowering.block(program.kernel.body)
+    lowering.block(program.kernel.body if options.math == "strict" else sums.with_accurate_helpers(program.kernel.body))
     body = expand((*program.entry_checks, *lowering.code.statements), machine.features)
     return replace(program.kernel, body=map_layouts(body, lambda expr: expand_expression(expr, machine.features)))
 
@@ -39,17 +39,13 @@ class _Lowering:
         self.code = Code()
         self.originals = {stmt.var: stmt for stmt in walk.statements(program.kernel.body) if isinstance(stmt, For)}
         self.while_sums = {
-            stmt.label: self._sums_of_while(stmt)
+            stmt.label: sums.reductions_of(stmt, self.facts.liveness)
             for stmt in walk.statements(program.kernel.body)
             if isinstance(stmt, While) and options.math != "strict"
         }
         self.twins: dict[Var, Var] = {}  # the f64 twin of each f32 sum in progress
         self.extra: list[Reduction] = []  # accumulators that lowering has added around the current loop
         self.stripped: dict[Var, Accumulation] = {}  # by the inner loops that an interchange will cut into blocks
-
-    def _sums_of_while(self, loop: While) -> list[Reduction]:
-        carried = self.facts.liveness.exposed(loop) & walk.assigned_in(loop.body).keys()
-        return find_reductions(loop, carried, set())[0]
 
     def block(self, block: Block) -> None:
         for stmt in block:
@@ -74,11 +70,11 @@ class _Lowering:
         totals = [r.var for r in self._reductions(loop) if r.kind == "sum" and r.rounds and r.var not in self.twins]
         long = [total for total in totals if total.type == F32 and sums.chain((loop,), total)[1]]
         for total in long:
-            self.twins[total] = self.code.variable(total.name, build.cast(total, F64))
-            self.code.emit(Assign(total, Const(-0.0, F32)))
+            self.twins[total] = self.code.fresh(total.name, F64)
+            self.code.emit(*sums.opened(total, self.twins[total]))
         yield replace(loop, body=sums.fuse_products(loop.body, set(totals))) if totals else loop
         for total in long:
-            self.code.emit(Assign(total, build.cast(build.add(self.twins.pop(total), build.cast(total, F64)), F32)))
+            self.code.emit(sums.closed(total, self.twins.pop(total)))
 
     def _flushed(self, loop: For | While) -> dict[Var, int]:
         """The sums that this loop must flush, with the terms that an iteration adds to each."""

@@ -12,12 +12,12 @@ LONGEST_TRACKED = 1 << 30
 _NEVER = -LONGEST_TRACKED
 
 
-def after_updates(block: Block, var: Var, extra: Stmt) -> Block:
-    """Adds a statement after each that sets `var`."""
+def after_updates(block: Block, var: Var, *extra: Stmt) -> Block:
+    """Adds statements after each that sets `var`."""
     result: list[Stmt] = []
     for stmt in block:
-        result.append(walk.map_blocks(stmt, lambda inner: after_updates(inner, var, extra)))
-        result += [extra] if var in walk.writes(stmt) else []
+        result.append(walk.map_blocks(stmt, lambda inner: after_updates(inner, var, *extra)))
+        result += extra if var in walk.writes(stmt) else []
     return tuple(result)
 
 

@@ -180,10 +180,11 @@ class _Reporter:
         id_ = f"{self.name}/{loop.label}/{name}:reduction"
         places = [*([f"each of {lanes.count} lanes"] if lanes else []), *(["each thread"] if threaded else [])]
         if places:
-            reason = f"`{name}` is a {kind} over `{_subject(loop)}`, with a partial result in {' and '.join(places)}"
+            where = " and ".join(places)
+            reason = f"`{name}` is a reduction ({kind}) over `{_subject(loop)}`, with a partial result in {where}"
             return Decision(id_, "reduction", "applied", name, line, kind, reason, details=details)
         blocker = self.plan.no_lanes.get(carriers[-1], _UNREACHABLE)
-        reason = f"`{name}` is a {kind} that is not split: {blocker.reason}"
+        reason = f"`{name}` is a reduction ({kind}) that is not split: {blocker.reason}"
         return Decision(id_, "reduction", "missed", name, line, blocker.code, reason, blocker.fix, details)
 
     def _is_confirmed(self, var: Var) -> bool:
@@ -213,7 +214,7 @@ class _Reporter:
             yield decision.confirmed_by(self.evidence.vector(tag), "vector instruction")
 
 
-_UNREACHABLE = Blocker("unreachable", "the loop never runs")
+_UNREACHABLE = Blocker("unreachable", "the loop never runs, or does nothing")
 
 
 def _subject(loop: For | While) -> str:

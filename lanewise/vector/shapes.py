@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lanewise.analysis import Program
-from lanewise.analysis.access import guarded_loads, sites, stride
+from lanewise.analysis.access import accesses, guarded_loads, sites, stride
 from lanewise.analysis.contraction import find_contraction, perfect_nest
 from lanewise.analysis.normalize import exits
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.ir import Block, Break, Check, Continue, Define, Expr, For, Load, Store, Var, While, build, walk
 from lanewise.vector import costs
-from lanewise.vector.candidates import Candidate, accesses, jumps_lines
+from lanewise.vector.candidates import Candidate, jumps_lines
 from lanewise.vector.code import trips
 from lanewise.vector.machine import Machine
 from lanewise.vector.nests import every_loop, outermost

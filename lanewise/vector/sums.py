@@ -3,10 +3,32 @@
 An f32 sum takes a bounded number of terms, then is flushed into an f64 twin. The whole sum is always the two together.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
-from lanewise.ir import F32, F64, Assign, Block, Const, Expr, For, Op, Opcode, Stmt, Var, While, build, walk
+from lanewise.analysis.liveness import Liveness
+from lanewise.analysis.reductions import Reduction, find_reductions
+from lanewise.ir import (
+    F32,
+    F64,
+    Assign,
+    Block,
+    Call,
+    Const,
+    Expr,
+    For,
+    Function,
+    Op,
+    Opcode,
+    Stmt,
+    Var,
+    While,
+    build,
+    walk,
+)
 from lanewise.vector.code import trips
+from lanewise.vector.partials import after_updates
 
 # With equal terms, which is the worst case in practice, this many additions lose less than 4e-6 of an f32 sum.
 LONGEST_CHAIN = 256
@@ -37,8 +59,50 @@ def is_long(loop: For | While, terms: int) -> bool:
     return terms * _known_trips(loop) > LONGEST_CHAIN
 
 
+def opened(total: Var, twin: Var) -> Block:
+    return Assign(twin, build.cast(total, F64)), Assign(total, Const(-0.0, F32))
+
+
+def closed(total: Var, twin: Var) -> Stmt:
+    return Assign(total, build.cast(build.add(twin, build.cast(total, F64)), F32))
+
+
 def flush(total: Var, twin: Var) -> Block:
     return Assign(twin, build.add(twin, build.cast(total, F64))), Assign(total, Const(-0.0, F32))
+
+
+def with_accurate_helpers(block: Block) -> Block:
+    """Makes the long sums in the user's helpers flush after every term."""
+
+    @cache
+    def accurate(helper: Function) -> Function:
+        body = walk.rewrite_block(helper.body, call)
+        return replace(helper, body=tuple(flushing(body, Liveness(body))))
+
+    def call(expr: Expr) -> Expr:
+        return (
+            replace(expr, callee=accurate(expr.callee)) if isinstance(expr, Call) and not expr.callee.builtin else expr
+        )
+
+    def flushing(inner: Block, liveness: Liveness) -> Iterator[Stmt]:
+        for stmt in inner:
+            found = reductions_of(stmt, liveness) if isinstance(stmt, For | While) else []
+            long = [r.var for r in found if r.kind == "sum" and r.var.type == F32 and chain((stmt,), r.var)[1]]
+            if not long:
+                yield walk.map_blocks(stmt, lambda nested: tuple(flushing(nested, liveness)))
+                continue
+            twins = {total: Var(f"{total.name}.twin", F64) for total in long}
+            loop: Block = (stmt,)
+            for total, twin in twins.items():
+                loop = after_updates(loop, total, *flush(total, twin))
+                yield from opened(total, twin)
+            yield from (*loop, *(closed(total, twin) for total, twin in twins.items()))
+
+    return walk.rewrite_block(block, call)
+
+
+def reductions_of(loop: For | While, liveness: Liveness) -> list[Reduction]:
+    return find_reductions(loop, liveness.exposed(loop) & walk.assigned_in(loop.body).keys(), set())[0]
 
 
 def fuse_products(block: Block, totals: set[Var]) -> Block:

@@ -68,6 +68,8 @@ def test_how_many_iterations_can_run_in_lockstep(body, distance):
         ("t = x[i] + t - 1", ["sum"]),
         ("t = fma(x[i], x[i], t)", ["sum"]),
         ("t = t + x[i] if x[i] > 0 else t", ["sum"]),
+        ("t = t + x[i] if x[i] > 0 else t - 2", ["sum"]),
+        ("v = t + x[i];   t = v", ["sum"]),
         ("t *= x[i]", ["product"]),
         ("t = min(x[i], t)", ["min"]),
         ("if x[i] > t: t, u = x[i], i", ["argmax"]),

@@ -20,12 +20,14 @@ def repeated(value, *shape):
     return np.broadcast_to(np.float32(value), shape)
 
 
+REPEAT = "def repeat(v: f32, n: i64):\n    t = 0.0\n    for i in range(n): t += v\n    return t"
 LONG_SUMS = {
     "one loop": "for r in range(R): out[0] += x[r, 0]",
     "short inner loop": "for r in range(R // 4):\n        for c in range(4): out[0] += x[4 * r + c, 0]",
     "inner loop of any length": "for r in range(R // C):\n        for c in range(C): out[0] += x[r, c]",
     "columns": "for r in range(R):\n        for c in range(C): out[c] += x[r, c]",
     "with a break": "for r in range(R):\n        if x[r, 0] < 0: break\n        out[0] += x[r, 0]",
+    "in a helper": "out[0] = repeat(x[0, 0], R)",
     "while": "t, r = 0.0, 0\n    while r < R:\n        t += x[r, 0]\n        r += 1\n    out[0] = t",
 }
 
@@ -33,7 +35,7 @@ LONG_SUMS = {
 @pytest.mark.parametrize("body", LONG_SUMS.values(), ids=LONG_SUMS)
 def test_a_long_sum_keeps_its_accuracy(body):
     count, out = 20_000_000, np.zeros(2, np.float32)
-    loaded(f"def total(x: f32[R, C].strides(0, 0), out: f32[C]):\n    {body}")(repeated(0.1, count, 2), out)
+    loaded(f"{REPEAT}\ndef total(x: f32[R, C].strides(0, 0), out: f32[C]):\n    {body}")(repeated(0.1, count, 2), out)
     assert out[0] == pytest.approx(count * float(np.float32(0.1)), rel=1e-5)
 
 
@@ -148,6 +150,12 @@ ONCE_WRONG = {
     "a team with no iterations": "for i in range(2, 0): y[i, 0] = i",
     "a guarded divisor": "for i in range(N): y[i, 0] = x[i] % x[0] if i < 1 else 7",
     "an index among bytes": "for i in range(N): x[i] = x[i] if i else i",
+    "a bound that the loop writes": "for i in range(N):\n        y[i, 0] = x[i] % 5\n"
+    "        for j in range(y[i, 0]): y[i, 0] += j",
+    "a flag that guards a load": "for i in range(N):\n        ok = x[i] < N\n"
+    "        ok = ok and y[x[i], 1] > 9\n        y[i, 0] = ok",
+    "a loop's variable after it": "for i in range(N):\n        if x[i] > 1: break\n    y[0, 0] = i",
+    "a counter": "at = 0\n    for i in range(N // 2):\n        y[at, 1] = x[i] + at\n        at += 2\n    y[0, 0] = at",
     "two stores to one element": "for i in range(N):\n        y[0, 0] = x[i]\n        y[0, 0] = x[N - 1 - i] + 1",
 }
 

@@ -58,7 +58,6 @@ STATEMENTS = [
     ("for i in §range(): pass", "argument-count", "`range` takes 1 to 3 arguments, not 0"),
     ("§t += 1", "unassigned", "`t` is read before it is assigned"),
     ("if n: t = 1\nx[0] = §t", "unassigned", "`t` may have no value here"),
-    ("for i in range(N): pass\nx[0] = §i", "unassigned", "`i` may have no value here"),
     ("for i in range(4):\n    if n: continue\n    t = 1\nx[0] = §t", "unassigned", "may have no value"),
     ("while True:\n    if n: break\n    t = 1\nx[0] = §t", "unassigned", "may have no value"),
     ("for r in range(2): v = m[r, :]\nx[0] = §v[0]", "unassigned", "the buffer `v` ended with the block"),
@@ -143,6 +142,7 @@ FILES = [
 ]
 
 WARNINGS = [
+    ("for i in range(N): pass\nh[0] = §i", "set-only-in-loop", "`i` is 0 here if the loop"),
     ("for i in range(N): §h[0] += h[i]", "narrow-accumulator", "`h[0]` accumulates in f16"),
     ("for i in range(N):\n    for j in range(N): §h[j] = h[j] + a[i]", "narrow-accumulator", "`h[j]` accumulates"),
     ("for i in range(N): §h[a[i]] += 1", "narrow-accumulator", "`h[a[i]]` accumulates"),
