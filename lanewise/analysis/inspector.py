@@ -16,10 +16,12 @@ from lanewise.ir import (
     For,
     If,
     Load,
+    Select,
     Stmt,
     Unpack,
     Var,
     While,
+    build,
     walk,
 )
 from lanewise.status import Status
@@ -36,7 +38,7 @@ def with_inspector(body: Block) -> Block:
     dry_run = blind.sliced(body)
     # Data may decide only whether a check of the sizes is reached. Then the dry run reads the inputs too; the check
     # also stays in the body, since an input that is passed as an output as well changes under way.
-    if any(id(check) not in blind.moved and not blind.needs_data(check.condition, counting=True) for check in checks):
+    if any(id(check) not in blind.moved and not blind.needs_data(_demand(check), counting=True) for check in checks):
         changing = walk.stored_in(body) | {stmt.buffer for stmt in walk.statements(body) if isinstance(stmt, Define)}
         dry_run = _Slicer(body, lambda load: load.buffer in changing).sliced(body)
     dry_run = _pruned(dry_run)
@@ -115,9 +117,17 @@ class _Slicer:
         return tuple(kept)
 
 
+def _demand(check: Check) -> Expr:
+    """What the check asks for, without the conditions under which it asks."""
+    condition = check.condition
+    while isinstance(condition, Select) and condition.otherwise == build.TRUE:
+        condition = condition.then
+    return condition
+
+
 def _is_of_sizes(check: Check) -> bool:
     return check.status is Status.BAD_INDEX and not any(
-        isinstance(p, Load) for p in walk.subexpressions(check.condition)
+        isinstance(p, Load) for p in walk.subexpressions(_demand(check))
     )
 
 

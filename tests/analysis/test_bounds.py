@@ -79,6 +79,7 @@ def test_an_access_that_always_fails_is_an_error(body):
         "for i in range(N): y[i] = x[2 * i + 1]",
         "for i in range(N): y[i] = x[i * i]",
         "for i in range(N): y[i] = x[i * k]",
+        "for i in range(N):;   for j in range(at[i] + 1): y[i] += x[i]",
         "for i in range(N):;   y[i] = 1;   if at[i] == 0: y[i] = x[i]",
         "j = k; for i in range(N):;   for r in range(2):;     y[i] += x[j] * j;     j += 1",
         "for i in range(0, N, 3):;   if i % 2 == 0: y[i] = x[i + k]",
