@@ -24,8 +24,8 @@ SOFTMAX = (ROOT / "examples/mlir/softmax.mlir").read_text()
 # The MLIR, the kernel in benchmarks/kernels that it is timed against, and the shapes of the inputs and the output.
 CASES = {
     "linalg.matmul": (MATMUL, "matmul", [(1024, 1024)] * 3),
-    "softmax, with maxnumf": (SOFTMAX, "softmax", [(2048, 1024)] * 2),
-    "softmax, with maximumf": (SOFTMAX.replace("maxnumf", "maximumf"), "softmax", [(2048, 1024)] * 2),
+    "softmax, with maxnumf": (SOFTMAX, "softmax", [(1024, 1000)] * 2),
+    "softmax, with maximumf": (SOFTMAX.replace("maxnumf", "maximumf"), "softmax", [(1024, 1000)] * 2),
 }
 
 

@@ -57,6 +57,10 @@ def signature(program: Program, options: Options) -> tuple[Parameter, ...]:
 
     kernel = program.kernel
     loaded = {expr.buffer.root for expr in walk.expressions(kernel.body) if isinstance(expr, ir.Load)}
+    # A pass may keep a temporary in an output, which reads it only after writing it.
+    read = {expr.buffer.root for expr in walk.expressions(program.source.body) if isinstance(expr, ir.Load)}
+    given = program.source.params[: len(kernel.params) - kernel.results]
+    loaded &= {param for param, written in zip(kernel.params, given, strict=False) if written in read}
     params = [
         _buffer(param, "in" if param not in program.outputs else "inout" if param in loaded else "out")
         if isinstance(param, ir.Buffer)

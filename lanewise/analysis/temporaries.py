@@ -7,7 +7,7 @@ from itertools import count
 from math import prod
 from typing import NamedTuple
 
-from lanewise.analysis.access import Access, Site, by_root, frames
+from lanewise.analysis.access import Access, Site, accesses, by_root, frames
 from lanewise.analysis.fusion import fuse_loops, is_product
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import exits
@@ -215,8 +215,14 @@ def _in_outputs(block: Block, in_place: frozenset[frozenset[Buffer]]) -> Block:
             continue
         # An input that may be the output's own array must have been read by the time that the row is written.
         written = next(site for site in sites[buffer] if site.access is first)
-        shared = [site for pair in in_place if output in pair for other in pair - {output} for site in sites.get(other, ())]
-        if loop.var in last.indices and output not in homes.values() and all(_precedes(site, written) for site in shared):
+        shared = [
+            site for pair in in_place if output in pair for other in pair - {output} for site in sites.get(other, ())
+        ]
+        if (
+            loop.var in last.indices
+            and output not in homes.values()
+            and all(_precedes(site, written) for site in shared)
+        ):
             homes[buffer] = output
 
     def moved(load: Load) -> Load:

@@ -348,6 +348,7 @@ class Kernel:
     sizes: tuple[Var, ...]
     body: Block
     loc: Loc = NOWHERE
+    results: int = 0  # so many of the last parameters are returned values: what they hold at the call is never used
 
     @property
     def buffers(self) -> tuple[Buffer, ...]:

@@ -80,6 +80,15 @@ def test_a_maxnum_reduction_drops_nan_and_vectorizes():
     assert "max" in [decision.code for decision in applied(result, "reduction")]
 
 
+def test_a_maxnum_reduction_from_a_constant_drops_nan():
+    x = whole(2, 70)
+    x[0, ::3], x[1] = np.nan, np.nan
+    head, _, _ = (EXAMPLES / "softmax.mlir").read_text().partition("%powers =")
+    source = head.replace("-> !matrix {", "-> !column {") + "return %peak : !column }"
+    check(source, None, [x], [np.float32([np.nanmax(x[0]), -np.inf])])
+    check(source.replace("0xFF800000", "0xFFC00000"), None, [x], [np.float32([np.nanmax(x[0]), np.nan])])
+
+
 def test_selects_on_one_condition_are_an_argmax():
     x = whole(4, 100)
     result = check(PROGRAMS, "row_argmax", [x], [x.max(1), np.int32(x.argmax(1))])
@@ -140,14 +149,15 @@ def test_every_back_end_takes_it(target):
     if reason := registry.backend(target.partition(":")[0]).unavailable():
         missing(reason)
     x = whole(3, 37)
-    check((EXAMPLES / "softmax.mlir").read_text(), None, [x], [softmax(x, 1)], target)
+    result = check((EXAMPLES / "softmax.mlir").read_text(), None, [x], [softmax(x, 1)], target)
+    assert [each.role for each in result.signature[:2]] == ["in", "out"]
 
 
-@pytest.mark.parametrize(("name", "ranks"), [("softmax", [1]), ("matmul", [])])
-def test_the_examples_fuse_into_one_nest(name, ranks):
+@pytest.mark.parametrize("name", ["softmax", "matmul"])
+def test_the_examples_fuse_into_one_nest(name):
     body = analyse(parse((EXAMPLES / f"{name}.mlir").read_text(), None, Limits()), Options()).kernel.body
     assert [type(stmt) for stmt in body] == [ir.For]
-    assert [len(stmt.buffer.shape) for stmt in walk.statements(body) if isinstance(stmt, ir.Define)] == ranks
+    assert not any(isinstance(stmt, ir.Define) for stmt in walk.statements(body))
 
 
 def test_files_as_people_save_them():

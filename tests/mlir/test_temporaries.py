@@ -36,6 +36,17 @@ def test_what_is_left_of_a_temporary(name):
     agree(source, sizes=SIZES, values="whole")
 
 
+@pytest.mark.parametrize(("more", "left"), [("", []), (" + x[r, c]", [(1, False)])])
+def test_a_row_is_kept_in_the_output_unless_that_would_spoil_an_input(more, left):
+    source = f"""{HEAD}    s = zeros(f32, R)
+{EACH}t[r, c] = x[r, c] * 2; s[r] += t[r, c]
+{EACH}y[r, c] = t[r, c] - s[r]{more}
+"""
+    assert locals_of(source) == left
+    result = agree(source, sizes=SIZES, values="whole", aliases={"y": ("x", 0)})
+    assert result.signature[1].role == "out"
+
+
 def test_two_products_keep_their_tiles():
     source = """
 def kernel(a: f32[N, N], b: f32[N, N], y: f32[N, N]):

@@ -170,7 +170,8 @@ def _extreme_number(code: Opcode, scope: Scope, *args: Expr) -> Expr:
         return build.select(build.any_of([beats(a, b), _is_nan(b)]), a, b)
     total, value = (a, b) if at == 0 else (b, a)
     worst = neutral(scope.operation.name, value.type)
-    scope.emit(ir.Assign(seen, build.op(Opcode.OR, seen, build.eq(value, value)), scope.loc))
+    if isinstance(seen, ir.Var):
+        scope.emit(ir.Assign(seen, build.op(Opcode.OR, seen, build.eq(value, value)), scope.loc))
     return build.op(code, total, build.select(beats(value, worst), value, worst))
 
 

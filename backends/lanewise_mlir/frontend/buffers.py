@@ -47,7 +47,8 @@ def _get_global(scope: Scope, operation: mlir.Operation) -> None:
     if value.is_splat:
         with over_all(scope, buffer.shape) as indices:
             number = build.const(value.get_splat_value().value, real)
-            return scope.store(scope.element(buffer, indices), stored(number, buffer.dtype))
+            scope.store(scope.element(buffer, indices), stored(number, buffer.dtype))
+        return scope.note_fill(buffer, number)
     scope.constants += prod(shape)
     if scope.constants > (most := scope.source.limits.operations):
         raise scope.error(
@@ -104,8 +105,10 @@ def copy(scope: Scope, source: ir.Buffer, target: ir.Buffer) -> None:
         return
     for a, b in zip(source.shape, target.shape, strict=True):
         scope.require_equal(a, b)
+    fill = scope.fill_of(source)
     with over_all(scope, source.shape) as indices:
-        scope.store(scope.element(target, indices), scope.element(source, indices))
+        scope.store(scope.element(target, indices), stored(fill or scope.element(source, indices), target.dtype))
+    scope.note_fill(target, fill)
 
 
 def _cast(scope: Scope, operation: mlir.Operation) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 
 from mlir import ir as mlir
 
@@ -29,12 +30,18 @@ def drops_nan(argument: mlir.Value, yielded: mlir.Value) -> bool:
 def accumulating(scope: Scope, carried: Sequence[tuple[ir.Var | ir.Load, mlir.Value, mlir.Value]]) -> Iterator[None]:
     """Stands around a loop. Each entry is a place, its block argument, and the value that the block yields for it.
 
-    A chain of `maxnumf` becomes a plain maximum of the numbers, and a flag that says whether there were any.
+    A chain of `maxnumf` becomes a plain maximum of the numbers, and, unless it starts from one, a flag that says
+    whether there were any.
     """
     after: list[ir.Stmt] = []
+    recent = takewhile(lambda stmt: isinstance(stmt, ir.Assign), reversed(scope.block[-len(carried) :]))
+    starts = {stmt.target: stmt.value for stmt in reversed(list(recent)) if isinstance(stmt, ir.Assign)}
+    numbers = {var for var, start in starts.items() if isinstance(start, ir.Const) and start.value == start.value}
     for place, argument, yielded in carried:
         name = folding_operation(argument, yielded)
-        if name in _DROP_NAN and isinstance(place, ir.Var):
+        if name in _DROP_NAN and place in numbers:
+            scope.accumulators[argument] = build.TRUE
+        elif name in _DROP_NAN and isinstance(place, ir.Var):
             seen = scope.accumulators[argument] = scope.variable(f"{place.name.partition('.')[0]}_seen", ir.BOOL)
             first = build.select(seen, place, neutral(str(name), place.type))
             scope.emit(ir.Assign(seen, build.eq(place, place), scope.loc), ir.Assign(place, first, scope.loc))

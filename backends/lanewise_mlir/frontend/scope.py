@@ -46,13 +46,14 @@ class Scope(Builder):
         self.globals: dict[str, mlir.Operation] = {}
         self.counters: set[ir.Var] = set()  # loop variables that are never negative
         self.owned: set[mlir.Value] = set()  # each has a variable to itself, which its last use may overwrite
-        self.accumulators: dict[mlir.Value, ir.Var | None] = {}  # with a flag if a `maxnumf` must note its operands
+        self.accumulators: dict[mlir.Value, ir.Expr | None] = {}  # for a `maxnumf`, whether it has met a number
         self.loop_indices: list[ir.Expr] = []  # of the linalg operation
         self.is_frozen = False  # the block writes no memory until its end
         self.depth = 0
         self.constants = 0  # the elements of constant buffers so far
         self._scalars: dict[mlir.Value, ir.Expr] = {}
         self._unread: dict[mlir.Value, None] = {}  # hold a load that must happen before the next store
+        self._fills: dict[ir.Buffer, tuple[ir.Const, list[ir.Stmt]]] = {}  # with the block in which that is known
         self._labels: Counter[str] = Counter()
         self._path = ""
 
@@ -167,7 +168,18 @@ class Scope(Builder):
 
     def store(self, element: ir.Load, value: ir.Expr) -> None:
         self.settle()
+        self._fills.pop(element.buffer.root, None)
         self.emit(ir.Store(element.buffer, element.indices, value, self.loc))
+
+    def note_fill(self, buffer: ir.Buffer, value: ir.Expr | None) -> None:
+        """Every element of the buffer has just been set to this value."""
+        if isinstance(value, ir.Const) and not buffer.origin:
+            self._fills[buffer] = value, self.block
+
+    def fill_of(self, buffer: ir.Buffer) -> ir.Const | None:
+        """The constant that every element of a buffer holds here, if one is known."""
+        value, block = self._fills.get(buffer, (None, None))
+        return value if block is self.block else None
 
     def define(self, buffer: ir.Buffer, name: str) -> ir.Buffer:
         shape, strides = (tuple(map(self.steady, exprs)) for exprs in (buffer.shape, buffer.strides))

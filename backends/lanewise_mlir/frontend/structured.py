@@ -62,12 +62,17 @@ def _generic(scope: Scope, operation: mlir.Operation) -> None:
     # The analyses find accumulators in memory, but for those that drop NaN, which need a step before and after.
     inner = reduced if is_plain and any(map(drops_nan, arguments, yielded)) else []
 
+    is_once = len(outputs) == 1 and len(kept) + len(reduced) == len(extents)  # no element is started twice
+    fill = scope.fill_of(scope.buffers[outputs[0]]) if is_once else None
+
     def element(operand: mlir.Value, affine: mlir.AffineMap) -> ir.Load:
         return scope.element(scope.buffers[operand], applied(scope, affine, indices))
 
     with over(scope, extents, (loop for loop in range(len(extents)) if loop not in inner), indices):
         elements = list(map(element, outputs, maps[len(inputs) :]))
-        places: Sequence[ir.Var | ir.Load] = [_in_variable(scope, each) for each in elements] if inner else elements
+        places: Sequence[ir.Var | ir.Load] = (
+            [_in_variable(scope, each, fill) for each in elements] if inner else elements
+        )
         carried = list(zip(places, arguments, yielded, strict=True)) if reduced else []
         with accumulating(scope, carried), over(scope, extents, inner, indices), _as_body(scope, block, indices):
             for argument, operand, affine in zip(block.arguments, inputs, maps, strict=False):
@@ -76,13 +81,15 @@ def _generic(scope: Scope, operation: mlir.Operation) -> None:
             for argument, place in zip(arguments, places, strict=True):
                 (scope.alias if scope.is_frozen else scope.bind)(argument, build.cast(place, held_as(place.type)))
             scope.run(block)
-            update(scope, places, scope.scalars(yielded))
+            update(scope, places, values := scope.scalars(yielded))
         update(scope, elements, places)
+    if is_once and is_plain and not reduced and len(written) == len(kept):
+        scope.note_fill(scope.buffers[outputs[0]], values[0])
 
 
-def _in_variable(scope: Scope, element: ir.Load) -> ir.Var:
+def _in_variable(scope: Scope, element: ir.Load, fill: ir.Const | None) -> ir.Var:
     var = scope.variable(element.buffer.name.lstrip("."), held_as(element.type))
-    scope.emit(ir.Assign(var, build.cast(element, var.type), scope.loc))
+    scope.emit(ir.Assign(var, fill or build.cast(element, var.type), scope.loc))
     return var
 
 
