@@ -113,7 +113,7 @@ def cached() -> bool:
 
 def scaling() -> bool:
     with serving(1) as single, serving(2) as double:
-        rates = [[service.compile_many(LAYER_NORM, 30, 4) for service in (single, double)] for _ in range(ROUNDS)]
+        rates = [[service.compile_many(LAYER_NORM, 50, 4) for service in (single, double)] for _ in range(ROUNDS)]
     one, two = map(statistics.median, zip(*rates, strict=True))
     ratio = statistics.median(pair[1] / pair[0] for pair in rates)
     print(f"uncached compiles: {two:.1f}/s with two workers, {one:.1f}/s with one: {ratio:.2f}x (goal: 1.6x or more)")
