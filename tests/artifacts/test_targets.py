@@ -78,16 +78,16 @@ def test_aarch64_random_kernels(arm, case):
 
 
 def test_aarch64_calling_convention(arm):
-    agree(CROWDED, "cpu:aarch64", options=SUBJECT, load=arm.load)
+    agree(CROWDED, "cpu:aarch64", sizes=[{"N": 9}], options=SUBJECT, load=arm.load)
 
 
 @pytest.mark.usefixtures("always_threads")
-@pytest.mark.parametrize(
-    "source", [CROWDED, CORPUS["statistics"], CORPUS["layer_norm"]], ids=["crowded", "sums", "rows"]
-)
-def test_the_windows_object_links_and_runs(windows, source):
-    result = agree(source, "cpu:x86-64-windows", options=SUBJECT, load=windows.load)
+def test_the_windows_object_links_and_runs(windows):
+    settings = {"options": SUBJECT, "load": windows.load}
+    result = agree(CROWDED, "cpu:x86-64-windows", sizes=[{"N": 9}], **settings)
     assert [artifact.name for artifact in result.artifacts] == ["subject.obj", "subject.h"]
+    agree(CORPUS["statistics"], "cpu:x86-64-windows", sizes=[{"N": 0}, {"N": 131}], **settings)
+    agree(CORPUS["layer_norm"], "cpu:x86-64-windows", sizes=[{"R": 5, "C": 19}], **settings)
 
 
 def test_windows_has_no_library():
