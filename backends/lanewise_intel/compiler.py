@@ -11,7 +11,7 @@ from lanewise.gpu.printer import expanded
 from lanewise.ir import walk
 from lanewise.plugin import Artifact, Job, Output
 from lanewise_intel import matcher, ocloc
-from lanewise_intel.decisions import Reporter, is_wide
+from lanewise_intel.decisions import Reporter
 from lanewise_intel.device import IntelDevice
 from lanewise_intel.devices import DEVICES, OLDEST_OCLOC, SUBGROUP, Read2d, Xe
 from lanewise_intel.dialect import FEATURES, build_options, print_source, subgroup_of
@@ -39,12 +39,12 @@ def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ..
     )
 
     accesses, options = uses(whole), build_options(exact)
-    watched = {kernel.name: None for use in accesses for kernel, transfer in use.transfers if is_wide(transfer)}
-    code = matcher.build(tool, xe, printed, options, list(watched)) if tool else None
+    watched = {kernel: None for use in accesses for kernel, transfer in use.transfers if matcher.is_wide(transfer)}
+    code = matcher.build(tool, xe, printed, options, watched) if tool else None
     reporter = Reporter(whole, steering, code)
     # A 2D built-in that gives the wrong message gives wrong values too, so the job starts again without it.
     wrong = {
-        each.surface.read for use in accesses for each in reporter.refuted(use) if isinstance(each, SurfaceTransfer)
+        each.surface.read for use in accesses for _, each in reporter.refuted(use) if isinstance(each, SurfaceTransfer)
     }
     if wrong:
         return _compile(job, xe, tool, tuple(read for read in reads if read not in wrong))

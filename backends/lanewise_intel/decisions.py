@@ -15,17 +15,13 @@ from lanewise_intel import zebin
 from lanewise_intel.devices import BLOCK_READ_ALIGNMENT, BLOCK_WRITE_ALIGNMENT, PLAIN, SUBGROUP
 from lanewise_intel.dialect import subgroup_of, uses_dpas
 from lanewise_intel.hints import Hint, Layout
-from lanewise_intel.matcher import MachineCode, meets, planned_bytes
+from lanewise_intel.matcher import MachineCode, is_wide, meets, planned_bytes, without_strays
 from lanewise_intel.ocloc import HOW_TO_INSTALL
 from lanewise_intel.patches import SurfaceTransfer
 from lanewise_intel.steering import Obstacle, Steering, key_of, padding
 from lanewise_intel.uses import Use
 
 _MOST_QUOTED = 4
-
-
-def is_wide(transfer: Transfer) -> bool:
-    return transfer.width > 1 or isinstance(transfer, SurfaceTransfer)
 
 
 class Reporter:
@@ -43,15 +39,19 @@ class Reporter:
         if self.code and self.plan.kernels:
             yield self._registers(self.code)
 
-    def refuted(self, use: Use) -> list[Transfer]:
+    def refuted(self, use: Use) -> list[tuple[DeviceKernel, Transfer]]:
         """The planned messages that the machine code does not bear out."""
+        wide = [pair for pair in use.transfers if self.code and is_wide(pair[1])]
         return [
-            transfer
-            for kernel, transfer in use.transfers
-            if self.code
-            and is_wide(transfer)
-            and not meets(transfer, self.code.sends.get(transfer.tag, ()), self._bytes(kernel, transfer))
+            (kernel, each)
+            for kernel, each in wide
+            if not meets(each, self._sends(kernel, each), self._bytes(kernel, each))
         ]
+
+    def _sends(self, kernel: DeviceKernel, transfer: Transfer) -> Sequence[zebin.Send]:
+        assert self.code
+        on_its_line = self.code.sends.get(transfer.tag, ())
+        return without_strays(transfer, on_its_line, self._bytes(kernel, transfer), self._lanes[kernel])
 
     def _bytes(self, kernel: DeviceKernel, transfer: Transfer) -> int:
         return planned_bytes(transfer, self.xe, self._lanes[kernel]) if is_wide(transfer) else 0
@@ -98,13 +98,12 @@ class Reporter:
             return _unconfirmed(planned)
         wanted = f"{planned.details['kind']} sends of {planned.details['bytes']} bytes"
         wrong = self.refuted(use)
-        transfers = wrong or [transfer for _, transfer in use.transfers]
-        sends = [send for transfer in transfers for send in self.code.sends.get(transfer.tag, ())]
+        sends = [send for pair in wrong or use.transfers for send in self._sends(*pair)]
         smallest = min(sends, key=lambda send: send.bytes, default=None)
         found = {"kind": smallest.kind if smallest else "scattered", "message": smallest and smallest.message}
         if wrong:
             reason = f"{written_as(use.site.access)} was planned as {wanted}, but the machine code has"
-            reason += f" {smallest.message}" if smallest else " no send for it"
+            reason += f" {smallest.message}" if smallest else " no send on its line"
             details = found | {"confirmed": False, "planned": planned.details}
             return replace(planned, outcome="missed", code="not-in-code", reason=reason, details=details)
         quoted = {send.message: send.instruction.text for send in reversed(sends)}
@@ -199,6 +198,8 @@ class Reporter:
         identity, line = f"{source.name}:registers", source.loc.line
         if not spills:
             reason = f"Every kernel fits in its {registers} registers"
+            if private := max(each.private_bytes for each in used.values()):
+                reason += f", but for arrays of up to {private} bytes a work-item, which lie in memory"
             return Decision(identity, "registers", "applied", source.name, line, "no-spills", reason, None, details)
         reason = f"{worst} needs more than its {used[worst].registers} registers, and {spills} bytes of scratch memory"
         fix = "Split the loop, so that fewer values are live"

@@ -1,11 +1,11 @@
 """Builds the source, and ties each send of the machine code to the access that it came from."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lanewise.cfamily import Source
-from lanewise.gpu.plan import Transfer
+from lanewise.gpu.plan import DeviceKernel, Transfer
 from lanewise_intel import zebin
 from lanewise_intel.devices import Xe
 from lanewise_intel.ocloc import Built, Ocloc
@@ -25,21 +25,36 @@ class MachineCode:
         return "\n".join(f"// kernel {name}\n{text}" for name, text in self.listings.items())
 
 
-def build(tool: Ocloc, xe: Xe, source: Source, options: Sequence[str], watched: Sequence[str]) -> MachineCode:
+def is_wide(transfer: Transfer) -> bool:
+    return transfer.width > 1 or isinstance(transfer, SurfaceTransfer)
+
+
+def build(tool: Ocloc, xe: Xe, source: Source, options: Sequence[str], watched: Iterable[DeviceKernel]) -> MachineCode:
     """`watched` are the kernels whose sends are wanted."""
     built = tool.build(source.text, xe.name, options)
     binary, listings = Zebin(built.zebin), tool.disassemble(built.zebin, xe.name)
-    tables, found = list(map(Zebin, built.line_tables)), defaultdict[int, list[Send]](list)
-    for name in watched:
+    tables, found = list(map(Zebin, built.line_tables)), dict[int, list[Send]]()
+    for kernel in watched:
         # A table counts only if it describes the very code that the user gets, which has some padding after it.
-        table = next((each for each in tables if each.code(name)), None)
-        if table and binary.code(name).startswith(table.code(name)):
-            sends = list(zebin.sends(listings[name], binary.entry(name), xe.register_bytes))
-            for send, line in zip(sends, table.lines([each.instruction.address for each in sends]), strict=True):
-                if line in source.tags:
-                    found[source.tags[line]].append(send)
+        table = next((each for each in tables if each.code(kernel.name)), None)
+        if table and binary.code(kernel.name).startswith(table.code(kernel.name)):
+            sends = list(zebin.sends(listings[kernel.name], binary.entry(kernel.name), xe.register_bytes))
+            lines = table.lines([each.instruction.address for each in sends])
+            found |= _by_tag(kernel, list(zip(sends, map(source.tags.get, lines), strict=True)))
     resources = binary.resources()
     return MachineCode(built, {name: listings[name] for name in resources}, found, resources)
+
+
+def _by_tag(kernel: DeviceKernel, sends: Sequence[tuple[Send, int | None]]) -> dict[int, list[Send]]:
+    """A send that was hoisted out of a loop has lost its line. If just one access lacks its sends, they are its own."""
+    found: dict[int, list[Send]] = defaultdict(list)
+    for send, tag in sends:
+        if tag is not None:
+            found[tag].append(send)
+    lacking = [transfer for transfer in kernel.transfers if is_wide(transfer) and transfer.tag not in found]
+    if len(lacking) == 1:
+        found[lacking[0].tag] = [send for send, tag in sends if tag is None and send.kind != "scattered"]
+    return found
 
 
 def planned_bytes(transfer: Transfer, xe: Xe, lanes: int) -> int:
@@ -47,6 +62,17 @@ def planned_bytes(transfer: Transfer, xe: Xe, lanes: int) -> int:
     if isinstance(transfer, SurfaceTransfer):
         return transfer.surface.read.bytes
     return min(transfer.width * lanes * transfer.access.buffer.dtype.itemsize, xe.block_bytes)
+
+
+def without_strays(transfer: Transfer, sends: Sequence[Send], size: int, lanes: int) -> Sequence[Send]:
+    """The sends of a transfer's line, less those that cannot be its own.
+
+    When the compiler merges plain loads, the new send has no line, and the table gives it the one before. So if the
+    line's full-sized sends already move the whole access, once for each copy of it, the rest are a neighbour's.
+    """
+    whole = [send for send in sends if send.bytes >= size]
+    access_bytes = max(size, transfer.width * lanes * transfer.access.buffer.dtype.itemsize)
+    return whole if whole and sum(send.bytes for send in whole) % access_bytes == 0 else sends
 
 
 def meets(transfer: Transfer, sends: Sequence[Send], size: int) -> bool:

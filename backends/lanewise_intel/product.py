@@ -81,12 +81,19 @@ def _stored(operand: ir.Expr) -> ir.Expr:
     return operand
 
 
+def _is_in_rows(product: Contraction) -> bool:
+    """Whether neighbouring columns of the right operand are neighbours in memory."""
+    return bool(contiguity((ir.Assign(product.accumulator, product.right),), product.columns.var))
+
+
 def _plain_method(steering: Steering, product: Contraction) -> Method:
     xe, (left, right) = steering.xe, (_stored(each).type for each in (product.left, product.right))
     if xe.dpas_lanes and left == right and left in DPAS:
         lanes = xe.dpas_lanes
         depth_blocks = max(fitted(product.depth, 2 * _DPAS_DEPTH // lanes, lanes), _DPAS_DEPTH // lanes)
-        return Method(lanes, fitted(product.columns, _MOST_BLOCKS, lanes), depth_blocks, left)
+        # Scattered loads of a wide tile would not fit in the smaller registers.
+        most = _MOST_BLOCKS if lanes == SUBGROUP or _is_in_rows(product) else 2
+        return Method(lanes, fitted(product.columns, most, lanes), depth_blocks, left)
     blocks = min(xe.block_bytes // SUBGROUP // product.accumulator.type.itemsize, _MOST_BLOCKS)
     return Method(SUBGROUP, fitted(product.columns, blocks, SUBGROUP), fitted(product.depth, blocks, SUBGROUP), None)
 
@@ -245,11 +252,7 @@ class _Maker:
         if self.method.right:
             work = unrolled(_TERM, lanes // STEPS, partial(from_surface, self.method.right))
         else:  # the compiler issues all the loads of an unrolled loop first, and scattered ones would then spill
-            label = (
-                plan.UNROLLED
-                if contiguity((ir.Assign(factor, self.product.right),), self.columns.loop.var)
-                else plan.ROLLED
-            )
+            label = plan.UNROLLED if _is_in_rows(self.product) else plan.ROLLED
             work = (ir.For(_TERM, build.ZERO, build.const(lanes), 1, from_strips(_TERM), label),)
         blocks = [build.const(block) for block in range(slab.blocks)]
         work += tuple(ir.Store(lefts, (to,), build.load(lefts, build.add(to, 1))) for to in blocks[:-1])

@@ -158,15 +158,27 @@ def test_a_neighbours_block_sends_do_not_confirm_an_access(monkeypatch):
     assert (found["z"].outcome, found["y"].outcome) == ("applied", "applied")
 
 
+@pytest.mark.parametrize("row", ["r", "0"])
+def test_merged_and_hoisted_loads_do_not_refute_an_access(row):
+    source = f"""
+def k(x: f32[R + 1, 258].align(64), w: f32[R, 8], y: f32[256].align(64)):
+    for i in range(256):
+        total = 0.0
+        for r in range(R):
+            for d in range(3):
+                total += x[{row}, i + d] * w[r, d]
+        y[i] = total
+"""
+    result = compiled(source)
+    assert_confirmed(result, hints(result)["x"], "block", "d32x64t")
+
+
 def test_a_2d_read_that_gives_another_message_is_not_used(monkeypatch):
-    building(
-        monkeypatch,
-        lambda source: (
-            source.replace(PLAIN.name, "u16_m4k16v2")
-            .replace("ushort16 __b", "ushort8 __b")
-            .replace("as_ushort16(__b", "(ushort16)((ushort8)0, __b")
-        ),
-    )
+    def half_as_tall(source):
+        source = source.replace(PLAIN.name, "u16_m4k16v2").replace("ushort16 __builtin", "ushort8 __builtin")
+        return source.replace("as_ushort16(__builtin", "(ushort16)((ushort8)0, __builtin")
+
+    building(monkeypatch, half_as_tall)
     result = compiled(ROWS.format(".strides(104, 1)", ".strides(104, 1)"))
     assert_confirmed(result, hints(result)["x"], "block", "load.ugm")
     assert PLAIN.name.encode() not in result.artifact("opencl")

@@ -84,6 +84,7 @@ def test_random_kernels_build_and_agree(case):
         ("pvc", "f32", "ab"),
         ("pvc", "f64", ""),
         ("dg2", "bf16", ""),
+        ("dg2", "f16", "b"),
         ("dg2", "i32", "b"),
         ("tgllp", "f16", ""),
     ],
