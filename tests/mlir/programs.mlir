@@ -219,3 +219,18 @@ func.func @lookup(%at: tensor<?xi32>) -> tensor<?xbf16> {
   } : tensor<?xbf16>
   return %r : tensor<?xbf16>
 }
+
+func.func @power_steps(%m: tensor<3x3xf32>, %x: tensor<3xf32>, %negate: i1) -> tensor<3xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<3xf32>
+  %last = affine.for %step = 0 to 3 iter_args(%v = %x) -> tensor<3xf32> {
+    %next = linalg.matvec ins(%m, %v : tensor<3x3xf32>, tensor<3xf32>) outs(%zeros : tensor<3xf32>) -> tensor<3xf32>
+    affine.yield %next : tensor<3xf32>
+  }
+  %r = scf.if %negate -> tensor<3xf32> {
+    %negated = arith.negf %last : tensor<3xf32>
+    scf.yield %negated : tensor<3xf32>
+  } else {
+    scf.yield %x : tensor<3xf32>
+  }
+  return %r : tensor<3xf32>
+}

@@ -113,6 +113,12 @@ def test_tensors_through_loops():
     check(PROGRAMS, "forall", [square], [square[[0, 1, 1, 0]]])
 
 
+def test_loops_and_branches_that_yield_new_tensors():
+    m, x = whole(3, 3), whole(3)
+    check(PROGRAMS, "power_steps", [m, x, True], [-m @ m @ m @ x])
+    check(PROGRAMS, "power_steps", [m, x, False], [x])
+
+
 def test_affine():
     x, y = whole(13), np.zeros((13, 3), np.float32)
     after = np.float32([[x[(i - j) // 2] if i >= j and i % 2 else 0 for j in range(3)] for i in range(13)])
