@@ -61,7 +61,7 @@ DEVICES = {
     device.name: device
     for device in (
         Xe("tgllp", 128, 32, 1 << 14, has_f64=False, integrated=True, in_every_ocloc=True),
-        # ocloc emits 2D messages for it too, but the hardware is not documented to have them.
+        # ocloc emits 2D messages for it too, but they are not known to work on this hardware.
         Xe("dg2", 128, 32, 1 << 16, dpas_lanes=8, has_f64=False, in_every_ocloc=True),
         Xe("pvc", 256, 64, 1 << 17, dpas_lanes=16, has_2d=True, in_every_ocloc=True),
         Xe("mtl", 128, 32, 1 << 14, integrated=True),

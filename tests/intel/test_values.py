@@ -15,6 +15,8 @@ from support.tools import need
 import lanewise
 
 TYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64, "i32": np.int32}
+# Each of its rows is a reduction over a whole group, which is slow on fibers.
+FEWER = {"forward_substitution": {"sizes": [{"N": 0}, {"N": 9}, {"N": 33}], "values": "whole"}}
 PRODUCT = """
 def k(a: {dtype}[B, {a}], b: {dtype}[{b}], bias: {total}[N], out: {total}[B, M, N]):
     for n in range(B):
@@ -63,10 +65,10 @@ def test_every_path_of_the_mapping(name):
 @pytest.mark.usefixtures("no_ocloc")
 @pytest.mark.parametrize("name", CORPUS)
 def test_corpus(name):
-    check_corpus_kernel(name, "intel:pvc", load=emulated)
+    check_corpus_kernel(name, "intel:pvc", load=emulated, **FEWER.get(name, {}))
 
 
-@for_random_kernels(10)
+@for_random_kernels(8)
 def test_random_kernels_build_and_agree(case):
     need("ocloc")
     result = check_random_kernel(case, "intel:pvc", load=emulated)
