@@ -13,6 +13,7 @@ WIDE_ACCESSES = Version(12, 9)  # of 32 bytes, from sm_100
 @dataclass(frozen=True)
 class CudaDevice(Device):
     access_bytes: int = 16
+    elements_per_round: int = 8  # each has an address of its own, and 16 of those spill
 
     @classmethod
     def of(cls, architecture: int, version: Version, builder: Version) -> "CudaDevice":

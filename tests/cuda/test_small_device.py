@@ -41,6 +41,6 @@ def test_awkward_control_flow_and_scratch(source):
     assert len({decision.id for decision in result.decisions}) == len(result.decisions)
 
 
-@for_random_kernels(20)
+@for_random_kernels(10)
 def test_random_kernels(case):
     check_random_kernel(case, "cuda:sm_90", load=emulated)

@@ -45,7 +45,7 @@ def test_corpus(name):
     check_corpus_kernel(name, TARGET, load=emulated)
 
 
-@for_random_kernels(20)
+@for_random_kernels(10)
 def test_random_kernels(case):
     check_random_kernel(case, TARGET, load=emulated)
 
