@@ -2,14 +2,13 @@
 
 import time
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
 import lanewise
 
 ROOT = Path(__file__).parents[1]
-ROUNDS, CALLS = 15, 5
+ROUNDS, CALLS = 30, 3
 
 MATMUL = """
 func.func @matmul(%a: memref<?x?xf32>, %b: memref<?x?xf32>, %out: memref<?x?xf32>) {
@@ -21,11 +20,16 @@ func.func @matmul(%a: memref<?x?xf32>, %b: memref<?x?xf32>, %out: memref<?x?xf32
 """
 SOFTMAX = (ROOT / "examples/mlir/softmax.mlir").read_text()
 
-# The MLIR, the kernel in benchmarks/kernels that it is timed against, and the shapes of the inputs and the output.
+OWN = {name: (ROOT / f"benchmarks/kernels/{name}.lw").read_text() for name in ("matmul", "softmax")}
+DIVIDING = OWN["softmax"].replace("*= scale", "/= total")  # as the MLIR does
+ROWS = [(1024, 1000)] * 2
+
+# The MLIR, the kernel that it is timed against, and the shapes of the inputs and the output.
 CASES = {
-    "linalg.matmul": (MATMUL, "matmul", [(1024, 1024)] * 3),
-    "softmax, with maxnumf": (SOFTMAX, "softmax", [(1024, 1000)] * 2),
-    "softmax, with maximumf": (SOFTMAX.replace("maxnumf", "maximumf"), "softmax", [(1024, 1000)] * 2),
+    "linalg.matmul": (MATMUL, OWN["matmul"], [(1024, 1024)] * 3),
+    "softmax with maximumf": (SOFTMAX.replace("maxnumf", "maximumf"), DIVIDING, ROWS),
+    "softmax with maxnumf": (SOFTMAX, DIVIDING, ROWS),
+    "  against a reciprocal": (SOFTMAX, OWN["softmax"], ROWS),
 }
 
 
@@ -35,12 +39,12 @@ def seconds(kernel, arrays):
         start = time.perf_counter()
         kernel(*arrays)
         times.append(time.perf_counter() - start)
-    return median(times)
+    return min(times)
 
 
 def main():
     for name, (text, peer, shapes) in CASES.items():
-        own = lanewise.compile((ROOT / f"benchmarks/kernels/{peer}.lw").read_text(), cache=False).load()
+        own = lanewise.compile(peer, cache=False).load()
         imported = lanewise.compile(text, language="mlir", cache=False).load()
         arrays = [np.random.default_rng(at).normal(size=shape).astype(np.float32) for at, shape in enumerate(shapes)]
         own(*arrays)

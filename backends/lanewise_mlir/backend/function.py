@@ -94,8 +94,6 @@ class FunctionEmitter:
                 self._while(stmt)
             case ir.Effect("fence"):
                 self.call(self.module.external("lw.store_fence", ""), (), ())
-            case ir.Effect("prefetch", (address,)):
-                self.memory.prefetch(address)
             case ir.Effect(name) if name in self.code.teams:
                 teams.fork(self, *self.code.teams[name])
             case _:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from lanewise import ir
-from lanewise.ir import build, walk
+from lanewise.ir import build
 from lanewise_mlir.backend import memrefs
 from lanewise_mlir.backend.memrefs import Evaluate, MemRef, MemRefType
 from lanewise_mlir.backend.operations import sized, unsized
@@ -89,13 +89,6 @@ class Memory:
         else:
             operands = f"{place}, {self._mask(store, type_)}, {value} : {types}, {vector_of('i1', type_.lanes)}"
             body.do(f"vector.{'scatter' if _is_gather(store) else 'maskedstore'} {operands}, {stored}")
-
-    def prefetch(self, address: ir.Expr) -> None:
-        (base,) = {part for part in walk.subexpressions(address) if isinstance(part, ir.Address)}
-        distance = walk.rewrite(address, lambda part: build.ZERO if part == base else part)
-        index = self.evaluate(build.binary(ir.Opcode.SHR, distance, base.buffer.dtype.itemsize.bit_length() - 1))
-        flat = self._flat(base.buffer.root)
-        self.body.do(f"memref.prefetch {flat.name}[{index}], read, locality<3>, data : {flat.type}")
 
     def _as_stored(self, value: str, type_: ir.Type) -> str:
         if not (type_.is_bool or type_.is_storage):
