@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,7 @@ def measure(
     result = compiler(**prepare(source, language=language, entry=entry, target=target, options=options).to_json())
     if all(artifact.kind != "library" for artifact in result.artifacts):
         raise RequestError(f"bench times code on this machine's CPU, which {result.target} is not for")
-    values = _completed(values, result.signature)
+    values = _completed({normalize("NFKC", name): value for name, value in values.items()}, result.signature)
     sizes = {size.name: int(values[size.name]) for size in result.signature if size.kind == "size"}
     arguments = [
         _array(param, sizes) if param.kind == "buffer" else values[param.name]

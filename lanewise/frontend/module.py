@@ -1,6 +1,7 @@
 """A file: its constants, helpers and kernels, and the limits that span them."""
 
 import ast
+import unicodedata
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
@@ -106,6 +107,7 @@ class Module:
             raise error_at_start(
                 "no-kernel", "there is no kernel: a function with a buffer parameter, like `x: f32[N]`"
             )
+        entry = entry and unicodedata.normalize("NFKC", entry)  # as Python's parser does with the names in the file
         if entry is not None and entry not in kernels:
             message = f"there is no kernel named {entry[:100]!a}; the file has {', '.join(kernels[:20])}"
             raise error_at_start("unknown-entry", message + suggestion(entry, kernels))

@@ -44,6 +44,11 @@ def test_bench_gives_the_figures_and_the_limits(tmp_path):
     assert min(figures["seconds"], figures["bandwidth"], figures["flop_rate"]) > 0
 
 
+def test_bench_takes_a_size_as_the_file_spells_it(tmp_path):
+    printed = bench(tmp_path, SAXPY.replace("N", "\N{MICRO SIGN}"), "--size", "\N{MICRO SIGN}=10").stdout
+    assert "(120 bytes a call)" in printed
+
+
 def test_bench_does_not_guess_arithmetic_that_the_data_decides(tmp_path):
     printed = bench(tmp_path, RAGGED, "--size", "N=100", "--size", "LD=6").stdout
     assert "GB/s" in printed

@@ -106,6 +106,11 @@ def test_tuples_are_unpacked_from_one_function_for_each_type():
     assert [var.name for var in kernel.body[0].targets] == ["s", "c"]
 
 
+@pytest.mark.parametrize("name", ["\N{MICRO SIGN}", "gro\N{COMBINING DIAERESIS}ße"])
+def test_an_entry_may_be_spelled_as_in_the_file(name):
+    assert parse(f"def {name}(x: f32[1]): x[0] = 1\ndef last(y: f32[1]): y[0] = 2", name)[0].params[0].name == "x"
+
+
 def test_entry():
     source = "def a(x: f32[1]): x[0] = 1\ndef b(x: f32[1]): x[0] = 2\ndef helper(v: f32): return v"
     assert kernel_names(source) == ["a", "b"]

@@ -107,6 +107,11 @@ def test_mlir(gate):
     assert places(gate.findings("k.mlir", "-t", target)) == {("missed", 12)}
 
 
+def test_an_mlir_name_is_the_same_once_mlir_has_printed_it_with_escapes(gate):
+    typed = re.sub(r"@\w+", '@"größe"', MLIR, count=1)
+    assert gate.edit(typed, typed.replace("öß", r"\C3\B6\C3\9F"), V3, "k.mlir", verdict=None) == []
+
+
 def test_llvm_ir_is_checked_on_cpu_targets_only(gate):
     targets = f"{V3},{CUDA}"
     moved = "; A comment\n" + re.sub(r"%i\b", "%k", LLVM.replace("loop", "body"))

@@ -51,12 +51,13 @@ def _lines(found: "Measurement") -> list[str]:
         reached = amount / found.seconds
         return f"{reached / 1e9:.1f} {unit}, {reached / limit:.0%} of {limit / 1e9:.1f}"
 
+    scale, unit = (1e6, "us") if found.seconds < 1e-3 else (1e3, "ms")
     arithmetic = "not counted: the data decides how often a loop runs"
     if found.flops is not None:
         arithmetic = f"{rate(found.flops, found.flop_rate, 'GFLOP/s')} in {found.precision} ({found.flops:,} a call)"
     return [
         f"{found.kernel} for {found.target}, on {found.cores} core{'s' * (found.cores > 1)}",
-        f"time        {found.seconds * 1e3:.4g} ms (median)",
+        f"time        {found.seconds * scale:.4g} {unit} (median)",
         f"memory      {rate(found.bytes, found.bandwidth, 'GB/s')} ({found.bytes:,} bytes a call)",
         f"arithmetic  {arithmetic}",
     ]

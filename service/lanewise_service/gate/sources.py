@@ -42,7 +42,7 @@ class Text:
         code, found, line, at = "\n".join(self._code), {}, 1, 0
         for match in _FUNCTIONS[self.language].finditer(code):
             line, at = line + code.count("\n", at, match.start()), match.start()
-            found[match["plain"] or match["quoted"]] = line
+            found[match["plain"] or _unescaped(match["quoted"])] = line
         return found
 
     def source_for(self, kernel: str | None) -> str:
@@ -169,6 +169,12 @@ def _shape(loop: ast.AST) -> str:
 
 def _variable(loop: ast.For | ast.While) -> str:
     return loop.target.id if isinstance(loop, ast.For) and isinstance(loop.target, ast.Name) else "while"
+
+
+def _unescaped(name: str) -> str:
+    """MLIR's and LLVM's printers write each byte of a name that is not ASCII as a backslash and two hex digits."""
+    raw = re.sub(rb"\\([0-9A-Fa-f]{2})", lambda found: bytes([int(found[1], 16)]), name.encode())
+    return raw.decode(errors="replace")
 
 
 def _names(nodes: Iterable[ast.AST]) -> set[str]:
