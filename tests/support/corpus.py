@@ -1,4 +1,4 @@
-"""Hand-written kernels that every back end must run to the right values: real work, and the language's corners.
+"""Fixed kernels that every back end must run to the right values: real work, and the language's corners.
 
 @pytest.mark.parametrize("name", CORPUS)
 def test_corpus(name):
