@@ -4,7 +4,7 @@
 #
 # BASE is any Debian 12. Behind a private CA or a package mirror, pass --secret id=ca,src=BUNDLE and
 # --build-arg PIP_CERT=/run/secrets/ca, or --build-arg PIP_INDEX_URL=URL.
-ARG BASE=docker.io/library/debian:bookworm-slim
+ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS system
 RUN apt-get update \

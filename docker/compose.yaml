@@ -62,7 +62,7 @@ services:
         limits: {cpus: "1", memory: 3g, pids: 256}
 
   broker:
-    image: docker.io/valkey/valkey:8.1
+    image: valkey/valkey:8.1
     # An accepted job is on disk, and nothing is evicted.
     command: >-
       valkey-server --requirepass ${BROKER_PASSWORD:-lanewise} --appendonly yes --appendfsync always
@@ -81,7 +81,7 @@ services:
         limits: {cpus: "1", memory: 2g}
 
   store:
-    image: docker.io/chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.18
     # Only the S3 port, which asks for keys, is reachable from other containers.
     command: >-
       server -dir=/data -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0

@@ -49,7 +49,9 @@ def load_library(result: Result) -> Callable[..., None]:
     try:
         library = open_library(result.artifact("library"))
     except OSError as error:
-        raise KernelError(f"the library for {result.target} cannot be loaded on this machine: {error}") from error
+        # The loader reports a library for another architecture as a missing file.
+        why = "it is for another architecture" if "kernel.so: cannot open" in str(error) else error
+        raise KernelError(f"the library for {result.target} cannot be loaded on this machine: {why}") from error
     return host_callable(library, result.symbol, result.signature)
 
 

@@ -9,8 +9,6 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from lanewise import __version__
-from lanewise.catalog import catalog
-from lanewise.store import encode
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.local import LocalEngine
 from lanewise_service.gateway import Gateway
@@ -47,7 +45,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     engine = app.state.engine = _engine(app.state.settings)
     try:
         await engine.start()
-        app.state.catalog = encode(catalog())
         yield
     finally:
         await engine.stop()
@@ -69,7 +66,8 @@ async def _invalid_request(request: Request, error: RequestValidationError) -> R
         if fault["type"] == "json_invalid":
             faults.append(f"the body is not JSON: {fault['ctx']['error']} (character {path[0]})")
         else:
-            faults.append(f"{'.'.join(map(str, path)) or where:.200}: {message}")
+            fields = (str(part) for part in path if part not in ("str", "list[str]"))  # not the arms of a union
+            faults.append(f"{'.'.join(fields) or where:.200}: {message}")
     return problem_response(Problem(422, "bad-request", "; ".join(faults)))
 
 

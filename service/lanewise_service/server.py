@@ -45,6 +45,13 @@ def run(settings: Settings) -> None:
 
 def _check_surroundings(settings: Settings) -> None:
     """Raises now, with one clear line, what would otherwise be a traceback from inside uvicorn."""
+    family, *_, address = socket.getaddrinfo(settings.host or None, settings.port, flags=socket.AI_PASSIVE)[0]
+    with socket.socket(family) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(address)
+        except OSError as error:
+            raise LanewiseError(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from error
     with suppress(UnavailableError):  # the other back ends can still be served
         prepare("", target=settings.cpu_target or "cpu").key  # noqa: B018 - it fixes the compiler's fingerprint too
     if settings.broker_url:

@@ -1,6 +1,7 @@
 """The command line and the examples, on the CPU back end."""
 
 import json
+import platform
 import runpy
 import subprocess
 
@@ -19,6 +20,12 @@ def test_an_example_compiles_without_warnings(path):
     assert not result.warnings
     applied = [each for each in result.decisions if (each.kind, each.outcome) == ("vectorize", "applied")]
     assert bool(applied) == (path.stem != "smooth")
+
+
+def test_a_library_for_another_architecture_says_so():
+    target = "cpu:x86-64-v2" if platform.machine() == "aarch64" else "cpu:aarch64"
+    with pytest.raises(lanewise.KernelError, match="another architecture"):
+        lanewise.compile(kernel(), target=target).load()
 
 
 def test_the_python_example_runs(capsys):

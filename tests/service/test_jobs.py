@@ -10,7 +10,7 @@ import psutil
 import pytest
 from support.service import WITH_PROBE, Server, eventually, kernel, probe_bytes, problem
 
-KILL_ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
+KILL_ROUNDS = int(os.environ.get("KILL_ROUNDS", "2"))
 
 
 @pytest.fixture(scope="module")

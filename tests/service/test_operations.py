@@ -1,6 +1,7 @@
 """Keys, settings, shutting down, and a full disk."""
 
 import re
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -52,7 +53,7 @@ def test_api_keys_guard_everything_but_the_health_checks(tmp_path):
 def test_it_listens_beyond_loopback_only_with_keys_or_if_told_to(monkeypatch, settings, listens):
     started = []
     monkeypatch.setattr(launcher.uvicorn, "run", lambda app, host, **_: started.append(host))
-    for process_wide in ("configure_logging", "hide_own_memory", "signal.signal"):
+    for process_wide in ("_check_surroundings", "configure_logging", "hide_own_memory", "signal.signal"):
         monkeypatch.setattr(f"lanewise_service.server.{process_wide}", lambda *_: None)
     if listens:
         launcher.run(Settings(**settings))
@@ -76,6 +77,12 @@ def test_a_bad_setting_is_named(env, named):
     done = run_cli("serve", "--port", 0, env=env)
     assert (done.returncode, named in done.stderr, done.stderr.count("\n")) == (2, True, 1), done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"cannot listen on 127.0.0.1:{port}" in run_cli("serve", "--port", port).stderr
 
 
 def test_every_setting_is_documented():

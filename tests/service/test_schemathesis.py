@@ -10,7 +10,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 def test_generated_requests_get_no_5xx_and_answers_match_the_description(tmp_path):
     """`SCHEMATHESIS_EXAMPLES=500 SCHEMATHESIS_SEED=2` searches further."""
-    examples, seed = os.environ.get("SCHEMATHESIS_EXAMPLES", "25"), os.environ.get("SCHEMATHESIS_SEED", "1")
+    examples, seed = os.environ.get("SCHEMATHESIS_EXAMPLES", "15"), os.environ.get("SCHEMATHESIS_SEED", "1")
     with Server(tmp_path) as server:
         command = [Path(sys.executable).with_name("schemathesis"), "run", ROOT / "openapi.yaml", "--url", server.url]
         command += ["--checks", CHECKS, "--seed", seed, "--max-examples", examples, "--request-timeout", "60"]

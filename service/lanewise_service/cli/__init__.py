@@ -39,5 +39,6 @@ def main() -> None:
     try:
         app()
     except (LanewiseError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        print(f"error: {named or error}", file=sys.stderr)
         sys.exit(2)
