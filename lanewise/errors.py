@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from lanewise.status import Status
+
+if TYPE_CHECKING:
+    from lanewise.ir import Loc
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,11 @@ class Diagnostic:
     column: int
     code: str
     message: str
+
+    @staticmethod
+    def at(place: "Loc", code: str, message: str) -> "Diagnostic":
+        """At a place in the IR, or at the file's start for code that has none."""
+        return Diagnostic(max(place.line, 1), max(place.column, 1), code, message)
 
     def __str__(self) -> str:
         return f"{self.line}:{self.column}: {self.message} [{self.code}]"

@@ -82,5 +82,5 @@ def _sizes_checked(options: Options, kernel: Kernel) -> tuple[Options, list[Diag
     if not (strays := ", ".join(name for name in options.sizes if name not in names)):
         return options, []
     message = f"options.sizes names {strays:.200}, which {kernel.name} lacks; its sizes: {', '.join(names) or 'none'}"
-    warning = Diagnostic(max(kernel.loc.line, 1), max(kernel.loc.column, 1), "unknown-size", message)
+    warning = Diagnostic.at(kernel.loc, "unknown-size", message)
     return replace(options, sizes={name: size for name, size in options.sizes.items() if name in names}), [warning]

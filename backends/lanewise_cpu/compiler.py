@@ -1,6 +1,6 @@
 """One compile for a CPU: plan, lower, emit, and check the plan against the assembly."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -8,7 +8,7 @@ from lanewise import abi, vector
 from lanewise.decisions import Decision
 from lanewise.errors import RequestError
 from lanewise.llvm import codegen
-from lanewise.llvm.link import link
+from lanewise.llvm.artifacts import Makers, native_makers
 from lanewise.llvm.listing import Listing
 from lanewise.llvm.module import emit_module
 from lanewise.llvm.targets import Target, variants
@@ -29,13 +29,9 @@ def compile_job(job: Job) -> Output:
     listing = Listing(codegen.to_assembly(module, target))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
     portable = targets[len(targets) // 2]  # source code holds one plan: of several, that for x86-64-v3
-    library = f"lib{symbol}.so"
-    makers: dict[str, Callable[[], Artifact]] = {
-        "library": lambda: Artifact("library", library, link(object_file(), library, target)),
+    makers: Makers = {
+        **native_makers(symbol, target, module, listing.text, object_file),
         "header": lambda: abi.header(job),
-        "object": lambda: Artifact("object", f"{symbol}.{'obj' if target.is_windows else 'o'}", object_file()),
-        "llvm": lambda: Artifact("llvm", f"{symbol}.ll", module.encode()),
-        "asm": lambda: Artifact("asm", f"{symbol}.s", listing.text.encode()),
         "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp_source(job, plans[portable], portable).encode()),
         "python": lambda: source_package(job, plans[portable], portable),
     }

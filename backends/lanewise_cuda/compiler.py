@@ -56,14 +56,11 @@ def compile_job(job: Job) -> Output:
     )
     if version == compiler.version:
         return Output(artifacts, decisions)
-    place = job.program.kernel.loc
     message = (
         f"the code is planned for CUDA {version}, but NVRTC {compiler.version} built it;"
         f" name a copy of NVRTC {version} in {nvrtc.SEARCH_VARIABLE} to have that build it"
     )
-    return Output(
-        artifacts, decisions, (Diagnostic(max(place.line, 1), max(place.column, 1), "cuda-version", message),)
-    )
+    return Output(artifacts, decisions, (Diagnostic.at(job.program.kernel.loc, "cuda-version", message),))
 
 
 def _with_more_registers(whole: Plan, used: Mapping[str, evidence.Resources]) -> Plan | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from lanewise.analysis.access import sites, written_as
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
+from lanewise.gpu import registers
 from lanewise.gpu.plan import Plan, Transfer
 from lanewise.gpu.reasons import MAKE_CONTIGUOUS, why_strided, why_unstreamed
 from lanewise.ir import build, printer
@@ -88,19 +89,9 @@ def _limit(transfer: Transfer, device: CudaDevice) -> tuple[str, str, str | None
 
 
 def register_decision(whole: Plan, used: Mapping[str, Resources]) -> Decision:
-    source = whole.source
-    kernels = {kernel.name: used[kernel.name] for kernel in whole.kernels if kernel.name in used}
-    most = max((each.registers for each in kernels.values()), default=0)
-    spills = max((each.spill_bytes for each in kernels.values()), default=0)
-    details = {
-        "registers": most,
-        "spill_bytes": spills,
-        "kernels": {name: each._asdict() for name, each in kernels.items()},
-    }
-    identity, line = f"{source.name}:registers", source.loc.line
-    if not spills:
-        reason = f"No kernel spills; the largest takes {most} registers a thread"
-        return Decision(identity, "registers", "applied", source.name, line, "no-spills", reason, details=details)
-    worst = max(kernels, key=lambda name: kernels[name].spill_bytes)
-    reason, fix = f"{worst} spills: {spills} bytes of stores and loads", "Split the loop, so that fewer values are live"
-    return Decision(identity, "registers", "missed", source.name, line, "spills", reason, fix, details)
+    return registers.register_decision(
+        whole.source,
+        {kernel.name: used[kernel.name] for kernel in whole.kernels if kernel.name in used},
+        fits=lambda most: f"No kernel spills; the largest takes {most} registers a thread",
+        spills=lambda name: f"{name} spills: {used[name].spill_bytes} bytes of stores and loads",
+    )

@@ -70,11 +70,7 @@ def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ..
     message = (
         f"ocloc was not found, so there is no spirv, zebin or asm, and no hint is confirmed. {ocloc.HOW_TO_INSTALL}"
     )
-    return Output(artifacts, decisions, (_at(source.loc, "no-ocloc", message),))
-
-
-def _at(place: ir.Loc, code: str, message: str) -> Diagnostic:
-    return Diagnostic(max(place.line, 1), max(place.column, 1), code, message)
+    return Output(artifacts, decisions, (Diagnostic.at(source.loc, "no-ocloc", message),))
 
 
 def _refuse_f64(source: ir.Kernel, kernels: Sequence[DeviceKernel], xe: Xe) -> None:
@@ -91,4 +87,4 @@ def _refuse_f64(source: ir.Kernel, kernels: Sequence[DeviceKernel], xe: Xe) -> N
         f"{xe.name} has no f64; use f32, or a device such as intel:pvc."
         " A float made only of literals and integers is an f64 too: write sqrt(f32(C)) for sqrt(C)"
     )
-    raise CompileError(_at(place, "unsupported-type", message))
+    raise CompileError(Diagnostic.at(place, "unsupported-type", message))

@@ -10,6 +10,7 @@ from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
 from lanewise.gpu.plan import DeviceKernel, Plan, Transfer
 from lanewise.gpu.reasons import MAKE_CONTIGUOUS, why_strided, why_unstreamed
+from lanewise.gpu.registers import register_decision
 from lanewise.ir import build, printer
 from lanewise_intel import zebin
 from lanewise_intel.devices import BLOCK_READ_ALIGNMENT, BLOCK_WRITE_ALIGNMENT, PLAIN, SUBGROUP
@@ -190,20 +191,18 @@ class Reporter:
         return planned.confirmed_by(tuple(dict.fromkeys(firsts)) if all(firsts) else (), "dpas")
 
     def _registers(self, code: MachineCode) -> Decision:
-        source, used = self.plan.source, {kernel.name: code.resources[kernel.name] for kernel in self.plan.kernels}
-        worst = max(used, key=lambda name: used[name].spill_bytes)
-        registers, spills = max(each.registers for each in used.values()), used[worst].spill_bytes
-        kernels = {name: each._asdict() for name, each in used.items()}
-        details = {"registers": registers, "spill_bytes": spills, "kernels": kernels}
-        identity, line = f"{source.name}:registers", source.loc.line
-        if not spills:
-            reason = f"Every kernel fits in its {registers} registers"
-            if private := max(each.private_bytes for each in used.values()):
-                reason += f", but for arrays of up to {private} bytes a work-item, which lie in memory"
-            return Decision(identity, "registers", "applied", source.name, line, "no-spills", reason, None, details)
-        reason = f"{worst} needs more than its {used[worst].registers} registers, and {spills} bytes of scratch memory"
-        fix = "Split the loop, so that fewer values are live"
-        return Decision(identity, "registers", "missed", source.name, line, "spills", reason, fix, details)
+        used = {kernel.name: code.resources[kernel.name] for kernel in self.plan.kernels}
+        private = max(each.private_bytes for each in used.values())
+        but = f", but for arrays of up to {private} bytes a work-item, which lie in memory" if private else ""
+        return register_decision(
+            self.plan.source,
+            used,
+            fits=lambda most: f"Every kernel fits in its {most} registers{but}",
+            spills=lambda name: (
+                f"{name} needs more than its {used[name].registers} registers,"
+                f" and {used[name].spill_bytes} bytes of scratch memory"
+            ),
+        )
 
 
 def _rectangle(transfer: SurfaceTransfer) -> tuple[str, dict[str, int], Hint]:

@@ -1,16 +1,16 @@
 """One compile of LLVM IR: parse, admit, rewrite, optimize, add the math and the C ABI, and report."""
 
 import re
-from collections.abc import Callable
 
 from lanewise.abi import safe_symbol
 from lanewise.abi.c_header import header_for
 from lanewise.errors import Diagnostic, RequestError
+from lanewise.llvm.artifacts import Makers, native_makers
 from lanewise.llvm.imports import undefined_symbols
 from lanewise.llvm.link import link_foreign
 from lanewise.llvm.listing import Listing
 from lanewise.llvm.targets import TARGETS, Target
-from lanewise.plugin import Artifact, DirectJob, DirectOutput, Output
+from lanewise.plugin import DirectJob, DirectOutput, Output
 from lanewise_cpu.llvm_input import admission, process, remarks, variants
 from lanewise_cpu.llvm_input.entry import Entry, choose_entry
 from lanewise_cpu.llvm_input.module import Module
@@ -39,13 +39,9 @@ def compile_job(job: DirectJob) -> DirectOutput:
         text = re.sub(r"(?m)^@llvm\.compiler\.used = .*", "", text)
         code = llvm.ask("finish", text, _support(optimized, entry, target), target.triple, target.cpu)
     listing, object_file, signature = Listing(code["asm"]), bytes.fromhex(code["object"]), entry.signature(optimized)
-    library = f"lib{symbol}.so"
-    makers: dict[str, Callable[[], Artifact]] = {
-        "library": lambda: Artifact("library", library, link_foreign(object_file, library, target)),
+    makers: Makers = {
+        **native_makers(symbol, target, code["llvm"], listing.text, lambda: object_file, link_foreign),
         "header": lambda: header_for(symbol, signature),
-        "object": lambda: Artifact("object", f"{symbol}.o", object_file),
-        "llvm": lambda: Artifact("llvm", f"{symbol}.ll", code["llvm"].encode()),
-        "asm": lambda: Artifact("asm", f"{symbol}.s", listing.text.encode()),
     }
     warnings = (Diagnostic(source.line(name), 1, "no-bounds-checks", _UNCHECKED), *_missing(object_file, source))
     decisions = Reporter(source, plan, verdicts, optimized, listing).decisions()

@@ -1,11 +1,10 @@
 """One compile through MLIR: plan, lower, emit, run MLIR's passes, and check the plan against the assembly."""
 
-from collections.abc import Callable
 from functools import cache
 
 from lanewise import abi, vector
 from lanewise.llvm import codegen
-from lanewise.llvm.link import link
+from lanewise.llvm.artifacts import Makers, native_makers
 from lanewise.llvm.listing import Listing
 from lanewise.llvm.targets import TARGETS
 from lanewise.plugin import Artifact, Job, Output
@@ -24,14 +23,11 @@ def compile_job(job: Job) -> Output:
     llvm = completed(lowering.to_llvm(module), emitted, lowered, symbol, target)
     listing = Listing(codegen.to_assembly(llvm, target))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
-    library = f"lib{symbol}.so"
-    makers: dict[str, Callable[[], Artifact]] = {
+    makers: Makers = {
+        **native_makers(symbol, target, llvm, listing.text, object_file),
         "mlir": lambda: Artifact("mlir", f"{symbol}.mlir", emitted.text.encode()),
         "mlir-lowered": lambda: Artifact("mlir-lowered", f"{symbol}.lowered.mlir", simplified.encode()),
-        "library": lambda: Artifact("library", library, link(object_file(), library, target)),
         "header": lambda: abi.header(job),
-        "llvm": lambda: Artifact("llvm", f"{symbol}.ll", llvm.encode()),
-        "asm": lambda: Artifact("asm", f"{symbol}.s", listing.text.encode()),
     }
     decisions = vector.report(job.program, plan, lowered, listing, job.options)
     return Output(tuple(makers[kind]() for kind in job.emit), decisions)
