@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias, get_args
@@ -71,7 +72,8 @@ def _sizes(option: str, value: object) -> dict[str, int]:
     for name, size in value.items():
         fits = hasattr(size, "__index__") and not isinstance(size, bool) and 0 <= size < 1 << 63
         _require(fits, f"{option}.{name:.80}", "an integer from 0 to 2**63 - 1", size)
-    return {name: int(value[name]) for name in sorted(value)}
+    # Python's parser gives the names in a kernel this form.
+    return dict(sorted((unicodedata.normalize("NFKC", name), int(size)) for name, size in value.items()))
 
 
 def _require(holds: object, option: str, wanted: str, value: object) -> None:

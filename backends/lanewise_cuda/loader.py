@@ -41,12 +41,14 @@ class CudaKernel:
             import cupy
         except ImportError as error:
             raise UnavailableError(
-                "launching needs CuPy 14 or newer: `pip install cupy-cuda13x`, or load with emulate=True"
+                "launching needs CuPy 14 or newer: `pip install cupy-cuda13x`, or use emulate=True or --emulate"
             ) from error
         try:
             cupy.cuda.runtime.getDeviceCount()
         except cupy.cuda.runtime.CUDARuntimeError as error:
-            raise UnavailableError(f"there is no usable CUDA device ({error}); load with emulate=True") from error
+            raise UnavailableError(
+                f"there is no usable CUDA device ({error}); use emulate=True or --emulate"
+            ) from error
         self.launcher, self._cupy, self._images, self._stream = Launcher(description), cupy, images, stream
         self._binder = Binder(self.launcher.signature, self._view)
         self._functions: dict[int, dict[str, Any]] = {}  # by device

@@ -26,7 +26,7 @@ def _pyopencl() -> ModuleType:
     try:
         import pyopencl.array
     except ImportError as error:
-        advice = "`pip install 'lanewise[intel]'`, or load with emulate=True"
+        advice = "`pip install 'lanewise[intel]'`, or use emulate=True or --emulate"
         raise UnavailableError(f"launching needs pyopencl: {advice}") from error
     return pyopencl
 
@@ -42,7 +42,7 @@ def load(result: Result, queue: Any = None) -> "IntelKernel":
         else:
             return IntelKernel(Launcher(result.artifact("launch")), program, each)
     if not errors:
-        raise UnavailableError("there is no Intel GPU with an OpenCL driver; load with emulate=True")
+        raise UnavailableError("there is no Intel GPU with an OpenCL driver; use emulate=True or --emulate")
     raise RequestError(f"code for {result.target} does not load on {'; '.join(errors)}")
 
 

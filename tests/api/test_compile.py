@@ -113,3 +113,11 @@ def test_a_third_party_back_end_installs_and_compiles(tmp_path):
     assert "unknown target 'outline'" in run_cli(*arguments).stderr
     assert "- mark i: missed [dependence]" in run_cli(*arguments, env={"PYTHONPATH": str(site)}).stdout
     assert (tmp_path / "smooth.txt").read_text() == "  i\n"
+
+
+def test_the_command_takes_and_prints_names_that_are_not_ascii(tmp_path):
+    size = "\N{MICRO SIGN}"  # which the parser reads as a Greek letter
+    (tmp_path / "k.lw").write_bytes(f"def größe(x: f32[{size}]):\n for i in range({size}): x[i] = 1".encode())
+    done = run_cli("compile", "k.lw", "--bind", f"{size}=8", env={"PYTHONIOENCODING": "ascii"}, cwd=tmp_path)
+    assert (done.returncode, done.stdout.split()[0]) == (0, r"gr\xf6\xdfe"), done.stderr
+    assert "-o FOLDER would save" in done.stdout

@@ -55,6 +55,7 @@ FAULTS = [
     (calls(40, 2), "too-many-operations", None, "20000"),
     (calls(2000, 1), "too-deep", None, "nesting_depth"),
     (function("// \0"), "syntax", 3, "character"),
+    (function("\N{NO-BREAK SPACE}%v = arith.addf %c, %c : f32"), "syntax", 3, r"'\xa0'"),
 ]
 
 

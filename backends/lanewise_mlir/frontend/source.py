@@ -138,10 +138,11 @@ class Source:
         return CompileError(Diagnostic(line, column, code, message))
 
     def errors(self, error: ir.MLIRError, code: str) -> CompileError:
-        found = [
-            self.error(
-                each.location, "unsupported-operation" if _UNKNOWN.match(each.message) else code, each.message[:300]
-            )
-            for each in error.error_diagnostics[:10]
-        ]
-        return CompileError(*[each.diagnostics[0] for each in found] or [Diagnostic(1, 1, code, "MLIR refused it")])
+        found = [self._diagnostic(each.location, code, each.message[:300]) for each in error.error_diagnostics[:10]]
+        return CompileError(*found or [Diagnostic(1, 1, code, "MLIR refused it")])
+
+    def _diagnostic(self, location: ir.Location, code: str, message: str) -> Diagnostic:
+        if message == "unexpected character" and (parts := self._split(location)):
+            message += f" {parts[2].decode(errors='replace')[:1]!a}"  # it may be invisible, as a no-break space is
+        code = "unsupported-operation" if _UNKNOWN.match(message) else code
+        return self.error(location, code, message).diagnostics[0]

@@ -1,5 +1,6 @@
 """The `lanewise` command: one module for each subcommand, listed here. Each imports what is heavy when it runs."""
 
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -36,6 +37,8 @@ def _root(
 def main() -> None:
     """Exits with 1 for a fault in a kernel, and with 2 for wrong usage or a fault in the surroundings."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a kernel's names need not be in the terminal's encoding
     try:
         app()
     except (LanewiseError, OSError) as error:

@@ -31,6 +31,8 @@ def print_result(source: str, result: Result, folder: Path | None) -> None:
             shown += (_text(f"{'':>{width}} | ", "dim") + _text(indent) + note for note in _notes(decision))
     if folder:
         shown += (_text(f"wrote {folder / each.name} ({len(each.content):,} bytes)") for each in result.artifacts)
+    elif result.artifacts:
+        shown.append(_text(f"-o FOLDER would save {', '.join(each.name for each in result.artifacts)}", "dim"))
     _print(shown)
 
 
