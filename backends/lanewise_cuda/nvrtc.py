@@ -66,7 +66,8 @@ class Nvrtc:
         uncached = ["--no-cache"] if self.version >= (12, 9) else []
         options = [each.encode() for each in (f"--gpu-architecture={architecture}", *uncached, *flags)]
         library, program = self._library, ctypes.c_void_p()
-        if library.nvrtcCreateProgram(ctypes.byref(program), source.encode(), name.encode(), 0, None, None):
+        path = f"/{name}".encode()  # a relative one would put the working directory into the line information
+        if library.nvrtcCreateProgram(ctypes.byref(program), source.encode(), path, 0, None, None):
             raise MemoryError("NVRTC could not take the source")
         try:
             failed = library.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))

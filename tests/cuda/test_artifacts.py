@@ -56,13 +56,13 @@ def test_the_benchmark_kernels_build_wide_and_without_spills(name, architecture)
     assert all(each.code != "not-in-code" for each in accesses)
 
 
-def test_the_same_request_gives_the_same_bytes():
+def test_the_same_request_gives_the_same_bytes(tmp_path):
     source = PATHS["whole_array"].source
     script = """
 import sys, lanewise
 print(*(each.sha256 for each in lanewise.compile(sys.argv[1], target="cuda:sm_90", cache=False).artifacts))
 """
-    elsewhere = subprocess.check_output([sys.executable, "-c", script, source], text=True)
+    elsewhere = subprocess.check_output([sys.executable, "-c", script, source], text=True, cwd=tmp_path)
     assert elsewhere.split() == [each.sha256 for each in compiled(source).artifacts]
 
 
