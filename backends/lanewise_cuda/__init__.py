@@ -29,7 +29,7 @@ class CudaBackend(Backend):
         return "cuda:sm_80" if target == "cuda" else super().resolve(target)
 
     def unavailable(self) -> str | None:
-        return None if nvrtc.versions() else "NVRTC is not installed; install it with `pip install 'lanewise[cuda]'`"
+        return None if nvrtc.versions() else "NVRTC is not installed: in Lanewise's clone, pip install '.[cuda]'"
 
     def toolchain(self) -> Mapping[str, str]:
         return {"nvrtc": ", ".join(nvrtc.versions()), **nvrtc.disassembler_version()}

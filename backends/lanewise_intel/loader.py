@@ -26,7 +26,7 @@ def _pyopencl() -> ModuleType:
     try:
         import pyopencl.array
     except ImportError as error:
-        advice = "`pip install 'lanewise[intel]'`, or use emulate=True or --emulate"
+        advice = "`pip install '.[intel]'` in Lanewise's clone, or use emulate=True or --emulate"
         raise UnavailableError(f"launching needs pyopencl: {advice}") from error
     return pyopencl
 

@@ -25,7 +25,7 @@ class _NeedsMlir(Plugin):
         try:
             version(_BINDINGS), version(_LLVM_LIBRARY)
         except PackageNotFoundError:
-            return "MLIR's Python bindings are not installed: pip install 'lanewise[mlir]'"
+            return "MLIR's Python bindings are not installed: in Lanewise's clone, pip install '.[mlir]'"
         return None
 
 
