@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -86,15 +87,30 @@ def prepare(
     return Request(text, language, entry, candidates, not isinstance(target, str), kinds, checked, limits)
 
 
-@cache
 def toolchain(language: str, backend: str) -> Mapping[str, str]:
-    return {"lanewise": __version__, **registry.frontend(language).toolchain(), **registry.backend(backend).toolchain()}
+    return _described(language, backend, _settings(language, backend))[0]
+
+
+def _identity(language: str, backend: str) -> str:
+    return _described(language, backend, _settings(language, backend))[1]
+
+
+def _settings(language: str, backend: str) -> tuple[str | None, ...]:
+    """A plugin's variables may name another toolchain, and a program may change them between compiles."""
+    return tuple(
+        map(os.environ.get, (*registry.frontend(language).environment, *registry.backend(backend).environment))
+    )
 
 
 @cache
-def _identity(language: str, backend: str) -> str:
+def _described(language: str, backend: str, settings: tuple[str | None, ...]) -> tuple[Mapping[str, str], str]:
+    tools = {
+        "lanewise": __version__,
+        **registry.frontend(language).toolchain(),
+        **registry.backend(backend).toolchain(),
+    }
     plugins = [plugin_fingerprint(registry.FRONTENDS, language), plugin_fingerprint(registry.BACKENDS, backend)]
-    return json.dumps([toolchain(language, backend), package_fingerprint("lanewise"), plugins])
+    return tools, json.dumps([tools, package_fingerprint("lanewise"), plugins])
 
 
 @cache
