@@ -83,8 +83,9 @@ def _chart(rows: Sequence[Row], names: Sequence[str], path: Path) -> None:
     figure = Figure(figsize=(8, 1.4 + 0.34 * len(rows)), layout="constrained")
     axes, places = figure.subplots(), range(len(rows))
     speeds = {name: [row.speed(name) or float("nan") for row in rows] for name in names}
-    bars = axes.barh(places, speeds[names[0]], 0.62, color="#9ecae1", label=TITLES.get(names[0], names[0]))
-    axes.bar_label(bars, fmt="%.2f", padding=5, fontsize=8)
+    axes.barh(places, speeds[names[0]], 0.62, color="#9ecae1", label=TITLES.get(names[0], names[0]))
+    for place, speed in enumerate(speeds[names[0]]):  # past the line at 1, where the fastest peer's marker sits
+        axes.text(max(1, speed) + 0.03, place, f"{speed:.2f}", va="center", fontsize=8)
     for at, name in enumerate(names[1:]):
         marker = "osD^vPX*"[at % 8]
         axes.scatter(speeds[name], places, 22, f"C{at + 1}", marker=marker, label=TITLES.get(name, name), zorder=3)
