@@ -20,6 +20,7 @@ from lanewise.ir import (
     Load,
     Op,
     Opcode,
+    Return,
     Select,
     Slice,
     Stmt,
@@ -138,9 +139,11 @@ def _forget(values: dict[Var, Expr], variables: Mapping[Var, None]) -> None:
 
 
 def leaves(block: Block) -> bool:
-    """Whether a block always ends in `break` or `continue`."""
+    """Whether a block always ends in `break`, `continue` or `return`."""
     last = block[-1] if block else None
-    return isinstance(last, Break | Continue) or (isinstance(last, If) and leaves(last.then) and leaves(last.otherwise))
+    if isinstance(last, If):
+        return leaves(last.then) and leaves(last.otherwise)
+    return isinstance(last, Break | Continue | Return)
 
 
 def exits(block: Block, kind: type[Break | Continue]) -> list[Stmt]:

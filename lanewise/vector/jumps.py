@@ -6,6 +6,7 @@ What remains of a loop's breaks is one `if stopped: break` at the top of its bod
 from dataclasses import replace
 from itertools import count
 
+from lanewise.analysis.normalize import leaves
 from lanewise.ir import BOOL, Assign, Block, Break, Continue, For, Function, If, Return, Stmt, Var, While, build, walk
 
 _DEEPEST = 24
@@ -34,13 +35,6 @@ def _jumps(stmt: Stmt) -> bool:
     return isinstance(stmt, Break | Continue | Return) or any(_jumps(s) for block in walk.blocks(stmt) for s in block)
 
 
-def _always_jumps(block: Block) -> bool:
-    last = block[-1] if block else None
-    if isinstance(last, If):
-        return _always_jumps(last.then) and _always_jumps(last.otherwise)
-    return isinstance(last, Break | Continue | Return)
-
-
 class _Flattener:
     def __init__(self, results: tuple[Var, ...]) -> None:
         self.results = results
@@ -56,11 +50,9 @@ class _Flattener:
     def _block(self, block: Block, skipping: Var, stopped: Var | None, depth: int) -> Block:
         runs: list[list[Stmt]] = [[]]
         for at, stmt in enumerate(block):
-            ends = _always_jumps((stmt,))
-            if isinstance(stmt, If) and depth < _DEEPEST and any(map(_always_jumps, walk.blocks(stmt))):
-                then, otherwise = (
-                    side if _always_jumps(side) else side + block[at + 1 :] for side in walk.blocks(stmt)
-                )
+            ends = leaves((stmt,))
+            if isinstance(stmt, If) and depth < _DEEPEST and any(map(leaves, walk.blocks(stmt))):
+                then, otherwise = (side if leaves(side) else side + block[at + 1 :] for side in walk.blocks(stmt))
                 stmt, ends = replace(stmt, then=then, otherwise=otherwise), True
             runs[-1] += self._statement(stmt, skipping, stopped, depth)
             if ends:
