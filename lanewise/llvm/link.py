@@ -5,11 +5,16 @@ from functools import cache
 from lanewise.llvm.binutils import run_tool
 from lanewise.llvm.codegen import assemble
 from lanewise.llvm.imports import LIBC, OPENMP, imports_of, undefined_symbols
+from lanewise.llvm.shared_object import shared_object
 from lanewise.llvm.targets import Target
+
+_LIBGOMP = "libgomp.so.1"
 
 
 def link(object_file: bytes, soname: str, target: Target) -> bytes:
     uses_openmp = not set(imports_of(object_file)).isdisjoint(OPENMP)
+    if target.is_x86:
+        return shared_object(object_file, soname, [_LIBGOMP] * uses_openmp)
     return _shared({"kernel.o": object_file, **({"gomp.so": _openmp_stub(target)} if uses_openmp else {})}, soname)
 
 
@@ -30,7 +35,7 @@ def _libm_stub(target: Target) -> bytes:
 def _openmp_stub(target: Target) -> bytes:
     """Stands in for libgomp at link time, so that linking needs nothing of the target's system."""
     functions = (f".globl {name}\n.type {name},@function\n{name}:\nret\n" for name in OPENMP)
-    return _shared({"stub.o": assemble("".join(functions), target)}, "libgomp.so.1")
+    return _shared({"stub.o": assemble("".join(functions), target)}, _LIBGOMP)
 
 
 def _shared(inputs: dict[str, bytes], soname: str, *more: str) -> bytes:
