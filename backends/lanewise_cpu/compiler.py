@@ -10,7 +10,7 @@ from lanewise.errors import RequestError
 from lanewise.llvm import codegen
 from lanewise.llvm.artifacts import Makers, native_makers
 from lanewise.llvm.listing import Listing
-from lanewise.llvm.module import emit_module
+from lanewise.llvm.module import module_of
 from lanewise.llvm.targets import Target, variants
 from lanewise.plugin import Artifact, Job, Output
 from lanewise_cpu.cpp import cpp_source
@@ -25,12 +25,12 @@ def compile_job(job: Job) -> Output:
         raise RequestError(f"{job.target} has no library; emit object and header, and link those")
     plans = {each: vector.make_plan(program, each.machine, options) for each in targets}
     lowered = {each: vector.lower(program, plan, each.machine, options) for each, plan in plans.items()}
-    module = emit_module(list(lowered.items()), symbol)
-    listing = Listing(codegen.to_assembly(module, target))
+    module = module_of(list(lowered.items()), symbol)
+    listing = Listing(codegen.module_assembly(module))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
     portable = targets[len(targets) // 2]  # source code holds one plan: of several, that for x86-64-v3
     makers: Makers = {
-        **native_makers(symbol, target, module, listing.text, object_file),
+        **native_makers(symbol, target, module.text(), listing.text, object_file),
         "header": lambda: abi.header(job),
         "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp_source(job, plans[portable], portable).encode()),
         "python": lambda: source_package(job, plans[portable], portable),

@@ -21,19 +21,20 @@ GROWING = {
 }
 
 
-def _milliseconds(action: Callable[[], object], rounds: int) -> float:
-    def once() -> float:
+def _milliseconds(actions: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """The median of each. They take turns, so that a change in the machine's speed meets them all."""
+
+    def once(action: Callable[[], object]) -> float:
         start = time.perf_counter()
         action()
         return (time.perf_counter() - start) * 1e3
 
-    return median(once() for _ in range(rounds))
+    _, *turns = ([once(action) for action in actions] for _ in range(1 + rounds))
+    return list(map(median, zip(*turns, strict=True)))
 
 
-def _lanewise(source: str, rounds: int) -> float:
-    compile_once = partial(lanewise.compile, source, cache=False)
-    compile_once()
-    return _milliseconds(compile_once, rounds)
+def _lanewise(source: str) -> Callable[[], object]:
+    return partial(lanewise.compile, source, cache=False)
 
 
 def against_gcc(kernels: Sequence[str], rounds: int) -> None:
@@ -42,7 +43,7 @@ def against_gcc(kernels: Sequence[str], rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in kernels:
             gcc = partial(with_gcc.build, with_gcc.command(name, CASES[name].sizes), with_gcc.SOURCE, Path(folder, "k"))
-            times.append((_lanewise(source_of(name), rounds), _milliseconds(gcc, rounds)))
+            times.append(_milliseconds([_lanewise(source_of(name)), gcc], rounds))
             _print(name, *times[-1])
     _print("Median", *map(median, zip(*times, strict=True)))
 
@@ -52,7 +53,7 @@ def growth(rounds: int) -> None:
     for name, (head, step) in GROWING.items():
         head = "def grown(x: f32[N], out: f32[N]):\n" + head
         sources = (head + "".join(step.format(k=k) for k in range(steps)) for steps in (100, 10))
-        _print(name, *(_lanewise(source, rounds) for source in sources))
+        _print(name, *_milliseconds(list(map(_lanewise, sources)), rounds))
 
 
 def _print(name: str, first: float, second: float) -> None:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from lanewise.ir.nodes import NOWHERE, Buffer, Const, Expr, Load, Loc, Op, Select
 from lanewise.ir.opcodes import COMPARISONS, Opcode
@@ -27,9 +27,15 @@ _FOLDS: dict[Opcode, Callable[[int, int], int]] = {
     Opcode.GT: operator.gt,
     Opcode.GE: operator.ge,
 }
+_LEFT_IDENTITIES = {(Opcode.ADD, 0), (Opcode.MUL, 1)}
+_RIGHT_IDENTITIES = {*_LEFT_IDENTITIES, (Opcode.SUB, 0), (Opcode.FLOORDIV, 1), (Opcode.QUOT, 1)}
+_GIVE_ZERO = {(Opcode.MUL, 0), (Opcode.MOD, 1)}
+_PREDICATES = COMPARISONS | {Opcode.ISNAN}
 
 
 def const(value: int | float, type_: Type = I64) -> Const:
+    if type_ is I64 and type(value) is int and abs(value) < 1 << 63:
+        return Const(value, type_)
     if type_.is_bool:
         return Const(bool(value), type_)
     return Const(float(value) if type_.is_float else type_.wrap(int(value)), type_)
@@ -43,29 +49,29 @@ def integer_value(expr: Expr) -> int | None:
 def op(code: Opcode, *args: Expr) -> Op:
     """An operation whose type follows from its first operand, with no folding."""
     type_ = args[0].type
-    return Op(code, args, BOOL.widened(type_.lanes) if code in COMPARISONS or code is Opcode.ISNAN else type_)
+    return Op(code, args, BOOL.widened(type_.lanes) if code in _PREDICATES else type_)
 
 
 def binary(code: Opcode, a: Expr, b: Expr | int) -> Expr:
     b = const(b, a.type) if isinstance(b, int) else b
-    whole = op(code, a, b)
-    if not a.type.is_integer:
-        return whole
+    if (isinstance(a, Const) or isinstance(b, Const)) and a.type.is_integer:
+        return _folded(code, a, b) or op(code, a, b)
+    return op(code, a, b)
+
+
+def _folded(code: Opcode, a: Expr, b: Expr) -> Expr | None:
     left, right = integer_value(a), integer_value(b)
     if left is not None and right is not None and code in _FOLDS:
-        return const(_FOLDS[code](left, right), whole.type)
-    match code, left, right:
-        case (Opcode.ADD | Opcode.SUB, _, 0) | (Opcode.MUL | Opcode.FLOORDIV | Opcode.QUOT, _, 1):
-            return a
-        case (Opcode.ADD, 0, _) | (Opcode.MUL, 1, _):
-            return b
-        case (Opcode.MUL, 0, _) | (Opcode.MUL, _, 0) | (Opcode.MOD, _, 1):
-            return const(0, a.type)
-    return whole
+        return const(_FOLDS[code](left, right), op(code, a, b).type)
+    if (code, right) in _RIGHT_IDENTITIES:
+        return a
+    if (code, left) in _LEFT_IDENTITIES:
+        return b
+    return const(0, a.type) if (code, right) in _GIVE_ZERO or (code, left) == (Opcode.MUL, 0) else None
 
 
 def _builder(code: Opcode) -> Callable[[Expr, Expr | int], Expr]:
-    return lambda a, b: binary(code, a, b)
+    return partial(binary, code)
 
 
 add, sub, mul = map(_builder, (Opcode.ADD, Opcode.SUB, Opcode.MUL))
@@ -75,11 +81,11 @@ eq, ne, lt, le, gt, ge = map(_builder, (Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.
 
 
 def total(terms: Iterable[Expr]) -> Expr:
-    return reduce(add, [ZERO, *terms])
+    return reduce(add, list(terms) or [ZERO])
 
 
 def product(factors: Iterable[Expr]) -> Expr:
-    return reduce(mul, [ONE, *factors])
+    return reduce(mul, list(factors) or [ONE])
 
 
 def negation(condition: Expr) -> Expr:

@@ -4,17 +4,43 @@ The object is assembled from the listing, so the instructions that decisions quo
 """
 
 import re
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import TypeAlias
 
 from llvmlite import binding
 
 from lanewise.llvm.binutils import run_tool
+from lanewise.llvm.module import Module
+from lanewise.llvm.support import Support
 from lanewise.llvm.targets import Target
 
 # The one place where the kernel's name stands in an expression. Intel syntax would take `k1` or `mod` for its own.
 _EXPORTED_SIZE = re.compile(r"^(\t\.size\t\w+, )\.Lfunc_end\d+-\w+$", re.MULTILINE)
 # What a module with debug lines gets on Windows: the compiler's version, among labels that the listing drops.
 _CODEVIEW = re.compile(r"\t\.section\t\.debug\$S.*\n(?:(?:\t\.(?:p2align|long|short|byte|asciz)\t|\.Ltmp).*\n)*")
+# Passes of the code generator that gain nothing here. The first two are quadratic in long loops.
+_SKIPPED = (
+    "-enable-tail-merge=false",
+    "-disable-post-ra",
+    "-disable-lsr",
+    "-disable-constant-hoisting",
+    "-disable-postra-machine-sink",
+    "-disable-postra-machine-licm",
+    "-x86-machine-combiner=false",
+    "-experimental-debug-variable-locations=false",
+)
+
+_Pass: TypeAlias = Callable[[binding.ModulePassManager], None]
+_Passes = binding.ModulePassManager
+_CLEANUP = (
+    _Passes.add_always_inliner_pass,
+    _Passes.add_sroa_pass,
+    _Passes.add_aggressive_dce_pass,
+    _Passes.add_instruction_combine_pass,
+    _Passes.add_simplify_cfg_pass,
+)
+_LOOP_SHAPING = (_Passes.add_loop_rotate_pass, _Passes.add_simplify_cfg_pass, _Passes.add_loop_strength_reduce_pass)
 
 
 def llvm_version() -> str:
@@ -26,26 +52,39 @@ def target_machine(triple: str, cpu: str) -> binding.TargetMachine:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
-    # Tail merging and scheduling after register allocation gain nothing here, and are quadratic in long loops.
-    for option in ("-x86-asm-syntax=intel", "-enable-tail-merge=false", "-disable-post-ra"):
+    for option in ("-x86-asm-syntax=intel", *_SKIPPED):
         binding.set_option("", option)
     return binding.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small")
 
 
+def module_assembly(module: Module) -> str:
+    target = module.target
+    if target.is_windows:  # there, the constants of two listings can have one name
+        return _generated(module.text(), target)
+    support = (_support_assembly(piece, target) for piece in module.support)
+    pieces = (text.replace(".L", f".Lsupport{at}_") for at, text in enumerate(support))
+    return "".join([_generated(module.without_support(), target), *pieces])
+
+
+@lru_cache(maxsize=256)
+def _support_assembly(piece: Support, target: Target) -> str:
+    return _generated("\n".join([f'target triple = "{target.triple}"', piece.definitions, *piece.imports]), target)
+
+
 def to_assembly(text: str, target: Target) -> str:
+    """For IR from another emitter than ours, which leaves its loops and addresses for LLVM to shape."""
+    return _generated(text, target, (*_CLEANUP, *_LOOP_SHAPING))
+
+
+def _generated(text: str, target: Target, steps: Sequence[_Pass] = _CLEANUP) -> str:
     """The code is already vectorized and scheduled: LLVM only inlines, cleans up and selects instructions."""
     machine = target_machine(target.triple, target.cpu)
     with binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.data_layout = str(machine.target_data)
         module.verify()
         passes = binding.create_new_module_pass_manager()
-        passes.add_always_inliner_pass()
-        passes.add_sroa_pass()
-        passes.add_aggressive_dce_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_loop_rotate_pass()
-        passes.add_simplify_cfg_pass()
+        for add in steps:
+            add(passes)
         passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=2)))
         return assembly_of(module, target)
 
@@ -62,7 +101,7 @@ def assemble(assembly: str, target: Target) -> bytes:
     if is_foreign:  # llvmlite assembles only for the host
         return run_tool("-cc1as", ("-triple", target.triple, "-filetype", "obj"), {"kernel.s": assembly.encode()})
     machine = target_machine(target.triple, target.cpu)
-    escaped = re.sub(r'["\\\\\n]', lambda found: f"\\{ord(found[0]):02X}", assembly)
+    escaped = assembly.replace("\\", "\\5C").replace('"', "\\22")
     with binding.create_context() as context, binding.parse_assembly(f'module asm "{escaped}"', context) as module:
         module.triple = target.triple
         return bytes(machine.emit_object(module))

@@ -1,5 +1,6 @@
 """The exported function: it makes sure that the CPU can run the kernel before any such instruction is reached."""
 
+from lanewise.llvm.support import Support
 from lanewise.llvm.targets import Target
 from lanewise.status import Status
 
@@ -54,7 +55,7 @@ def cpu_level() -> str:
     return "\n".join(
         [
             "@lw.level = internal global i32 0",
-            'define internal i32 @lw.cpu_level() noinline optnone nounwind "target-cpu"="x86-64" {',
+            'define internal i32 @lw.cpu_level() noinline cold nounwind "target-cpu"="x86-64" {',
             "entry:",
             *(line if line.endswith(":") else f"  {line}" for line in lines),
             "}",
@@ -62,7 +63,15 @@ def cpu_level() -> str:
     )
 
 
+CPU_LEVEL = Support("@lw.level = external dso_local global i32\ndeclare dso_local i32 @lw.cpu_level()", cpu_level())
+
+
 def exported(symbol: str, parameters: list[str], kernels: list[tuple[Target, str]]) -> str:
+    """`dispatcher`, with all that it needs."""
+    return "\n\n".join([*([cpu_level()] if kernels[0][0].is_x86 else []), dispatcher(symbol, parameters, kernels)])
+
+
+def dispatcher(symbol: str, parameters: list[str], kernels: list[tuple[Target, str]]) -> str:
     """Defines `symbol`, which calls the first of `kernels` (targets and function names) that the CPU can run."""
     listed = ", ".join(parameters)
     if not kernels[0][0].is_x86:
@@ -89,4 +98,4 @@ def exported(symbol: str, parameters: list[str], kernels: list[tuple[Target, str
             f"  ret i32 %status.{at}",
         ]
     lines += [f"try.{len(kernels)}:", f"  ret i32 {int(Status.UNSUPPORTED_CPU)}", "}"]
-    return cpu_level() + "\n\n" + "\n".join(lines)
+    return "\n".join(lines)

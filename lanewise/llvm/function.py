@@ -9,16 +9,22 @@ from typing import TYPE_CHECKING, TypeAlias
 from lanewise import ir
 from lanewise.ir import build, walk
 from lanewise.llvm import memory, runtime
+from lanewise.llvm.addresses import Addresses
+from lanewise.llvm.body import Body
 from lanewise.llvm.operations import operation
-from lanewise.llvm.syntax import Body, constant, element_type, value_type
+from lanewise.llvm.syntax import constant, element_type, value_type
 
 if TYPE_CHECKING:
     from lanewise.llvm.module import Module
 
-UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
+_UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
+_LIKELY = '!prof !{!"branch_weights", i32 2000, i32 1}'
 
 # Idle lanes read variables that nothing has set, and may divide by them, so these are not `undef`.
 _UNSET = "zeroinitializer"
+
+_REGROUPED = frozenset({ir.Opcode.ADD, ir.Opcode.SUB, ir.Opcode.MUL})
+_DIVISIONS = frozenset({ir.Opcode.QUOT, ir.Opcode.REM})
 
 Values: TypeAlias = dict[ir.Var, str]
 Edge: TypeAlias = tuple[str, Values]  # a jump: the block that it leaves, and the variables there
@@ -43,11 +49,13 @@ class FunctionEmitter:
     def __init__(self, module: Module, scope: int | None) -> None:
         self.module, self.scope, self.tag = module, scope, 0
         self.body = Body(module.declarations, module.location(scope, 0))
+        self.addresses = Addresses(self.body)
         self.values: Values = {}
         self.pointers: dict[ir.Buffer, str] = {}
         self.heap_slots: list[str] = []
         self.stack_bytes = 0
         self.reachable = True
+        self._is_x86 = module.target.is_x86
         self._loops: list[_Loop] = []
         self._failures: list[tuple[str, str]] = []
 
@@ -68,7 +76,7 @@ class FunctionEmitter:
             self.body.do("br label %exit")
             return
         passed = self.body.name("passed")
-        self.body.do(f"br i1 {self.body.value(f'xor i1 {condition}, true')}, label %exit, label %{passed}, {UNLIKELY}")
+        self.body.do(f"br i1 {condition}, label %{passed}, label %exit, {_LIKELY}")
         self.body.start(passed)
 
     def block(self, block: ir.Block) -> None:
@@ -141,51 +149,64 @@ class FunctionEmitter:
         if not edges:
             return
         self._enter(label, edges[0][1])
-        for var in changed:
+        for var in changed if len(edges) > 1 else ():
             incoming = _incoming(var, edges)
             if len({value for value, _ in incoming}) > 1:
                 self.values[var] = self.body.phi(value_type(var.type), incoming).name
 
     def _branch(self, branch: ir.If) -> None:
-        then, otherwise, after = (self.body.name(hint) for hint in ("then", "else", "after"))
-        weights = f", {UNLIKELY}" if branch.rare else ""
-        self.body.do(f"br i1 {self.value(branch.condition)}, label %{then}, label %{otherwise}{weights}")
-        before, edges = self.values, list[Edge]()
+        body = self.body
+        then, after = body.name("then"), body.name("after")
+        otherwise = body.name("else") if branch.otherwise else after
+        weights = f", {_UNLIKELY}" if branch.rare else ""
+        body.do(f"br i1 {self.value(branch.condition)}, label %{then}, label %{otherwise}{weights}")
+        before = self.values
+        edges = [] if branch.otherwise else [(body.label, before)]
         for label, side in ((then, branch.then), (otherwise, branch.otherwise)):
-            self._enter(label, before)
-            self.block(side)
-            edges += self._jump(after)
+            if label != after:
+                with body.conditional():
+                    self._enter(label, before)
+                    self.block(side)
+                    edges += self._jump(after)
         self._join(after, edges, walk.assigned_in([branch]))
 
     def _loop(self, loop: ir.For | ir.While) -> None:
+        """A `for` tests its range once before it starts, and from then on at the end of its body."""
         body = self.body
-        head, inside = body.name("loop"), body.name("body")
-        frame = _Loop(body.name("next"), body.name("done"))
-        if isinstance(loop, ir.For):
-            stop = self.value(loop.stop)
-            self.values[loop.var] = self.value(loop.start)
+        head, frame = body.name("loop"), _Loop(body.name("next"), body.name("done"))
         changed = walk.assigned_in([loop])
-        entries = self._jump(head)
-        self._enter(head, entries[0][1])
-        phis = {var: body.phi(value_type(var.type), []) for var in changed}
-        self.values |= {var: phi.name for var, phi in phis.items()}
         if isinstance(loop, ir.For):
-            going = body.value(f"icmp {'slt' if loop.step > 0 else 'sgt'} {self.typed(loop.var)}, {stop}")
-        else:
-            going = self.value(loop.condition)
-        body.do(f"br i1 {going}, label %{inside}, label %{frame.exit}")
-        frame.breaks.append((body.label, self.values))
-        self._enter(inside, self.values)
-        self._loops.append(frame)
-        self.block(loop.body)
-        self._loops.pop()
-        self._join(frame.latch, frame.continues + self._jump(frame.latch), changed)
-        if self.reachable and isinstance(loop, ir.For):
-            self.values[loop.var] = body.value(f"add nsw {self.typed(loop.var)}, {loop.step}")
-        entries += self._jump(head)
+            stop, test = self.value(loop.stop), "slt" if loop.step > 0 else "sgt"
+            start = self.values[loop.var] = self.value(loop.start)
+            self._stay_if(body.value(f"icmp {test} i64 {start}, {stop}"), "before", frame)
+        with body.looping():
+            entries = self._jump(head)
+            self._enter(head, entries[0][1])
+            phis = {var: body.phi(value_type(var.type), []) for var in changed}
+            self.values |= {var: phi.name for var, phi in phis.items()}
+            if isinstance(loop, ir.While):
+                self._stay_if(self.value(loop.condition), "body", frame)
+            self._loops.append(frame)
+            self.block(loop.body)
+            self._loops.pop()
+            if frame.continues:
+                self._join(frame.latch, frame.continues + self._jump(frame.latch), changed)
+            if self.reachable and isinstance(loop, ir.For):
+                stepped = self.values[loop.var] = body.value(f"add nsw {self.typed(loop.var)}, {loop.step}")
+                body.do(f"br i1 {body.value(f'icmp {test} i64 {stepped}, {stop}')}, label %{head}, label %{frame.exit}")
+                entries.append((body.label, self.values))
+                frame.breaks.append(entries[-1])
+            else:
+                entries += self._jump(head)
         for var, phi in phis.items():
             phi.incoming = _incoming(var, entries)
         self._join(frame.exit, frame.breaks, changed)
+
+    def _stay_if(self, condition: str, hint: str, loop: _Loop) -> None:
+        label = self.body.name(hint)
+        self.body.do(f"br i1 {condition}, label %{label}, label %{loop.exit}")
+        loop.breaks.append((self.body.label, self.values))
+        self._enter(label, self.values)
 
     def typed(self, expr: ir.Expr) -> str:
         return f"{value_type(expr.type)} {self.value(expr)}"
@@ -199,7 +220,7 @@ class FunctionEmitter:
             case ir.Const():
                 return constant(expr)
             case ir.Op():
-                return operation(self.body, expr, [self.value(arg) for arg in expr.args], self.module.target.is_x86)
+                return self._operation(expr)
             case ir.Load():
                 return memory.load(self.body, self._place(expr, expr.type), self.module.target.machine)
             case ir.Select():
@@ -213,15 +234,31 @@ class FunctionEmitter:
                     f"shufflevector {self.typed(first)}, {self.typed(second)}, <{len(picks)} x i32> {mask}"
                 )
             case ir.Address(buffer):
-                return self.body.value(f"ptrtoint ptr {self.pointers[buffer]} to i64")
+                return self._pure(f"ptrtoint ptr {self.pointers[buffer]} to i64", self.pointers[buffer])
             case ir.Intrinsic("max_threads"):
                 return self.body.value(f"sext i32 {self.body.call('i32', 'omp_get_max_threads')} to i64")
         raise NotImplementedError(expr)
 
+    def _pure(self, instruction: str, *operands: str) -> str:
+        return self.body.pure(instruction, operands, lambda: self.body.value(instruction))
+
+    def _operation(self, op: ir.Op) -> str:
+        args, type_ = [self.value(arg) for arg in op.args], op.type
+        if op.code in _REGROUPED and type_ == ir.I64:
+            return self.addresses.arithmetic(op.code, *args)
+        if type_.lanes > 1 or type_.is_float or op.args[0].type.lanes > 1 or _must_wait(op):
+            return operation(self.body, op, args, self._is_x86)
+        key = op.code, type_, op.args[0].type, *args
+        return self.body.pure(key, args, lambda: operation(self.body, op, args, self._is_x86))
+
     def _select(self, select: ir.Select) -> str:
         parts = walk.subexpressions(select.then, select.otherwise) if select.condition.type.lanes == 1 else ()
         if not any(map(_must_wait, parts)) and len(parts) < 12:
-            return self.body.value(f"select {', '.join(map(self.typed, walk.operands(select)))}")
+            condition, then, otherwise = map(self.value, walk.operands(select))
+            type_ = value_type(select.type)
+            instruction = f"select {value_type(select.condition.type)} {condition}, {type_} {then}, {type_} {otherwise}"
+            is_index = select.type == ir.I64
+            return self._pure(instruction, condition, then, otherwise) if is_index else self.body.value(instruction)
         result = ir.Var(self.body.name("chosen"), select.type)
         self._branch(ir.If(select.condition, (ir.Assign(result, select.then),), (ir.Assign(result, select.otherwise),)))
         return self.value(result)
@@ -230,12 +267,10 @@ class FunctionEmitter:
         offset = access.offset or build.ZERO
         is_gather = offset.type.lanes > 1
         buffer, element = access.buffer, element_type(memory.in_memory(type_))
-        pointer = self.pointers[buffer.root]
-        # A step for each axis, outermost first, leaves the outer ones for LLVM to hoist and share.
-        steps = (buffer.offset, *map(build.mul, access.indices, buffer.strides), build.ZERO if is_gather else offset)
-        for step in steps:
-            if step != build.ZERO:
-                pointer = self.body.value(f"getelementptr {element}, ptr {pointer}, {self.typed(step)}")
+        shifts = (buffer.offset, build.ZERO if is_gather else offset)
+        steps = [(self.value(shift), "1") for shift in shifts if shift is not build.ZERO]
+        steps += zip(map(self.value, access.indices), map(self.value, buffer.strides), strict=True)
+        pointer = self.addresses.pointer(self.pointers[buffer.root], element, steps)
         mask = self.value(access.mask) if access.mask else None
         return memory.Place(pointer, type_, self.value(offset) if is_gather else None, mask)
 
@@ -246,5 +281,6 @@ def _incoming(var: ir.Var, edges: list[Edge]) -> list[tuple[str, str]]:
 
 def _must_wait(expr: ir.Expr) -> bool:
     """Whether it may only be evaluated once its condition is known to hold."""
-    divides = isinstance(expr, ir.Op) and expr.code in (ir.Opcode.QUOT, ir.Opcode.REM)
-    return divides or isinstance(expr, ir.Load | ir.Call | ir.Intrinsic)
+    if isinstance(expr, ir.Op):
+        return expr.code in _DIVISIONS and (build.integer_value(expr.args[1]) or 0) < 1
+    return isinstance(expr, ir.Load | ir.Call | ir.Intrinsic)

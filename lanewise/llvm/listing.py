@@ -7,9 +7,10 @@ from copy import copy
 from lanewise.llvm.module import UNTAGGED_LINE, VARIANT_TAGS
 
 _MOST_QUOTED = 4
-_DEBUG_ONLY = re.compile(r"^(?:\t\.(?:loc|file)\b|\.Ltmp\d+:).*\n", re.MULTILINE)
+_DEBUG_ONLY = re.compile(r"\n(?:\t\.(?:loc|file)\b|\.Ltmp\d+:).*")
 _LINE = re.compile(r"\t\.loc\t\d+ (\d+)")
-_INSTRUCTION = re.compile(r"^\t([a-z].*?)(?:\s(?:#|//) .*)?$", re.MULTILINE)
+_INSTRUCTION = re.compile(r"\n\t([a-z].*)")
+_COMMENT = re.compile(r"\s(?:#|//) .*")
 
 # Instructions that work on several lanes: x86's packed forms, and Arm's with an arrangement or a whole q register.
 _X86_PACKED = r"v?(\w+p[sd](2\w+)?|\w+2p[sdh]\w*|p\w+|movdq\w+|\w*broadcast\w+|(insert|extract)[fi]\w+)"
@@ -19,6 +20,7 @@ _ALSO_SCALAR = re.compile(
     r"^v?(mov[au]p[sd]|movdq[au]\w*)\s+[xyz]mm\d+, [xyz]mm\d+$"
     r"|^v?(p?xor|p?andn?|p?or|blendv)(p[sd])?\s+xmm|^mov[i]?\s+v\d"
 )
+_TEAM = re.compile("GOMP_parallel|_vcomp_fork")
 _MOVES_ONLY = re.compile(r"^v?(p?maskmov|mov|p?broadcast|p?insr|p?extr|insert|extract|p?shuf|p?unpck|perm|ld|st|dup)")
 
 
@@ -30,10 +32,10 @@ class Listing:
         pieces = _LINE.split(assembly)
         for line, code in zip(pieces[1::2], pieces[2::2], strict=True):
             self._regions[int(line) - UNTAGGED_LINE].append(code.partition("\n.Lfunc_end")[0])
-        self.text = _DEBUG_ONLY.sub("", assembly)
+        self.text = _DEBUG_ONLY.sub("", "\n" + assembly)[1:]
 
     def _instructions(self, tag: int) -> list[str]:
-        return [" ".join(line.split()) for line in _INSTRUCTION.findall("".join(self._regions[tag]))]
+        return _INSTRUCTION.findall(_COMMENT.sub("", "".join(self._regions[tag])))
 
     def variant(self, at: int) -> "Listing":
         """The regions of one of the module's variants."""
@@ -43,14 +45,20 @@ class Listing:
 
     def vector(self, tag: int) -> tuple[str, ...]:
         """Arithmetic first, one of each kind."""
-        packed = [line for line in self._instructions(tag) if _PACKED.search(line) and not _ALSO_SCALAR.search(line)]
-        kinds: dict[str, str] = {}
-        for line in sorted(packed, key=lambda line: (bool(_MOVES_ONLY.match(line)), "xmm" in line)):
-            kinds.setdefault(line.split()[0], line)
-        return tuple(kinds.values())[:_MOST_QUOTED]
+        best: dict[str, tuple[tuple[bool, bool, int], str]] = {}
+        for at, line in enumerate(self._instructions(tag)):
+            name, is_narrow = line.split(None, 1)[0], "xmm" in line
+            is_better = name not in best or is_narrow < best[name][0][1]
+            if is_better and _PACKED.search(line) and not _ALSO_SCALAR.search(line):
+                best[name] = (bool(_MOVES_ONLY.match(line)), is_narrow, at), line
+        return _quoted([line for _, line in sorted(best.values())[:_MOST_QUOTED]])
 
     def team(self, tag: int) -> tuple[str, ...]:
-        return tuple(line for line in self._instructions(tag) if re.search("GOMP_parallel|_vcomp_fork", line))[:1]
+        return _quoted([line for line in self._instructions(tag) if _TEAM.search(line)][:1])
 
     def streaming(self, tag: int) -> tuple[str, ...]:
-        return tuple(line for line in self._instructions(tag) if re.match("v?movnt", line))[:1]
+        return _quoted([line for line in self._instructions(tag) if line.startswith(("movnt", "vmovnt"))][:1])
+
+
+def _quoted(lines: list[str]) -> tuple[str, ...]:
+    return tuple(" ".join(line.split()) for line in lines)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from lanewise.ir import U8, Type
-from lanewise.llvm.syntax import Body, element_type, suffix, value_type, vector_of
+from lanewise.llvm.body import Body
+from lanewise.llvm.syntax import element_type, suffix, value_type, vector_of
 from lanewise.vector.machine import Machine
 
 STREAMING = "!nontemporal !{i32 1}"

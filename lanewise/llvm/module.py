@@ -1,11 +1,13 @@
 """A lowered kernel as the text of an LLVM module."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from lanewise import ir
 from lanewise.abi import Names, identifier
 from lanewise.llvm import cpu_check
 from lanewise.llvm.function import FunctionEmitter, result_type
+from lanewise.llvm.support import Support
 from lanewise.llvm.syntax import value_type
 from lanewise.llvm.targets import Target
 
@@ -26,14 +28,20 @@ define internal void @GOMP_parallel(ptr %member, ptr %context, i32 %threads, i32
 
 
 def emit_module(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> str:
+    return module_of(variants, symbol).text()
+
+
+def module_of(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> "Module":
     """`symbol` runs the first of the variants that the CPU can."""
     module, kernels = Module(), []
     for target, kernel in variants:
         module.targets.append(target)
         name, parameters = _emit_kernel(module, kernel)
         kernels.append((target, name))
-    module.definitions.append(cpu_check.exported(symbol, parameters, kernels))
-    return module.text()
+    module.definitions.append(cpu_check.dispatcher(symbol, parameters, kernels))
+    if module.target.is_x86:
+        module.support[cpu_check.CPU_LEVEL] = None
+    return module
 
 
 def _emit_kernel(module: "Module", kernel: ir.Kernel) -> tuple[str, list[str]]:
@@ -64,10 +72,12 @@ def attributes(target: Target) -> str:
 class Module:
     """Code is emitted for the last of `targets`."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "lw") -> None:
+        self.prefix = prefix
         self.targets: list[Target] = []
         self.definitions: list[str] = []
         self.declarations: dict[str, None] = {}
+        self.support: dict[Support, None] = {}
         self._helpers: dict[tuple[int, ir.Function], str] = {}
         self._metadata = [
             "distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: DebugDirectivesOnly)",
@@ -82,7 +92,6 @@ class Module:
 
     @property
     def variant(self) -> int:
-        """Also the number of its functions' attributes."""
         return len(self.targets) - 1
 
     def _node(self, text: str) -> int:
@@ -109,33 +118,62 @@ class Module:
 
     def define(self, heading: str, function: FunctionEmitter, body: str) -> None:
         scope = "" if function.scope is None else f" !dbg !{function.scope}"
-        self.definitions.append(f"define internal {heading} #{self.variant}{scope} {{\n{body}\n}}")
+        self.definitions.append(f"define internal {heading} {attributes(self.target)}{scope} {{\n{body}\n}}")
 
     def helper(self, helper: ir.Function) -> str:
         """The name of a helper, which is defined when it is first called."""
         key = self.variant, helper
         if key not in self._helpers:
-            name = self._helpers[key] = f"lw.{identifier(helper.name)}.{len(self._helpers)}"
-            function = FunctionEmitter(self, None)
-            function.values = {param: f"%argument.{at}" for at, param in enumerate(helper.params)}
-            parameters = ", ".join(f"{value_type(param.type)} {value}" for param, value in function.values.items())
-            function.block(helper.body)
-            if function.reachable:
-                function.body.do("unreachable")
-            inlining = "noinline cold" if helper.cold else "alwaysinline"
-            self.define(
-                f"fastcc {result_type(helper)} @{name}({parameters}) {inlining}", function, function.body.text()
-            )
+            if helper.cold and helper.builtin:
+                self._helpers[key], pieces = _routine(helper, self.target)
+                self.support |= dict.fromkeys(pieces)
+            else:
+                name = self._helpers[key] = f"{self.prefix}.{identifier(helper.name)}.{len(self._helpers)}"
+                self.define_helper(helper, name)
         return self._helpers[key]
 
+    def define_helper(self, helper: ir.Function, name: str) -> None:
+        function = FunctionEmitter(self, None)
+        function.values = {param: f"%argument.{at}" for at, param in enumerate(helper.params)}
+        function.block(helper.body)
+        if function.reachable:
+            function.body.do("unreachable")
+        self.define(_heading(helper, name), function, function.body.text())
+
     def text(self) -> str:
+        defined = {piece.interface for piece in self.support}
+        imports = dict.fromkeys(line for piece in self.support for line in piece.imports if line not in defined)
+        return self._text([piece.definitions for piece in self.support], self.declarations | imports)
+
+    def without_support(self) -> str:
+        return self._text([piece.interface for piece in self.support], self.declarations)
+
+    def _text(self, support: list[str], declarations: Iterable[str]) -> str:
         stand_ins = {_GOMP_PARALLEL: _ON_VCOMP} if self.target.is_windows else {}
         parts = [
             f'source_filename = "lanewise"\ntarget triple = "{self.target.triple}"',
             *self.definitions,
-            "\n".join(stand_ins.get(line, line) for line in self.declarations),
-            "\n".join(f"attributes #{at} = {{ {attributes(target)} }}" for at, target in enumerate(self.targets)),
+            *support,
+            "\n".join(stand_ins.get(line, line) for line in declarations),
             "!llvm.dbg.cu = !{!0}\n!llvm.module.flags = !{!2}",
             "\n".join(f"!{at} = {node}" for at, node in enumerate(self._metadata)),
         ]
         return "\n\n".join(parts) + "\n"
+
+
+def _heading(helper: ir.Function, name: str) -> str:
+    parameters = ", ".join(f"{value_type(param.type)} %argument.{at}" for at, param in enumerate(helper.params))
+    inlining = "noinline cold optsize" if helper.cold else "alwaysinline"
+    return f"fastcc {result_type(helper)} @{name}({parameters}) {inlining}"
+
+
+@lru_cache(maxsize=256)
+def _routine(helper: ir.Function, target: Target) -> tuple[str, tuple[Support, ...]]:
+    """The name and the code of a routine of ours that stays out of line, and of any others that it calls."""
+    name = f"lw.{identifier(helper.name)}.{identifier(target.cpu)}"
+    module = Module(name)
+    module.targets.append(target)
+    module.define_helper(helper, name)
+    imports = (*module.declarations, *(piece.interface for piece in module.support))
+    own = Support(f"declare dso_local {_heading(helper, name)}", "\n\n".join(module.definitions), imports)
+    return name, (own, *module.support)

@@ -1,7 +1,8 @@
 """The LLVM instructions for each operation that is left after expansion."""
 
 from lanewise.ir import COMPARISONS, Op, Opcode, Type
-from lanewise.llvm.syntax import Body, element_type, suffix, value_type, vector_of
+from lanewise.llvm.body import Body
+from lanewise.llvm.syntax import element_type, suffix, value_type, vector_of
 
 _FLOAT = {Opcode.ADD: "fadd", Opcode.SUB: "fsub", Opcode.MUL: "fmul", Opcode.DIV: "fdiv"}
 _INTEGER = {

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from lanewise import ir
 from lanewise.ir import build, walk
 from lanewise.llvm.memory import in_memory
+from lanewise.llvm.support import Support
 from lanewise.llvm.syntax import value_type
 from lanewise.status import Status
 
@@ -69,55 +70,64 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     touched = _buffers(region.body)
     buffers = [buffer for buffer in function.pointers if buffer in touched]
     types = [*(value_type(var.type) for var in variables), *("ptr" for _ in buffers)]
-    context_type = "{" + ", ".join([*types, "i32"]) + "}"
+    fields = [*_TEAM_FIELDS, *types]
+    context_type = "{" + ", ".join(fields) + "}"
 
-    def member(emitter: FunctionEmitter, context: str, at: int) -> str:
+    def field(emitter: FunctionEmitter, context: str, at: int) -> str:
         return emitter.body.value(f"getelementptr {context_type}, ptr {context}, i32 0, i32 {at}")
 
     name, share = module.start_function("share")
-    loaded = [share.body.value(f"load {type_}, ptr {member(share, '%context', at)}") for at, type_ in enumerate(types)]
+    places = enumerate(types, len(_TEAM_FIELDS))
+    loaded = [share.body.value(f"load {type_}, ptr {field(share, '%context', at)}") for at, type_ in places]
     share.values = dict(zip(variables, loaded, strict=False)) | {region.thread: "%thread", region.team: "%team"}
     share.pointers = dict(zip(buffers, loaded[len(variables) :], strict=True))
     share.block(region.body)
     module.define(f"i32 @{name}(ptr %context, i64 %thread, i64 %team) noinline", share, share.finish_with_status())
-    module.definitions.append(_TEAM_MEMBER.format(name=name, context=context_type, status=len(types)))
-    module.declarations |= dict.fromkeys(("declare i32 @omp_get_thread_num()", "declare i32 @omp_get_num_threads()"))
+    module.support[_TEAM_MEMBER] = None
 
     context = body.alloca(context_type, 64)
-    values = [*(function.value(var) for var in variables), *(function.pointers[buffer] for buffer in buffers), "0"]
-    for at, (type_, value) in enumerate(zip([*types, "i32"], values, strict=True)):
-        body.do(f"store {type_} {value}, ptr {member(function, context, at)}")
-    threads, status = function.value(region.threads), member(function, context, len(types))
+    values = ["0", f"@{name}", *map(function.value, variables), *(function.pointers[buffer] for buffer in buffers)]
+    for at, (type_, value) in enumerate(zip(fields, values, strict=True)):
+        body.do(f"store {type_} {value}, ptr {field(function, context, at)}")
+    threads = function.value(region.threads)
     alone, together, joined = (body.name(hint) for hint in ("alone", "together", "joined"))
     body.do(f"br i1 {body.value(f'icmp sgt i64 {threads}, 1')}, label %{together}, label %{alone}")
     body.start(together)
     count = ("i32", body.value(f"trunc i64 {threads} to i32"))
-    body.call("void", "GOMP_parallel", ("ptr", f"@{name}.member"), ("ptr", context), count, ("i32", "0"))
+    body.call("void", "GOMP_parallel", ("ptr", "@lw.team_member"), ("ptr", context), count, ("i32", "0"))
+    of_team = body.value(f"load i32, ptr {context}")
     body.do(f"br label %{joined}")
     body.start(alone)
-    body.do(f"store i32 {body.value(f'call i32 @{name}(ptr {context}, i64 0, i64 1)')}, ptr {status}")
+    of_one = body.value(f"call i32 @{name}(ptr {context}, i64 0, i64 1)")
     body.do(f"br label %{joined}")
     body.start(joined)
-    code = body.value(f"load i32, ptr {status}")
-    function.fail_unless(body.value(f"icmp eq i32 {code}, 0"), code)
+    status = body.value(f"phi i32 [{of_team}, %{together}], [{of_one}, %{alone}]")
+    function.fail_unless(body.value(f"icmp eq i32 {status}, 0"), status)
 
 
+# A team's context starts with its status and the function that each member runs.
+_TEAM_FIELDS = ("i32", "ptr")
 # The team may be smaller than was asked for, so each member asks for its size.
-_TEAM_MEMBER = """define internal void @{name}.member(ptr %context) nounwind {{
+_TEAM_MEMBER = Support(
+    "declare dso_local void @lw.team_member(ptr)",
+    """define internal void @lw.team_member(ptr %context) nounwind {
   %thread = call i32 @omp_get_thread_num()
   %team = call i32 @omp_get_num_threads()
   %thread.wide = sext i32 %thread to i64
   %team.wide = sext i32 %team to i64
-  %status = call i32 @{name}(ptr %context, i64 %thread.wide, i64 %team.wide)
+  %slot = getelementptr {i32, ptr}, ptr %context, i32 0, i32 1
+  %share = load ptr, ptr %slot
+  %status = call i32 %share(ptr %context, i64 %thread.wide, i64 %team.wide)
   %failed = icmp ne i32 %status, 0
   br i1 %failed, label %report, label %done
 report:
-  %slot = getelementptr {context}, ptr %context, i32 0, i32 {status}
-  store atomic i32 %status, ptr %slot monotonic, align 4
+  store atomic i32 %status, ptr %context monotonic, align 4
   br label %done
 done:
   ret void
-}}"""
+}""",
+    ("declare i32 @omp_get_thread_num()", "declare i32 @omp_get_num_threads()"),
+)
 
 
 def _buffers(block: ir.Block) -> set[ir.Buffer]:

@@ -5,13 +5,28 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import BOOL, I64, Assign, Expr, For, If, Intrinsic, Opcode, Parallel, Region, Store, Var, While, build
-from lanewise.vector.code import Code, advanced, ceil_div, quotient, remainder, trips
+from lanewise.ir import (
+    BOOL,
+    I64,
+    Assign,
+    Call,
+    Expr,
+    For,
+    Function,
+    If,
+    Intrinsic,
+    Opcode,
+    Parallel,
+    Region,
+    Store,
+    Unpack,
+    Var,
+    build,
+)
+from lanewise.vector import partition
+from lanewise.vector.code import Code, advanced, quotient, remainder, trips
 from lanewise.vector.partials import after_updates, merged
 from lanewise.vector.plan import Threads
-
-# A loop that gives each part this many granules is divided evenly enough.
-_EVEN_ENOUGH = 4
 
 
 class Team:
@@ -85,24 +100,16 @@ def share(
 def _part(code: Code, loop: For, depth: int, granule: Callable[[For], int], index: Expr, parts: Expr) -> For:
     """Part `index` of `parts` of the nest. A loop too short for the whole team leaves the rest to the next."""
     total = code.let("trips", trips(loop))
-    units = code.let("units", ceil_div(total, granule(loop)))
+
+    def results(routine: Function) -> tuple[Var, ...]:
+        found = tuple(code.fresh("part") for _ in routine.results)
+        code.emit(Unpack(found, Call(routine, (total, build.const(granule(loop)), index, parts))))
+        return found
+
     body = loop.body
     if depth > 1:
-        own = code.variable("parts", parts)
-        code.emit(While(_is_uneven(own, parts, units), (Assign(own, build.sub(own, 1)),)))
-        left = code.let("left", quotient(parts, own))
+        index, parts, inner_index, inner_parts = results(partition.SPLIT)
         assert isinstance(body[0], For)
-        body = (_part(code, body[0], depth - 1, granule, code.let("part", remainder(index, left)), left),)
-        index, parts = code.let("part", quotient(index, left)), own
-
-    def boundary(at: Expr) -> Expr:
-        done = build.minimum(build.mul(quotient(build.mul(units, at), parts), granule(loop)), total)
-        return code.let("boundary", advanced(loop, done))
-
-    return replace(loop, start=boundary(index), stop=boundary(build.add(index, 1)), body=body)
-
-
-def _is_uneven(own: Var, parts: Expr, units: Expr) -> Expr:
-    """Never so of one part."""
-    is_short = build.all_of([build.lt(units, build.mul(own, _EVEN_ENOUGH)), build.ne(remainder(units, own), 0)])
-    return build.any_of([build.ne(remainder(parts, own), 0), is_short])
+        body = (_part(code, body[0], depth - 1, granule, inner_index, inner_parts),)
+    start, stop = (code.let("boundary", advanced(loop, done)) for done in results(partition.SPAN))
+    return replace(loop, start=start, stop=stop, body=body)
