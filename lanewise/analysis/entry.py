@@ -87,13 +87,20 @@ def overlap_checks(
     for buffer in kernel.buffers:
         if buffer in outputs and not _is_dense(buffer):
             yield Check(build.any_of([_is_empty(buffer), _is_injective(buffer)]), Status.OVERLAP, buffer.loc)
+    ends = {buffer: _end(buffer) for buffer in kernel.buffers}
     for a, b in combinations(kernel.buffers, 2):
         if a in outputs or b in outputs:
-            apart = build.any_of([build.le(_end(a), Address(b)), build.le(_end(b), Address(a))])
-            excuses = [_is_empty(a), _is_empty(b), *([_is_same(a, b)] if frozenset((a, b)) in in_place else [])]
-            if padded := next((buffer for buffer in (a, b) if not _is_dense(buffer)), None):
-                excuses += [_interleave(a, b, build.mul(stride, padded.dtype.itemsize)) for stride in padded.strides]
-            yield Check(build.select(apart, build.TRUE, build.any_of(excuses)), Status.OVERLAP, b.loc)
+            # This also holds if either is dense and empty.
+            apart = build.le(build.minimum(ends[a], ends[b]), build.maximum(Address(a), Address(b)))
+            excuses = [_is_same(a, b)] if frozenset((a, b)) in in_place else []
+            if padded := [buffer for buffer in (a, b) if not _is_dense(buffer)]:
+                periods = (build.mul(stride, padded[0].dtype.itemsize) for stride in padded[0].strides)
+                excuses += [*map(_is_empty, padded), *(_interleave(a, b, period) for period in periods)]
+            yield Check(
+                build.select(apart, build.TRUE, build.any_of(excuses)) if padded else build.any_of([apart, *excuses]),
+                Status.OVERLAP,
+                b.loc,
+            )
 
 
 def _is_dense(buffer: Buffer) -> bool:

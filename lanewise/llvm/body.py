@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from lanewise.llvm.support import Support
+
 
 @dataclass
 class Phi:
@@ -34,8 +36,8 @@ class _Preheader:
 class Body:
     """The instructions of one function. Each gets the debug location that is current, if there is one."""
 
-    def __init__(self, declarations: dict[str, None], location: str) -> None:
-        self.declarations, self.location = declarations, location
+    def __init__(self, declarations: dict[str, None], support: dict[Support, None], location: str) -> None:
+        self.declarations, self.support, self.location = declarations, support, location
         self.label = "entry"
         self.allocas: list[str] = []
         self.used: set[str] = set()

@@ -24,6 +24,7 @@ _SKIPPED = (
     "-enable-tail-merge=false",
     "-disable-post-ra",
     "-disable-lsr",
+    "-jump-is-expensive",
     "-disable-constant-hoisting",
     "-disable-postra-machine-sink",
     "-disable-postra-machine-licm",
@@ -48,13 +49,13 @@ def llvm_version() -> str:
 
 
 @cache
-def target_machine(triple: str, cpu: str) -> binding.TargetMachine:
+def target_machine(triple: str, cpu: str, level: int = 2) -> binding.TargetMachine:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
     for option in ("-x86-asm-syntax=intel", *_SKIPPED):
         binding.set_option("", option)
-    return binding.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small")
+    return binding.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=level, reloc="pic", codemodel="small")
 
 
 def module_assembly(module: Module) -> str:
@@ -100,7 +101,7 @@ def assemble(assembly: str, target: Target) -> bytes:
     is_foreign = target.is_windows or target.is_x86 != binding.get_process_triple().startswith("x86_64")
     if is_foreign:  # llvmlite assembles only for the host
         return run_tool("-cc1as", ("-triple", target.triple, "-filetype", "obj"), {"kernel.s": assembly.encode()})
-    machine = target_machine(target.triple, target.cpu)
+    machine = target_machine(target.triple, target.cpu, level=0)  # with no code to generate, few passes to set up
     escaped = assembly.replace("\\", "\\5C").replace('"', "\\22")
     with binding.create_context() as context, binding.parse_assembly(f'module asm "{escaped}"', context) as module:
         module.triple = target.triple

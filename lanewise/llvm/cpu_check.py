@@ -78,7 +78,7 @@ def dispatcher(symbol: str, parameters: list[str], kernels: list[tuple[Target, s
         call = f"%status = tail call i32 @{kernels[0][1]}({listed})"
         return f"define i32 @{symbol}({listed}) nounwind {{\n  {call}\n  ret i32 %status\n}}"
     lines = [
-        f'define i32 @{symbol}({listed}) nounwind "target-cpu"="x86-64" {{',
+        f'define i32 @{symbol}({listed}) noinline optnone nounwind "target-cpu"="x86-64" {{',
         "entry:",
         "  %known = load atomic i32, ptr @lw.level monotonic, align 4",
         "  %is.first = icmp eq i32 %known, 0",

@@ -48,7 +48,7 @@ class FunctionEmitter:
 
     def __init__(self, module: Module, scope: int | None) -> None:
         self.module, self.scope, self.tag = module, scope, 0
-        self.body = Body(module.declarations, module.location(scope, 0))
+        self.body = Body(module.declarations, module.support, module.location(scope, 0))
         self.addresses = Addresses(self.body)
         self.values: Values = {}
         self.pointers: dict[ir.Buffer, str] = {}

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from lanewise import ir
 from lanewise.abi import Names, identifier
+from lanewise.ir import walk
 from lanewise.llvm import cpu_check
 from lanewise.llvm.function import FunctionEmitter, result_type
 from lanewise.llvm.support import Support
@@ -57,8 +58,20 @@ def _emit_kernel(module: "Module", kernel: ir.Kernel) -> tuple[str, list[str]]:
             function.values[param] = function.body.value(f"icmp ne i8 {value}, 0") if param.type.is_bool else value
             parameters.append(f"{'i8' if param.type.is_bool else value_type(param.type)} {value}")
     function.block(kernel.body)
-    module.define(f"i32 @{name}({', '.join(parameters)}) noinline", function, function.finish_with_status())
+    heading = f"i32 @{name}({', '.join(parameters)}) noinline{' optnone' if _is_brief(kernel.body) else ''}"
+    module.define(heading, function, function.finish_with_status())
     return name, parameters
+
+
+def _is_brief(block: ir.Block) -> bool:
+    """Whether, its teams aside, it has only checks, set-up and the merging of their results: too little to optimize."""
+    own = [stmt for stmt in block if not _is_team(stmt)]
+    loops = [stmt for stmt in walk.statements(own) if isinstance(stmt, ir.For | ir.While | ir.Region)]
+    return len(own) < len(block) and all(loop.loc == ir.NOWHERE and not isinstance(loop, ir.Region) for loop in loops)
+
+
+def _is_team(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.Region) and all(isinstance(inner, ir.Parallel) for inner in stmt.body)
 
 
 def attributes(target: Target) -> str:

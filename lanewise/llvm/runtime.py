@@ -39,27 +39,47 @@ def allocate(function: FunctionEmitter, define: ir.Define) -> None:
 
 def _on_heap(function: FunctionEmitter, buffer: ir.Buffer, size: ir.Expr) -> str:
     """One block for each place in the code: it is kept from one iteration to the next, and freed at the exit."""
-    body, failure = function.body, str(int(Status.OUT_OF_MEMORY))
+    body = function.body
     unwrapped = reduce(build.mul, (build.cast(extent, ir.F64) for extent in buffer.shape))
-    function.fail_unless(function.value(build.lt(unwrapped, build.const(_LARGEST_ALLOCATION, ir.F64))), failure)
-    slot, capacity = body.alloca("ptr", 8), body.alloca("i64", 8)
-    body.allocas += [f"  store ptr null, ptr {slot}", f"  store i64 0, ptr {capacity}"]
+    slot = body.alloca("{ptr, i64}", 8)
+    body.allocas.append(f"  store {{ptr, i64}} zeroinitializer, ptr {slot}")
     function.heap_slots.append(slot)
-    needed = function.value(build.add(size, _ALIGNMENT))
-    grow, ready = body.name("grow"), body.name("ready")
-    is_short = body.value(f"icmp ugt i64 {needed}, {body.value(f'load i64, ptr {capacity}')}")
-    body.do(f"br i1 {is_short}, label %{grow}, label %{ready}")
-    body.start(grow)
-    body.call("void", "free", ("ptr", body.value(f"load ptr, ptr {slot}")))
-    block = body.call("ptr", "malloc", ("i64", needed))
-    body.do(f"store ptr {block}, ptr {slot}")
-    body.do(f"store i64 {needed}, ptr {capacity}")
-    function.fail_unless(body.value(f"icmp ne ptr {block}, null"), failure)
-    body.do(f"br label %{ready}")
-    body.start(ready)
-    block = body.value(f"load ptr, ptr {slot}")
-    negated = body.value(f"sub i64 0, {body.value(f'ptrtoint ptr {block} to i64')}")
-    return body.value(f"getelementptr i8, ptr {block}, i64 {body.value(f'and i64 {negated}, {_ALIGNMENT - 1}')}")
+    body.support[_RESERVE] = None
+    pointer = body.value(f"call ptr @lw.reserve(ptr {slot}, {function.typed(size)}, {function.typed(unwrapped)})")
+    function.fail_unless(body.value(f"icmp ne ptr {pointer}, null"), str(int(Status.OUT_OF_MEMORY)))
+    return pointer
+
+
+# `slot` holds a block and its size. `elements` has not wrapped, as `bytes` may have. Gives null if there is no room.
+_RESERVE = Support(
+    "declare dso_local ptr @lw.reserve(ptr, i64, double) nounwind",
+    f"""define internal ptr @lw.reserve(ptr %slot, i64 %bytes, double %elements) noinline nounwind {{
+entry:
+  %held = load ptr, ptr %slot
+  %size.at = getelementptr {{ptr, i64}}, ptr %slot, i32 0, i32 1
+  %size = load i64, ptr %size.at
+  %needed = add i64 %bytes, {_ALIGNMENT}
+  %is.possible = fcmp olt double %elements, {_LARGEST_ALLOCATION}
+  br i1 %is.possible, label %compare, label %align
+compare:
+  %is.short = icmp ugt i64 %needed, %size
+  br i1 %is.short, label %grow, label %align
+grow:
+  call void @free(ptr %held)
+  %fresh = call ptr @malloc(i64 %needed)
+  store ptr %fresh, ptr %slot
+  store i64 %needed, ptr %size.at
+  br label %align
+align:
+  %block = phi ptr [null, %entry], [%held, %compare], [%fresh, %grow]
+  %address = ptrtoint ptr %block to i64
+  %negated = sub i64 0, %address
+  %gap = and i64 %negated, {_ALIGNMENT - 1}
+  %aligned = getelementptr i8, ptr %block, i64 %gap
+  ret ptr %aligned
+}}""",
+    ("declare void @free(ptr)", "declare ptr @malloc(i64)"),
+)
 
 
 def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
@@ -83,9 +103,9 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     share.pointers = dict(zip(buffers, loaded[len(variables) :], strict=True))
     share.block(region.body)
     module.define(f"i32 @{name}(ptr %context, i64 %thread, i64 %team) noinline", share, share.finish_with_status())
-    module.support[_TEAM_MEMBER] = None
+    body.support[_TEAM_MEMBER] = None
 
-    context = body.alloca(context_type, 64)
+    context = body.alloca(context_type, 16)
     values = ["0", f"@{name}", *map(function.value, variables), *(function.pointers[buffer] for buffer in buffers)]
     for at, (type_, value) in enumerate(zip(fields, values, strict=True)):
         body.do(f"store {type_} {value}, ptr {field(function, context, at)}")

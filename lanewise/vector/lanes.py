@@ -23,6 +23,7 @@ from lanewise.ir import (
 from lanewise.vector.code import Code, advanced, ramp, round_down, splat, trips
 from lanewise.vector.hoist import hoist_invariants
 from lanewise.vector.jumps import without_jumps
+from lanewise.vector.loads import with_shared_loads
 from lanewise.vector.partials import LanePartials
 from lanewise.vector.plan import Lanes, Streaming
 from lanewise.vector.widen import widen
@@ -47,7 +48,9 @@ class VectorLoop:
         self.loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
         body = hoist_invariants(code, loop.var, without_jumps(loop.body))
         self.partials = LanePartials(code, loop, body, reductions)
-        self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
+        self.body = with_shared_loads(
+            code, without_dead_assignments(self.partials.body, frozenset(self.partials.state)), aliases
+        )
 
     def emit(self) -> None:
         if self.lanes.streaming:
