@@ -91,7 +91,14 @@ def stride(access: Access, var: Var, varying: Collection[Var] = ()) -> Expr | No
 
     `varying` names the other variables that change with `var`; an address that reads one is a gather.
     """
-    parts = address(access).split(var)
+    # Most subscripts stand still, and need no multiplying out.
+    buffer, moves = access.buffer, {var, *varying}.intersection
+    steps = zip(
+        (buffer.offset, access.offset or build.ZERO, *access.indices),
+        (build.ONE, build.ONE, *buffer.strides),
+        strict=True,
+    )
+    parts = Polynomial.of(build.total(build.mul(*step) for step in steps if moves(walk.variables(*step)))).split(var)
     if parts is None:
         return None
     slope, rest = parts

@@ -19,6 +19,8 @@ class Polynomial:
 
     @staticmethod
     def of(expr: Expr | int) -> Polynomial:
+        if isinstance(expr, Var):
+            return Polynomial({(expr,): 1})
         if isinstance(expr, int):
             return Polynomial({(): expr} if expr else {})
         if isinstance(expr, Const) and isinstance(expr.value, int):
@@ -50,7 +52,12 @@ class Polynomial:
         return hash(frozenset(self.terms.items()))
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        return Polynomial.collected([*self.terms.items(), *_lifted(other).terms.items()])
+        terms = self.terms.copy()
+        for monomial, coefficient in _lifted(other).terms.items():
+            terms[monomial] = total = terms.get(monomial, 0) + coefficient
+            if not total:
+                del terms[monomial]
+        return Polynomial(terms)
 
     def __neg__(self) -> Polynomial:
         return Polynomial({monomial: -coefficient for monomial, coefficient in self.terms.items()})
@@ -59,6 +66,8 @@ class Polynomial:
         return self + -other
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
+        if (factor := other if isinstance(other, int) else other.constant) is not None:
+            return Polynomial({term: count * factor for term, count in self.terms.items()} if factor else {})
         pairs = ((a, b) for a in self.terms.items() for b in _lifted(other).terms.items())
         return Polynomial.collected((_merged(a[0], b[0]), a[1] * b[1]) for a, b in pairs)
 

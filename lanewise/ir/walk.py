@@ -144,7 +144,7 @@ def subexpressions(*roots: Expr) -> list[Expr]:
 
 def expressions(block: Iterable[Stmt]) -> list[Expr]:
     """Every expression of a block, at any depth."""
-    return subexpressions(*(expr for stmt in statements(block) for expr in operands(stmt)))
+    return subexpressions(*[expr for stmt in statements(block) for expr in operands(stmt)])
 
 
 def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -197,11 +197,14 @@ def layout(buffer: Buffer) -> tuple[Expr, ...]:
 def variables(*roots: Expr) -> set[Var]:
     """The variables that evaluating the roots reads, those in the addresses of loads included."""
     found: set[Var] = set()
-    for expr in subexpressions(*roots):
-        if isinstance(expr, Var):
+    pending = list(roots)
+    for expr in pending:
+        if type(expr) is Var:
             found.add(expr)
-        elif isinstance(expr, Load):
-            found |= variables(expr.buffer.offset, *expr.buffer.strides)
+        elif of := _OPERANDS.get(type(expr)):
+            pending += of(expr)
+            if type(expr) is Load:
+                pending += expr.buffer.offset, *expr.buffer.strides
     return found
 
 
@@ -230,7 +233,7 @@ def read_in(block: Iterable[Stmt]) -> set[Var]:
 
 def assigned_in(block: Iterable[Stmt]) -> dict[Var, None]:
     """The variables that a block sets, as an ordered set: output must not depend on hash order."""
-    return dict.fromkeys(var for stmt in statements(block) for var in writes(stmt))
+    return {var: None for stmt in statements(block) for var in writes(stmt)}
 
 
 def stored_in(block: Iterable[Stmt]) -> set[Buffer]:

@@ -3,18 +3,9 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 
 from lanewise.llvm.support import Support
-
-
-@dataclass
-class Phi:
-    name: str
-    type: str
-    incoming: list[tuple[str, str]]  # values, and the blocks that they come from
-
-    def __str__(self) -> str:
-        return f"  {self.name} = phi {self.type} " + ", ".join(f"[{value}, %{block}]" for value, block in self.incoming)
 
 
 @dataclass
@@ -25,12 +16,13 @@ class _Scope:
 
 
 @dataclass
-class _Preheader:
-    """The instructions that run once before a loop. More are added while the loop is written."""
+class Gap:
+    """A place that instructions can be added to later: the start of a block, or just before a loop."""
 
     location: str
     scope: _Scope
-    lines: list["str | Phi | _Preheader"] = field(default_factory=list)
+    depth: int
+    lines: list[str] = field(default_factory=list)
 
 
 class Body:
@@ -40,13 +32,12 @@ class Body:
         self.declarations, self.support, self.location = declarations, support, location
         self.label = "entry"
         self.allocas: list[str] = []
-        self.used: set[str] = set()
-        self._lines: list[str | Phi | _Preheader] = []
-        self._phis: dict[str, Phi] = {}
+        self._lines: list[str] = []
+        self._pieces = [self._lines]
         self._count = 0
         self._scope = _Scope()
         self._known: dict[Hashable, tuple[str, _Scope]] = {}
-        self._preheaders: list[_Preheader] = []
+        self._preheaders: list[Gap] = []
         self._depth = 0
         self._depths: dict[str, int] = {}
 
@@ -66,7 +57,8 @@ class Body:
 
     def depth(self, value: str) -> int:
         """How many of the loops around the current instruction may change the value."""
-        return min(self._depths.get(value, 0), self._depth)
+        depth = self._depths.get(value, 0)
+        return depth if depth < self._depth else self._depth
 
     def pure(self, key: Hashable, operands: Iterable[str], write: Callable[[], str]) -> str:
         """The value that `write` computes from `operands` alone, without any chance of a fault. `key` identifies it."""
@@ -95,8 +87,7 @@ class Body:
     def looping(self) -> Iterator[None]:
         """Around a loop, from just before the jump to its head."""
         with self.conditional():
-            self._preheaders.append(_Preheader(self.location, self._scope))
-            self._lines.append(self._preheaders[-1])
+            self._preheaders.append(self.gap())
             self._depth += 1
             yield
             self._depth -= 1
@@ -120,25 +111,16 @@ class Body:
         self.label = label
         self._lines.append(f"{label}:")
 
-    def phi(self, type_: str, incoming: list[tuple[str, str]]) -> Phi:
-        """One that is left out unless its name gets into `used`: most variables are dead at most joins."""
-        phi = Phi("%" + self.name("joined"), type_, incoming)
-        self._phis[phi.name] = phi
-        self._depths[phi.name] = self._depth
-        self._lines.append(phi)
-        return phi
+    def gap(self) -> Gap:
+        gap, self._lines = Gap(self.location, self._scope, self._depth), []
+        self._pieces += gap.lines, self._lines
+        return gap
+
+    def name_in(self, gap: Gap) -> str:
+        """For a value that will be computed there."""
+        name = "%" + self.name("joined")
+        self._depths[name] = gap.depth
+        return name
 
     def text(self) -> str:
-        needed = [name for name in self._phis if name in self.used]
-        for name in needed:
-            needed += {value for value, _ in self._phis[name].incoming if value in self._phis} - self.used
-            self.used.update(value for value, _ in self._phis[name].incoming)
-        lines = ["entry:", *self.allocas]
-        for line in self._lines:
-            if isinstance(line, str):
-                lines.append(line)
-            elif isinstance(line, _Preheader):
-                lines += map(str, line.lines)
-            elif line.name in self.used:
-                lines.append(str(line))
-        return "\n".join(lines)
+        return "\n".join(chain(["entry:"], self.allocas, *self._pieces))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from lanewise import ir
 from lanewise.ir import build, walk
@@ -13,6 +12,8 @@ from lanewise.llvm.addresses import Addresses
 from lanewise.llvm.body import Body
 from lanewise.llvm.operations import operation
 from lanewise.llvm.syntax import constant, element_type, value_type
+from lanewise.llvm.variables import Edge, Join, Values, Variables
+from lanewise.vector.code import leading_count
 
 if TYPE_CHECKING:
     from lanewise.llvm.module import Module
@@ -20,14 +21,8 @@ if TYPE_CHECKING:
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
 _LIKELY = '!prof !{!"branch_weights", i32 2000, i32 1}'
 
-# Idle lanes read variables that nothing has set, and may divide by them, so these are not `undef`.
-_UNSET = "zeroinitializer"
-
 _REGROUPED = frozenset({ir.Opcode.ADD, ir.Opcode.SUB, ir.Opcode.MUL})
 _DIVISIONS = frozenset({ir.Opcode.QUOT, ir.Opcode.REM})
-
-Values: TypeAlias = dict[ir.Var, str]
-Edge: TypeAlias = tuple[str, Values]  # a jump: the block that it leaves, and the variables there
 
 
 @dataclass
@@ -50,12 +45,14 @@ class FunctionEmitter:
         self.module, self.scope, self.tag = module, scope, 0
         self.body = Body(module.declarations, module.support, module.location(scope, 0))
         self.addresses = Addresses(self.body)
+        self.variables = Variables(self.body)
         self.values: Values = {}
         self.pointers: dict[ir.Buffer, str] = {}
         self.heap_slots: list[str] = []
         self.stack_bytes = 0
         self.reachable = True
         self._is_x86 = module.target.is_x86
+        self._leading: dict[str, str] = {}  # how many lanes the masks of tails have
         self._loops: list[_Loop] = []
         self._failures: list[tuple[str, str]] = []
 
@@ -68,7 +65,11 @@ class FunctionEmitter:
         for slot in self.heap_slots:
             body.call("void", "free", ("ptr", body.value(f"load ptr, ptr {slot}")))
         body.do(f"ret i32 {status}")
-        return body.text()
+        return self.text()
+
+    def text(self) -> str:
+        self.variables.write_phis()
+        return self.body.text()
 
     def fail_unless(self, condition: str | None, status: str) -> None:
         self._failures.append((self.body.label, status))
@@ -86,10 +87,8 @@ class FunctionEmitter:
 
     def _statement(self, stmt: ir.Stmt) -> None:
         match stmt:
-            case ir.Assign(target, ir.Var() as source):
-                self.values[target] = self.values.get(source, _UNSET)
-            case ir.Assign(target, value):
-                self.values[target] = self.value(value)
+            case ir.Assign():
+                self.values[stmt.target] = self.value(stmt.value)
             case ir.Unpack(targets, call):
                 self._unpack(targets, call)
             case ir.Store():
@@ -145,14 +144,11 @@ class FunctionEmitter:
         self.body.start(label)
         self.values, self.reachable = dict(values), True
 
-    def _join(self, label: str, edges: list[Edge], changed: Iterable[ir.Var]) -> None:
-        if not edges:
-            return
-        self._enter(label, edges[0][1])
-        for var in changed if len(edges) > 1 else ():
-            incoming = _incoming(var, edges)
-            if len({value for value, _ in incoming}) > 1:
-                self.values[var] = self.body.phi(value_type(var.type), incoming).name
+    def _join(self, label: str, edges: list[Edge], changed: dict[ir.Var, None]) -> None:
+        if edges:
+            self._enter(label, edges[0][1])
+        if len(edges) > 1:
+            self.values |= dict.fromkeys(changed, Join(self.body, edges))
 
     def _branch(self, branch: ir.If) -> None:
         body = self.body
@@ -182,8 +178,7 @@ class FunctionEmitter:
         with body.looping():
             entries = self._jump(head)
             self._enter(head, entries[0][1])
-            phis = {var: body.phi(value_type(var.type), []) for var in changed}
-            self.values |= {var: phi.name for var, phi in phis.items()}
+            self.values |= dict.fromkeys(changed, Join(body, entries))
             if isinstance(loop, ir.While):
                 self._stay_if(self.value(loop.condition), "body", frame)
             self._loops.append(frame)
@@ -198,8 +193,6 @@ class FunctionEmitter:
                 frame.breaks.append(entries[-1])
             else:
                 entries += self._jump(head)
-        for var, phi in phis.items():
-            phi.incoming = _incoming(var, entries)
         self._join(frame.exit, frame.breaks, changed)
 
     def _stay_if(self, condition: str, hint: str, loop: _Loop) -> None:
@@ -214,9 +207,7 @@ class FunctionEmitter:
     def value(self, expr: ir.Expr) -> str:
         match expr:
             case ir.Var():
-                known = self.values.get(expr, _UNSET)
-                self.body.used.add(known)
-                return known
+                return self.variables.read(expr, self.values)
             case ir.Const():
                 return constant(expr)
             case ir.Op():
@@ -247,7 +238,10 @@ class FunctionEmitter:
         if op.code in _REGROUPED and type_ == ir.I64:
             return self.addresses.arithmetic(op.code, *args)
         if type_.lanes > 1 or type_.is_float or op.args[0].type.lanes > 1 or _must_wait(op):
-            return operation(self.body, op, args, self._is_x86)
+            result = operation(self.body, op, args, self._is_x86)
+            if type_.is_bool and (count := leading_count(op)):
+                self._leading[result] = self.value(count)
+            return result
         key = op.code, type_, op.args[0].type, *args
         return self.body.pure(key, args, lambda: operation(self.body, op, args, self._is_x86))
 
@@ -272,11 +266,9 @@ class FunctionEmitter:
         steps += zip(map(self.value, access.indices), map(self.value, buffer.strides), strict=True)
         pointer = self.addresses.pointer(self.pointers[buffer.root], element, steps)
         mask = self.value(access.mask) if access.mask else None
-        return memory.Place(pointer, type_, self.value(offset) if is_gather else None, mask)
-
-
-def _incoming(var: ir.Var, edges: list[Edge]) -> list[tuple[str, str]]:
-    return [(values.get(var, _UNSET), label) for label, values in edges]
+        return memory.Place(
+            pointer, type_, self.value(offset) if is_gather else None, mask, self._leading.get(mask or "")
+        )
 
 
 def _must_wait(expr: ir.Expr) -> bool:

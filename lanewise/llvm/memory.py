@@ -1,10 +1,12 @@
 """LLVM for loads and stores: plain, masked, gathered and scattered. A bool is one byte in memory."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lanewise.ir import U8, Type
+from lanewise.ir import I32, U8, Const, Type
 from lanewise.llvm.body import Body
-from lanewise.llvm.syntax import element_type, suffix, value_type, vector_of
+from lanewise.llvm.operations import splat
+from lanewise.llvm.syntax import constant, element_type, suffix, value_type, vector_of
 from lanewise.vector.machine import Machine
 
 STREAMING = "!nontemporal !{i32 1}"
@@ -16,12 +18,16 @@ def in_memory(type_: Type) -> Type:
 
 @dataclass(frozen=True)
 class Place:
-    """Consecutive elements from `pointer`, or one at each of `offsets` from it; only the lanes of `mask`."""
+    """Consecutive elements from `pointer`, or one at each of `offsets` from it; only the lanes of `mask`.
+
+    `leading` is their number, an i32, if they are known to be the first.
+    """
 
     pointer: str
     type: Type
     offsets: str | None
     mask: str | None
+    leading: str | None = None
 
 
 def load(body: Body, place: Place, machine: Machine) -> str:
@@ -32,6 +38,8 @@ def load(body: Body, place: Place, machine: Machine) -> str:
     elif _is_native(place, machine):
         name, target = _masked(body, place, "gather" if place.offsets else "load")
         value = body.call(spelled, name, target, _mask(place), (spelled, "zeroinitializer"))
+    elif _goes_in_words(place, machine):
+        value = _load_in_words(body, place)
     else:
         value = _lane_by_lane(body, place, None)
     return body.value(f"icmp ne {spelled} {value}, zeroinitializer") if place.type.is_bool else value
@@ -50,6 +58,8 @@ def store(body: Body, place: Place, value: str, streaming: bool, machine: Machin
     elif _is_native(place, machine):
         name, target = _masked(body, place, "scatter" if place.offsets else "store")
         body.call("void", name, (spelled, value), target, _mask(place))
+    elif _goes_in_words(place, machine):
+        _store_in_words(body, place, value)
     else:
         _lane_by_lane(body, place, value)
 
@@ -73,6 +83,58 @@ def _masked(body: Body, place: Place, action: str) -> tuple[str, tuple[str, str]
         return f"llvm.masked.{action}.{suffix(stored)}.p0", ("ptr", place.pointer)
     pointers = body.value(f"getelementptr {element_type(stored)}, ptr {place.pointer}, <{lanes} x i64> {place.offsets}")
     return f"llvm.masked.{action}.{suffix(stored)}.v{lanes}p0", (f"<{lanes} x ptr>", pointers)
+
+
+def _goes_in_words(place: Place, machine: Machine) -> bool:
+    """Leading lanes of a narrow type go as masked 32-bit words, and the few that may fill no word one by one."""
+    is_leading = place.leading is not None and place.offsets is None
+    return is_leading and machine.can_mask(I32) and in_memory(place.type).itemsize * place.type.lanes >= 8
+
+
+def _load_in_words(body: Body, place: Place) -> str:
+    stored, words = in_memory(place.type), _whole_words(body, place)
+    spelled, element, wide = value_type(stored), element_type(stored), value_type(words.type)
+    name, target = _masked(body, words, "load")
+    value = body.value(
+        f"bitcast {wide} {body.call(wide, name, target, _mask(words), (wide, 'zeroinitializer'))} to {spelled}"
+    )
+    for lane, pointer in _last_lanes(body, place):
+        loaded = splat(body, body.value(f"load {element}, ptr {pointer}, align 1"), stored)
+        is_there = _compared(body, "eq", body.value(f"trunc i32 {lane} to {element}"), stored)
+        value = body.value(f"select <{stored.lanes} x i1> {is_there}, {spelled} {loaded}, {spelled} {value}")
+    return value
+
+
+def _store_in_words(body: Body, place: Place, value: str) -> None:
+    stored, words = in_memory(place.type), _whole_words(body, place)
+    spelled, wide = value_type(stored), value_type(words.type)
+    name, target = _masked(body, words, "store")
+    body.call("void", name, (wide, body.value(f"bitcast {spelled} {value} to {wide}")), target, _mask(words))
+    for lane, pointer in _last_lanes(body, place):
+        element = body.value(f"extractelement {spelled} {value}, i32 {lane}")
+        body.do(f"store {element_type(stored)} {element}, ptr {pointer}, align 1")
+
+
+def _whole_words(body: Body, place: Place) -> Place:
+    each = I32.itemsize // in_memory(place.type).itemsize
+    words = I32.widened(place.type.lanes // each)
+    count = body.value(f"lshr i32 {place.leading}, {each.bit_length() - 1}")
+    return Place(place.pointer, words, None, _compared(body, "slt", count, words))
+
+
+def _last_lanes(body: Body, place: Place) -> Iterator[tuple[str, str]]:
+    """The number and the address of each."""
+    stored = in_memory(place.type)
+    for back in range(1, I32.itemsize // stored.itemsize):
+        lane = body.value(f"sub i32 {place.leading}, {back}")
+        lane = lane if back == 1 else body.call("i32", "llvm.smax.i32", ("i32", lane), ("i32", "0"))
+        yield lane, body.value(f"getelementptr {element_type(stored)}, ptr {place.pointer}, i32 {lane}")
+
+
+def _compared(body: Body, test: str, value: str, type_: Type) -> str:
+    """The mask of the lanes whose numbers pass a test against a value."""
+    numbers = constant(Const(tuple(range(type_.lanes)), type_))
+    return body.value(f"icmp {test} {value_type(type_)} {numbers}, {splat(body, value, type_)}")
 
 
 def _lane_by_lane(body: Body, place: Place, value: str | None) -> str:

@@ -151,7 +151,7 @@ class Module:
         function.block(helper.body)
         if function.reachable:
             function.body.do("unreachable")
-        self.define(_heading(helper, name), function, function.body.text())
+        self.define(_heading(helper, name), function, function.text())
 
     def text(self) -> str:
         defined = {piece.interface for piece in self.support}

@@ -37,9 +37,7 @@ def operation(body: Body, op: Op, args: list[str], is_x86: bool) -> str:
             converted = body.value(f"fpto{'s' if op.type.is_signed else 'u'}i {operand} {args[0]} to {target}")
             return body.value(f"freeze {target} {converted}")
         case Opcode.SPLAT:
-            target = value_type(op.type)
-            one = body.value(f"insertelement {target} poison, {operand} {args[0]}, i64 0")
-            return body.value(f"shufflevector {target} {one}, {target} poison, <{op.type.lanes} x i32> zeroinitializer")
+            return splat(body, args[0], op.type)
         case Opcode.EXTRACT:
             return body.value(f"extractelement {operand} {args[0]}, i64 {args[1]}")
         case Opcode.INSERT:
@@ -47,6 +45,12 @@ def operation(body: Body, op: Op, args: list[str], is_x86: bool) -> str:
         case Opcode.ANY:
             return body.call("i1", f"llvm.vector.reduce.or.{suffix(source)}", (operand, args[0]))
     return _float(body, code, source, args, is_x86) if source.is_float else _integer(body, code, source, args)
+
+
+def splat(body: Body, value: str, type_: Type) -> str:
+    spelled = value_type(type_)
+    one = body.value(f"insertelement {spelled} poison, {element_type(type_)} {value}, i64 0")
+    return body.value(f"shufflevector {spelled} {one}, {spelled} poison, <{type_.lanes} x i32> zeroinitializer")
 
 
 def _comparison(code: Opcode, type_: Type) -> str:

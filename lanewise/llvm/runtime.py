@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _MOST_ON_STACK = 48 * 1024
 _LARGEST_ALLOCATION = 2.0**47
 _ALIGNMENT = 64
+_WITH_BUFFER = (ir.Load, ir.Store, ir.Address, ir.Define)
 
 
 def allocate(function: FunctionEmitter, define: ir.Define) -> None:
@@ -85,9 +86,8 @@ align:
 def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     """The region becomes a function of its own. A team of one just calls it, at no cost from OpenMP."""
     body, module = function.body, function.module
-    read = walk.read_in(region.body)
-    variables = [var for var in function.values if var in read and var not in walk.writes(region)]
-    touched = _buffers(region.body)
+    read, touched = _needs(region.body)
+    variables = sorted(read.intersection(function.values) - {*walk.writes(region)}, key=lambda var: var.name)
     buffers = [buffer for buffer in function.pointers if buffer in touched]
     types = [*(value_type(var.type) for var in variables), *("ptr" for _ in buffers)]
     fields = [*_TEAM_FIELDS, *types]
@@ -99,7 +99,7 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     name, share = module.start_function("share")
     places = enumerate(types, len(_TEAM_FIELDS))
     loaded = [share.body.value(f"load {type_}, ptr {field(share, '%context', at)}") for at, type_ in places]
-    share.values = dict(zip(variables, loaded, strict=False)) | {region.thread: "%thread", region.team: "%team"}
+    share.values.update(zip([region.thread, region.team, *variables], ["%thread", "%team", *loaded], strict=False))
     share.pointers = dict(zip(buffers, loaded[len(variables) :], strict=True))
     share.block(region.body)
     module.define(f"i32 @{name}(ptr %context, i64 %thread, i64 %team) noinline", share, share.finish_with_status())
@@ -150,6 +150,12 @@ done:
 )
 
 
-def _buffers(block: ir.Block) -> set[ir.Buffer]:
-    reached = {part.buffer.root for part in walk.expressions(block) if isinstance(part, ir.Load | ir.Address)}
-    return reached | walk.stored_in(block)
+def _needs(block: ir.Block) -> tuple[set[ir.Var], set[ir.Buffer]]:
+    """The variables that a block reads, and the roots of the buffers that it reaches."""
+    stmts = list(walk.statements(block))
+    parts = walk.subexpressions(*(operand for stmt in stmts for operand in walk.operands(stmt)))
+    buffers = {node.buffer for node in (*parts, *stmts) if isinstance(node, _WITH_BUFFER)}
+    layouts = [value for buffer in buffers for value in (buffer.offset, *buffer.strides)]
+    layouts += [extent for stmt in stmts if isinstance(stmt, ir.Define) for extent in stmt.buffer.shape]
+    variables = {part for part in parts if isinstance(part, ir.Var)} | walk.variables(*layouts)
+    return variables, {buffer.root for buffer in buffers}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from lanewise.ir import (
+    I32,
     I64,
     Assign,
     Block,
@@ -86,6 +87,19 @@ def splat(value: Expr, lanes: int) -> Expr:
 def ramp(lanes: int, step: int = 1, type_: Type = I64) -> Const:
     """0, step, 2 * step, ..."""
     return Const(tuple(type_.wrap(lane * step) for lane in range(lanes)), type_.widened(lanes))
+
+
+def leading_lanes(count: Expr, lanes: int) -> Expr:
+    """The mask of the first `count` lanes: one at least."""
+    return build.lt(ramp(lanes, 1, I32), splat(build.cast(build.minimum(count, lanes), I32), lanes))
+
+
+def leading_count(mask: Op) -> Expr | None:
+    """How many lanes a mask has, if `leading_lanes` made it."""
+    match mask:
+        case Op(Opcode.LT, (Const(tuple()) as places, Op(Opcode.SPLAT, (count,)))):
+            return count if places == ramp(mask.type.lanes, 1, I32) else None
+    return None
 
 
 def shuffle(first: Expr, picks: Sequence[int], second: Expr | None = None) -> Expr:

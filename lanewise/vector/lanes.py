@@ -6,7 +6,6 @@ from dataclasses import replace
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.reductions import Reduction
 from lanewise.ir import (
-    I32,
     Address,
     Assign,
     Buffer,
@@ -20,7 +19,7 @@ from lanewise.ir import (
     build,
     walk,
 )
-from lanewise.vector.code import Code, advanced, ramp, round_down, splat, trips
+from lanewise.vector.code import Code, advanced, leading_lanes, round_down, trips
 from lanewise.vector.hoist import hoist_invariants
 from lanewise.vector.jumps import without_jumps
 from lanewise.vector.loads import with_shared_loads
@@ -84,8 +83,7 @@ class VectorLoop:
     def _pass(self, count: int, left: Expr | None, streamed: Mapping[Buffer, Expr]) -> None:
         """Once through the body; under a mask, if only `left` iterations may be left."""
         code, var = self.code, self.loop.var
-        active = left and splat(build.cast(build.minimum(left, count), I32), count)
-        mask = active and code.let("mask", build.lt(ramp(count, 1, I32), active))
+        mask = left and code.let("mask", leading_lanes(left, count))
         steps, small = {var: self.loop.step}, [var] if self.small else []
         for stmt in code.capture(
             lambda: widen(code, self.body, count, steps, self.partials.state, mask, self.aliases, small)

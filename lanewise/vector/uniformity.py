@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from lanewise.analysis.access import Access
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.ir import I64, Assign, Block, Expr, For, If, Stmt, Unpack, Var, While, build, walk
+from lanewise.ir import I64, Assign, Block, Expr, For, If, Stmt, Unpack, Var, While, walk
 from lanewise.vector.jumps import exit_test
 
 _UNIFORM = Polynomial({})
@@ -32,11 +32,13 @@ class Uniformity:
             self._block(block, self.kept)
 
     def is_uniform(self, *exprs: Expr) -> bool:
-        parts = walk.subexpressions(*exprs)
-        return not any(isinstance(part, Var) and (part in self.varying or part in self.steps) for part in parts)
+        found = {part for part in walk.subexpressions(*exprs) if isinstance(part, Var)}
+        return found.isdisjoint(self.varying) and self.steps.keys().isdisjoint(found)
 
     def slope(self, expr: Expr) -> Polynomial | None:
         """The difference between neighbouring lanes of an integer, if they all have the same."""
+        if isinstance(expr, Var) and expr in self.steps:
+            return Polynomial.of(self.steps[expr])
         if self.is_uniform(expr):
             return _UNIFORM
         value, slope = Polynomial.of(expr), _UNIFORM
@@ -56,12 +58,13 @@ class Uniformity:
 
     def stride(self, access: Access) -> Polynomial | None:
         """The distance, in elements, between the addresses of neighbouring lanes, if they all have the same."""
-        total = self.slope(access.offset or build.ZERO)
+        total = self.slope(access.offset) if access.offset else _UNIFORM
         for index, stride in zip(access.indices, access.buffer.strides, strict=True):
             slope = self.slope(index)
             if slope is None or total is None:
                 return None
-            total += slope * Polynomial.of(stride)
+            if slope.terms:
+                total += slope * Polynomial.of(stride)
         return total
 
     def diverges(self, loop: For | While) -> bool:
