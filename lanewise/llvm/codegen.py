@@ -37,11 +37,16 @@ _Passes = binding.ModulePassManager
 _CLEANUP = (
     _Passes.add_always_inliner_pass,
     _Passes.add_sroa_pass,
+    _Passes.add_sccp_pass,
     _Passes.add_aggressive_dce_pass,
-    _Passes.add_instruction_combine_pass,
     _Passes.add_simplify_cfg_pass,
 )
-_LOOP_SHAPING = (_Passes.add_loop_rotate_pass, _Passes.add_simplify_cfg_pass, _Passes.add_loop_strength_reduce_pass)
+_LOOP_SHAPING = (
+    _Passes.add_instruction_combine_pass,
+    _Passes.add_loop_rotate_pass,
+    _Passes.add_simplify_cfg_pass,
+    _Passes.add_loop_strength_reduce_pass,
+)
 
 
 def llvm_version() -> str:
