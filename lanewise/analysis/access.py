@@ -77,6 +77,11 @@ def guarded_loads(*roots: Expr) -> list[Load]:
     return [part for part in walk.subexpressions(*sides) if isinstance(part, Load)]
 
 
+def is_direct(access: Access) -> bool:
+    """Whether its address takes no other load."""
+    return not walk.loads(*access.indices, access.offset or build.ZERO)
+
+
 def written_as(access: Access) -> str:
     return access.loc.text or printer.expression(build.load(access.buffer, *access.indices))
 

@@ -142,6 +142,10 @@ def subexpressions(*roots: Expr) -> list[Expr]:
     return found
 
 
+def loads(*roots: Expr) -> list[Load]:
+    return [part for part in subexpressions(*roots) if isinstance(part, Load)]
+
+
 def expressions(block: Iterable[Stmt]) -> list[Expr]:
     """Every expression of a block, at any depth."""
     return subexpressions(*[expr for stmt in statements(block) for expr in operands(stmt)])

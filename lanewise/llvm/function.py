@@ -117,6 +117,8 @@ class FunctionEmitter:
                 runtime.fork(self, stmt)
             case ir.Effect("fence"):
                 self.body.call("void", "llvm.x86.sse.sfence")
+            case ir.Effect("prefetch", (address,)):
+                memory.prefetch(self.body, self.addresses.pointer("null", "i8", [(self.value(address), "1")]))
 
     def _unpack(self, targets: tuple[ir.Var, ...], call: ir.Call) -> None:
         result, type_ = self.value(call), result_type(call.callee)

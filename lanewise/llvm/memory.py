@@ -64,6 +64,11 @@ def store(body: Body, place: Place, value: str, streaming: bool, machine: Machin
         _lane_by_lane(body, place, value)
 
 
+def prefetch(body: Body, pointer: str) -> None:
+    """For reading, into the nearest data cache."""
+    body.call("void", "llvm.prefetch.p0", ("ptr", pointer), ("i32", "0"), ("i32", "3"), ("i32", "1"))
+
+
 def _is_native(place: Place, machine: Machine) -> bool:
     """LLVM expands other masked accesses into a branch a lane, which is slow to compile and to predict."""
     stored = in_memory(place.type)

@@ -1,6 +1,6 @@
 """Small tools for writing lowered code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
@@ -8,11 +8,13 @@ from itertools import count
 from lanewise.ir import (
     I32,
     I64,
+    Address,
     Assign,
     Block,
     Buffer,
     Const,
     Define,
+    Effect,
     Expr,
     For,
     Load,
@@ -118,6 +120,19 @@ def insert(vector: Expr, lane: Expr | int, value: Expr) -> Expr:
 
 def any_lane(mask: Expr) -> Expr:
     return Op(Opcode.ANY, (mask,), mask.type.element)
+
+
+def byte_address(access: Load | Store, values: Mapping[Var, Expr]) -> Expr:
+    """Where the access lies when the variables have those values."""
+    index = build.add(build.flat_index(access.buffer, access.indices), access.offset or 0)
+    return build.add(
+        Address(access.buffer.root), build.mul(walk.substitute(index, values), access.buffer.dtype.itemsize)
+    )
+
+
+def prefetch(access: Load | Store, values: Mapping[Var, Expr]) -> Stmt:
+    """Only a hint: the address may lie outside the buffer. Its subscripts must hold no loads."""
+    return Effect("prefetch", (byte_address(access, values),))
 
 
 def round_down(value: Expr, multiple: int) -> Expr:

@@ -13,13 +13,14 @@ from lanewise.ir import (
     Expr,
     For,
     If,
+    Load,
     Opcode,
     Region,
     Store,
     build,
     walk,
 )
-from lanewise.vector.code import Code, advanced, leading_lanes, round_down, trips
+from lanewise.vector.code import Code, advanced, byte_address, leading_lanes, round_down, trips
 from lanewise.vector.hoist import hoist_invariants
 from lanewise.vector.jumps import without_jumps
 from lanewise.vector.loads import with_shared_loads
@@ -72,13 +73,27 @@ class VectorLoop:
         code, loop, partials = self.code, self.loop, self.partials
         if build.integer_value(build.ge(first, end)):
             return
+        latest = self._latest_start(end, count) if masked else None
         with code.nested(lambda inner: (If(build.lt(first, end), inner),) if partials.choices else inner):
             partials.start_choices(count)
             with code.loop("done", first, end, count) as done, code.nested(lambda inner: Region(self.lanes.tag, inner)):
-                code.emit(Assign(loop.var, advanced(loop, done)))
-                partials.mark(done)
-                self._pass(count, code.let("left", build.sub(end, done)) if masked else None, streamed or {})
+                at = code.let("at", build.minimum(done, latest)) if latest else done
+                code.emit(Assign(loop.var, advanced(loop, at)))
+                partials.mark(at)
+                self._pass(count, code.let("left", build.sub(end, at)) if masked else None, streamed or {})
             partials.finish_choices(loop, count)
+
+    def _latest_start(self, end: Expr, count: int) -> Expr | None:
+        """A last vector that steps back to be whole needs no masked store, if it may repeat iterations."""
+        stored = walk.stored_in(self.body)
+        loaded = {part.buffer.root for part in walk.expressions(self.body) if isinstance(part, Load)}
+        if not stored or self.partials.state or not stored.isdisjoint(loaded):
+            return None
+        at_risk = [(a, b) for a in stored for b in loaded if frozenset((a, b)) in self.aliases]
+        apart = (
+            build.ne(Address(a), Address(b)) for a, b in sorted(at_risk, key=lambda pair: (pair[0].name, pair[1].name))
+        )
+        return self.code.let("latest", build.select(build.all_of(apart), build.maximum(build.sub(end, count), 0), end))
 
     def _pass(self, count: int, left: Expr | None, streamed: Mapping[Buffer, Expr]) -> None:
         """Once through the body; under a mask, if only `left` iterations may be left."""
@@ -117,10 +132,7 @@ class VectorLoop:
         code.emit(If(wanted, (Effect("fence"),)))
 
     def _address(self, store: Store, iterations: Expr) -> Expr:
-        index = walk.substitute(
-            build.flat_index(store.buffer, store.indices), {self.loop.var: advanced(self.loop, iterations)}
-        )
-        return build.add(Address(store.buffer), build.mul(index, store.buffer.dtype.itemsize))
+        return byte_address(store, {self.loop.var: advanced(self.loop, iterations)})
 
     def _can_stream(self, store: Store, head: Expr, wanted: Expr) -> Expr:
         alignment = min(self.lanes.count * store.buffer.dtype.itemsize, _CACHE_LINE)

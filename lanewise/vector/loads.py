@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from functools import partial
 
-from lanewise.analysis.access import guarded_loads
+from lanewise.analysis.access import guarded_loads, is_direct
 from lanewise.ir import Assign, Block, Buffer, Expr, If, Load, Stmt, Var, While, walk
 from lanewise.vector.code import Code
 
@@ -12,7 +12,7 @@ from lanewise.vector.code import Code
 def with_shared_loads(code: Code, body: Block, aliases: Collection[frozenset[Buffer]]) -> Block:
     """`aliases` are the pairs of buffers that may be one array."""
     counts = Counter(part for part in walk.expressions(body) if isinstance(part, Load))
-    repeated = {load: walk.variables(load) for load, count in counts.items() if count > 1 and _is_direct(load)}
+    repeated = {load: walk.variables(load) for load, count in counts.items() if count > 1 and is_direct(load)}
 
     def survives(load: Load, changed: Collection[Var], stored: set[Buffer]) -> bool:
         root = load.buffer.root
@@ -42,7 +42,3 @@ def with_shared_loads(code: Code, body: Block, aliases: Collection[frozenset[Buf
         return tuple(result)
 
     return visit(body, {}) if repeated else body
-
-
-def _is_direct(load: Load) -> bool:
-    return not any(isinstance(part, Load) for part in walk.subexpressions(*walk.operands(load)))

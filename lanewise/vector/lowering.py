@@ -105,7 +105,16 @@ class _Lowering:
             self.extra = []
 
         twins = {twin: None for total, twin in self.twins.items() if total in walk.assigned_in(loop.body)}
+        loop = self._written_rows_first(loop, len(threads.loops))
         return share(self.code, loop, threads, self.plan.granule, self._state(loop, twins), lower_part)
+
+    def _written_rows_first(self, loop: For, depth: int) -> For:
+        """Threads divide a transpose by the rows that it writes: within a row, they would prefetch each other's."""
+        if depth < 2 or not isinstance(inner := loop.body[0], For):
+            return loop
+        if self._is_transposed(loop, inner):
+            return replace(inner, body=(replace(loop, body=inner.body),))
+        return replace(loop, body=(self._written_rows_first(inner, depth - 1),))
 
     def _one_thread(self, loop: For) -> None:
         inner = loop.body[0] if loop.body and isinstance(loop.body[0], For) else None
@@ -190,6 +199,7 @@ class _Lowering:
             block,
             lanes.tag,
             aliases,
+            lanes.transposing.ahead,
         )
 
     def _expanded(self, expr: Expr) -> Expr:

@@ -41,12 +41,12 @@ def strided_load(code: Code, load: Load, stride: Polynomial, lanes: int, mask: E
         return replace(load, type=type_, mask=mask)
     if step == -1:
         return _reversed(replace(load, type=type_, offset=_offset(load, 1 - lanes), mask=mask and _reversed(mask)))
+    if step and abs(step) <= LARGEST_SHUFFLED:
+        return _shuffled_load(code, replace(load, type=type_), step, mask)
     if mask is not None:
         return replace(load, type=type_, offset=_spread(load, stride, lanes), mask=mask)
     if step == 0:
         return splat(load, lanes)
-    if step is not None and abs(step) <= LARGEST_SHUFFLED:
-        return _shuffled_load(code, replace(load, type=type_), step)
     result: Expr = build.const(0, type_)
     distance = code.let("stride", stride.expr())
     for lane in range(lanes):
@@ -55,21 +55,26 @@ def strided_load(code: Code, load: Load, stride: Polynomial, lanes: int, mask: E
     return result
 
 
-def _shuffled_load(code: Code, load: Load, step: int) -> Expr:
+def _shuffled_load(code: Code, load: Load, step: int, mask: Expr | None) -> Expr:
     lanes = load.type.lanes
     wanted = [lane * step for lane in range(lanes)]
     low, end = min(wanted), max(wanted) + 1
     # The last piece is moved back to end at the last element, so that nothing past it is read.
     starts = [min(start, end - lanes) for start in range(low, end, lanes)]
-    result = code.let("piece", replace(load, offset=_offset(load, starts[0])))
+    owners = {at: lane for lane, at in enumerate(wanted)}
+
+    def piece(start: int) -> Expr:
+        kept = mask and shuffle(mask, [owners.get(at, lanes) for at in range(start, start + lanes)])
+        return replace(load, offset=_offset(load, start), mask=kept)
+
+    result = code.let("piece", piece(starts[0]))
     places = [at - low if at - low < lanes else 0 for at in wanted]
     for start in starts[1:]:
-        piece = replace(load, offset=_offset(load, start))
         picks = [
             lanes + at - start if start <= at < start + lanes else place
             for at, place in zip(wanted, places, strict=True)
         ]
-        result, places = code.let("piece", shuffle(result, picks, piece)), list(range(lanes))
+        result, places = code.let("piece", shuffle(result, picks, piece(start))), list(range(lanes))
     return result
 
 

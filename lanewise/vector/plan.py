@@ -49,11 +49,15 @@ class Strips:
 
 @dataclass(frozen=True)
 class Transposing:
-    """`loads` are contiguous along `across`: square tiles of them are read that way and transposed in registers."""
+    """`loads` are contiguous along `across`: square tiles of them are read that way and transposed in registers.
+
+    Tiles go down `block` of their rows at a time, and prefetch those that lie `ahead`.
+    """
 
     across: Var
     loads: tuple[Load, ...]
     block: int
+    ahead: int = 0
 
 
 @dataclass(frozen=True)

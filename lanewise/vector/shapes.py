@@ -19,6 +19,7 @@ from lanewise.vector.plan import Streaming, Strips, Tiles, Transposing
 
 JAM = 4
 _STRIP_ROWS = 4
+_ROWS_AHEAD, _CACHE_LINE = 32, 64
 _PANEL_DEPTH = 512
 _MOST_COPIES, _MOST_UNROLLED_COST = 9, 200
 _MOST_JAMMED_STATEMENTS, _MOST_JAMMED_COST = 24, 16
@@ -83,7 +84,9 @@ class Shapes:
                 a.buffer.root not in written and a not in guarded and jumps_lines(a, along.var) for a in loads
             )
             if far and loads == far and is_plain:
-                return along.var, Transposing(across.var, tuple(dict.fromkeys(loads)), block=32)
+                # The line of each row stays in the nearest cache until the next tile has used the rest of it.
+                block = self.machine.l1 // _CACHE_LINE
+                return along.var, Transposing(across.var, tuple(dict.fromkeys(loads)), block, _ROWS_AHEAD)
         return None
 
     def strips(self, loop: For, candidate: Candidate) -> Strips | None:

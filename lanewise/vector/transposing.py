@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lanewise.analysis.access import is_direct
 from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
-from lanewise.vector.code import Code, advanced, round_down, shuffle, trips
+from lanewise.vector.code import Code, advanced, prefetch, round_down, shuffle, trips
 from lanewise.vector.widen import wide, widen
 
 # x86 shuffles are cheapest within 16 bytes.
@@ -60,8 +61,12 @@ def in_tiles(
     block: int,
     tag: int,
     aliases: frozenset[frozenset[Buffer]] = frozenset(),
+    ahead: int = 0,
 ) -> None:
-    """Runs straight-line `body` over both loops, with the lanes on `along`. Edges that fill no tile are scalar."""
+    """Runs straight-line `body` over both loops, with the lanes on `along`. Edges that fill no tile are scalar.
+
+    The rows that lie `ahead` are prefetched, since hardware does not follow so many.
+    """
     along, across = (
         replace(x, start=code.let("start", x.start), stop=code.let("stop", x.stop)) for x in (along, across)
     )
@@ -75,6 +80,9 @@ def in_tiles(
         code.nested(lambda tile: Region(tag, tile, along.loc)),
     ):
         code.emit(Assign(across.var, first))
+        for row in range(ahead, ahead + width) if ahead else ():
+            place = {along.var: build.add(along.var, row), across.var: build.add(first, width - 1)}
+            code.emit(*(prefetch(load, place) for load in loads if is_direct(load)))
         tiles = {var: transposed_tile(code, load, along.var, width) for load, var in values.items()}
         for at in range(width):
             code.emit(Assign(across.var, build.add(first, at)))

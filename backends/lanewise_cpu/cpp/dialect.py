@@ -118,8 +118,10 @@ class CppPrinter(VectorPrinter):
         match stmt:
             case ir.Effect(name) if name in self._shares:
                 self._team(self._shares[name])
-            case ir.Effect("fence") if not self.has_extensions:
+            case ir.Effect("fence" | "prefetch") if not self.has_extensions:
                 pass
+            case ir.Effect("prefetch", (address,)):
+                self.line(f"__builtin_prefetch(reinterpret_cast<const void*>({self.expression(address)}));")
             case ir.Effect("fence"):
                 self.support.need("fence")
                 self.line("lw_fence();")

@@ -94,6 +94,8 @@ class FunctionEmitter:
                 self._while(stmt)
             case ir.Effect("fence"):
                 self.call(self.module.external("lw.store_fence", ""), (), ())
+            case ir.Effect("prefetch", args):
+                self.call(self.module.external("lw.prefetch", "", "index"), args, ())
             case ir.Effect(name) if name in self.code.teams:
                 teams.fork(self, *self.code.teams[name])
             case _:

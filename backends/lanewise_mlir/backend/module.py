@@ -38,7 +38,9 @@ class Module:
         self.private: list[Line] = []
         self.inlined, self.cold = {ENTRY, _CHECKS}, set[str]()
         self._params = (*kernel.params, *kernel.sizes)
-        self._names = Names(("entry", "checks", "kernel", "store_fence", "level", "cpu_level"), may_hide_library=True)
+        self._names = Names(
+            ("entry", "checks", "kernel", "store_fence", "prefetch", "level", "cpu_level"), may_hide_library=True
+        )
         self._helpers: dict[ir.Function, str] = {}
         self._externals: set[str] = set()
 
@@ -87,10 +89,10 @@ class Module:
             self.private += _defined("", f"private @{name}", function, helper.results)
         return self._helpers[helper]
 
-    def external(self, name: str, results: str) -> str:
+    def external(self, name: str, results: str, parameters: str = "") -> str:
         if name not in self._externals:
             self._externals.add(name)
-            self.private += [Line(f"func.func private @{name}(){results}"), Line("")]
+            self.private += [Line(f"func.func private @{name}({parameters}){results}"), Line("")]
         return name
 
     def _function(self, code: Structured, params: Sequence[ir.Var | ir.Buffer]) -> FunctionEmitter:

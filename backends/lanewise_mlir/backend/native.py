@@ -16,10 +16,19 @@ _FUNCTION = re.compile(
 )
 _DEBUG_LINE = re.compile(r"!DILocation\(line: (\d+)(?:, column: \d+)?")
 _TO_INTEGER = re.compile(r"^  %(\d+) = (fpto[su]i .* to ([^,\n]+).*)", re.MULTILINE)
-_SUPPLIED = re.compile(r"^declare .*@(__kmpc_\w+|lw\.store_fence|llvm\.masked\.[\w.]+)\(.*\n", re.MULTILINE)
+_SUPPLIED = re.compile(
+    r"^declare .*@(__kmpc_\w+|lw\.store_fence|lw\.prefetch|llvm\.masked\.[\w.]+)\(.*\n", re.MULTILINE
+)
 _STORE_FENCE = """
 define internal void @lw.store_fence() alwaysinline #9000 {
   call void @llvm.x86.sse.sfence()
+  ret void
+}
+"""
+_PREFETCH = """
+define internal void @lw.prefetch(i64 %address) alwaysinline #9000 {
+  %pointer = inttoptr i64 %address to ptr
+  call void @llvm.prefetch.p0(ptr %pointer, i32 0, i32 3, i32 1)
   ret void
 }
 """
@@ -42,7 +51,9 @@ def completed(llvm: str, emitted: Emitted, kernel: ir.Kernel, symbol: str, targe
     # Out of range, TO_INT may give any value, but not poison; arith has no way to say so.
     llvm = _TO_INTEGER.sub(r"  %unfrozen.\1 = \2\n  %\1 = freeze \3 %unfrozen.\1", llvm)
     llvm = _without_bfloat(llvm) if "bfloat" in llvm else llvm
-    support = [_STORE_FENCE] if "@lw.store_fence(" in llvm else []
+    support = [
+        text for name, text in (("store_fence", _STORE_FENCE), ("prefetch", _PREFETCH)) if f"@lw.{name}(" in llvm
+    ]
     if "@__kmpc_fork_call(" in llvm:
         llvm = llvm.replace("call void (ptr, i32, ptr, ...) @__kmpc_fork_call(", "call void @__kmpc_fork_call(")
         support.append(files(__package__).joinpath("libgomp.ll").read_text(encoding="utf-8"))
