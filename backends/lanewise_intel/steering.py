@@ -120,7 +120,7 @@ def _done(loop: ir.For) -> Polynomial:
 
 
 def _reads_memory(offset: Polynomial) -> bool:
-    return any(isinstance(part, ir.Load) for part in walk.subexpressions(*offset.atoms))
+    return bool(walk.loads(*offset.atoms))
 
 
 def _rules(root: ir.Buffer, width: ir.Expr, height: ir.Expr, pitch: ir.Expr) -> Iterator[tuple[ir.Expr, Obstacle]]:

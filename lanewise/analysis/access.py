@@ -58,8 +58,7 @@ def sites(block: Block) -> list[Site]:
 
 def accesses(stmt: Stmt) -> list[Access]:
     """Those of the statement itself."""
-    loads: list[Access] = [part for part in walk.subexpressions(*walk.operands(stmt)) if isinstance(part, Load)]
-    loads.sort(key=lambda load: load.loc)
+    loads: list[Access] = [*sorted(walk.loads(*walk.operands(stmt)), key=lambda load: load.loc)]
     return [*loads, stmt] if isinstance(stmt, Store) else loads
 
 
@@ -74,7 +73,7 @@ def guarded_loads(*roots: Expr) -> list[Load]:
     """The loads that run only on one side of a conditional expression."""
     selects = (part for part in walk.subexpressions(*roots) if isinstance(part, Select))
     sides = (side for select in selects for side in (select.then, select.otherwise))
-    return [part for part in walk.subexpressions(*sides) if isinstance(part, Load)]
+    return walk.loads(*sides)
 
 
 def is_direct(access: Access) -> bool:

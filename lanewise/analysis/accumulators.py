@@ -108,7 +108,7 @@ class _Promoter:
                     write_back.append(If(safe, (store,)))
                     continue
                 start: Expr = element
-                is_read = any(isinstance(part, Load) for part in walk.subexpressions(stmt.start, stmt.stop))
+                is_read = bool(walk.loads(stmt.start, stmt.stop))
                 if result and not is_read and isinstance(previous := result[-1], Store) and _is_at(previous, element):
                     start = previous.value
                     result.pop()
@@ -157,7 +157,7 @@ def _promotable(memory: LoopMemory) -> Iterator[Load]:
             continue
         stores = (site.access for site in group if site.writes and site.access.buffer not in memory.local)
         for element in dict.fromkeys(Load(store.buffer, store.indices, root.dtype, store.loc) for store in stores):
-            loads = (part for part in walk.subexpressions(*element.indices) if isinstance(part, Load))
+            loads = walk.loads(*element.indices)
             axes = (axis for load in loads for axis in zip(load.indices, load.buffer.shape, strict=True))
             if not all(map(memory.is_invariant, element.indices)) or not all(memory.outside.contains(*a) for a in axes):
                 continue

@@ -347,13 +347,13 @@ class _Checker:
                     build.any_of([build.eq(trips, 1), build.op(Opcode.LT, travel, build.const(2.0**62, F64))])
                 )
         # A load could be of an element that the loop writes, or be safe only by a check inside it.
-        reads_memory = any(isinstance(part, Load) for part in walk.subexpressions(*fixed))
+        reads_memory = bool(walk.loads(*fixed))
         if not walk.variables(*fixed).isdisjoint(changing) or (reads_memory and not self._loads_are_safe(fixed)):
             return None
         return list(dict.fromkeys(ends)), list(dict.fromkeys(demands))
 
     def _loads_are_safe(self, exprs: list[Expr]) -> bool:
-        loads = [part for part in walk.subexpressions(*exprs) if isinstance(part, Load)]
+        loads = walk.loads(*exprs)
         return all(load.buffer.origin is None and load.buffer not in self.outputs for load in loads)
 
     def _ranges(self, context: _Context) -> Ranges:
@@ -387,7 +387,7 @@ class _Checker:
             if self._is_fixed(expr):
                 return None
             inputs: set[Var | None] = {*(walk.variables(expr) - self.loop_variables)}
-            if any(isinstance(part, Load) for part in walk.subexpressions(expr)):
+            if walk.loads(expr):
                 inputs.add(None)
             return max((self.changes[name][bisect(self.changes[name], moment) - 1] for name in inputs), default=0)
 
@@ -402,7 +402,7 @@ def _is_data(condition: Expr) -> bool:
     """Whether it tests only loaded values and floats, and so says nothing of how far a loop has got."""
     match condition:
         case Op(code, (a, _)) if code in COMPARISONS:
-            return a.type.is_float or any(isinstance(part, Load) for part in walk.subexpressions(condition))
+            return a.type.is_float or bool(walk.loads(condition))
         case Var() | Call():
             return False
     return isinstance(condition, Load) or all(_is_data(part) for part in walk.operands(condition) if part.type.is_bool)

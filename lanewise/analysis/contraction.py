@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lanewise.analysis.access import stride
 from lanewise.analysis.facts import Facts
-from lanewise.ir import Assign, Block, Expr, For, Load, Op, Opcode, Store, Unpack, Var, build, walk
+from lanewise.ir import Assign, Block, Expr, For, Op, Opcode, Store, Unpack, Var, build, walk
 
 _LARGEST_OPERAND = 200
 
@@ -64,7 +64,7 @@ def find_contraction(loop: For, facts: Facts) -> Contraction | None:
         return None
     free = [walk.variables(factor) for factor in factors]
     unsteady = memory.changing.keys() - {each.var for each in (*nest, depth)}
-    loads = [part for part in walk.subexpressions(*factors) if isinstance(part, Load)]
+    loads = walk.loads(*factors)
     if (free[0] | free[1]) & unsteady or any(load.buffer.root in memory.written for load in loads):
         return None
     if any(load.buffer in memory.local for load in loads):

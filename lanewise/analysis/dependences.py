@@ -45,7 +45,7 @@ class LoopMemory:
     def is_invariant(self, expr: Expr) -> bool:
         if isinstance(expr, Var):
             return expr not in self.changing
-        loads = (part for part in walk.subexpressions(expr) if isinstance(part, Load))
+        loads = walk.loads(expr)
         if any(load.buffer.root in self.written or load.buffer in self.local for load in loads):
             return False
         return walk.variables(expr).isdisjoint(self.changing)

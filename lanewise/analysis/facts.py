@@ -140,6 +140,6 @@ def explain(dependence: Dependence) -> Blocker:
         fix = f"Write to another buffer than `{sink.buffer.name}`, if the old values are the ones meant"
         return Blocker("dependence", f"{subject} {verb} what {earlier} {past}", fix)
     reason = f"{subject} may {verb[:-1]} what an earlier iteration {past} at {written_as(source)}"
-    if any(isinstance(part, Load) for part in walk.subexpressions(*source.indices, *sink.indices)):
+    if walk.loads(*source.indices, *sink.indices):
         return Blocker("unknown-dependence", f"{reason}: the index comes from data")
     return Blocker("unknown-dependence", reason, "Use separate buffers, or `assert` how far apart the subscripts are")

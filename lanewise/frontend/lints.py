@@ -82,7 +82,7 @@ class _NarrowAccumulators:
         parts = walk.subexpressions(store.value)
         if element not in parts or not any(isinstance(part, Op) and part.code in _ACCUMULATING for part in parts):
             return False
-        scatters = any(isinstance(part, Load) for part in walk.subexpressions(*store.indices))
+        scatters = bool(walk.loads(*store.indices))
         return bool(loops) and (scatters or not self._moving(loops, store.buffer.offset, *store.indices) >= set(loops))
 
 

@@ -159,7 +159,7 @@ class _Survey:
     def _is_checked(self, access: Access) -> bool:
         if not self._indices_checked and not self._views_checked:
             return False
-        loads = (part for part in walk.subexpressions(*access.indices) if isinstance(part, ir.Load))
+        loads = walk.loads(*access.indices)
         inner = any(map(self._is_checked, loads))
         return (
             inner

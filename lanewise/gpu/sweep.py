@@ -241,7 +241,7 @@ class Sweep:
         def is_common(stmt: ir.Stmt) -> bool:
             if not isinstance(stmt, ir.For) or exits(stmt.body, ir.Break) or exits(stmt.body, ir.Continue):
                 return False
-            loads = any(isinstance(part, ir.Load) for part in walk.subexpressions(stmt.start, stmt.stop))
+            loads = bool(walk.loads(stmt.start, stmt.stop))
             return not loads and walk.reads(stmt).isdisjoint((self._changing - outer) | {self.loop.var})
 
         for common, group in groupby(block, is_common):

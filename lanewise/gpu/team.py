@@ -275,7 +275,7 @@ class TeamCode:
             access = site.access
             addresses = walk_of(access, loop.var, changing, self.context.with_partners(written))
             owner = addresses and (addresses, loop.start, loop.stop, loop.step, registers.width, registers.chunks)
-            if any(isinstance(part, ir.Load) for part in walk.subexpressions(loop.start, loop.stop)):
+            if walk.loads(loop.start, loop.stop):
                 owner = None
             inputs = walk.variables(build.load(access.buffer, *access.indices), loop.start, loop.stop) - {loop.var}
             touches.append(_Touch(access.buffer.root, site.writes, owner, frozenset(inputs)))
@@ -301,7 +301,7 @@ def _touches(block: Iterable[ir.Stmt], owner: Hashable | None) -> list[_Touch]:
 
 
 def _is_steady(bound: ir.Expr, body: ir.Block) -> bool:
-    loads = any(isinstance(part, ir.Load) for part in walk.subexpressions(bound))
+    loads = bool(walk.loads(bound))
     return not loads and walk.variables(bound).isdisjoint(walk.assigned_in(body))
 
 

@@ -76,8 +76,9 @@ def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Ex
     width = min(max(map(machine.lanes, data)), most)
     step_cost = estimate.of(body, width)
     hottest = estimate.hottest or step_cost
-    # Accumulators and the temporaries of a long body compete for the registers.
-    wanted = 1 if hottest > _LONG_BODY or not estimate.regular else 2 if state and hottest > _SHORT_BODY else 4
+    # Accumulators and the pieces of strided accesses compete for the registers with the temporaries of a long body.
+    is_crowded = (state or "strided" in estimate.patterns.values()) and hottest > _SHORT_BODY
+    wanted = 1 if hottest > _LONG_BODY or not estimate.regular else 2 if is_crowded else 4
     interleave = min(wanted, most // width)
     while interleave > 1 and interleave * len(state) > machine.registers // 2:
         interleave //= 2

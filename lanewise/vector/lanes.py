@@ -16,6 +16,7 @@ from lanewise.ir import (
     Load,
     Opcode,
     Region,
+    Shuffle,
     Store,
     build,
     walk,
@@ -106,7 +107,7 @@ class VectorLoop:
             if isinstance(stmt, Store) and stmt.buffer in streamed:
                 stmt = replace(stmt, value=code.let("value", stmt.value))
                 code.emit(If(streamed[stmt.buffer], (replace(stmt, streaming=True),), (stmt,)))
-            elif isinstance(stmt, Store) and left and stmt.mask == mask and (stmt.offset or left).type.lanes == 1:
+            elif isinstance(stmt, Store) and left and _is_only_tail(stmt, mask):
                 # Masked stores are slow, and later loads must wait for them, so whole vectors go without.
                 stmt = replace(stmt, value=code.let("value", stmt.value))
                 code.emit(If(build.ge(left, count), (replace(stmt, mask=None),), (stmt,)))
@@ -137,3 +138,11 @@ class VectorLoop:
     def _can_stream(self, store: Store, head: Expr, wanted: Expr) -> Expr:
         alignment = min(self.lanes.count * store.buffer.dtype.itemsize, _CACHE_LINE)
         return build.all_of([wanted, build.eq(build.binary(Opcode.AND, self._address(store, head), alignment - 1), 0)])
+
+
+def _is_only_tail(store: Store, mask: Expr | None) -> bool:
+    """Whether it writes consecutive elements, and all of them when all lanes of the tail's `mask` run."""
+    own = store.mask
+    if isinstance(own, Shuffle) and max(own.picks) < own.first.type.lanes:
+        own = own.first
+    return own == mask and (store.offset or build.ZERO).type.lanes == 1

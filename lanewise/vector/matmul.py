@@ -157,4 +157,4 @@ def _multiply_add(a: Expr, b: Expr, total: Expr) -> Expr:
 
 
 def _loads(expr: Expr) -> list[Load]:
-    return list(dict.fromkeys(part for part in walk.subexpressions(expr) if isinstance(part, Load)))
+    return list(dict.fromkeys(walk.loads(expr)))

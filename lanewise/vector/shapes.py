@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lanewise.analysis import Program
-from lanewise.analysis.access import accesses, guarded_loads, sites, stride
+from lanewise.analysis.access import accesses, guarded_loads, is_direct, sites, stride
 from lanewise.analysis.contraction import find_contraction, perfect_nest
 from lanewise.analysis.normalize import exits
 from lanewise.analysis.reductions import COMBINERS
@@ -19,7 +19,7 @@ from lanewise.vector.plan import Streaming, Strips, Tiles, Transposing
 
 JAM = 4
 _STRIP_ROWS = 4
-_ROWS_AHEAD, _CACHE_LINE = 32, 64
+_ROWS_AHEAD, _CACHE_LINE = 16, 64
 _PANEL_DEPTH = 512
 _MOST_COPIES, _MOST_UNROLLED_COST = 9, 200
 _MOST_JAMMED_STATEMENTS, _MOST_JAMMED_COST = 24, 16
@@ -138,10 +138,11 @@ class Shapes:
 
         def can_stream(store: Store) -> bool:
             is_alone = store.buffer in program.outputs and len(everywhere[store.buffer]) == 1
-            is_known = not any(isinstance(part, Load) for part in walk.subexpressions(*store.indices))
             is_wide = candidate.width * candidate.interleave * store.buffer.dtype.itemsize >= 32
             is_once = all(stride(store, each.var) != build.ZERO for each in around)
-            return is_alone and is_known and is_wide and is_once and stride(store, loop.var, changing) == build.ONE
+            return (
+                is_alone and is_direct(store) and is_wide and is_once and stride(store, loop.var, changing) == build.ONE
+            )
 
         stores = [stmt for stmt in loop.body if isinstance(stmt, Store) and can_stream(stmt)]
         if not stores or loop.step != 1 or exits(loop.body, Continue):

@@ -351,7 +351,7 @@ class _Widener:
         if not isinstance(stmt, Assign | Unpack | Store):
             return False
         root = group.stores[0].buffer.root
-        loads = (part for part in walk.subexpressions(*walk.operands(stmt)) if isinstance(part, Load))
+        loads = walk.loads(*walk.operands(stmt))
         if any(load.buffer.root is root or frozenset((root, load.buffer.root)) in self.aliases for load in loads):
             return False
         addresses = [part for store in group.stores for part in (*store.indices, store.offset or build.ZERO)]

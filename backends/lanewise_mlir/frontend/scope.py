@@ -29,7 +29,7 @@ def only_user(value: mlir.Value) -> mlir.Operation | None:
 
 
 def has_load(expr: ir.Expr) -> bool:
-    return any(isinstance(part, ir.Load) for part in walk.subexpressions(expr))
+    return bool(walk.loads(expr))
 
 
 class Scope(Builder):
