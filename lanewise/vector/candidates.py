@@ -49,6 +49,7 @@ class Candidate:
     cost: float
     regular: bool
     patterns: dict[str, Pattern]
+    shuffled: tuple[str, ...] = ()
 
 
 def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Expr]) -> Candidate | Blocker:
@@ -84,7 +85,7 @@ def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Ex
         interleave //= 2
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
     cost = steps * (step_cost + costs.LOOP / interleave) + 2 + 12 * len(known.reductions)
-    return Candidate(width, interleave, cost, estimate.regular, estimate.patterns)
+    return Candidate(width, interleave, cost, estimate.regular, estimate.patterns, tuple(estimate.shuffled))
 
 
 def _power_of_two(at_most: int) -> int:
@@ -114,6 +115,7 @@ class _Estimate:
     def __init__(self, uniformity: Uniformity, machine: Machine, typical: Mapping[Var, Expr]) -> None:
         self.uniformity, self.machine, self.typical = uniformity, machine, typical
         self.patterns: dict[str, Pattern] = {}
+        self.shuffled: dict[str, None] = {}
         self.regular = True
         self.hottest = 0.0  # the cost of one pass through the costliest innermost loop
 
@@ -169,6 +171,8 @@ class _Estimate:
         unit = costs.STORE if is_store else costs.LOAD
         distance = abs(step.constant) if step and step.constant is not None else None
         missing = costs.CACHE_LINE if innermost and jumps_lines(access, innermost) else 0
+        if distance and 1 < distance <= LARGEST_SHUFFLED and not is_store:
+            self.shuffled[written_as(access)] = None
         if kind == "uniform" and not is_store:
             return unit + missing
         if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked):

@@ -47,8 +47,8 @@ class VectorLoop:
     ) -> None:
         self.code, self.lanes, self.aliases, self.small = code, lanes, aliases, small
         self.loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
-        body = hoist_invariants(code, loop.var, without_jumps(loop.body))
-        self.partials = LanePartials(code, loop, body, reductions)
+        body = hoist_invariants(code, loop.var, without_jumps(loop.body), loop.loc)
+        self.partials = LanePartials(code, loop, body, reductions, lanes.packed)
         self.body = with_shared_loads(
             code, without_dead_assignments(self.partials.body, frozenset(self.partials.state)), aliases
         )
@@ -81,7 +81,8 @@ class VectorLoop:
                 at = code.let("at", build.minimum(done, latest)) if latest else done
                 code.emit(Assign(loop.var, advanced(loop, at)))
                 partials.mark(at)
-                self._pass(count, code.let("left", build.sub(end, at)) if masked else None, streamed or {})
+                with partials.packing(count):
+                    self._pass(count, code.let("left", build.sub(end, at)) if masked else None, streamed or {})
             partials.finish_choices(loop, count)
 
     def _latest_start(self, end: Expr, count: int) -> Expr | None:

@@ -6,15 +6,17 @@ then run over that strip, so the register tile has no edges, masks or epilogue o
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
-from lanewise.analysis.access import guarded_loads, stride
+from lanewise.analysis.access import guarded_loads, is_direct, stride
 from lanewise.ir import F32, F64, Assign, Block, Expr, For, If, Load, Opcode, Region, Store, Var, build, walk
-from lanewise.vector.code import Code, ceil_div, round_down, splat, trips
+from lanewise.vector.code import Code, ceil_div, prefetch, remainder, round_down, splat, trips
 from lanewise.vector.plan import Lanes, Tiles
 from lanewise.vector.transposing import in_tiles
 
 _UNROLL = 4
+_AHEAD = 8  # rows of the right operand, which lie too far apart for hardware to prefetch
 
 
 class Matmul:
@@ -79,17 +81,22 @@ class Matmul:
         loads = _loads(right)
         turned = [load for load in loads if stride(load, columns.var) not in (build.ZERO, build.ONE)]
         is_turned = turned and all(stride(load, depth.var) == build.ONE for load in turned) and not guarded_loads(right)
-        with code.loop("tile", build.ZERO, ceil_div(trips(columns), width)) as tile:
+        tile, count = code.fresh("tile"), code.let("tiles", ceil_div(trips(columns), width))
+        zeros = Store(self.panel, (build.sub(count, 1), k, build.ZERO), splat(build.const(0, self.type), width))
+        code.emit(If(build.ne(remainder(trips(columns), width), 0), (replace(depth, body=(zeros,)),)))
+        # The operand is read in the order in which it lies: a tile at a time if it is turned, or else a row.
+        with (
+            nullcontext() if is_turned else code.loop(depth.var, depth.start, depth.stop),
+            code.loop(tile, build.ZERO, count),
+        ):
             some = self._span(columns, code.let("first", build.add(columns.start, build.mul(tile, width))), width)
-            place = (tile, k, build.sub(columns.var, some.start))
-            zeros = Store(self.panel, (tile, k, build.ZERO), splat(build.const(0, self.type), width))
-            code.emit(If(build.lt(trips(some), width), (replace(depth, body=(zeros,)),)))
-            copy = (Store(self.panel, place, right),)
+            copy = (Store(self.panel, (tile, k, build.sub(columns.var, some.start)), right),)
             if is_turned:
                 in_tiles(code, some, depth, copy, turned, self.lanes.width, width, tag=0)
             else:
-                with code.loop(depth.var, depth.start, depth.stop):
-                    self.vectorize(replace(some, body=copy), replace(self.lanes, tag=0))
+                if isinstance(right, Load) and is_direct(right):
+                    code.emit(prefetch(right, {depth.var: build.add(depth.var, _AHEAD), columns.var: some.start}))
+                self.vectorize(replace(some, body=copy), replace(self.lanes, tag=0))
 
     def _left(self, rows: For, depth: For) -> Callable[[int, Expr], Expr]:
         """Gives the left operand at a row of the tile and a step of the block. Rows past the end repeat the last."""

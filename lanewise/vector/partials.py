@@ -1,9 +1,10 @@
 """Reductions in pieces: a partial result in each lane or thread, and the merging of them into the whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Opcode, Stmt, Var, build, walk
+from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Stmt, Var, build, walk
 from lanewise.vector.code import Code, advanced, extract, ramp, shuffle, splat
 from lanewise.vector.widen import wide
 
@@ -36,8 +37,10 @@ def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Ex
 class LanePartials:
     """The accumulators of a vector loop. `body` is the loop's, with what it takes to tell which lane wins a choice."""
 
-    def __init__(self, code: Code, loop: For, body: Block, reductions: Sequence[Reduction]) -> None:
-        self.code, self.loop = code, loop
+    def __init__(
+        self, code: Code, loop: For, body: Block, reductions: Sequence[Reduction], packed: Mapping[Var, int]
+    ) -> None:
+        self.code, self.loop, self.packed = code, loop, packed
         self.folds = [reduction for reduction in reductions if reduction.kind in COMBINERS]
         self.choices = {code.fresh("position", I32): r for r in reductions if r.kind not in COMBINERS}
         self.stamp = code.fresh("stamp", I32)
@@ -58,10 +61,30 @@ class LanePartials:
         return [*(reduction.var for reduction in self.folds), *chosen, *self.choices]
 
     def start_folds(self, lanes: int) -> None:
-        self.code.emit(*(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in self.folds))
+        for r in self.folds:
+            held = self.packed.get(r.var, lanes)
+            self.code.emit(Assign(self._holder(r.var, lanes), splat(r.identity, held)))
+
+    def _holder(self, var: Var, lanes: int) -> Var:
+        return Var(f"{var.name}.packed", var.type.widened(self.packed[var])) if var in self.packed else wide(var, lanes)
+
+    @contextmanager
+    def packing(self, lanes: int) -> Iterator[None]:
+        """Around a pass through the body, whose terms for a packed sum are added up until they fit its lanes."""
+        sums = [r for r in self.folds if r.var in self.packed]
+        self.code.emit(*(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in sums))
+        yield
+        for r in sums:
+            terms: Expr = wide(r.var, lanes)
+            if _adds_narrow_products(self.body, r.var):  # neighbours first, which x86 multiplies and adds at once
+                terms = build.add(shuffle(terms, range(0, lanes, 2)), shuffle(terms, range(1, lanes, 2)))
+            holder = self._holder(r.var, lanes)
+            self.code.emit(
+                Assign(holder, build.add(holder, fold_lanes(self.code, terms, Opcode.ADD, holder.type.lanes)))
+            )
 
     def narrow_folds(self, lanes: int, fewer: int) -> None:
-        for r in self.folds if fewer < lanes else ():
+        for r in (r for r in self.folds if fewer < lanes and r.var not in self.packed):
             self.code.emit(
                 Assign(wide(r.var, fewer), fold_lanes(self.code, wide(r.var, lanes), COMBINERS[r.kind], fewer))
             )
@@ -70,7 +93,7 @@ class LanePartials:
         for r in self.folds:
             combiner = COMBINERS[r.kind]
             self.code.emit(
-                Assign(r.var, build.op(combiner, r.var, fold_lanes(self.code, wide(r.var, lanes), combiner)))
+                Assign(r.var, build.op(combiner, r.var, fold_lanes(self.code, self._holder(r.var, lanes), combiner)))
             )
 
     def start_choices(self, lanes: int) -> None:
@@ -108,6 +131,17 @@ class LanePartials:
                 for var in reduction.variables
             )
             code.emit(If(build.ne(winner, nobody), tuple(taken)))
+
+
+def _adds_narrow_products(body: Block, total: Var) -> bool:
+    def is_narrow(factor: Expr) -> bool:
+        return isinstance(factor, Op) and factor.code is Opcode.CAST and factor.args[0].type.bits <= 16
+
+    updates = [stmt.value for stmt in body if isinstance(stmt, Assign) and stmt.target == total]
+    terms = [term for update in updates for term in walk.operands(update) if term != total]
+    return total.type.bits == 32 and any(
+        isinstance(term, Op) and term.code is Opcode.MUL and all(map(is_narrow, term.args)) for term in terms
+    )
 
 
 def merged(reduction: Reduction, partial: Mapping[Var, Expr], updated: Expr) -> Stmt:

@@ -37,6 +37,7 @@ class Streaming:
 class Strips:
     """The vector loop moves inside blocks of `rows` iterations of `inner`, for `columns` of its own at a time.
 
+    Up to `narrow` columns are walked from top to bottom instead, in registers.
     With `threads`, a team can share the blocks instead of the columns, and sum its partial rows afterwards.
     """
 
@@ -45,6 +46,7 @@ class Strips:
     columns: int
     any_order: bool
     threads: Threads | None = None
+    narrow: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,11 @@ class Transposing:
 
 @dataclass(frozen=True)
 class Lanes:
-    """The loop runs `width` iterations to a register, `interleave` registers at a time; a masked loop ends it."""
+    """The loop runs `width` iterations to a register, `interleave` registers at a time; a masked loop ends it.
+
+    `packed` has the integer sums that would take several registers, with the fewer lanes that each is held in.
+    `shuffled` are the strided loads, as written, that read whole vectors and shuffle them.
+    """
 
     tag: int
     width: int
@@ -71,6 +77,8 @@ class Lanes:
     streaming: Streaming | None = None
     strips: Strips | None = None
     transposing: Transposing | None = None
+    packed: dict[Var, int] = field(default_factory=dict)
+    shuffled: tuple[str, ...] = ()
 
     @property
     def count(self) -> int:

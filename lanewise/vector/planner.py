@@ -83,18 +83,24 @@ class _Planner:
     def give_lanes(self, loop: For, around: list[For]) -> None:
         plan, shapes, candidate = self.plan, self.shapes, self.candidates[loop.var]
         assert isinstance(candidate, Candidate)
-        lanes = Lanes(next(self.tags), candidate.width, candidate.interleave, candidate.patterns)
+        sums = [r.var for r in self.facts[loop.var].reductions if r.kind == "sum" and r.var.type.is_integer]
+        packed = {var: fit for var in sums if (fit := self.machine.lanes(var.type)) < candidate.width}
+        lanes = Lanes(next(self.tags), candidate.width, candidate.interleave, candidate.patterns, packed=packed)
         if transposed := shapes.transposed(loop, around, candidate.width):
             plan.lanes[transposed[0]] = replace(lanes, interleave=1, transposing=transposed[1], patterns={})
             return
+        lanes = replace(lanes, shuffled=candidate.shuffled)
         plan.unrolled |= shapes.short_loops(loop.body)
         jammed = shapes.jammed(loop, around, candidate)
         is_in_jam = any(each.var in plan.jams for each in around)
         if jammed and (jammed.var in plan.jams or (not is_in_jam and self._is_plain(jammed))):
             plan.jams[jammed.var] = JAM
-            lanes = replace(lanes, interleave=min(lanes.interleave, self.machine.registers // (2 * JAM)))
+            # Copies of a sum over the lanes keep the loads busy as they are, and each must be folded at the end.
+            most = 1 if self.facts[loop.var].reductions else self.machine.registers // (2 * JAM)
+            lanes = replace(lanes, interleave=min(lanes.interleave, most))
         elif not is_in_jam and (strips := shapes.strips(loop, candidate)):
-            lanes = replace(lanes, strips=strips, interleave=min(lanes.interleave, 2))
+            lanes = replace(lanes, interleave=min(lanes.interleave, 2))
+            lanes = replace(lanes, strips=replace(strips, narrow=lanes.count))
         elif not is_in_jam:
             lanes = replace(lanes, streaming=shapes.streaming(loop, around, candidate))
         plan.lanes[loop.var] = lanes

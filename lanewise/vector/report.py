@@ -29,7 +29,7 @@ class Evidence(Protocol):
 def report(program: Program, plan: Plan, lowered: Kernel, evidence: Evidence, options: Options) -> tuple[Decision, ...]:
     reporter = _Reporter(program, plan, evidence, options)
     found = [*reporter.loops(), *reporter.reductions(), *reporter.struct_returns(lowered)]
-    found += transform_decisions(program, plan, reporter.vectorized, evidence)
+    found += transform_decisions(program, plan, reporter.vectorized, evidence, lowered.body)
     seen: Counter[str] = Counter()
     unique = []
     for decision in sorted(found, key=lambda each: each.line):
@@ -172,13 +172,14 @@ class _Reporter:
         name = source_name(var)
         lanes = next((self.plan.lanes[v] for v in carriers if self._is_confirmed(v)), None)
         threaded = any(v in self.teams for v in carriers)
-        details: dict[str, Any] = {"operation": kind, "lanes": lanes.count if lanes else 1, "threads": threaded}
+        count = lanes.packed.get(var, lanes.count) if lanes else 1
+        details: dict[str, Any] = {"operation": kind, "lanes": count, "threads": threaded}
         if threaded:
             # A whole row of partials for each thread could overflow the stack.
             in_rows = not any(v in threads.loops for threads in self.plan.threads.values() for v in carriers)
             details["storage"] = "heap" if in_rows or self.options.cxx_compiler == "msvc" else "vla"
         id_ = f"{self.name}/{loop.label}/{name}:reduction"
-        places = [*([f"each of {lanes.count} lanes"] if lanes else []), *(["each thread"] if threaded else [])]
+        places = [*([f"each of {count} lanes"] if lanes else []), *(["each thread"] if threaded else [])]
         if places:
             where = " and ".join(places)
             reason = f"`{name}` is a reduction ({kind}) over `{_subject(loop)}`, with a partial result in {where}"

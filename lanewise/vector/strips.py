@@ -10,9 +10,6 @@ from lanewise.vector.code import Code, advanced, in_blocks, quotient, trips
 from lanewise.vector.plan import Strips, Threads
 from lanewise.vector.threads import Team
 
-# Rows this short lie close together, so their columns are walked from top to bottom, in registers.
-_FEW_COLUMNS = 128
-
 
 @dataclass(frozen=True)
 class Accumulation:
@@ -84,7 +81,7 @@ class _Strip:
     def run_rows(self, rows: For) -> None:
         code, count = self.code, self.strips.rows
         with in_blocks(code, rows, self.inner.every) as many:
-            is_wide = build.gt(self.count, _FEW_COLUMNS)
+            is_wide = build.gt(self.count, self.strips.narrow)
             groups = code.let("groups", build.select(is_wide, quotient(trips(many), count), build.ZERO))
             # Rows that may be taken in any order are taken far apart: each then continues a stream of its own.
             near, far = (build.ONE, groups) if self.strips.any_order else (build.const(count), build.ONE)

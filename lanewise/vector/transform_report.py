@@ -1,4 +1,4 @@
-"""The decisions about reshaped loops: fusion, interchange, tiles, unrolling and streaming stores."""
+"""The decisions about reshaped loops: fusion, interchange, tiles, unrolling, shuffles, hoisting, streaming."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,6 +8,7 @@ from lanewise.analysis import Program
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
 from lanewise.ir import Block, For, Var, printer, walk
+from lanewise.vector.hoist import hoisted_from
 from lanewise.vector.plan import Lanes, Plan
 
 if TYPE_CHECKING:
@@ -15,8 +16,9 @@ if TYPE_CHECKING:
 
 
 def transform_decisions(
-    program: Program, plan: Plan, vectorized: Mapping[Var, Decision], evidence: "Evidence"
+    program: Program, plan: Plan, vectorized: Mapping[Var, Decision], evidence: "Evidence", lowered: Block = ()
 ) -> Iterator[Decision]:
+    hoisted = hoisted_from(lowered)
     loops = {stmt.var: stmt for stmt in walk.statements(program.source.body) if isinstance(stmt, For)}
 
     def applied(var: Var, kind: str, code: str, reason: str, **details: Any) -> Decision:
@@ -65,6 +67,11 @@ def transform_decisions(
             across = source_name(lanes.transposing.across)
             reason = f"Tiles of {lanes.width} x {lanes.width} with `{across}` are transposed in registers"
             yield seen_in(var, applied(var, "tile", "transpose", reason, rows=lanes.width, columns=lanes.width))
+        if lanes.shuffled:
+            reason = f"{lanes.shuffled[0]} has a small stride, so whole vectors are read and shuffled"
+            yield seen_in(var, applied(var, "shuffle", "small-stride", reason, accesses=list(lanes.shuffled)))
+        if loops[var].loc in hoisted:
+            yield applied(var, "hoist", "invariant", "Arithmetic that no iteration changes is done once, ahead of it")
         if lanes.streaming:
             yield from _streaming(applied(var, "streaming-store", "beyond-cache", ""), lanes, evidence)
 

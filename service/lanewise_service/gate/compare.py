@@ -15,7 +15,7 @@ from lanewise_service.gate.sources import Text
 LOOP_KINDS = ("vectorize", "parallelize")
 # These come and go with the cost model, describe the source, or only repeat what a loop's decision says.
 _UNGATED = (
-    *("fuse", "interchange", "prefetch", "streaming-store", "tile", "unroll", "unroll-and-jam"),
+    *("fuse", "hoist", "interchange", "prefetch", "shuffle", "streaming-store", "tile", "unroll", "unroll-and-jam"),
     *("reduction", "route", "view"),
 )
 # The codes of a loop that could have had the lanes or threads, but that the compiler passed over.
