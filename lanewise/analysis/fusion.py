@@ -1,7 +1,9 @@
 """Merges neighbouring loops over one range that share a buffer, so that its elements are used while still at hand."""
 
 from dataclasses import replace
+from itertools import combinations
 
+from lanewise.analysis.access import by_root
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.normalize import exits
@@ -96,9 +98,9 @@ def _keep_apart(first: For, between: list[Stmt], second: For, escaping: set[Var]
     """Whether no variable takes a value from one loop to the other."""
     sets = [set(walk.assigned_in(part)) for part in ([first], between, [second])]
     uses = [walk.read_in([first]) | sets[0], walk.read_in([second]) | sets[2]]
-    inputs = [Liveness((loop,)).exposed(loop) | walk.reads(loop) for loop in (first, second)]
     shared = (sets[0] & uses[1]) | (sets[2] & uses[0])
-    return sets[1].isdisjoint(uses[0]) and shared.isdisjoint(inputs[0] | inputs[1] | escaping)
+    inputs = (Liveness((loop,)).exposed(loop) | walk.reads(loop) for loop in (first, second) if shared)
+    return sets[1].isdisjoint(uses[0]) and shared.isdisjoint(escaping.union(*inputs))
 
 
 def _merged(first: For, second: For, ranges: Ranges, in_place: frozenset[frozenset[Buffer]]) -> For | None:
@@ -107,11 +109,13 @@ def _merged(first: For, second: For, ranges: Ranges, in_place: frozenset[frozens
     if sum(1 for _ in walk.statements(first.body)) > _LARGEST_BODY:
         return None
     merged = replace(first, body=first.body + walk.substitute_block(second.body, {second.var: first.var}))
-    memory, before, after = (LoopMemory(loop, ranges) for loop in (merged, first, second))
+    memory = LoopMemory(merged, ranges)
     if not all(map(memory.is_invariant, walk.operands(merged))) or not all(map(memory.partitions, memory.written)):
         return None
-    for a, b in in_place:
-        is_touched = a in memory.by_root and b in memory.by_root and not memory.written.isdisjoint((a, b))
-        if is_touched and memory.partitions(a).isdisjoint(memory.partitions(b)):
+    for a, b in combinations(memory.by_root, 2):
+        at_risk = frozenset((a, b)) in in_place and not memory.written.isdisjoint((a, b))
+        if at_risk and memory.partitions(a).isdisjoint(memory.partitions(b)):
             return None
-    return merged if any(root in after.by_root and memory.partitions(root) for root in before.by_root) else None
+    later = by_root(second.body)
+    shared = (root for root, own in later.items() if len(memory.by_root[root]) > len(own))
+    return merged if any(map(memory.partitions, shared)) else None

@@ -27,6 +27,7 @@ _FOLDS: dict[Opcode, Callable[[int, int], int]] = {
     Opcode.GT: operator.gt,
     Opcode.GE: operator.ge,
 }
+_LONGEST_CHAIN = 16
 _LEFT_IDENTITIES = {(Opcode.ADD, 0), (Opcode.MUL, 1)}
 _RIGHT_IDENTITIES = {*_LEFT_IDENTITIES, (Opcode.SUB, 0), (Opcode.FLOORDIV, 1), (Opcode.QUOT, 1)}
 _GIVE_ZERO = {(Opcode.MUL, 0), (Opcode.MOD, 1)}
@@ -81,7 +82,10 @@ eq, ne, lt, le, gt, ge = map(_builder, (Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.
 
 
 def total(terms: Iterable[Expr]) -> Expr:
-    return reduce(add, list(terms) or [ZERO])
+    left = list(terms) or [ZERO]
+    while len(left) > _LONGEST_CHAIN:  # in groups, to stay shallow
+        left = [reduce(add, left[at : at + _LONGEST_CHAIN]) for at in range(0, len(left), _LONGEST_CHAIN)]
+    return reduce(add, left)
 
 
 def product(factors: Iterable[Expr]) -> Expr:
@@ -106,8 +110,8 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
 
 
 def _joined(code: Opcode, conditions: Iterable[Expr], neutral: Const, decisive: Const) -> Expr:
-    kept = [condition for condition in conditions if condition != neutral]
-    if decisive in kept:
+    kept = [condition for condition in conditions if not (isinstance(condition, Const) and condition == neutral)]
+    if any(isinstance(condition, Const) and condition == decisive for condition in kept):
         return decisive
     while len(kept) > 1:  # pairwise, to stay shallow
         kept = [op(code, *kept[at : at + 2]) if at + 1 < len(kept) else kept[at] for at in range(0, len(kept), 2)]

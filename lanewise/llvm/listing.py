@@ -32,6 +32,7 @@ class Listing:
         pieces = _LINE.split(assembly)
         for line, code in zip(pieces[1::2], pieces[2::2], strict=True):
             self._regions[int(line) - UNTAGGED_LINE].append(code.partition("\n.Lfunc_end")[0])
+        self._found: dict[int, tuple[str, ...]] = {}  # loops that were fused share a region
         self.text = _DEBUG_ONLY.sub("", "\n" + assembly)[1:]
 
     def _instructions(self, tag: int) -> list[str]:
@@ -40,11 +41,17 @@ class Listing:
     def variant(self, at: int) -> "Listing":
         """The regions of one of the module's variants."""
         part = copy(self)
+        part._found = {}
         part._regions = defaultdict(list, {tag - at * VARIANT_TAGS: lines for tag, lines in self._regions.items()})
         return part
 
     def vector(self, tag: int) -> tuple[str, ...]:
         """Arithmetic first, one of each kind."""
+        if tag not in self._found:
+            self._found[tag] = self._vector(tag)
+        return self._found[tag]
+
+    def _vector(self, tag: int) -> tuple[str, ...]:
         best: dict[str, tuple[tuple[bool, bool, int], str]] = {}
         for at, line in enumerate(self._instructions(tag)):
             name, is_narrow = line.split(None, 1)[0], "xmm" in line

@@ -31,6 +31,7 @@ from lanewise.vector.widen import widen
 
 _CACHE_LINE = 64
 _SHORTEST_STREAMED = 512
+_MOST_COMPARED = 16
 
 
 class VectorLoop:
@@ -92,6 +93,8 @@ class VectorLoop:
         if not stored or self.partials.state or not stored.isdisjoint(loaded):
             return None
         at_risk = [(a, b) for a in stored for b in loaded if frozenset((a, b)) in self.aliases]
+        if len(at_risk) > _MOST_COMPARED:
+            return None
         apart = (
             build.ne(Address(a), Address(b)) for a, b in sorted(at_risk, key=lambda pair: (pair[0].name, pair[1].name))
         )

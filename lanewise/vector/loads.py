@@ -8,6 +8,8 @@ from lanewise.analysis.access import guarded_loads, is_direct
 from lanewise.ir import Assign, Block, Buffer, Expr, If, Load, Stmt, Var, While, walk
 from lanewise.vector.code import Code
 
+_MOST_HELD = 16  # more would not stay in registers
+
 
 def with_shared_loads(code: Code, body: Block, aliases: Collection[frozenset[Buffer]]) -> Block:
     """`aliases` are the pairs of buffers that may be one array."""
@@ -38,7 +40,7 @@ def with_shared_loads(code: Code, body: Block, aliases: Collection[frozenset[Buf
             shared = walk.map_expressions(stmt, read) if found else stmt
             result.append(walk.map_blocks(shared, partial(visit, inherited=known if isinstance(stmt, If) else {})))
             changed, stored = walk.assigned_in([stmt]), walk.stored_in([stmt])
-            known = {load: var for load, var in known.items() if survives(load, changed, stored)}
+            known = {load: var for load, var in [*known.items()][-_MOST_HELD:] if survives(load, changed, stored)}
         return tuple(result)
 
     return visit(body, {}) if repeated else body

@@ -10,7 +10,7 @@ from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.ir import F32, F64, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
 from lanewise.mathlib import expand, expand_expression
 from lanewise.options import Options
-from lanewise.vector import sums
+from lanewise.vector import overlaps, sums
 from lanewise.vector.code import Code, advanced, in_blocks, trips, without_views
 from lanewise.vector.jam import jam
 from lanewise.vector.lanes import VectorLoop
@@ -26,8 +26,9 @@ from lanewise.vector.transposing import in_tiles
 def lower(program: Program, plan: Plan, machine: Machine, options: Options) -> Kernel:
     """The whole call, entry checks first, in operations that the machine has."""
     lowering = _Lowering(program, plan, machine, options)
+    overlaps.check_table(lowering.code, program)
     lowering.block(program.kernel.body if options.math == "strict" else sums.with_accurate_helpers(program.kernel.body))
-    body = expand((*program.entry_checks, *lowering.code.statements), machine.features)
+    body = expand((*overlaps.written_out(program), *lowering.code.statements), machine.features)
     return replace(program.kernel, body=map_layouts(body, lambda expr: expand_expression(expr, machine.features)))
 
 

@@ -1,6 +1,6 @@
 """Finding one's way around a nest of loops."""
 
-from lanewise.ir import Block, For, walk
+from lanewise.ir import Block, For, Var, walk
 
 
 def outermost(block: Block) -> list[For]:
@@ -15,9 +15,9 @@ def every_loop(block: Block) -> list[For]:
     return [stmt for stmt in walk.statements(block) if isinstance(stmt, For)]
 
 
-def path(outer: For, target: For) -> list[For]:
-    """The loops from `outer` down to, but without, `target`."""
-    if outer is target:
-        return []
-    inner = next(loop for loop in outermost(outer.body) if any(each is target for each in every_loop((loop,))))
-    return [outer, *path(inner, target)]
+def enclosing(block: Block, around: tuple[For, ...] = ()) -> dict[Var, tuple[For, ...]]:
+    """For the variable of each loop, the loops around it, outermost first."""
+    found: dict[Var, tuple[For, ...]] = {}
+    for loop in outermost(block):
+        found |= {loop.var: around} | enclosing(loop.body, (*around, loop))
+    return found

@@ -11,7 +11,7 @@ from lanewise.options import Options
 from lanewise.vector import costs
 from lanewise.vector.candidates import Candidate, consider, own_cost
 from lanewise.vector.machine import Machine
-from lanewise.vector.nests import every_loop, outermost, path
+from lanewise.vector.nests import enclosing, every_loop, outermost
 from lanewise.vector.plan import Lanes, Plan, Tiles
 from lanewise.vector.shapes import JAM, Shapes
 from lanewise.vector.teams import TeamPlanner
@@ -28,9 +28,10 @@ def make_plan(program: Program, machine: Machine, options: Options) -> Plan:
     }
     planner = _Planner(Shapes(program, machine, typical))
     teams = TeamPlanner(planner.plan, planner.shapes, planner.tags)
+    around = enclosing(program.kernel.body)
     for loop in outermost(program.kernel.body):
         for chosen in planner.choose(loop).vector:
-            planner.give_lanes(chosen, path(loop, chosen))
+            planner.give_lanes(chosen, list(around[chosen.var]))
         planner.explain(loop, None)
         if options.threads:
             teams.give_threads(loop)

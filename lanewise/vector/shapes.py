@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from lanewise.analysis import Program
 from lanewise.analysis.access import accesses, guarded_loads, is_direct, sites, stride
@@ -20,6 +21,7 @@ from lanewise.vector.plan import Streaming, Strips, Tiles, Transposing
 JAM = 4
 _STRIP_ROWS = 4
 _ROWS_AHEAD, _CACHE_LINE = 16, 64
+_MOST_STREAMS = 8  # a core has only so many buffers in which to combine the stores of a line
 _PANEL_DEPTH = 512
 _MOST_COPIES, _MOST_UNROLLED_COST = 9, 200
 _MOST_JAMMED_STATEMENTS, _MOST_JAMMED_COST = 24, 16
@@ -114,10 +116,10 @@ class Shapes:
             return None
         loads = [site.access for site in sites(hot.body) if stride(site.access, loop.var) != build.ZERO]
         for outer in reversed(around):
-            memory, stmts = facts.memory(outer.var), list(walk.statements(outer.body))
-            if not self._can_run_together(outer) or any(buffer.origin is None for buffer in memory.local):
+            memory, excess = facts.memory(outer.var), islice(walk.statements(outer.body), _MOST_JAMMED_STATEMENTS, None)
+            if next(excess, None) or exits(outer.body, Continue) or self.trips(outer) < JAM:
                 continue
-            if exits(outer.body, Continue) or len(stmts) > _MOST_JAMMED_STATEMENTS or self.trips(outer) < JAM:
+            if not self._can_run_together(outer) or any(buffer.origin is None for buffer in memory.local):
                 continue
             bounds = [bound for inner in every_loop(outer.body) for bound in walk.operands(inner)]
             if all(map(memory.is_invariant, bounds)) and any(stride(a, outer.var) == build.ZERO for a in loads):
@@ -145,7 +147,7 @@ class Shapes:
             )
 
         stores = [stmt for stmt in loop.body if isinstance(stmt, Store) and can_stream(stmt)]
-        if not stores or loop.step != 1 or exits(loop.body, Continue):
+        if not 0 < len(stores) <= _MOST_STREAMS or loop.step != 1 or exits(loop.body, Continue):
             return None
         moved = (root for root in program.facts.memory(loop.var).by_root if root in program.kernel.buffers)
         traffic = build.total(build.mul(build.product(root.shape), root.dtype.itemsize) for root in moved)

@@ -9,6 +9,7 @@ from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
 from lanewise.ir import Block, For, Var, printer, walk
 from lanewise.vector.hoist import hoisted_from
+from lanewise.vector.nests import enclosing
 from lanewise.vector.plan import Lanes, Plan
 
 if TYPE_CHECKING:
@@ -92,19 +93,10 @@ def _streaming(template: Decision, lanes: Lanes, evidence: "Evidence") -> Iterat
 
 def _sunk(program: Program) -> dict[Var, Var]:
     """The loops that the analysis moved inward, each with a loop that used to be inside it."""
-    before, after = _enclosing(program.source.body, ()), _enclosing(program.kernel.body, ())
-    hosts = program.fused
+    before, after, hosts = enclosing(program.source.body), enclosing(program.kernel.body), program.fused
     return {
-        outer: var
+        outer.var: var
         for var, outers in before.items()
         for outer in outers
-        if hosts.get(var, var) in after.get(hosts.get(outer, outer), ())
+        if any(loop.var == hosts.get(var, var) for loop in after.get(hosts.get(outer.var, outer.var), ()))
     }
-
-
-def _enclosing(block: Block, outers: tuple[Var, ...]) -> dict[Var, tuple[Var, ...]]:
-    found = {stmt.var: outers for stmt in block if isinstance(stmt, For)}
-    for stmt in block:
-        for inner in walk.blocks(stmt):
-            found |= _enclosing(inner, (*outers, stmt.var) if isinstance(stmt, For) else outers)
-    return found

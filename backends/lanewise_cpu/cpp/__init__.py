@@ -10,6 +10,7 @@ from lanewise.cfamily.ranges import Range
 from lanewise.llvm.targets import Target
 from lanewise.plugin import Job
 from lanewise.status import Status
+from lanewise.vector.overlaps import written_out
 from lanewise_cpu.cpp.dialect import KERNEL, CppPrinter
 from lanewise_cpu.cpp.outline import used_in
 from lanewise_cpu.cpp.support import Support
@@ -42,7 +43,8 @@ def cpp_source(job: Job, plan: vector.Plan, target: Target) -> str:
     program, compiler = job.program, job.options.cxx_compiler
     machine = replace(target.machine, has_f16=False)  # C++17 has no 16-bit floats
     kernel = vector.lower(program, plan, machine, job.options)
-    checks, body = kernel.body[: len(program.entry_checks)], kernel.body[len(program.entry_checks) :]
+    checks = kernel.body[: len(written_out(program))]
+    body = kernel.body[len(checks) :]
     support = Support(has_extensions=compiler != "msvc")
     printer = CppPrinter(kernel.body, support, machine.has_fma)
     used = used_in(body)
