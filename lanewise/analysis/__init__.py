@@ -34,11 +34,16 @@ class Program:
 
     source: Kernel
     kernel: Kernel
-    entry_checks: tuple[Check, ...]
+    first_checks: tuple[Check, ...]
     outputs: frozenset[Buffer]
     in_place: frozenset[frozenset[Buffer]]
     fused: Mapping[Var, Var]
     facts: Facts
+
+    @cached_property
+    def entry_checks(self) -> tuple[Check, ...]:
+        """`first_checks`, then one for each pair of dense buffers that must not overlap: there may be very many."""
+        return *self.first_checks, *entry.dense_checks(self.kernel, self.outputs, self.in_place)
 
     @cached_property
     def sites_by_root(self) -> Mapping[Buffer, list[Site]]:
@@ -67,7 +72,7 @@ def analyse(source: Kernel, options: Options) -> Program:
         *entry.wrap_checks(kernel),
         *size_conditions,
         *entry.alignment_checks(kernel),
-        *entry.overlap_checks(kernel, outputs, in_place),
+        *entry.padded_checks(kernel, outputs, in_place),
     )
     needed = tuple(check for check in checks if check.condition != build.TRUE)
     return Program(source, replace(kernel, body=body), needed, outputs, in_place, hosts, facts)

@@ -81,37 +81,37 @@ def in_place_pairs(kernel: Kernel, outputs: frozenset[Buffer], facts: Facts) -> 
     return frozenset(pairs)
 
 
-def overlap_checks(
+def padded_checks(
     kernel: Kernel, outputs: frozenset[Buffer], in_place: frozenset[frozenset[Buffer]]
 ) -> Iterator[Check]:
-    """Those of the `dense_pairs` come last."""
-    padded = [buffer for buffer in kernel.buffers if not _is_dense(buffer)]
+    """For overlap, of the buffers whose strides may leave gaps."""
+    padded = dict.fromkeys(buffer for buffer in kernel.buffers if not _is_dense(buffer))
     for buffer in padded:
         if buffer in outputs:
             yield Check(build.any_of([_is_empty(buffer), _is_injective(buffer)]), Status.OVERLAP, buffer.loc)
-    starts, ends = ({buffer: at(buffer) for buffer in kernel.buffers} for at in (Address, end_of))
-
-    def apart(a: Buffer, b: Buffer) -> Expr:
-        """This also holds if either is dense and empty."""
-        return build.le(build.minimum(ends[a], ends[b]), build.maximum(starts[a], starts[b]))
-
     for a, b in combinations(kernel.buffers, 2) if padded else ():
-        if (a in outputs or b in outputs) and (own := [buffer for buffer in (a, b) if not _is_dense(buffer)]):
+        if (a in outputs or b in outputs) and (own := [buffer for buffer in (a, b) if buffer in padded]):
             periods = (build.mul(stride, own[0].dtype.itemsize) for stride in own[0].strides)
             excuses = [*map(_is_empty, own), *(_interleave(a, b, period) for period in periods)]
             excuses += [_is_same(a, b)] if frozenset((a, b)) in in_place else []
-            yield Check(build.select(apart(a, b), build.TRUE, build.any_of(excuses)), Status.OVERLAP, b.loc)
-    for a, b in dense_pairs(kernel, outputs):
-        condition = apart(a, b)
-        if frozenset((a, b)) in in_place:
-            same = build.all_of([build.eq(starts[a], starts[b]), *map(_equal, a.shape[1:], b.shape[1:])])
-            condition = build.any_of([condition, same])
-        yield Check(condition, Status.OVERLAP, b.loc)
+            yield Check(build.select(_apart(a, b), build.TRUE, build.any_of(excuses)), Status.OVERLAP, b.loc)
 
 
-def dense_pairs(kernel: Kernel, outputs: frozenset[Buffer]) -> list[tuple[Buffer, Buffer]]:
-    """The pairs of parameters without gaps that must not overlap, unless they are one array."""
-    return [pair for pair in combinations(filter(_is_dense, kernel.buffers), 2) if not outputs.isdisjoint(pair)]
+def dense_checks(kernel: Kernel, outputs: frozenset[Buffer], in_place: frozenset[frozenset[Buffer]]) -> Iterator[Check]:
+    """For overlap, of the other pairs."""
+    for a, b in combinations(dense_buffers(kernel), 2):
+        if a in outputs or b in outputs:
+            excuses = [_is_same(a, b)] if frozenset((a, b)) in in_place else []
+            yield Check(build.any_of([_apart(a, b), *excuses]), Status.OVERLAP, b.loc)
+
+
+def dense_buffers(kernel: Kernel) -> list[Buffer]:
+    return list(filter(_is_dense, kernel.buffers))
+
+
+def _apart(a: Buffer, b: Buffer) -> Expr:
+    """This also holds if either is dense and empty."""
+    return build.le(build.minimum(end_of(a), end_of(b)), build.maximum(Address(a), Address(b)))
 
 
 def _is_dense(buffer: Buffer) -> bool:
@@ -146,14 +146,16 @@ def _is_injective(buffer: Buffer) -> Expr:
     return build.all_of(map(steps_over, range(len(strides))))
 
 
-def _equal(left: Expr, right: Expr) -> Expr:
-    return build.TRUE if left == right else build.eq(left, right)
-
-
 def _is_same(a: Buffer, b: Buffer) -> Expr:
+    def equal(left: Expr, right: Expr) -> Expr:
+        return build.TRUE if left == right else build.eq(left, right)
+
+    start = build.eq(Address(a), Address(b))
+    if _is_dense(a) and _is_dense(b):
+        return build.all_of([start, *map(equal, a.shape[1:], b.shape[1:])])
     axes = zip(a.shape, a.strides, b.strides, strict=True)
-    strides = (build.any_of([_equal(left, right), build.le(extent, 1)]) for extent, left, right in axes)
-    return build.all_of([build.eq(Address(a), Address(b)), *strides, *map(_equal, a.shape, b.shape)])
+    strides = (build.any_of([equal(left, right), build.le(extent, 1)]) for extent, left, right in axes)
+    return build.all_of([start, *strides, *map(equal, a.shape, b.shape)])
 
 
 def _interleave(a: Buffer, b: Buffer, period: Expr) -> Expr:

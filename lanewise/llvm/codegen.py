@@ -19,12 +19,13 @@ from lanewise.llvm.targets import Target
 _EXPORTED_SIZE = re.compile(r"^(\t\.size\t\w+, )\.Lfunc_end\d+-\w+$", re.MULTILINE)
 # What a module with debug lines gets on Windows: the compiler's version, among labels that the listing drops.
 _CODEVIEW = re.compile(r"\t\.section\t\.debug\$S.*\n(?:(?:\t\.(?:p2align|long|short|byte|asciz)\t|\.Ltmp).*\n)*")
-# Passes of the code generator that gain nothing here. The first two are quadratic in long loops.
+# Work of the code generator that gains nothing here. Some of it is quadratic in the length of a loop.
 _SKIPPED = (
     "-enable-tail-merge=false",
     "-disable-post-ra",
     "-disable-lsr",
     "-jump-is-expensive",
+    "-dag-maps-huge-region=128",
     "-disable-constant-hoisting",
     "-disable-postra-machine-sink",
     "-disable-postra-machine-licm",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from lanewise.llvm.addresses import Addresses
 from lanewise.llvm.body import Body
 from lanewise.llvm.operations import operation
 from lanewise.llvm.syntax import constant, element_type, value_type
-from lanewise.llvm.variables import Edge, Join, Values, Variables
+from lanewise.llvm.variables import UNSET, Edge, Join, Values, Variables
 from lanewise.vector.code import leading_count
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _DIVISIONS = frozenset({ir.Opcode.QUOT, ir.Opcode.REM})
 class _Loop:
     latch: str
     exit: str
+    changed: Collection[ir.Var]
     continues: list[Edge] = field(default_factory=list)
     breaks: list[Edge] = field(default_factory=list)
 
@@ -99,9 +101,9 @@ class FunctionEmitter:
             case ir.For() | ir.While():
                 self._loop(stmt)
             case ir.Break():
-                self._loops[-1].breaks += self._jump(self._loops[-1].exit)
+                self._loops[-1].breaks += self._jump(self._loops[-1].exit, self._loops[-1].changed)
             case ir.Continue():
-                self._loops[-1].continues += self._jump(self._loops[-1].latch)
+                self._loops[-1].continues += self._jump(self._loops[-1].latch, self._loops[-1].changed)
             case ir.Return(values):
                 self._return(values)
             case ir.Check(condition, status):
@@ -135,51 +137,53 @@ class FunctionEmitter:
         self.body.do(f"ret {typed[0]}" if len(typed) == 1 else f"ret {type_} {result}")
         self.reachable = False
 
-    def _jump(self, label: str) -> list[Edge]:
+    def _edge(self, changed: Collection[ir.Var]) -> Edge:
+        """It holds only what its branch or loop changes, so that long functions take linear time."""
+        return self.body.label, {var: self.values.get(var, UNSET) for var in changed}
+
+    def _jump(self, label: str, changed: Collection[ir.Var]) -> list[Edge]:
         if not self.reachable:
             return []
         self.body.do(f"br label %{label}")
         self.reachable = False
-        return [(self.body.label, self.values)]
+        return [self._edge(changed)]
 
-    def _enter(self, label: str, values: Values) -> None:
+    def _enter(self, label: str) -> None:
         self.body.start(label)
-        self.values, self.reachable = dict(values), True
+        self.reachable = True
 
-    def _join(self, label: str, edges: list[Edge], changed: dict[ir.Var, None]) -> None:
+    def _join(self, label: str, edges: list[Edge]) -> None:
         if edges:
-            self._enter(label, edges[0][1])
-        if len(edges) > 1:
-            self.values |= dict.fromkeys(changed, Join(self.body, edges))
+            self._enter(label)
+            self.values |= dict.fromkeys(edges[0][1], Join(self.body, edges)) if len(edges) > 1 else edges[0][1]
 
     def _branch(self, branch: ir.If) -> None:
-        body = self.body
+        body, changed = self.body, walk.assigned_in([branch])
         then, after = body.name("then"), body.name("after")
         otherwise = body.name("else") if branch.otherwise else after
         weights = f", {_UNLIKELY}" if branch.rare else ""
         body.do(f"br i1 {self.value(branch.condition)}, label %{then}, label %{otherwise}{weights}")
-        before = self.values
-        edges = [] if branch.otherwise else [(body.label, before)]
+        before = self._edge(changed)
+        edges = [] if branch.otherwise else [before]
         for label, side in ((then, branch.then), (otherwise, branch.otherwise)):
             if label != after:
                 with body.conditional():
-                    self._enter(label, before)
+                    self._join(label, [before])
                     self.block(side)
-                    edges += self._jump(after)
-        self._join(after, edges, walk.assigned_in([branch]))
+                    edges += self._jump(after, changed)
+        self._join(after, edges)
 
     def _loop(self, loop: ir.For | ir.While) -> None:
         """A `for` tests its range once before it starts, and from then on at the end of its body."""
-        body = self.body
-        head, frame = body.name("loop"), _Loop(body.name("next"), body.name("done"))
-        changed = walk.assigned_in([loop])
+        body, changed = self.body, walk.assigned_in([loop])
+        head, frame = body.name("loop"), _Loop(body.name("next"), body.name("done"), changed)
         if isinstance(loop, ir.For):
             stop, test = self.value(loop.stop), "slt" if loop.step > 0 else "sgt"
             start = self.values[loop.var] = self.value(loop.start)
             self._stay_if(body.value(f"icmp {test} i64 {start}, {stop}"), "before", frame)
         with body.looping():
-            entries = self._jump(head)
-            self._enter(head, entries[0][1])
+            entries = self._jump(head, changed)
+            self._enter(head)
             self.values |= dict.fromkeys(changed, Join(body, entries))
             if isinstance(loop, ir.While):
                 self._stay_if(self.value(loop.condition), "body", frame)
@@ -187,21 +191,21 @@ class FunctionEmitter:
             self.block(loop.body)
             self._loops.pop()
             if frame.continues:
-                self._join(frame.latch, frame.continues + self._jump(frame.latch), changed)
+                self._join(frame.latch, frame.continues + self._jump(frame.latch, changed))
             if self.reachable and isinstance(loop, ir.For):
                 stepped = self.values[loop.var] = body.value(f"add nsw {self.typed(loop.var)}, {loop.step}")
                 body.do(f"br i1 {body.value(f'icmp {test} i64 {stepped}, {stop}')}, label %{head}, label %{frame.exit}")
-                entries.append((body.label, self.values))
+                entries.append(self._edge(changed))
                 frame.breaks.append(entries[-1])
             else:
-                entries += self._jump(head)
-        self._join(frame.exit, frame.breaks, changed)
+                entries += self._jump(head, changed)
+        self._join(frame.exit, frame.breaks)
 
     def _stay_if(self, condition: str, hint: str, loop: _Loop) -> None:
         label = self.body.name(hint)
         self.body.do(f"br i1 {condition}, label %{label}, label %{loop.exit}")
-        loop.breaks.append((self.body.label, self.values))
-        self._enter(label, self.values)
+        loop.breaks.append(self._edge(loop.changed))
+        self._enter(label)
 
     def typed(self, expr: ir.Expr) -> str:
         return f"{value_type(expr.type)} {self.value(expr)}"

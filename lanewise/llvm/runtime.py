@@ -87,7 +87,7 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     """The region becomes a function of its own. A team of one just calls it, at no cost from OpenMP."""
     body, module = function.body, function.module
     read, touched = _needs(region.body)
-    variables = sorted(read.intersection(function.values) - {*walk.writes(region)}, key=lambda var: var.name)
+    variables = sorted(function.values.keys() & read - {*walk.writes(region)}, key=lambda var: var.name)
     buffers = [buffer for buffer in function.pointers if buffer in touched]
     types = [*(value_type(var.type) for var in variables), *("ptr" for _ in buffers)]
     fields = [*_TEAM_FIELDS, *types]

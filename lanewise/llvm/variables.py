@@ -7,10 +7,12 @@ from lanewise.llvm.body import Body
 from lanewise.llvm.syntax import value_type
 
 # Idle lanes read variables that nothing has set, and may divide by them, so these are not `undef`.
-_UNSET = "zeroinitializer"
+UNSET = "zeroinitializer"
 
 Values: TypeAlias = dict[ir.Var, "str | Join"]
-Edge: TypeAlias = tuple[str, Values]  # a jump: the block that it leaves, and the variables there
+Edge: TypeAlias = tuple[
+    str, Values
+]  # a jump: the block that it leaves, and the variables there that the join must know
 
 
 class Join:
@@ -27,7 +29,7 @@ class Variables:
         self._unwritten: list[tuple[Join, ir.Var]] = []
 
     def read(self, var: ir.Var, values: Values) -> str:
-        known = values.get(var, _UNSET)
+        known = values.get(var, UNSET)
         if isinstance(known, str):
             return known
         phi = known.phis.get(var)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from lanewise.analysis import Program
 from lanewise.analysis.normalize import exits, map_layouts
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import F32, F64, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
+from lanewise.ir import F64, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
 from lanewise.mathlib import expand, expand_expression
 from lanewise.options import Options
 from lanewise.vector import overlaps, sums
@@ -69,7 +69,7 @@ class _Lowering:
             yield loop
             return
         totals = [r.var for r in self._reductions(loop) if r.kind == "sum" and r.rounds and r.var not in self.twins]
-        long = [total for total in totals if total.type == F32 and sums.chain((loop,), total)[1]]
+        long = sums.long_sums(loop, totals)
         for total in long:
             self.twins[total] = self.code.fresh(total.name, F64)
             self.code.emit(*sums.opened(total, self.twins[total]))
@@ -80,8 +80,10 @@ class _Lowering:
     def _flushed(self, loop: For | While) -> dict[Var, int]:
         """The sums that this loop must flush, with the terms that an iteration adds to each."""
         original = self.originals[loop.var] if isinstance(loop, For) else loop
-        terms = {total: sums.chain(original.body, total)[0] for total in self.twins}
-        return {total: count for total, count in terms.items() if count and sums.is_long(original, count)}
+        terms = sums.chains(original.body)[0] if self.twins else {}
+        return {
+            total: terms[total] for total in self.twins if terms.get(total) and sums.is_long(original, terms[total])
+        }
 
     def _flush(self, totals: dict[Var, int]) -> Block:
         return tuple(stmt for total in totals for stmt in sums.flush(total, self.twins[total]))

@@ -3,6 +3,7 @@
 An f32 sum takes a bounded number of terms, then is flushed into an f64 twin. The whole sum is always the two together.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -34,19 +35,19 @@ from lanewise.vector.partials import after_updates
 LONGEST_CHAIN = 256
 
 
-def chain(block: Block, total: Var) -> tuple[int, bool]:
-    """How many terms one run of a block can add with no flush between, and whether a loop in it flushes."""
-    terms, flushes = 0, False
+def chains(block: Block) -> tuple[Counter[Var], set[Var]]:
+    """How many terms one run of a block can add to each sum with no flush between, and those that a loop flushes."""
+    terms, flushed = Counter[Var](), set[Var]()
     for stmt in block:
-        inner = [chain(each, total) for each in walk.blocks(stmt)]
-        added, flushes = sum(count for count, _ in inner), flushes or any(flushed for _, flushed in inner)
-        if isinstance(stmt, For | While) and added:
-            if is_long(stmt, added):
-                added, flushes = 0, True
-            else:
-                added *= _known_trips(stmt)
-        terms += added + (total in walk.writes(stmt))
-    return terms, flushes
+        terms.update(walk.writes(stmt))
+        for added, inner in map(chains, walk.blocks(stmt)):
+            flushed |= inner
+            if isinstance(stmt, For | While):
+                count = _known_trips(stmt)
+                flushed.update(total for total, each in added.items() if each * count > LONGEST_CHAIN)
+                added = Counter({total: each * count for total, each in added.items() if each * count <= LONGEST_CHAIN})
+            terms.update(added)
+    return terms, flushed
 
 
 def _known_trips(loop: For | While) -> int:
@@ -57,6 +58,12 @@ def _known_trips(loop: For | While) -> int:
 def is_long(loop: For | While, terms: int) -> bool:
     """Whether a loop that adds so many terms an iteration must flush."""
     return terms * _known_trips(loop) > LONGEST_CHAIN
+
+
+def long_sums(loop: Stmt, totals: list[Var]) -> list[Var]:
+    """Those that need a twin."""
+    flushed = chains((loop,))[1] if totals else ()
+    return [total for total in totals if total.type == F32 and total in flushed]
 
 
 def opened(total: Var, twin: Var) -> Block:
@@ -87,7 +94,7 @@ def with_accurate_helpers(block: Block) -> Block:
     def flushing(inner: Block, liveness: Liveness) -> Iterator[Stmt]:
         for stmt in inner:
             found = reductions_of(stmt, liveness) if isinstance(stmt, For | While) else []
-            long = [r.var for r in found if r.kind == "sum" and r.var.type == F32 and chain((stmt,), r.var)[1]]
+            long = long_sums(stmt, [r.var for r in found if r.kind == "sum"])
             if not long:
                 yield walk.map_blocks(stmt, lambda nested: tuple(flushing(nested, liveness)))
                 continue
