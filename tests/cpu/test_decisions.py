@@ -35,6 +35,8 @@ def decisions_of(body, **options):
         ("for i in range(N): y[2 * i], y[2 * i + 1] = x[i], -x[i]", "i:vectorize", "strided"),
         ("for i in range(N): y[i] = x[at[i] % N] * 2", "i:vectorize", "gathered"),
         ("for i in range(N): y[at[i] % N] = x[i] * 2", "i:vectorize", "gathered"),
+        ("for i in range(N): x[i] = y[2 * i] + y[2 * i + 1]", "i:shuffle", "small-stride"),
+        ("for i in range(N): y[i] = x[i] * sqrt(f32(R))", "i:hoist", "invariant"),
         ("for i in range(N): y[i] = x[i]", "i/y:streaming-store", "beyond-cache"),
         ("for i in range(N): y[i] = x[i]; for i in range(N): x[i] = y[i] + 1", "i#2:fuse", "shared-buffer"),
         ("for r in range(R):;   for c in range(C): b[c, r] = a[r, c]", "r:tile", "transpose"),
@@ -76,6 +78,20 @@ def test_missed_names_its_blocker(body, id_, code, named):
     decision = decisions_of(body)[id_]
     assert (decision.outcome, decision.code) == ("missed", code)
     assert named in decision.reason
+
+
+@pytest.mark.parametrize(
+    "body", ["y[i] = x[i] * sqrt(2.0)", "y[i] = x[i] * f32(i)", "y[i] = a[0, i % C] + b[i % C, 0]"]
+)
+def test_nothing_is_said_to_be_hoisted_or_shuffled_that_is_not(body):
+    assert not {"i:hoist", "i:shuffle"} & decisions_of(f"for i in range(N): {body}").keys()
+
+
+def test_narrow_products_are_summed_in_pairs():
+    source = "def kernel(x: i8[N], y: i8[N], out: i32[1]):\n    for i in range(N): out[0] += i32(x[i]) * i32(y[i])"
+    result = lanewise.compile(source, target=AVX2, emit=["asm"], cache=False)
+    assert b"vpmaddwd" in result.artifact("asm")
+    assert [each.details["lanes"] for each in result.decisions if each.kind == "reduction"] == [8]
 
 
 def test_the_fix_for_strict_math_works():

@@ -1,11 +1,14 @@
 """The CPU back end against the interpreter, on random kernels and on the corpus."""
 
 import platform
+import re
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
 import pytest
 from support.corpus import CORPUS, check_corpus_kernel
-from support.random_kernels import SHAPES, check_random_kernel, for_random_kernels
+from support.random_kernels import SHAPES, check_random_kernel, for_random_kernels, numbered_case
 
 import lanewise
 from lanewise.llvm.targets import TARGETS, host
@@ -37,6 +40,39 @@ def test_random_nests_as_if_large(case):
 @for_random_kernels(20, FAST_PATHS)
 def test_fast_paths_as_if_large(case):
     check_random_kernel(case, "cpu")
+
+
+TRANSFORMS = {
+    ("tile", "contraction"): "contraction",
+    ("tile", "transpose"): "transpose",
+    ("interchange", "accumulate-inside"): "contraction",
+    ("interchange", "along-rows"): "column_reduction",
+    ("unroll-and-jam", "shared-loads"): "matrix_vector",
+    ("unroll", "short-loop"): "convolution",
+    ("fuse", "shared-buffer"): "neighbours",
+    ("shuffle", "small-stride"): "interleaved",
+    ("hoist", "invariant"): "nests",
+    ("streaming-store", "beyond-cache"): "in_place",
+}
+
+
+def test_the_docs_list_these_transforms():
+    table = (Path(__file__).parents[2] / "docs" / "decisions.md").read_text("utf-8").partition("## Transforms")[2]
+    assert set(re.findall(r"^\| `(.+?)` \| `(.+?)` ", table, re.MULTILINE)) == set(TRANSFORMS)
+
+
+@pytest.mark.usefixtures("as_if_large")
+@pytest.mark.parametrize("transform", TRANSFORMS, ids="/".join)
+def test_random_kernels_reach_each_transform(transform):
+    def reaches(case):
+        result = lanewise.compile(case.source, emit=["asm"], options={"math": case.math}, cache=False)
+        return transform in {(each.kind, each.code) for each in result.decisions if each.outcome == "applied"}
+
+    cases = (numbered_case(number, [TRANSFORMS[transform]]) for number in range(100))
+    reaching = list(islice(filter(reaches, cases), 2))
+    assert len(reaching) == 2
+    for case in reaching:
+        check_random_kernel(case, "cpu")
 
 
 @for_random_kernels(10)

@@ -76,7 +76,7 @@ def test_a_matrix_product_across_its_blocks(turned):
 
 
 TEAM_KERNEL = """
-def kernel(x: f32[R, C], columns: f32[C], found: i64[4], lower: f32[R, C]):
+def kernel(x: f32[R, C], columns: f32[C], found: i64[4], lower: f32[R, C], turned: f32[C, R]):
     top, first, last, total = f32(-inf), -1, -1, 0
     for r in range(R):
         for c in range(C):
@@ -92,6 +92,9 @@ def kernel(x: f32[R, C], columns: f32[C], found: i64[4], lower: f32[R, C]):
     for r in range(R):
         for c in range(min(r, C)):
             lower[r, c] = x[r, c]
+    for r in range(R):
+        for c in range(C):
+            turned[c, r] = x[r, c]
 """
 TEAM_SCRIPT = """
 import sys, numpy as np, lanewise
@@ -99,7 +102,8 @@ kernel = lanewise.Result.read(sys.argv[1]).load()
 for shape in (1501, 703), (3, 300_007):
     x = np.random.default_rng(0).integers(0, 9, shape).astype("f4")
     columns, found, lower = np.zeros(shape[1], "f4"), np.zeros(4, "i8"), np.zeros_like(x)
-    kernel(x, columns, found, lower)
+    kernel(x, columns, found, lower, turned := np.zeros(shape[::-1], "f4"))
+    assert np.array_equal(turned, x.T)
     assert list(found) == [8, x.argmax(), np.flatnonzero(x == 3)[-1], x.sum(dtype="i8")], found
     assert np.array_equal(columns, x.sum(0)) and np.array_equal(lower, np.tril(x, -1))
 """

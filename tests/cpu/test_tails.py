@@ -1,0 +1,64 @@
+"""The iterations that fill no vector, and elements that a loop names more than once."""
+
+import pytest
+from support.agree import agree
+
+EVERY_LENGTH = [{"N": length} for length in (*range(36), 63, 65, 127, 130, 131, 161)]
+SOME_LENGTHS = [{"N": length} for length in (1, 7, 8, 9, 37, 70)]
+
+
+def kernel(dtype, body):
+    return f"def kernel(x: {dtype}[N], y: {dtype}[N], w: {dtype}[3 * N]):\n    for i in range(N):\n        {body}\n"
+
+
+@pytest.mark.parametrize("dtype", ["u8", "i16", "bf16", "f16"])
+@pytest.mark.parametrize("body", ["y[i] = x[i]", "y[i] += x[i]", "y[i] += x[i] if x[i] > 1 else f32(w[i])"])
+def test_narrow_elements_at_every_length(dtype, body):
+    agree(kernel(dtype, body), sizes=EVERY_LENGTH, values="wide")
+
+
+def test_bools_at_every_length():
+    agree(kernel("bool", "y[i] = y[i] != x[i]"), sizes=EVERY_LENGTH, values="whole")
+
+
+@pytest.mark.parametrize("dtype", ["u8", "f32", "i64"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] += w[3 * i] - w[3 * i + 2]",
+        "y[i] = w[3 * N - 1 - 2 * i]",
+        "if x[i] > 0: y[i] = w[3 * i + 2]",
+        "w[3 * i], w[3 * i + 1], w[3 * i + 2] = x[i], y[i], x[i] + y[i]",
+    ],
+)
+def test_small_strides_under_a_mask(dtype, body):
+    agree(kernel(dtype, body), sizes=SOME_LENGTHS, values="whole")
+
+
+@pytest.mark.parametrize("body", ["y[i] = x[i] * 3 + 1", "y[i] = x[i] + 1; w[i] = x[i] * 2", "y[i] = y[i] * 3 + x[i]"])
+def test_no_iteration_is_repeated_that_reads_what_it_wrote(body):
+    agree(kernel("i32", body), sizes=SOME_LENGTHS, values="whole", aliases={"y": ("x", 0)})
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("y[i] = x[i] + x[i]", "w[i] = x[i]"),
+        ("j = i", "y[i] = w[j]", "j = 2 * i", "y[i] += w[j]"),
+        ("t = x[i]", "if t > 0: y[i] = 5", "w[i] = x[i] + t"),
+        ("t = x[i] + w[i]", "for k in range(N % 3):", "    w[i] = w[i] + t", "y[i] = w[i] + x[i]"),
+        ("w[i] = x[i - 1] if i > 0 else 0", "if i > 0: w[i] += x[i - 1]"),
+        ("if i > 0: w[i] = x[i - 1] * x[i - 1]", "else: w[i] = 1", "if i > 1: w[i] += x[i - 1]"),
+    ],
+)
+def test_a_load_is_shared_only_while_it_holds(lines):
+    agree(kernel("i32", "\n        ".join(lines)), sizes=SOME_LENGTHS, values="whole", aliases={"y": ("x", 0)})
+
+
+@pytest.mark.parametrize(
+    ("dtype", "total"), [("i8", "i32"), ("u8", "i32"), ("i16", "i32"), ("u16", "u32"), ("i8", "i64")]
+)
+@pytest.mark.parametrize("term", ["{0}(x[i]) * {0}(y[i])", "{0}(x[i])", "{0}(x[i]) * {0}(y[i]) if x[i] > y[i] else 1"])
+def test_wide_sums_of_narrow_elements(dtype, total, term):
+    head = f"def kernel(x: {dtype}[N], y: {dtype}[N], out: {total}[1]):\n    for i in range(N):\n"
+    agree(f"{head}        out[0] += {term.format(total)}\n", sizes=EVERY_LENGTH[-8:], values=("wide", "edges"))
