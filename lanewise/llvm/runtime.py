@@ -87,7 +87,9 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     """The region becomes a function of its own. A team of one just calls it, at no cost from OpenMP."""
     body, module = function.body, function.module
     read, touched = _needs(region.body)
-    variables = sorted(function.values.keys() & read - {*walk.writes(region)}, key=lambda var: var.name)
+    # Inside a loop, the team's own variables are known here too. No vector is ever passed to it.
+    known = (var for var in read - {*walk.writes(region)} if var in function.values and var.type.lanes == 1)
+    variables = sorted(known, key=lambda var: var.name)
     buffers = [buffer for buffer in function.pointers if buffer in touched]
     types = [*(value_type(var.type) for var in variables), *("ptr" for _ in buffers)]
     fields = [*_TEAM_FIELDS, *types]

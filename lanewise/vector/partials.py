@@ -48,11 +48,12 @@ class LanePartials:
         changing = walk.assigned_in(body)
         for position, reduction in self.choices.items():
             body = after_updates(body, reduction.var, Assign(position, self.stamp))
-            for stmt in walk.statements(body):
-                if isinstance(stmt, Assign) and stmt.target in reduction.payload:
-                    parts = walk.subexpressions(stmt.value)
-                    if not any(isinstance(part, Load) or part in changing for part in parts):
-                        self.recomputed[stmt.target] = stmt.value
+            for var in reduction.payload:
+                # An unrolled loop leaves several values, and the position does not say which it was.
+                values = {s.value for s in walk.statements(body) if isinstance(s, Assign) and s.target == var}
+                parts = walk.subexpressions(*values)
+                if len(values) == 1 and not any(isinstance(part, Load) or part in changing for part in parts):
+                    self.recomputed[var] = values.pop()
         self.body = body
 
     @property
