@@ -160,9 +160,11 @@ ONCE_WRONG = {
     "        ok = ok and y[x[i], 1] > 9\n        y[i, 0] = ok",
     "a loop's variable after it": "for i in range(N):\n        if x[i] > 1: break\n    y[0, 0] = i",
     "a counter": "at = 0\n    for i in range(N // 2):\n        y[at, 1] = x[i] + at\n        at += 2\n    y[0, 0] = at",
-    "a team inside a loop": "for i in range(N):\n        for j in range(N): x[j] = x[j] * 3 + y[i, 0]\n        y[0, 0] = x[i]",
+    "a team inside a loop": "for i in range(N):\n        for j in range(N): x[j] = x[j] * 3 + y[i, 0]\n"
+    "        y[0, 0] = x[i]",
     "a choice that an unrolled loop makes": "top, at = 0, 9\n    for i in range(N):\n        for j in range(4):\n"
-    "            v = i64(y[i, j])\n            if v > top:\n                top = v\n                at = j\n    y[0, 0] = at",
+    "            v = i64(y[i, j])\n            if v > top:\n                top = v\n"
+    "                at = j\n    y[0, 0] = at",
     "two stores to one element": "for i in range(N):\n        y[0, 0] = x[i]\n        y[0, 0] = x[N - 1 - i] + 1",
 }
 
