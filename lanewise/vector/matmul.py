@@ -5,24 +5,30 @@ at a time, each register tile summing one block of the depth into a strip in L1.
 then run over that strip, so the register tile has no edges, masks or epilogue of its own.
 """
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from math import lcm
 
 from lanewise.analysis.access import guarded_loads, is_direct, stride
-from lanewise.ir import F32, F64, Assign, Block, Expr, For, If, Load, Opcode, Region, Store, Var, build, walk
+from lanewise.analysis.contraction import Contraction
+from lanewise.ir import F32, F64, Assign, Block, Expr, For, If, Load, Region, Store, Var, build, walk
 from lanewise.vector.code import Code, ceil_div, prefetch, remainder, round_down, splat, trips
 from lanewise.vector.plan import Lanes, Tiles
+from lanewise.vector.thin import multiply_add, thin_sums
 from lanewise.vector.transposing import in_tiles
 
 _UNROLL = 4
 _AHEAD = 8  # rows of the right operand, which lie too far apart for hardware to prefetch
 
+# The left operand at a row and a step of the block.
+Operand = Callable[[Expr, Expr], Expr]
+
 
 class Matmul:
     """Emits one product; the contraction's parts are lowered scalar code, and its loops have one thread's bounds."""
 
-    def __init__(self, code: Code, tiles: Tiles, lanes: Lanes, vectorize: Callable[[For, Lanes], None]) -> None:
+    def __init__(self, code: Code, tiles: Tiles, lanes: Lanes, vectorize: Callable[..., None]) -> None:
         self.code, self.tiles, self.lanes, self.vectorize = code, tiles, lanes, vectorize
         self.parts = tiles.contraction
         self.type = self.parts.accumulator.type
@@ -67,56 +73,75 @@ class Matmul:
             depth = self._span(
                 depth, code.let("first", build.add(depth.start, build.mul(block, self.block))), self.block
             )
-            self._pack_right(columns, depth)
-            with code.loop("tile", rows.start, rows.stop, tiles.rows) as first:
-                few = self._span(rows, first, tiles.rows)
-                left = self._left(few, depth)
-                with code.loop("tile", build.ZERO, ceil_div(trips(columns), tiles.columns)) as tile:
-                    self._register_tile(left, tile, trips(depth))
+            is_thin = code.let("thin", tiles.thin)
+            with self._only_if(build.negation(is_thin)):
+                self._pack_right(columns, depth)
+            with (
+                self._packed_left(rows, depth, is_thin) as (group, left),
+                code.loop("tile", group.start, group.stop, tiles.rows) as first,
+            ):
+                few = self._span(group, first, tiles.rows)
+                self._sums(replace(self.parts, rows=few, columns=columns, depth=depth), left, is_thin)
                 self._drain(few, columns, first_row, build.gt(block, 0), build.lt(build.add(block, 1), blocks))
+
+    def _only_if(self, condition: Expr) -> AbstractContextManager[object]:
+        return self.code.nested(lambda body: body if condition == build.TRUE else If(condition, body))
+
+    def _sums(self, parts: Contraction, left: Operand, is_thin: Expr) -> None:
+        """Fills the strip for a few rows."""
+        code, rows = self.code, parts.rows
+        if is_thin != build.FALSE:
+            with self._only_if(is_thin):
+                lanes = replace(self.lanes, tag=0)
+                thin_sums(code, parts, self.strip, lambda loop, sums: self.vectorize(loop, lanes, sums))
+        with self._only_if(build.negation(is_thin)):
+            # Rows past the end repeat the last.
+            last = build.sub(rows.stop, 1)
+            picked = [code.let("row", build.minimum(build.add(rows.start, at), last)) for at in range(self.tiles.rows)]
+            with code.loop("tile", build.ZERO, ceil_div(trips(parts.columns), self.tiles.columns)) as tile:
+                self._register_tile(lambda at, k: left(picked[at], k), tile, trips(parts.depth))
 
     def _pack_right(self, columns: For, depth: For) -> None:
         code, width = self.code, self.tiles.columns
         right, k = self.parts.right, build.sub(depth.var, depth.start)
-        loads = _loads(right)
-        turned = [load for load in loads if stride(load, columns.var) not in (build.ZERO, build.ONE)]
-        is_turned = turned and all(stride(load, depth.var) == build.ONE for load in turned) and not guarded_loads(right)
+        turned = _turned(right, columns.var, depth.var)
         tile, count = code.fresh("tile"), code.let("tiles", ceil_div(trips(columns), width))
         zeros = Store(self.panel, (build.sub(count, 1), k, build.ZERO), splat(build.const(0, self.type), width))
         code.emit(If(build.ne(remainder(trips(columns), width), 0), (replace(depth, body=(zeros,)),)))
         # The operand is read in the order in which it lies: a tile at a time if it is turned, or else a row.
         with (
-            nullcontext() if is_turned else code.loop(depth.var, depth.start, depth.stop),
+            nullcontext() if turned else code.loop(depth.var, depth.start, depth.stop),
             code.loop(tile, build.ZERO, count),
         ):
             some = self._span(columns, code.let("first", build.add(columns.start, build.mul(tile, width))), width)
             copy = (Store(self.panel, (tile, k, build.sub(columns.var, some.start)), right),)
-            if is_turned:
+            if turned:
                 in_tiles(code, some, depth, copy, turned, self.lanes.width, width, tag=0)
             else:
                 if isinstance(right, Load) and is_direct(right):
                     code.emit(prefetch(right, {depth.var: build.add(depth.var, _AHEAD), columns.var: some.start}))
                 self.vectorize(replace(some, body=copy), replace(self.lanes, tag=0))
 
-    def _left(self, rows: For, depth: For) -> Callable[[int, Expr], Expr]:
-        """Gives the left operand at a row of the tile and a step of the block. Rows past the end repeat the last."""
-        code, left, tiles = self.code, self.parts.left, self.tiles
-        last = build.sub(rows.stop, 1)
+    @contextmanager
+    def _packed_left(self, rows: For, depth: For, is_thin: Expr) -> Iterator[tuple[For, Operand]]:
+        """Gives the rows a group at a time, with their left operand. One that lies along the depth stays in place."""
+        code, left, tiles, width = self.code, self.parts.left, self.tiles, self.lanes.width
         if isinstance(left, Load) and stride(left, depth.var) == build.ONE:
-            picked = [code.let("row", build.minimum(build.add(rows.start, at), last)) for at in range(tiles.rows)]
-            return lambda at, k: walk.substitute(left, {rows.var: picked[at], depth.var: build.add(depth.start, k)})
-        row, k = build.sub(rows.var, rows.start), build.sub(depth.var, depth.start)
-        down_rows = any(stride(load, depth.var) not in (build.ZERO, build.ONE) for load in _loads(left))
-        outer, inner = (depth, rows) if down_rows else (rows, depth)
-        shape = (tiles.depth, tiles.rows) if down_rows else (tiles.rows, tiles.depth + 16)
-        packed = code.scratch("packed", self.type, *shape)
-        with code.loop(outer.var, outer.start, outer.stop):
-            copy = Store(packed, (k, row) if down_rows else (row, k), left)
-            self.vectorize(replace(inner, body=(copy,)), replace(self.side_lanes, tag=0))
-        picked = [
-            code.let("row", build.minimum(build.const(at), build.sub(last, rows.start))) for at in range(tiles.rows)
-        ]
-        return lambda at, k: build.load(packed, *((k, picked[at]) if down_rows else (picked[at], k)))
+            yield rows, lambda row, k: walk.substitute(left, {rows.var: row, depth.var: build.add(depth.start, k)})
+            return
+        turned = _turned(left, depth.var, rows.var)
+        count = lcm(tiles.rows, 2 * width) if turned else tiles.rows  # whole cache lines, if it is read across
+        packed = code.scratch("packed", self.type, count, tiles.depth + 16)
+        with code.loop("group", rows.start, rows.stop, count) as first:
+            group = self._span(rows, first, count)
+            copy = (Store(packed, (build.sub(rows.var, first), build.sub(depth.var, depth.start)), left),)
+            with self._only_if(build.negation(is_thin)):
+                if turned:
+                    in_tiles(code, depth, group, copy, turned, width, 2 * width, tag=0, ahead=2 * width)
+                else:
+                    with code.loop(rows.var, group.start, group.stop):
+                        self.vectorize(replace(depth, body=copy), replace(self.side_lanes, tag=0))
+            yield group, lambda row, k: build.load(packed, build.sub(row, first), k)
 
     def _register_tile(self, left: Callable[[int, Expr], Expr], tile: Var, length: Expr) -> None:
         code, width = self.code, self.lanes.width
@@ -128,7 +153,7 @@ class Matmul:
             rights = [code.let("right", Load(self.panel, (tile, k, build.const(start)), vector)) for start in starts]
             for at, row in enumerate(sums):
                 factor = code.let("left", splat(left(at, k), width))
-                code.emit(*(Assign(s, _multiply_add(factor, right, s)) for s, right in zip(row, rights, strict=True)))
+                code.emit(*(Assign(s, multiply_add(factor, right, s)) for s, right in zip(row, rights, strict=True)))
 
         with code.nested(lambda body: Region(self.lanes.tag, body)):
             unrolled = code.let("unrolled", round_down(length, _UNROLL))
@@ -159,9 +184,7 @@ class Matmul:
             self.vectorize(replace(columns, body=body), replace(self.side_lanes, tag=0))
 
 
-def _multiply_add(a: Expr, b: Expr, total: Expr) -> Expr:
-    return build.op(Opcode.MULADD, a, b, total) if total.type.is_float else build.add(total, build.mul(a, b))
-
-
-def _loads(expr: Expr) -> list[Load]:
-    return list(dict.fromkeys(walk.loads(expr)))
+def _turned(operand: Expr, along: Var, across: Var) -> list[Load]:
+    """The loads that are wanted `along` one loop but lie along the other, if tiles can transpose them all."""
+    loads = [load for load in dict.fromkeys(walk.loads(operand)) if stride(load, along) not in (build.ZERO, build.ONE)]
+    return loads if all(stride(load, across) == build.ONE for load in loads) and not guarded_loads(operand) else []

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from lanewise.analysis import Blocker
 from lanewise.analysis.contraction import Contraction
-from lanewise.ir import Buffer, Expr, For, Load, Var
+from lanewise.ir import Buffer, Expr, For, Load, Var, build
 
 Pattern: TypeAlias = Literal["uniform", "contiguous", "reversed", "strided", "gathered"]
 
@@ -87,7 +87,10 @@ class Lanes:
 
 @dataclass(frozen=True)
 class Tiles:
-    """A matrix product in register tiles of `rows` x `columns`, over packed panels of `depth` x `panel`."""
+    """A matrix product in register tiles of `rows` x `columns`, over packed panels of `depth` x `panel`.
+
+    Where it is `thin` at the call, its operands are read in place instead.
+    """
 
     contraction: Contraction
     rows: int
@@ -95,6 +98,7 @@ class Tiles:
     depth: int
     panel: int
     row_block: int
+    thin: Expr = build.FALSE
 
 
 @dataclass

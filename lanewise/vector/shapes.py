@@ -17,6 +17,7 @@ from lanewise.vector.code import trips
 from lanewise.vector.machine import Machine
 from lanewise.vector.nests import every_loop, outermost
 from lanewise.vector.plan import Streaming, Strips, Tiles, Transposing
+from lanewise.vector.thin import is_thin
 
 JAM = 4
 _STRIP_ROWS = 4
@@ -51,7 +52,7 @@ class Shapes:
         if self.trips(found.rows) < 4 or self.trips(found.columns) < columns // 2 or self.trips(found.depth) < 8:
             return None
         panel = max(machine.l2 // 2 // (_PANEL_DEPTH * type_.itemsize) // columns, 1) * columns
-        return Tiles(found, rows, columns, _PANEL_DEPTH, panel, row_block=rows * 256)
+        return Tiles(found, rows, columns, _PANEL_DEPTH, panel, row_block=rows * 256, thin=is_thin(found))
 
     def short_loops(self, block: Block) -> set[Var]:
         """Those of a known, small length, with only such loops inside."""

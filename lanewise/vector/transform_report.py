@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from lanewise.analysis import Program
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
-from lanewise.ir import Block, For, Var, printer, walk
+from lanewise.ir import Block, For, Var, build, printer, walk
 from lanewise.vector.hoist import hoisted_from
 from lanewise.vector.nests import enclosing
 from lanewise.vector.plan import Lanes, Plan
@@ -40,7 +40,14 @@ def transform_decisions(
         )
         yield applied(var, "interchange", "accumulate-inside", reason, inside=source_name(outer))
     for var, tiles in plan.tiles.items():
-        shape = {"rows": tiles.rows, "columns": tiles.columns, "depth": tiles.depth, "panel": tiles.panel}
+        shape: dict[str, Any] = {
+            "rows": tiles.rows,
+            "columns": tiles.columns,
+            "depth": tiles.depth,
+            "panel": tiles.panel,
+        }
+        if tiles.thin != build.FALSE:
+            shape["guard"] = printer.expression(build.negation(tiles.thin))
         reason = f"The nest is a matrix product: packed, and summed in register tiles of {tiles.rows} x {tiles.columns}"
         yield seen_in(tiles.contraction.columns.var, applied(var, "tile", "contraction", reason, **shape))
     for var, factor in plan.jams.items():

@@ -87,6 +87,17 @@ def test_nothing_is_said_to_be_hoisted_or_shuffled_that_is_not(body):
     assert not {"i:hoist", "i:shuffle"} & decisions_of(f"for i in range(N): {body}").keys()
 
 
+def test_register_tiles_name_the_sizes_that_they_are_used_at():
+    body = "for r in range(R):;   for c in range(C):;     for i in range(N): a[r, c] += y[i + r % 9] * x[(i + c) % N]"
+    assert "guard" not in decisions_of(body)["r:tile"].details
+    source = (
+        "def kernel(a: f32[M, K], b: f32[K, N], c: f32[M, N]):\n    for i in range(M):\n        for k in range(K):\n"
+    )
+    result = lanewise.compile(source + "            for j in range(N): c[i, j] += a[i, k] * b[k, j]", cache=False)
+    guard = by_id(result)["i:tile"].details["guard"]
+    assert [eval(guard, {"M": rows}) for rows in (3, 4)] == [False, True]
+
+
 def test_narrow_products_are_summed_in_pairs():
     source = "def kernel(x: i8[N], y: i8[N], out: i32[1]):\n    for i in range(N): out[0] += i32(x[i]) * i32(y[i])"
     result = lanewise.compile(source, target=AVX2, emit=["asm"], cache=False)

@@ -67,7 +67,14 @@ def test_a_matrix_product_across_its_blocks(turned):
         }[turned]
         source = source.replace(before[0], after[0]).replace(before[1], after[1])
     kernel, rng = loaded(source), np.random.default_rng(0)
-    for batch, rows, depth, columns in [(1, 1600, 520, 19), (3, 13, 1100, 277), (2, 5, 0, 3), (1, 1, 7, 1)]:
+    for batch, rows, depth, columns in [
+        (1, 1600, 520, 19),
+        (3, 13, 1100, 277),
+        (2, 5, 0, 3),
+        (1, 1, 7, 1),
+        (2, 3, 1100, 277),
+        (1, 101, 530, 2),
+    ]:
         shapes = (batch, rows, depth), (depth, columns), (columns,), (batch, rows, columns)
         a, b, bias, out = (rng.integers(-4, 5, shape).astype(np.float32) for shape in shapes)
         wanted = np.maximum(a @ b + bias, 0) + out
