@@ -10,7 +10,7 @@ from lanewise.errors import RequestError
 from lanewise.llvm import codegen
 from lanewise.llvm.artifacts import Makers, native_makers
 from lanewise.llvm.listing import Listing
-from lanewise.llvm.module import module_of
+from lanewise.llvm.module import emit_module
 from lanewise.llvm.targets import Target, variants
 from lanewise.plugin import Artifact, Job, Output
 from lanewise_cpu.cpp import cpp_source
@@ -25,7 +25,7 @@ def compile_job(job: Job) -> Output:
         raise RequestError(f"{job.target} has no library; emit object and header, and link those")
     plans = {each: vector.make_plan(program, each.machine, options) for each in targets}
     lowered = {each: vector.lower(program, plan, each.machine, options) for each, plan in plans.items()}
-    module = module_of(list(lowered.items()), symbol)
+    module = emit_module(list(lowered.items()), symbol)
     listing = Listing(codegen.module_assembly(module))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
     portable = targets[len(targets) // 2]  # source code holds one plan: of several, that for x86-64-v3

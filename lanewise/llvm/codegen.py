@@ -4,34 +4,28 @@ The object is assembled from the listing, so the instructions that decisions quo
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
+from importlib.resources import files
+from threading import Lock
 from typing import TypeAlias
 
 from llvmlite import binding
 
 from lanewise.llvm.binutils import run_tool
 from lanewise.llvm.module import Module
-from lanewise.llvm.support import Support
+from lanewise.llvm.support import Support, support_attributes
 from lanewise.llvm.targets import Target
 
 # The one place where the kernel's name stands in an expression. Intel syntax would take `k1` or `mod` for its own.
 _EXPORTED_SIZE = re.compile(r"^(\t\.size\t\w+, )\.Lfunc_end\d+-\w+$", re.MULTILINE)
 # What a module with debug lines gets on Windows: the compiler's version, among labels that the listing drops.
 _CODEVIEW = re.compile(r"\t\.section\t\.debug\$S.*\n(?:(?:\t\.(?:p2align|long|short|byte|asciz)\t|\.Ltmp).*\n)*")
-# Work of the code generator that gains nothing here. Some of it is quadratic in the length of a loop.
-_SKIPPED = (
-    "-enable-tail-merge=false",
-    "-disable-post-ra",
-    "-disable-lsr",
-    "-jump-is-expensive",
-    "-dag-maps-huge-region=128",
-    "-disable-constant-hoisting",
-    "-disable-postra-machine-sink",
-    "-disable-postra-machine-licm",
-    "-x86-machine-combiner=false",
-    "-experimental-debug-variable-locations=false",
-)
+# The first file turns off work of the code generator that gains nothing here, some of it quadratic in the length of a
+# loop. The second has LLVM's own values for the same options. A file sets them all in the time that one takes.
+_QUICK, _DEFAULT = (f"@{files('lanewise.llvm') / name}.options" for name in ("quick", "default"))
+_OPTIONS_LOCK = Lock()
 
 _Pass: TypeAlias = Callable[[binding.ModulePassManager], None]
 _Passes = binding.ModulePassManager
@@ -59,9 +53,21 @@ def target_machine(triple: str, cpu: str, level: int = 2) -> binding.TargetMachi
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
-    for option in ("-x86-asm-syntax=intel", *_SKIPPED):
+    # Neither changes any instruction.
+    for option in ("-x86-asm-syntax=intel", "-experimental-debug-variable-locations=false"):
         binding.set_option("", option)
     return binding.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=level, reloc="pic", codemodel="small")
+
+
+@contextmanager
+def _our_options() -> Iterator[None]:
+    """LLVM's options belong to the process, where Numba, for one, may be using them too."""
+    with _OPTIONS_LOCK:
+        binding.set_option("", _QUICK)
+        try:
+            yield
+        finally:
+            binding.set_option("", _DEFAULT)
 
 
 def module_assembly(module: Module) -> str:
@@ -75,7 +81,8 @@ def module_assembly(module: Module) -> str:
 
 @lru_cache(maxsize=256)
 def _support_assembly(piece: Support, target: Target) -> str:
-    return _generated("\n".join([f'target triple = "{target.triple}"', piece.definitions, *piece.imports]), target)
+    parts = [f'target triple = "{target.triple}"', piece.definitions, *piece.imports, support_attributes(target)]
+    return _generated("\n".join(parts), target)
 
 
 def to_assembly(text: str, target: Target) -> str:
@@ -86,7 +93,7 @@ def to_assembly(text: str, target: Target) -> str:
 def _generated(text: str, target: Target, steps: Sequence[_Pass] = _CLEANUP) -> str:
     """The code is already vectorized and scheduled: LLVM only inlines, cleans up and selects instructions."""
     machine = target_machine(target.triple, target.cpu)
-    with binding.create_context() as context, binding.parse_assembly(text, context) as module:
+    with _our_options(), binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.data_layout = str(machine.target_data)
         module.verify()
         passes = binding.create_new_module_pass_manager()

@@ -8,7 +8,7 @@ from lanewise.abi import Names, identifier
 from lanewise.ir import walk
 from lanewise.llvm import cpu_check
 from lanewise.llvm.function import FunctionEmitter, result_type
-from lanewise.llvm.support import Support
+from lanewise.llvm.support import Support, support_attributes
 from lanewise.llvm.syntax import value_type
 from lanewise.llvm.targets import Target
 
@@ -28,11 +28,7 @@ define internal void @GOMP_parallel(ptr %member, ptr %context, i32 %threads, i32
 }"""
 
 
-def emit_module(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> str:
-    return module_of(variants, symbol).text()
-
-
-def module_of(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> "Module":
+def emit_module(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> "Module":
     """`symbol` runs the first of the variants that the CPU can."""
     module, kernels = Module(), []
     for target, kernel in variants:
@@ -66,7 +62,8 @@ def _emit_kernel(module: "Module", kernel: ir.Kernel) -> tuple[str, list[str]]:
 def _is_brief(block: ir.Block) -> bool:
     """Whether, its teams aside, it has only checks, set-up and the merging of their results: too little to optimize."""
     own = [stmt for stmt in block if not _is_team(stmt)]
-    loops = [stmt for stmt in walk.statements(own) if isinstance(stmt, ir.For | ir.While | ir.Region)]
+    called = [stmt for helper in walk.callees(tuple(own)) if not helper.cold for stmt in helper.body]
+    loops = [stmt for stmt in walk.statements(own + called) if isinstance(stmt, ir.For | ir.While | ir.Region)]
     return len(own) < len(block) and all(loop.loc == ir.NOWHERE and not isinstance(loop, ir.Region) for loop in loops)
 
 
@@ -167,6 +164,7 @@ class Module:
             f'source_filename = "lanewise"\ntarget triple = "{self.target.triple}"',
             *self.definitions,
             *support,
+            *([support_attributes(self.target)] if support else []),
             "\n".join(stand_ins.get(line, line) for line in declarations),
             "!llvm.dbg.cu = !{!0}\n!llvm.module.flags = !{!2}",
             "\n".join(f"!{at} = {node}" for at, node in enumerate(self._metadata)),

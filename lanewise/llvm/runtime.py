@@ -54,7 +54,7 @@ def _on_heap(function: FunctionEmitter, buffer: ir.Buffer, size: ir.Expr) -> str
 # `slot` holds a block and its size. `elements` has not wrapped, as `bytes` may have. Gives null if there is no room.
 _RESERVE = Support(
     "declare dso_local ptr @lw.reserve(ptr, i64, double) nounwind",
-    f"""define internal ptr @lw.reserve(ptr %slot, i64 %bytes, double %elements) noinline nounwind {{
+    f"""define internal ptr @lw.reserve(ptr %slot, i64 %bytes, double %elements) noinline #0 {{
 entry:
   %held = load ptr, ptr %slot
   %size.at = getelementptr {{ptr, i64}}, ptr %slot, i32 0, i32 1
@@ -132,7 +132,7 @@ _TEAM_FIELDS = ("i32", "ptr")
 # The team may be smaller than was asked for, so each member asks for its size.
 _TEAM_MEMBER = Support(
     "declare dso_local void @lw.team_member(ptr)",
-    """define internal void @lw.team_member(ptr %context) nounwind {
+    """define internal void @lw.team_member(ptr %context) #0 {
   %thread = call i32 @omp_get_thread_num()
   %team = call i32 @omp_get_num_threads()
   %thread.wide = sext i32 %thread to i64

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from lanewise.llvm.targets import Target
+
 
 class Support(NamedTuple):
     """`interface` declares what the `definitions` offer; `imports` declare what they call."""
@@ -9,3 +11,8 @@ class Support(NamedTuple):
     interface: str
     definitions: str
     imports: tuple[str, ...] = ()
+
+
+def support_attributes(target: Target) -> str:
+    """Defines `#0`, for support functions that call others. Windows unwinds no frame without a table."""
+    return f"attributes #0 = {{ nounwind{' uwtable' * target.is_windows} }}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lanewise.analysis import Blocker, Facts
-from lanewise.analysis.access import Access, accesses, stride, written_as
+from lanewise.analysis.access import Access, accesses, guarded_loads, stride, written_as
 from lanewise.analysis.facts import explain
 from lanewise.ir import (
     F32,
@@ -138,7 +138,9 @@ class _Estimate:
         total = 0.0
         for stmt in block:
             total += sum(self._expression(operand, width) for operand in _values(stmt))
-            total += sum(self._access(access, width, innermost, masked) for access in accesses(stmt))
+            found = accesses(stmt)
+            guarded = guarded_loads(*walk.operands(stmt)) if found else []
+            total += sum(self._access(access, width, innermost, masked, access in guarded) for access in found)
             if isinstance(stmt, For | While):
                 diverges = self.uniformity.diverges(stmt)
                 self.regular &= not diverges
@@ -164,18 +166,19 @@ class _Estimate:
         own = costs.own_cost(expr) * (0.75 * width if is_scalarized else self._registers(expr.type, width))
         return own + sum(self._expression(operand, width) for operand in walk.operands(expr))
 
-    def _access(self, access: Access, width: int, innermost: Var | None, masked: bool) -> float:
+    def _access(self, access: Access, width: int, innermost: Var | None, masked: bool, guarded: bool) -> float:
         step = self.uniformity.stride(access)
         kind = self.patterns[written_as(access)] = pattern(step)
         is_store = isinstance(access, Store)
         unit = costs.STORE if is_store else costs.LOAD
         distance = abs(step.constant) if step and step.constant is not None else None
         missing = costs.CACHE_LINE if innermost and jumps_lines(access, innermost) else 0
-        if distance and 1 < distance <= LARGEST_SHUFFLED and not is_store:
+        is_loaded_whole = not is_store and (self.machine.can_mask(access.buffer.dtype) or not (masked or guarded))
+        if distance and 1 < distance <= LARGEST_SHUFFLED and is_loaded_whole:
             self.shuffled[written_as(access)] = None
         if kind == "uniform" and not is_store:
             return unit + missing
-        if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked):
+        if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked or is_loaded_whole):
             by_lane = masked and not self.machine.can_mask(access.buffer.dtype)
             pieces = distance * self._registers(access.buffer.dtype, width)
             return 0.75 * width * unit if by_lane else pieces * (unit + (kind != "contiguous") * 0.5 + missing / 2)

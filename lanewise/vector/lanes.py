@@ -25,11 +25,11 @@ from lanewise.vector.code import Code, advanced, byte_address, leading_lanes, ro
 from lanewise.vector.hoist import hoist_invariants
 from lanewise.vector.jumps import without_jumps
 from lanewise.vector.loads import with_shared_loads
+from lanewise.vector.machine import CACHE_LINE, Machine
 from lanewise.vector.partials import LanePartials
 from lanewise.vector.plan import Lanes, Streaming
 from lanewise.vector.widen import widen
 
-_CACHE_LINE = 64
 _SHORTEST_STREAMED = 512
 _MOST_COMPARED = 16
 
@@ -45,8 +45,9 @@ class VectorLoop:
         reductions: Sequence[Reduction],
         aliases: frozenset[frozenset[Buffer]],
         small: bool,
+        machine: Machine,
     ) -> None:
-        self.code, self.lanes, self.aliases, self.small = code, lanes, aliases, small
+        self.code, self.lanes, self.aliases, self.small, self.machine = code, lanes, aliases, small, machine
         self.loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
         body = hoist_invariants(code, loop.var, without_jumps(loop.body), loop.loc)
         self.partials = LanePartials(code, loop, body, reductions, lanes.packed)
@@ -106,7 +107,7 @@ class VectorLoop:
         mask = left and code.let("mask", leading_lanes(left, count))
         steps, small = {var: self.loop.step}, [var] if self.small else []
         for stmt in code.capture(
-            lambda: widen(code, self.body, count, steps, self.partials.state, mask, self.aliases, small)
+            lambda: widen(code, self.body, count, steps, self.partials.state, mask, self.aliases, small, self.machine)
         ):
             if isinstance(stmt, Store) and stmt.buffer in streamed:
                 stmt = replace(stmt, value=code.let("value", stmt.value))
@@ -125,7 +126,7 @@ class VectorLoop:
         total = code.let("trips", trips(self.loop))
         is_large = build.all_of([build.gt(streaming.traffic, streaming.threshold), build.ge(total, _SHORTEST_STREAMED)])
         wanted = code.let("streaming", is_large)
-        gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), _CACHE_LINE - 1)
+        gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), CACHE_LINE - 1)
         head = code.let("head", build.select(wanted, build.quot(gap, stores[0].buffer.dtype.itemsize), build.ZERO))
         streamed = {store.buffer: code.let("aligned", self._can_stream(store, head, wanted)) for store in stores}
         end = code.let("end", build.add(head, round_down(build.sub(total, head), lanes.count)))
@@ -140,7 +141,7 @@ class VectorLoop:
         return byte_address(store, {self.loop.var: advanced(self.loop, iterations)})
 
     def _can_stream(self, store: Store, head: Expr, wanted: Expr) -> Expr:
-        alignment = min(self.lanes.count * store.buffer.dtype.itemsize, _CACHE_LINE)
+        alignment = min(self.lanes.count * store.buffer.dtype.itemsize, CACHE_LINE)
         return build.all_of([wanted, build.eq(build.binary(Opcode.AND, self._address(store, head), alignment - 1), 0)])
 
 

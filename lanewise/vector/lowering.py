@@ -171,7 +171,7 @@ class _Lowering:
 
     def _vectorize(self, loop: For, lanes: Lanes, state: list[Reduction] | None = None, small: bool = False) -> None:
         loop = replace(loop, body=self._for_machine(without_views(loop.body), loop.var))
-        VectorLoop(self.code, loop, lanes, state or [], self.program.in_place, small).emit()
+        VectorLoop(self.code, loop, lanes, state or [], self.program.in_place, small, self.machine).emit()
 
     def _for_machine(self, body: Block, *loop_variables: Var) -> Block:
         if self.options.math == "fast":

@@ -6,6 +6,7 @@ from lanewise.ir import Type
 from lanewise.mathlib import Features
 
 KIB, MIB = 1 << 10, 1 << 20
+CACHE_LINE = 64
 
 
 @dataclass(frozen=True)

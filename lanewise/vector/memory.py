@@ -34,14 +34,17 @@ def _spread(access: Access, stride: Polynomial, lanes: int) -> Expr:
     return build.add(splat(access.offset or build.ZERO, lanes), steps)
 
 
-def strided_load(code: Code, load: Load, stride: Polynomial, lanes: int, mask: Expr | None) -> Expr:
-    """`load` is the first lane's. Nothing is read outside the span from the first active lane to the last."""
+def strided_load(code: Code, load: Load, stride: Polynomial, lanes: int, mask: Expr | None, can_mask: bool) -> Expr:
+    """`load` is the first lane's. Nothing is read outside the span from the first active lane to the last.
+
+    Unless the machine `can_mask` its type, each masked piece would go lane by lane, so one gather is made instead.
+    """
     step, type_ = stride.constant, load.type.widened(lanes)
     if step == 1:
         return replace(load, type=type_, mask=mask)
     if step == -1:
         return _reversed(replace(load, type=type_, offset=_offset(load, 1 - lanes), mask=mask and _reversed(mask)))
-    if step and abs(step) <= LARGEST_SHUFFLED:
+    if step and abs(step) <= LARGEST_SHUFFLED and (mask is None or can_mask):
         return _shuffled_load(code, replace(load, type=type_), step, mask)
     if mask is not None:
         return replace(load, type=type_, offset=_spread(load, stride, lanes), mask=mask)

@@ -14,14 +14,14 @@ from lanewise.ir import Block, Break, Check, Continue, Define, Expr, For, Load, 
 from lanewise.vector import costs
 from lanewise.vector.candidates import Candidate, jumps_lines
 from lanewise.vector.code import trips
-from lanewise.vector.machine import Machine
+from lanewise.vector.machine import CACHE_LINE, Machine
 from lanewise.vector.nests import every_loop, outermost
 from lanewise.vector.plan import Streaming, Strips, Tiles, Transposing
 from lanewise.vector.thin import is_thin
 
 JAM = 4
 _STRIP_ROWS = 4
-_ROWS_AHEAD, _CACHE_LINE = 16, 64
+_ROWS_AHEAD = 16
 _MOST_STREAMS = 8  # a core has only so many buffers in which to combine the stores of a line
 _PANEL_DEPTH = 512
 _MOST_COPIES, _MOST_UNROLLED_COST = 9, 200
@@ -88,7 +88,7 @@ class Shapes:
             )
             if far and loads == far and is_plain:
                 # The line of each row stays in the nearest cache until the next tile has used the rest of it.
-                block = self.machine.l1 // _CACHE_LINE
+                block = self.machine.l1 // CACHE_LINE
                 return along.var, Transposing(across.var, tuple(dict.fromkeys(loads)), block, _ROWS_AHEAD)
         return None
 

@@ -39,6 +39,7 @@ from lanewise.ir import (
 from lanewise.vector import costs
 from lanewise.vector.code import Code, any_lane, extract, insert, ramp, splat
 from lanewise.vector.jumps import exit_test, single_exit
+from lanewise.vector.machine import Machine
 from lanewise.vector.memory import LARGEST_SHUFFLED, StoreGroup, strided_load, strided_store
 from lanewise.vector.uniformity import Uniformity
 
@@ -71,6 +72,7 @@ def widen(
     mask: Expr | None = None,
     aliases: Iterable[frozenset[Buffer]] = (),
     small: Iterable[Var] = (),
+    machine: Machine | None = None,
 ) -> None:
     """Emits `block`, which has no jumps and defines no buffer, for the lanes of `mask`, of which there is one at least.
 
@@ -79,7 +81,7 @@ def widen(
     """
     state = list(state)
     uniformity = Uniformity(block, steps, state, state, masked=mask is not None)
-    _Widener(code, lanes, uniformity, set(aliases), set(small)).block(block, Active(mask, uniformity.kept))
+    _Widener(code, lanes, uniformity, set(aliases), set(small), machine).block(block, Active(mask, uniformity.kept))
 
 
 @lru_cache(maxsize=512)
@@ -129,9 +131,16 @@ def _can_go_wrong(expr: Expr) -> bool:
 
 class _Widener:
     def __init__(
-        self, code: Code, lanes: int, uniformity: Uniformity, aliases: set[frozenset[Buffer]], small: set[Var]
+        self,
+        code: Code,
+        lanes: int,
+        uniformity: Uniformity,
+        aliases: set[frozenset[Buffer]],
+        small: set[Var],
+        machine: Machine | None = None,
     ) -> None:
         self.code, self.lanes, self.uniformity, self.aliases, self.small = code, lanes, uniformity, aliases, small
+        self.machine = machine
         self.group: StoreGroup | None = None
 
     def block(self, block: Block, active: Active) -> None:
@@ -328,7 +337,8 @@ class _Widener:
         stride = self.uniformity.stride(load)
         if stride is None:
             return replace(self._gathered(load, active), type=load.type.widened(self.lanes))
-        return strided_load(self.code, self._first_lane(load, active), stride, self.lanes, active.mask)
+        can_mask = self.machine is not None and self.machine.can_mask(load.type)
+        return strided_load(self.code, self._first_lane(load, active), stride, self.lanes, active.mask, can_mask)
 
     def _store(self, store: Store, active: Active) -> None:
         stride, value = self.uniformity.stride(store), self.vector(store.value, active)

@@ -87,6 +87,15 @@ def test_nothing_is_said_to_be_hoisted_or_shuffled_that_is_not(body):
     assert not {"i:hoist", "i:shuffle"} & decisions_of(f"for i in range(N): {body}").keys()
 
 
+def test_a_masked_load_is_shuffled_only_where_the_cpu_has_masks():
+    source = source_of("for i in range(N):;   if x[i] > 0: x[i] = exp(y[2 * i])")
+    found = [by_id(lanewise.compile(source, target=cpu, emit=["asm"], cache=False)) for cpu in (AVX2, "cpu:x86-64-v2")]
+    assert [(each["i:vectorize"].code, "i:shuffle" in each) for each in found] == [
+        ("strided", True),
+        ("strided", False),
+    ]
+
+
 def test_register_tiles_name_the_sizes_that_they_are_used_at():
     body = "for r in range(R):;   for c in range(C):;     for i in range(N): a[r, c] += y[i + r % 9] * x[(i + c) % N]"
     assert "guard" not in decisions_of(body)["r:tile"].details

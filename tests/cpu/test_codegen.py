@@ -1,0 +1,50 @@
+"""How LLVM is run."""
+
+import subprocess
+import sys
+
+import lanewise
+
+ANOTHER_USER = """
+from llvmlite import binding
+import lanewise
+
+LOOP = '''define void @f(ptr %p, i64 %s, i64 %n) {
+  br label %loop
+loop:
+  %i = phi i64 [0, %0], [%j, %loop]
+  %k = mul i64 %i, %s
+  %at = getelementptr float, ptr %p, i64 %k
+  store float 0.0, ptr %at
+  %j = add i64 %i, 1
+  %more = icmp slt i64 %j, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}'''
+binding.initialize_native_target()
+binding.initialize_native_asmprinter()
+
+def code():
+    return binding.Target.from_default_triple().create_target_machine(opt=3).emit_object(binding.parse_assembly(LOOP))
+
+before = code()
+lanewise.compile("def k(x: f32[N]):\\n    for i in range(N): x[i] = 1", cache=False)
+assert code() == before
+"""
+
+
+def test_other_users_of_llvm_get_the_code_that_they_would_have():
+    subprocess.run([sys.executable, "-c", ANOTHER_USER], check=True)
+
+
+def test_an_entry_function_is_optimized_if_it_has_loops_of_the_users():
+    helper = "def slow(n: i64):\n    t = 1.0\n    for k in range(n): t = t * 0.5 + 1\n    return t\n"
+
+    def is_optimized(first):
+        source = f"{helper}def k(n: i64, x: f32[N]):\n    s = 1.0\n    {first}\n    for i in range(N): x[i] *= s\n"
+        lines = lanewise.compile(source, emit=["llvm"], cache=False).artifact("llvm").decode().splitlines()
+        return "optnone" not in next(line for line in lines if line.startswith("define internal i32 @lw.kernel"))
+
+    firsts = "s = f32(n)", "s = f32(slow(n))", "for k in range(n): s = s * 0.5 + 1"
+    assert list(map(is_optimized, firsts)) == [False, True, True]
