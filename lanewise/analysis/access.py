@@ -9,6 +9,7 @@ from lanewise.ir import (
     Block,
     Buffer,
     Collapse,
+    Const,
     Expand,
     Expr,
     For,
@@ -95,14 +96,17 @@ def stride(access: Access, var: Var, varying: Collection[Var] = ()) -> Expr | No
 
     `varying` names the other variables that change with `var`; an address that reads one is a gather.
     """
-    # Most subscripts stand still, and need no multiplying out.
+    # Most subscripts stand still or are the variable itself, and need no multiplying out.
     buffer, moves = access.buffer, {var, *varying}.intersection
-    steps = zip(
-        (buffer.offset, access.offset or build.ZERO, *access.indices),
-        (build.ONE, build.ONE, *buffer.strides),
-        strict=True,
-    )
-    parts = Polynomial.of(build.total(build.mul(*step) for step in steps if moves(walk.variables(*step)))).split(var)
+    shifts = [(shift, build.ONE) for shift in (buffer.offset, access.offset) if shift and shift is not build.ZERO]
+    steps = [*shifts, *zip(access.indices, buffer.strides, strict=True)]
+    match [step for step in steps if moves(walk.variables(*step))]:
+        case []:
+            return build.ZERO
+        case [(index, Const() as pitch)] if index == var:
+            return pitch
+        case moving_steps:
+            parts = Polynomial.of(build.total(build.mul(*step) for step in moving_steps)).split(var)
     if parts is None:
         return None
     slope, rest = parts

@@ -62,7 +62,7 @@ _OPERANDS: dict[type, Callable[..., tuple[Expr, ...]]] = {
 
 
 def map_operands(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    old = operands(expr)
+    old = expr.args if type(expr) is Op else operands(expr)
     new = tuple(map(change, old))
     if all(map(is_, old, new)):
         return expr
@@ -120,7 +120,9 @@ def blocks(stmt: Stmt) -> tuple[Block, ...]:
 def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
     if isinstance(stmt, If):
         return If(stmt.condition, change(stmt.then), change(stmt.otherwise), stmt.loc, stmt.rare)
-    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, (For, While, Parallel, Region)) else stmt
+    if isinstance(stmt, For):
+        return For(stmt.var, stmt.start, stmt.stop, stmt.step, change(stmt.body), stmt.label, stmt.loc)
+    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, (While, Parallel, Region)) else stmt
 
 
 def statements(block: Iterable[Stmt]) -> Iterator[Stmt]:
@@ -137,7 +139,9 @@ def subexpressions(*roots: Expr) -> list[Expr]:
     """The roots and every expression in them, each before its operands."""
     found = list(roots)
     for expr in found:
-        if of := _OPERANDS.get(type(expr)):
+        if type(expr) is Op:
+            found += expr.args
+        elif of := _OPERANDS.get(type(expr)):
             found += of(expr)
     return found
 
@@ -163,8 +167,11 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 def rewrite_block(block: Block, change: Callable[[Expr], Expr]) -> Block:
     """Applies `rewrite` to every expression of a block, at any depth."""
 
+    def expression(expr: Expr) -> Expr:
+        return change(map_operands(expr, expression) if type(expr) in _OPERANDS else expr)
+
     def visit(inner: Block) -> Block:
-        return tuple(map_blocks(map_expressions(stmt, lambda expr: rewrite(expr, change)), visit) for stmt in inner)
+        return tuple([map_blocks(map_expressions(stmt, expression), visit) for stmt in inner])
 
     return visit(block)
 

@@ -4,12 +4,11 @@ The object is assembled from the listing, so the instructions that decisions quo
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from importlib.resources import files
 from threading import Lock
-from typing import TypeAlias
 
 from llvmlite import binding
 
@@ -26,22 +25,6 @@ _CODEVIEW = re.compile(r"\t\.section\t\.debug\$S.*\n(?:(?:\t\.(?:p2align|long|sh
 # loop. The second has LLVM's own values for the same options. A file sets them all in the time that one takes.
 _QUICK, _DEFAULT = (f"@{files('lanewise.llvm') / name}.options" for name in ("quick", "default"))
 _OPTIONS_LOCK = Lock()
-
-_Pass: TypeAlias = Callable[[binding.ModulePassManager], None]
-_Passes = binding.ModulePassManager
-_CLEANUP = (
-    _Passes.add_always_inliner_pass,
-    _Passes.add_sroa_pass,
-    _Passes.add_sccp_pass,
-    _Passes.add_aggressive_dce_pass,
-    _Passes.add_simplify_cfg_pass,
-)
-_LOOP_SHAPING = (
-    _Passes.add_instruction_combine_pass,
-    _Passes.add_loop_rotate_pass,
-    _Passes.add_simplify_cfg_pass,
-    _Passes.add_loop_strength_reduce_pass,
-)
 
 
 def llvm_version() -> str:
@@ -87,18 +70,26 @@ def _support_assembly(piece: Support, target: Target) -> str:
 
 def to_assembly(text: str, target: Target) -> str:
     """For IR from another emitter than ours, which leaves its loops and addresses for LLVM to shape."""
-    return _generated(text, target, (*_CLEANUP, *_LOOP_SHAPING))
+    return _generated(text, target, is_shaped=False)
 
 
-def _generated(text: str, target: Target, steps: Sequence[_Pass] = _CLEANUP) -> str:
+def _generated(text: str, target: Target, is_shaped: bool = True) -> str:
     """The code is already vectorized and scheduled: LLVM only inlines, cleans up and selects instructions."""
     machine = target_machine(target.triple, target.cpu)
     with _our_options(), binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.data_layout = str(machine.target_data)
         module.verify()
         passes = binding.create_new_module_pass_manager()
-        for add in steps:
-            add(passes)
+        passes.add_always_inliner_pass()
+        passes.add_sroa_pass()
+        passes.add_sccp_pass()
+        passes.add_aggressive_dce_pass()
+        passes.add_simplify_cfg_pass()
+        if not is_shaped:
+            passes.add_instruction_combine_pass()
+            passes.add_loop_rotate_pass()
+            passes.add_simplify_cfg_pass()
+            binding.set_option("", "-disable-lsr=false")  # in the code generator: as a pass here, it can abort
         passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=2)))
         return assembly_of(module, target)
 

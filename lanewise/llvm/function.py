@@ -213,7 +213,8 @@ class FunctionEmitter:
     def value(self, expr: ir.Expr) -> str:
         match expr:
             case ir.Var():
-                return self.variables.read(expr, self.values)
+                known = self.values.get(expr, UNSET)
+                return known if isinstance(known, str) else self.variables.phi(known, expr)
             case ir.Const():
                 return constant(expr)
             case ir.Op():

@@ -3,7 +3,7 @@
 import struct
 from functools import cache
 
-from lanewise.ir import Const, Type
+from lanewise.ir import I64, Const, Type
 
 
 @cache
@@ -30,9 +30,12 @@ def suffix(type_: Type) -> str:
 
 
 def constant(const: Const) -> str:
-    type_, element = const.type, element_type(const.type)
+    type_ = const.type
+    if type_ == I64:
+        return str(const.value)
+    element = element_type(type_)
     if isinstance(const.value, tuple):
-        return "<" + ", ".join(f"{element} {value}" for value in const.value) + ">"
+        return "<" + f"{element} " + f", {element} ".join(map(str, const.value)) + ">"
     if type_.is_bool:
         scalar = "true" if const.value else "false"
     elif type_.is_storage:

@@ -28,18 +28,18 @@ class Variables:
         self.body = body
         self._unwritten: list[tuple[Join, ir.Var]] = []
 
-    def read(self, var: ir.Var, values: Values) -> str:
-        known = values.get(var, UNSET)
-        if isinstance(known, str):
-            return known
-        phi = known.phis.get(var)
-        if phi is None:
-            phi = known.phis[var] = self.body.name_in(known.gap)
-            self._unwritten.append((known, var))
-        return phi
+    def phi(self, join: Join, var: ir.Var) -> str:
+        name = join.phis.get(var)
+        if name is None:
+            name = join.phis[var] = self.body.name_in(join.gap)
+            self._unwritten.append((join, var))
+        return name
 
     def write_phis(self) -> None:
         """Once every edge is known. A phi may call for others, which join the list."""
         for join, var in self._unwritten:
-            incoming = ", ".join([f"[{self.read(var, values)}, %{label}]" for label, values in join.edges])
+            sources = [(values[var], label) for label, values in join.edges]
+            incoming = ", ".join(
+                [f"[{at if isinstance(at, str) else self.phi(at, var)}, %{label}]" for at, label in sources]
+            )
             join.gap.lines.append(f"  {join.phis[var]} = phi {value_type(var.type)} {incoming}")

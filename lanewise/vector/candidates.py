@@ -29,7 +29,7 @@ from lanewise.ir import (
 from lanewise.vector import costs
 from lanewise.vector.code import trips, without_views
 from lanewise.vector.jumps import without_jumps
-from lanewise.vector.machine import Machine
+from lanewise.vector.machine import CACHE_LINE, Machine
 from lanewise.vector.memory import LARGEST_SHUFFLED, pattern
 from lanewise.vector.plan import Pattern
 from lanewise.vector.uniformity import Uniformity
@@ -68,12 +68,13 @@ def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Ex
 
     state = [var for reduction in known.reductions for var in reduction.variables]
     estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
-    data = estimate.data_types(body) + [reduction.var.type for reduction in known.reductions] or [F32]
+    values = estimate.value_types(body)
+    data = estimate.data_types(body, values) + [reduction.var.type for reduction in known.reductions] or [F32]
     most = _power_of_two(
         min(known.nearest.distance if known.nearest else _MOST_LANES, count or _MOST_LANES, _MOST_LANES)
     )
     # The narrowest data fills a register, so long as the widest value takes no more than four.
-    most = min(most, 4 * min(map(machine.lanes, data + estimate.value_types(body))))
+    most = min(most, 4 * min(map(machine.lanes, data + values)))
     width = min(max(map(machine.lanes, data)), most)
     step_cost = estimate.of(body, width)
     hottest = estimate.hottest or step_cost
@@ -96,7 +97,7 @@ def jumps_lines(access: Access, var: Var) -> bool:
     """Whether the access moves to another cache line each time `var` steps."""
     step = stride(access, var)
     distance = None if step is None else build.integer_value(step)
-    return distance is None or abs(distance) * access.buffer.dtype.itemsize >= 64
+    return distance is None or abs(distance) * access.buffer.dtype.itemsize >= CACHE_LINE
 
 
 def own_cost(block: Block, var: Var | None) -> float:
@@ -119,11 +120,11 @@ class _Estimate:
         self.regular = True
         self.hottest = 0.0  # the cost of one pass through the costliest innermost loop
 
-    def data_types(self, body: Block) -> list[Type]:
+    def data_types(self, body: Block, values: list[Type]) -> list[Type]:
         """Of the elements that the lanes load and store, and of the floats that they compute."""
         found = [access for stmt in walk.statements(body) for access in accesses(stmt)]
         types = [a.buffer.dtype for a in found if not self.uniformity.is_uniform(*a.indices, a.offset or build.ZERO)]
-        types += [type_ for type_ in self.value_types(body) if type_.is_float]
+        types += [type_ for type_ in values if type_.is_float]
         return [type_ for type_ in types if not type_.is_bool] or types
 
     def value_types(self, body: Block) -> list[Type]:
@@ -183,7 +184,7 @@ class _Estimate:
             pieces = distance * self._registers(access.buffer.dtype, width)
             return 0.75 * width * unit if by_lane else pieces * (unit + (kind != "contiguous") * 0.5 + missing / 2)
         self.regular = False
-        is_far = kind == "strided" and (distance is None or distance * access.buffer.dtype.itemsize >= 64)
+        is_far = kind == "strided" and (distance is None or distance * access.buffer.dtype.itemsize >= CACHE_LINE)
         lines = missing if innermost else costs.CACHE_LINE * is_far
         # As scalar code would, it pays for each lane; moving values in and out of lanes overlaps with that.
         return width * (unit + lines + 0.25)
