@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise.ir import I32, U8, Const, Type
+from lanewise.llvm import avx2
 from lanewise.llvm.body import Body
 from lanewise.llvm.operations import splat
 from lanewise.llvm.syntax import constant, element_type, suffix, value_type, vector_of
@@ -36,10 +37,9 @@ def load(body: Body, place: Place, machine: Machine) -> str:
     if place.offsets is None and place.mask is None:
         value = body.value(f"load {spelled}, ptr {place.pointer}, align {stored.itemsize}")
     elif _is_native(place, machine):
-        name, target = _masked(body, place, "gather" if place.offsets else "load")
-        value = body.call(spelled, name, target, _mask(place), (spelled, "zeroinitializer"))
+        value = _masked_load(body, place, machine)
     elif _goes_in_words(place, machine):
-        value = _load_in_words(body, place)
+        value = _load_in_words(body, place, machine)
     else:
         value = _lane_by_lane(body, place, None)
     return body.value(f"icmp ne {spelled} {value}, zeroinitializer") if place.type.is_bool else value
@@ -90,19 +90,24 @@ def _masked(body: Body, place: Place, action: str) -> tuple[str, tuple[str, str]
     return f"llvm.masked.{action}.{suffix(stored)}.v{lanes}p0", (f"<{lanes} x ptr>", pointers)
 
 
+def _masked_load(body: Body, place: Place, machine: Machine) -> str:
+    if place.offsets is None and place.mask and machine.smallest_masked == I32.itemsize:
+        return avx2.masked_load(body, place.pointer, place.type, place.mask)
+    spelled = value_type(in_memory(place.type))
+    name, target = _masked(body, place, "gather" if place.offsets else "load")
+    return body.call(spelled, name, target, _mask(place), (spelled, "zeroinitializer"))
+
+
 def _goes_in_words(place: Place, machine: Machine) -> bool:
     """Leading lanes of a narrow type go as masked 32-bit words, and the few that may fill no word one by one."""
     is_leading = place.leading is not None and place.offsets is None
     return is_leading and machine.can_mask(I32) and in_memory(place.type).itemsize * place.type.lanes >= 8
 
 
-def _load_in_words(body: Body, place: Place) -> str:
+def _load_in_words(body: Body, place: Place, machine: Machine) -> str:
     stored, words = in_memory(place.type), _whole_words(body, place)
     spelled, element, wide = value_type(stored), element_type(stored), value_type(words.type)
-    name, target = _masked(body, words, "load")
-    value = body.value(
-        f"bitcast {wide} {body.call(wide, name, target, _mask(words), (wide, 'zeroinitializer'))} to {spelled}"
-    )
+    value = body.value(f"bitcast {wide} {_masked_load(body, words, machine)} to {spelled}")
     for lane, pointer in _last_lanes(body, place):
         loaded = splat(body, body.value(f"load {element}, ptr {pointer}, align 1"), stored)
         is_there = _compared(body, "eq", body.value(f"trunc i32 {lane} to {element}"), stored)

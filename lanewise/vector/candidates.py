@@ -174,12 +174,11 @@ class _Estimate:
         unit = costs.STORE if is_store else costs.LOAD
         distance = abs(step.constant) if step and step.constant is not None else None
         missing = costs.CACHE_LINE if innermost and jumps_lines(access, innermost) else 0
-        is_loaded_whole = not is_store and (self.machine.can_mask(access.buffer.dtype) or not (masked or guarded))
-        if distance and 1 < distance <= LARGEST_SHUFFLED and is_loaded_whole:
+        if distance and 1 < distance <= LARGEST_SHUFFLED and not (is_store or masked or guarded):
             self.shuffled[written_as(access)] = None
         if kind == "uniform" and not is_store:
             return unit + missing
-        if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked or is_loaded_whole):
+        if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked):
             by_lane = masked and not self.machine.can_mask(access.buffer.dtype)
             pieces = distance * self._registers(access.buffer.dtype, width)
             return 0.75 * width * unit if by_lane else pieces * (unit + (kind != "contiguous") * 0.5 + missing / 2)

@@ -92,8 +92,8 @@ def ramp(lanes: int, step: int = 1, type_: Type = I64) -> Const:
 
 
 def leading_lanes(count: Expr, lanes: int) -> Expr:
-    """The mask of the first `count` lanes: one at least."""
-    return build.lt(ramp(lanes, 1, I32), splat(build.cast(build.minimum(count, lanes), I32), lanes))
+    """The mask of the first `count` lanes, an i32 from 1 to `lanes`."""
+    return build.lt(ramp(lanes, 1, I32), splat(count, lanes))
 
 
 def leading_count(mask: Op) -> Expr | None:

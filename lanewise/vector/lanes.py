@@ -6,6 +6,7 @@ from dataclasses import replace
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.reductions import Reduction
 from lanewise.ir import (
+    I32,
     Address,
     Assign,
     Buffer,
@@ -28,7 +29,7 @@ from lanewise.vector.loads import with_shared_loads
 from lanewise.vector.machine import CACHE_LINE, Machine
 from lanewise.vector.partials import LanePartials
 from lanewise.vector.plan import Lanes, Streaming
-from lanewise.vector.widen import widen
+from lanewise.vector.widen import Tail, widen
 
 _SHORTEST_STREAMED = 512
 _MOST_COMPARED = 16
@@ -104,10 +105,12 @@ class VectorLoop:
     def _pass(self, count: int, left: Expr | None, streamed: Mapping[Buffer, Expr]) -> None:
         """Once through the body; under a mask, if only `left` iterations may be left."""
         code, var = self.code, self.loop.var
-        mask = left and code.let("mask", leading_lanes(left, count))
+        active = left and code.let("active", build.cast(build.minimum(left, count), I32))
+        tail = Tail(code.let("mask", leading_lanes(active, count)), active, self.machine) if active else None
+        mask = tail.mask if tail else None
         steps, small = {var: self.loop.step}, [var] if self.small else []
         for stmt in code.capture(
-            lambda: widen(code, self.body, count, steps, self.partials.state, mask, self.aliases, small, self.machine)
+            lambda: widen(code, self.body, count, steps, self.partials.state, mask, self.aliases, small, tail)
         ):
             if isinstance(stmt, Store) and stmt.buffer in streamed:
                 stmt = replace(stmt, value=code.let("value", stmt.value))

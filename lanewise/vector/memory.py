@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lanewise.analysis.access import Access, address
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.ir import Expr, Load, Store, build
+from lanewise.ir import I32, Const, Expr, Load, Store, build
 from lanewise.vector.code import Code, insert, ramp, shuffle, splat
 from lanewise.vector.plan import Pattern
 
@@ -34,18 +34,20 @@ def _spread(access: Access, stride: Polynomial, lanes: int) -> Expr:
     return build.add(splat(access.offset or build.ZERO, lanes), steps)
 
 
-def strided_load(code: Code, load: Load, stride: Polynomial, lanes: int, mask: Expr | None, can_mask: bool) -> Expr:
+def strided_load(
+    code: Code, load: Load, stride: Polynomial, lanes: int, mask: Expr | None, leading: Expr | None
+) -> Expr:
     """`load` is the first lane's. Nothing is read outside the span from the first active lane to the last.
 
-    Unless the machine `can_mask` its type, each masked piece would go lane by lane, so one gather is made instead.
+    Under a mask, whole vectors are shuffled only if the number of its `leading` lanes is given.
     """
     step, type_ = stride.constant, load.type.widened(lanes)
     if step == 1:
         return replace(load, type=type_, mask=mask)
     if step == -1:
         return _reversed(replace(load, type=type_, offset=_offset(load, 1 - lanes), mask=mask and _reversed(mask)))
-    if step and abs(step) <= LARGEST_SHUFFLED and (mask is None or can_mask):
-        return _shuffled_load(code, replace(load, type=type_), step, mask)
+    if step and abs(step) <= LARGEST_SHUFFLED and (mask is None or leading):
+        return _shuffled_load(code, replace(load, type=type_), step, leading)
     if mask is not None:
         return replace(load, type=type_, offset=_spread(load, stride, lanes), mask=mask)
     if step == 0:
@@ -58,17 +60,17 @@ def strided_load(code: Code, load: Load, stride: Polynomial, lanes: int, mask: E
     return result
 
 
-def _shuffled_load(code: Code, load: Load, step: int, mask: Expr | None) -> Expr:
+def _shuffled_load(code: Code, load: Load, step: int, leading: Expr | None) -> Expr:
     lanes = load.type.lanes
     wanted = [lane * step for lane in range(lanes)]
     low, end = min(wanted), max(wanted) + 1
     # The last piece is moved back to end at the last element, so that nothing past it is read.
     starts = [min(start, end - lanes) for start in range(low, end, lanes)]
-    owners = {at: lane for lane, at in enumerate(wanted)}
+    reach = leading and splat(code.let("reach", build.mul(build.sub(leading, 1), abs(step))), lanes)
 
     def piece(start: int) -> Expr:
-        kept = mask and shuffle(mask, [owners.get(at, lanes) for at in range(start, start + lanes)])
-        return replace(load, offset=_offset(load, start), mask=kept)
+        distances = Const(tuple(abs(at) for at in range(start, start + lanes)), I32.widened(lanes))
+        return replace(load, offset=_offset(load, start), mask=reach and build.le(distances, reach))
 
     result = code.let("piece", piece(starts[0]))
     places = [at - low if at - low < lanes else 0 for at in wanted]

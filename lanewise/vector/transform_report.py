@@ -50,7 +50,7 @@ def transform_decisions(
             shape["guard"] = printer.expression(build.negation(tiles.thin))
         reason = f"The nest is a matrix product: packed, and summed in register tiles of {tiles.rows} x {tiles.columns}"
         yield seen_in(tiles.contraction.columns.var, applied(var, "tile", "contraction", reason, **shape))
-    for var, factor in plan.jams.items():
+    for var, factor in ((var, factor) for var, factor in plan.jams.items() if var in loops):
         inner = next(
             s.var
             for s in walk.statements(program.facts.memory(var).loop.body)

@@ -58,6 +58,15 @@ class Active:
     maybe_none: bool = False
 
 
+@dataclass(frozen=True)
+class Tail:
+    """The mask of a loop's last iterations, and how many lanes it has, as an i32."""
+
+    mask: Expr
+    count: Expr
+    machine: Machine
+
+
 def wide(var: Var, lanes: int) -> Var:
     """The variable that holds all lanes of `var`."""
     return Var(f"{var.name}.x{lanes}", var.type.widened(lanes))
@@ -72,7 +81,7 @@ def widen(
     mask: Expr | None = None,
     aliases: Iterable[frozenset[Buffer]] = (),
     small: Iterable[Var] = (),
-    machine: Machine | None = None,
+    tail: Tail | None = None,
 ) -> None:
     """Emits `block`, which has no jumps and defines no buffer, for the lanes of `mask`, of which there is one at least.
 
@@ -81,7 +90,7 @@ def widen(
     """
     state = list(state)
     uniformity = Uniformity(block, steps, state, state, masked=mask is not None)
-    _Widener(code, lanes, uniformity, set(aliases), set(small), machine).block(block, Active(mask, uniformity.kept))
+    _Widener(code, lanes, uniformity, set(aliases), set(small), tail).block(block, Active(mask, uniformity.kept))
 
 
 @lru_cache(maxsize=512)
@@ -137,10 +146,10 @@ class _Widener:
         uniformity: Uniformity,
         aliases: set[frozenset[Buffer]],
         small: set[Var],
-        machine: Machine | None = None,
+        tail: Tail | None = None,
     ) -> None:
         self.code, self.lanes, self.uniformity, self.aliases, self.small = code, lanes, uniformity, aliases, small
-        self.machine = machine
+        self.tail = tail
         self.group: StoreGroup | None = None
 
     def block(self, block: Block, active: Active) -> None:
@@ -337,8 +346,9 @@ class _Widener:
         stride = self.uniformity.stride(load)
         if stride is None:
             return replace(self._gathered(load, active), type=load.type.widened(self.lanes))
-        can_mask = self.machine is not None and self.machine.can_mask(load.type)
-        return strided_load(self.code, self._first_lane(load, active), stride, self.lanes, active.mask, can_mask)
+        tail = self.tail
+        leading = tail.count if tail and active.mask == tail.mask and tail.machine.can_mask(load.type) else None
+        return strided_load(self.code, self._first_lane(load, active), stride, self.lanes, active.mask, leading)
 
     def _store(self, store: Store, active: Active) -> None:
         stride, value = self.uniformity.stride(store), self.vector(store.value, active)

@@ -87,13 +87,10 @@ def test_nothing_is_said_to_be_hoisted_or_shuffled_that_is_not(body):
     assert not {"i:hoist", "i:shuffle"} & decisions_of(f"for i in range(N): {body}").keys()
 
 
-def test_a_masked_load_is_shuffled_only_where_the_cpu_has_masks():
-    source = source_of("for i in range(N):;   if x[i] > 0: x[i] = exp(y[2 * i])")
-    found = [by_id(lanewise.compile(source, target=cpu, emit=["asm"], cache=False)) for cpu in (AVX2, "cpu:x86-64-v2")]
-    assert [(each["i:vectorize"].code, "i:shuffle" in each) for each in found] == [
-        ("strided", True),
-        ("strided", False),
-    ]
+@pytest.mark.parametrize("body", ["if x[i] > 0: x[i] = exp(y[2 * i])", "x[i] = exp(y[2 * i]) if x[i] > 0 else 0"])
+def test_a_load_under_a_condition_is_not_shuffled(body):
+    found = decisions_of(f"for i in range(N):;   {body}")
+    assert found["i:vectorize"].code == "strided" and "i:shuffle" not in found
 
 
 def test_register_tiles_name_the_sizes_that_they_are_used_at():

@@ -62,3 +62,19 @@ def test_a_load_is_shared_only_while_it_holds(lines):
 def test_wide_sums_of_narrow_elements(dtype, total, term):
     head = f"def kernel(x: {dtype}[N], y: {dtype}[N], out: {total}[1]):\n    for i in range(N):\n"
     agree(f"{head}        out[0] += {term.format(total)}\n", sizes=EVERY_LENGTH[-8:], values=("wide", "edges"))
+
+
+@pytest.mark.parametrize("length", [1, 3, 65, 70])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "u64(i) if y[i] == f32(i) else x[i, 0]",
+        "x[i, 0] + x[N - 1 - i, 3]",
+        "w[i] if y[i] > 5 else 0",
+        "x[i, 0] + y[i]",
+        "w[i + 64] if i + 64 - N < 0 else 1",
+    ],
+)
+def test_a_tail_of_known_length_reads_nothing_past_the_end(length, value):
+    source = f"def kernel(y: u64[N], x: u64[N, 4], w: u64[N]):\n    for i in range(N):\n        y[i] = {value}\n"
+    agree(source, options={"bind": {"N": length}}, sizes=[{}] * 2, values="wide")
