@@ -1,11 +1,15 @@
 """Masked loads for AVX2, by its own intrinsics.
 
-LLVM's generic one is unsafe here: if a mask such as `x < 0` turns out constant late, LLVM 22 may load the whole vector.
+LLVM 22's generic one is unsafe here. Only the sign of a mask's lanes counts, so LLVM lets the other bits be anything;
+but if such a mask then turns out constant, it takes any bit for a set lane, and may load the whole vector.
 """
 
-from lanewise.ir import I32, Const, Type
+import re
+
+from lanewise.ir import I32, TYPES, Const, Type
 from lanewise.llvm.body import Body
 from lanewise.llvm.syntax import constant, element_type, value_type
+from lanewise.vector.machine import Machine
 
 _INTRINSICS = {
     "float": "avx.maskload.ps",
@@ -13,6 +17,28 @@ _INTRINSICS = {
     "i32": "avx2.maskload.d",
     "i64": "avx2.maskload.q",
 }
+
+
+_GENERIC = r"@llvm\.masked\.load\.v(\d\d+|[2-9])([if](?:32|64))\.p0"
+
+
+def is_needed(machine: Machine) -> bool:
+    return machine.smallest_masked == I32.itemsize
+
+
+def without_generic_loads(module: str) -> str:
+    """Puts functions to be inlined in their place, in a module as LLVM prints it."""
+
+    def defined(declaration: re.Match[str]) -> str:
+        type_, body = TYPES[declaration[2]].widened(int(declaration[1])), Body({}, {}, "")
+        spelled, mask = value_type(type_), f"<{type_.lanes} x i1> %mask"
+        loaded = masked_load(body, "%pointer", type_, "%mask")
+        body.do(f"ret {spelled} {body.value(f'select {mask}, {spelled} {loaded}, {spelled} %others')}")
+        heading = f"@lw.masked_load.{declaration[1]}{declaration[2]}(ptr %pointer, {mask}, {spelled} %others)"
+        return f"define internal {spelled} {heading} alwaysinline {{\n{body.text()}\n}}"
+
+    module = re.sub(rf"^declare .*{_GENERIC}.*", defined, module, flags=re.MULTILINE)
+    return re.sub(_GENERIC, r"@lw.masked_load.\1\2", module)
 
 
 def masked_load(body: Body, pointer: str, type_: Type, mask: str) -> str:

@@ -12,6 +12,7 @@ from threading import Lock
 
 from llvmlite import binding
 
+from lanewise.llvm import avx2
 from lanewise.llvm.binutils import run_tool
 from lanewise.llvm.module import Module
 from lanewise.llvm.support import Support, support_attributes
@@ -70,13 +71,26 @@ def _support_assembly(piece: Support, target: Target) -> str:
 
 def to_assembly(text: str, target: Target) -> str:
     """For IR from another emitter than ours, which leaves its loops and addresses for LLVM to shape."""
-    return _generated(text, target, is_shaped=False)
+    with _our_options():
+        binding.set_option("", "-disable-lsr=false")  # in the code generator: as a pass of its own, it can abort
+        with _cleaned(text, target, shapes_loops=True) as module:
+            if not avx2.is_needed(target.machine):
+                return assembly_of(module, target)
+            text = avx2.without_generic_loads(str(module))  # only now, or instcombine would bring them back
+        with _cleaned(text, target) as module:
+            return assembly_of(module, target)
 
 
-def _generated(text: str, target: Target, is_shaped: bool = True) -> str:
-    """The code is already vectorized and scheduled: LLVM only inlines, cleans up and selects instructions."""
+def _generated(text: str, target: Target) -> str:
+    with _our_options(), _cleaned(text, target) as module:
+        return assembly_of(module, target)
+
+
+@contextmanager
+def _cleaned(text: str, target: Target, shapes_loops: bool = False) -> Iterator[binding.ModuleRef]:
+    """The code is already vectorized and scheduled: LLVM only inlines and cleans up."""
     machine = target_machine(target.triple, target.cpu)
-    with _our_options(), binding.create_context() as context, binding.parse_assembly(text, context) as module:
+    with binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.data_layout = str(machine.target_data)
         module.verify()
         passes = binding.create_new_module_pass_manager()
@@ -85,13 +99,12 @@ def _generated(text: str, target: Target, is_shaped: bool = True) -> str:
         passes.add_sccp_pass()
         passes.add_aggressive_dce_pass()
         passes.add_simplify_cfg_pass()
-        if not is_shaped:
+        if shapes_loops:
             passes.add_instruction_combine_pass()
             passes.add_loop_rotate_pass()
             passes.add_simplify_cfg_pass()
-            binding.set_option("", "-disable-lsr=false")  # in the code generator: as a pass here, it can abort
         passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=2)))
-        return assembly_of(module, target)
+        yield module
 
 
 def assembly_of(module: binding.ModuleRef, target: Target) -> str:

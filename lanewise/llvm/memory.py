@@ -91,7 +91,7 @@ def _masked(body: Body, place: Place, action: str) -> tuple[str, tuple[str, str]
 
 
 def _masked_load(body: Body, place: Place, machine: Machine) -> str:
-    if place.offsets is None and place.mask and machine.smallest_masked == I32.itemsize:
+    if place.offsets is None and place.mask and avx2.is_needed(machine):
         return avx2.masked_load(body, place.pointer, place.type, place.mask)
     spelled = value_type(in_memory(place.type))
     name, target = _masked(body, place, "gather" if place.offsets else "load")

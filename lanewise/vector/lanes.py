@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from lanewise.analysis.access import guarded_loads
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.reductions import Reduction
 from lanewise.ir import (
     I32,
     Address,
     Assign,
+    Block,
     Buffer,
     Effect,
     Expr,
@@ -52,9 +54,8 @@ class VectorLoop:
         self.loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
         body = hoist_invariants(code, loop.var, without_jumps(loop.body), loop.loc)
         self.partials = LanePartials(code, loop, body, reductions, lanes.packed)
-        self.body = with_shared_loads(
-            code, without_dead_assignments(self.partials.body, frozenset(self.partials.state)), aliases
-        )
+        self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
+        self.shared = with_shared_loads(code, self.body, aliases)
 
     def emit(self) -> None:
         if self.lanes.streaming:
@@ -94,6 +95,11 @@ class VectorLoop:
         loaded = {part.buffer.root for part in walk.expressions(self.body) if isinstance(part, Load)}
         if not stored or self.partials.state or not stored.isdisjoint(loaded):
             return None
+        # Lanes that go one by one would only be more.
+        goes_whole = self.lanes.shuffled and all(self.machine.can_mask(buffer.dtype) for buffer in loaded | stored)
+        patterns = self.lanes.patterns.values()
+        if "gathered" in patterns or ("strided" in patterns and not goes_whole):
+            return None
         at_risk = [(a, b) for a in stored for b in loaded if frozenset((a, b)) in self.aliases]
         if len(at_risk) > _MOST_COMPARED:
             return None
@@ -109,8 +115,10 @@ class VectorLoop:
         tail = Tail(code.let("mask", leading_lanes(active, count)), active, self.machine) if active else None
         mask = tail.mask if tail else None
         steps, small = {var: self.loop.step}, [var] if self.small else []
+        # A load without a mask is as cheap to repeat as its value is to keep.
+        body = self.shared if tail or _has_branches(self.body) else self.body
         for stmt in code.capture(
-            lambda: widen(code, self.body, count, steps, self.partials.state, mask, self.aliases, small, tail)
+            lambda: widen(code, body, count, steps, self.partials.state, mask, self.aliases, small, tail)
         ):
             if isinstance(stmt, Store) and stmt.buffer in streamed:
                 stmt = replace(stmt, value=code.let("value", stmt.value))
@@ -154,3 +162,7 @@ def _is_only_tail(store: Store, mask: Expr | None) -> bool:
     if isinstance(own, Shuffle) and max(own.picks) < own.first.type.lanes:
         own = own.first
     return own == mask and (store.offset or build.ZERO).type.lanes == 1
+
+
+def _has_branches(body: Block) -> bool:
+    return any(isinstance(stmt, If) or guarded_loads(*walk.operands(stmt)) for stmt in walk.statements(body))

@@ -64,7 +64,8 @@ def test_wide_sums_of_narrow_elements(dtype, total, term):
     agree(f"{head}        out[0] += {term.format(total)}\n", sizes=EVERY_LENGTH[-8:], values=("wide", "edges"))
 
 
-@pytest.mark.parametrize("length", [1, 3, 65, 70])
+@pytest.mark.parametrize("target", ["cpu", "mlir"])
+@pytest.mark.parametrize("length", [3, 17, 65])
 @pytest.mark.parametrize(
     "value",
     [
@@ -75,6 +76,12 @@ def test_wide_sums_of_narrow_elements(dtype, total, term):
         "w[i + 64] if i + 64 - N < 0 else 1",
     ],
 )
-def test_a_tail_of_known_length_reads_nothing_past_the_end(length, value):
+def test_a_tail_of_known_length_reads_nothing_past_the_end(target, length, value):
     source = f"def kernel(y: u64[N], x: u64[N, 4], w: u64[N]):\n    for i in range(N):\n        y[i] = {value}\n"
-    agree(source, options={"bind": {"N": length}}, sizes=[{}] * 2, values="wide")
+    agree(source, target, options={"bind": {"N": length}}, sizes=[{}] * 2, values="wide")
+
+
+@pytest.mark.parametrize("target", ["cpu", "mlir"])
+def test_a_condition_in_a_tail_of_known_length(target):
+    head = "def kernel(x: f32[17].strides(3), y: f32[17], b: u8[17], c: u8[21, 3]):\n    for i in range(17):\n"
+    agree(head + "        if not isnan(x[i]):\n            y[i] += x[i]\n            c[i + 3, 1] = b[i]\n", target)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lanewise import ir
 from lanewise.analysis.liveness import Liveness
 from lanewise.ir import build, walk
+from lanewise.vector.code import any_lane
 from lanewise_mlir.backend import teams
-from lanewise_mlir.backend.memory import Memory
+from lanewise_mlir.backend.memory import Memory, is_gather
 from lanewise_mlir.backend.memrefs import MemRef, MemRefType
 from lanewise_mlir.backend.operations import operation, selected
 from lanewise_mlir.backend.structure import IS_GOING, TEAM_STATUS, Structured, may_trap
@@ -180,7 +182,7 @@ class FunctionEmitter:
             case ir.Op():
                 return operation(self.body, expr, [self.value(arg) for arg in expr.args], self.module.target)
             case ir.Load():
-                return self.memory.load(expr)
+                return self._load(expr)
             case ir.Select():
                 return self._select(expr)
             case ir.Call(callee, args):
@@ -198,6 +200,17 @@ class FunctionEmitter:
             case ir.Intrinsic() if expr == TEAM_STATUS:
                 return self.values[expr]
         raise NotImplementedError(expr)
+
+    def _load(self, load: ir.Load) -> str:
+        """Where the CPU has no masks for a type, LLVM branches on each lane, so whole vectors go without."""
+        if not load.mask or self.module.target.machine.can_mask(load.type) or is_gather(load):
+            return self.memory.load(load)
+        is_partial = self.value(any_lane(build.negation(load.mask)))
+        result = self.body.value(f"scf.if {is_partial} -> {value_type(load.type)} {{")
+        for side, closing in ((load, "} else {"), (replace(load, mask=None), "}")):
+            with self.region(closing):
+                self.body.do(f"scf.yield {self.memory.load(side)} : {value_type(load.type)}")
+        return result
 
     def _select(self, select: ir.Select) -> str:
         lanes, sides = select.condition.type.lanes, (select.then, select.otherwise)

@@ -60,14 +60,14 @@ class Memory:
         place, types = self._place(load, type_.lanes)
         if type_.lanes == 1:
             value = body.value(f"memref.load {place} : {types}")
-        elif not load.mask and not _is_gather(load):
+        elif not load.mask and not is_gather(load):
             value = body.value(f"vector.load {place} : {types}, {stored}")
         else:
             zeros = self._as_stored(body.constant(build.const(0, type_)), type_)
             operands = (
                 f"{place}, {self._mask(load, type_)}, {zeros} : {types}, {vector_of('i1', type_.lanes)}, {stored}"
             )
-            value = body.value(f"vector.{'gather' if _is_gather(load) else 'maskedload'} {operands} into {stored}")
+            value = body.value(f"vector.{'gather' if is_gather(load) else 'maskedload'} {operands} into {stored}")
         if type_.is_bool:
             return body.value(
                 f"arith.cmpi ne, {value}, {body.constant(build.const(0, ir.U8.widened(type_.lanes)))} : {stored}"
@@ -82,13 +82,13 @@ class Memory:
         place, types = self._place(store, type_.lanes)
         if type_.lanes == 1:
             body.do(f"memref.store {value}, {place} : {types}")
-        elif not store.mask and not _is_gather(store):
+        elif not store.mask and not is_gather(store):
             alignment = min(type_.itemsize * type_.lanes, 64)
             hints = f" {{alignment = {alignment} : i64, nontemporal = true}}" if store.streaming else ""
             body.do(f"vector.store {value}, {place}{hints} : {types}, {stored}")
         else:
             operands = f"{place}, {self._mask(store, type_)}, {value} : {types}, {vector_of('i1', type_.lanes)}"
-            body.do(f"vector.{'scatter' if _is_gather(store) else 'maskedstore'} {operands}, {stored}")
+            body.do(f"vector.{'scatter' if is_gather(store) else 'maskedstore'} {operands}, {stored}")
 
     def _as_stored(self, value: str, type_: ir.Type) -> str:
         if not (type_.is_bool or type_.is_storage):
@@ -110,13 +110,13 @@ class Memory:
         if memref and offset == build.ZERO and (lanes == 1 or _runs_along_rows(access, memref.type, lanes)):
             return f"{memref.name}[{', '.join(map(self.evaluate, access.indices))}]", str(memref.type)
         flat, first = self._flat(access.buffer.root), build.flat_index(access.buffer, access.indices)
-        if _is_gather(access):
+        if is_gather(access):
             place = f"{flat.name}[{self.evaluate(first)}] [{self.evaluate(offset)}]"
             return place, f"{flat.type}, {sized_type(offset.type)}"
         return f"{flat.name}[{self.evaluate(build.add(first, offset))}]", str(flat.type)
 
 
-def _is_gather(access: ir.Load | ir.Store) -> bool:
+def is_gather(access: ir.Load | ir.Store) -> bool:
     return access.offset is not None and access.offset.type.lanes > 1
 
 
