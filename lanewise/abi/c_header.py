@@ -1,6 +1,7 @@
 """The `header` artifact, for C and C++."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from lanewise.abi.names import Names
 from lanewise.abi.parameters import Parameter, signature
@@ -67,6 +68,7 @@ def c_parameters(parameters: Sequence[Parameter], names: Names) -> list[tuple[st
     return [(_c_type(parameter), names.fresh(parameter.name)) for parameter in parameters]
 
 
+@cache
 def status_macros() -> str:
     """Names the statuses. Each has its own guard, so that headers of different releases go together."""
     return "".join(

@@ -34,6 +34,8 @@ from lanewise.ir.nodes import (
 
 def operands(node: Expr | Stmt) -> tuple[Expr, ...]:
     """The expressions directly in a node, in the order of evaluation. A buffer's layout is not among them."""
+    if type(node) is Assign:
+        return (node.value,)
     of = _OPERANDS.get(type(node))
     return of(node) if of else ()
 
@@ -48,11 +50,10 @@ _OPERANDS: dict[type, Callable[..., tuple[Expr, ...]]] = {
     **dict.fromkeys((Op, Call, Intrinsic, Effect), attrgetter("args")),
     Load: _address_operands,
     Store: lambda node: (node.value, *_address_operands(node)),
-    Select: lambda node: (node.condition, node.then, node.otherwise),
-    Shuffle: lambda node: (node.first, node.second),
-    Assign: lambda node: (node.value,),
+    Select: attrgetter("condition", "then", "otherwise"),
+    Shuffle: attrgetter("first", "second"),
     Unpack: lambda node: (node.call,),
-    For: lambda node: (node.start, node.stop),
+    For: attrgetter("start", "stop"),
     While: lambda node: (node.condition,),
     If: lambda node: (node.condition,),
     Check: lambda node: (node.condition,),
@@ -114,7 +115,7 @@ _COMPOUND = frozenset({If, For, While, Parallel, Region})
 def blocks(stmt: Stmt) -> tuple[Block, ...]:
     if isinstance(stmt, If):
         return stmt.then, stmt.otherwise
-    return (stmt.body,) if isinstance(stmt, (For, While, Parallel, Region)) else ()
+    return (stmt.body,) if isinstance(stmt, (For, Region, While, Parallel)) else ()
 
 
 def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
@@ -131,8 +132,8 @@ def statements(block: Iterable[Stmt]) -> Iterator[Stmt]:
     while pending:
         yield (stmt := pending.pop())
         if type(stmt) in _COMPOUND:
-            for inner in reversed(blocks(stmt)):
-                pending += reversed(inner)
+            for inner in blocks(stmt)[::-1]:
+                pending += inner[::-1]
 
 
 def subexpressions(*roots: Expr) -> list[Expr]:
@@ -212,6 +213,8 @@ def variables(*roots: Expr) -> set[Var]:
     for expr in pending:
         if type(expr) is Var:
             found.add(expr)
+        elif type(expr) is Op:
+            pending += expr.args
         elif of := _OPERANDS.get(type(expr)):
             pending += of(expr)
             if type(expr) is Load:
@@ -221,6 +224,8 @@ def variables(*roots: Expr) -> set[Var]:
 
 def reads(stmt: Stmt) -> set[Var]:
     """The variables that a statement itself reads, not those of its blocks."""
+    if type(stmt) is Assign:
+        return variables(stmt.value)
     if isinstance(stmt, Define):
         return variables(*layout(stmt.buffer))
     address = (stmt.buffer.offset, *stmt.buffer.strides) if isinstance(stmt, Store) else ()

@@ -31,6 +31,7 @@ _ROUTINES = {
     Opcode.SHL: "shift_left",
     Opcode.SHR: "shift_right",
 }
+_EXPANDED = frozenset({*_ROUTINES, Opcode.RSQRT, Opcode.CAST})
 
 
 def expand(block: ir.Block, features: Features) -> ir.Block:
@@ -75,7 +76,14 @@ class _Expansion:
         self.helpers: dict[ir.Function, ir.Function] = {}
 
     def block(self, block: ir.Block) -> ir.Block:
-        return walk.rewrite_block(block, self.expression)
+        return tuple([walk.map_blocks(self._statement(stmt), self.block) for stmt in block])
+
+    def _statement(self, stmt: ir.Stmt) -> ir.Stmt:
+        """Most have nothing to expand, and looking is much quicker than rewriting."""
+        for part in walk.subexpressions(*walk.operands(stmt)):
+            if (type(part) is ir.Call or (type(part) is ir.Op and part.code in _EXPANDED)) and part.type.lanes == 1:
+                return walk.map_expressions(stmt, lambda expr: walk.rewrite(expr, self.expression))
+        return stmt
 
     def function(self, function: ir.Function) -> ir.Function:
         if self.library:

@@ -192,8 +192,9 @@ class _Reporter:
         return var in self.vectorized and self.vectorized[var].outcome == "applied"
 
     def struct_returns(self, lowered: Kernel) -> Iterator[Decision]:
+        calls = _tuple_calls(self.program.source)
         widened: dict[str, tuple[Function, int]] = {}
-        for region in walk.statements(lowered.body):
+        for region in walk.statements(lowered.body if calls else ()):
             if isinstance(region, Region) and not any(
                 isinstance(stmt, Region) for stmt in walk.statements(region.body)
             ):
@@ -201,7 +202,7 @@ class _Reporter:
                     known = widened.get(twin.name)
                     if twin.results[0].lanes > 1 and (not known or twin.results[0].lanes < known[0].results[0].lanes):
                         widened[twin.name] = twin, region.tag
-        for name, call in _tuple_calls(self.program.source).items():
+        for name, call in calls.items():
             id_, line = f"{self.name}/{name}:struct-return", call.loc.line
             if name not in widened:
                 reason = f"No vectorized loop calls `{name}` with arguments that differ between lanes"

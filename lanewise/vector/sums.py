@@ -105,7 +105,7 @@ def with_accurate_helpers(block: Block) -> Block:
                 yield from opened(total, twin)
             yield from (*loop, *(closed(total, twin) for total, twin in twins.items()))
 
-    return walk.rewrite_block(block, call)
+    return walk.rewrite_block(block, call) if walk.callees(block) else block
 
 
 def reductions_of(loop: For | While, liveness: Liveness) -> list[Reduction]:

@@ -32,8 +32,10 @@ class Uniformity:
             self._block(block, self.kept)
 
     def is_uniform(self, *exprs: Expr) -> bool:
-        found = {part for part in walk.subexpressions(*exprs) if isinstance(part, Var)}
-        return found.isdisjoint(self.varying) and self.steps.keys().isdisjoint(found)
+        for part in walk.subexpressions(*exprs):
+            if type(part) is Var and (part in self.varying or part in self.steps):
+                return False
+        return True
 
     def slope(self, expr: Expr) -> Polynomial | None:
         """The difference between neighbouring lanes of an integer, if they all have the same."""
