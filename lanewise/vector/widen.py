@@ -112,6 +112,23 @@ def _vector_twin(function: Function, lanes: int, varying: tuple[bool, ...], mask
 
 
 @lru_cache(maxsize=512)
+def _lane_by_lane(function: Function, lanes: int, varying: tuple[bool, ...], masked: bool) -> Function:
+    """The twin of a cold function: a loop that calls it. That is cold too, and so stays out of the kernel's code."""
+    code, mask = Code(), Var("mask.lanes", BOOL.widened(lanes)) if masked else None
+    params = [wide(param, lanes) if is_wide else param for param, is_wide in zip(function.params, varying, strict=True)]
+    results = tuple(code.variable("result", build.const(0, type_.widened(lanes))) for type_ in function.results)
+    with code.loop("lane", build.ZERO, build.const(lanes)) as lane:
+        values = tuple(code.fresh("value", type_) for type_ in function.results)
+        call = Call(function, tuple(extract(param, lane) if param.type.lanes > 1 else param for param in params))
+        inserts = (Assign(result, insert(result, lane, value)) for result, value in zip(results, values, strict=True))
+        code.emit(If(extract(mask, lane) if mask else build.TRUE, (Unpack(values, call), *inserts)))
+    params += [mask] if mask else []
+    name = "_".join([function.name, *(str(param.type) for param in params)])
+    types = tuple(result.type for result in results)
+    return replace(function, name=name, params=tuple(params), results=types, body=(*code.statements, Return(results)))
+
+
+@lru_cache(maxsize=512)
 def _needs_mask(function: Function) -> bool:
     """Whether the values in idle lanes could keep it in a loop, or send it down a slow path."""
     is_slow = any(_is_slow(stmt) for stmt in walk.statements(function.body))
@@ -304,10 +321,8 @@ class _Widener:
         args = [self._value(arg, active) for arg in call.args]
         varying = tuple(arg.type.lanes > 1 for arg in args)
         callee, mask = call.callee, active.mask if _needs_mask(call.callee) else None
-        if any(varying) and callee.cold:
-            return self._lane_by_lane(callee, args, mask)
         if any(varying):
-            callee = _vector_twin(callee, self.lanes, varying, mask is not None)
+            callee = (_lane_by_lane if callee.cold else _vector_twin)(callee, self.lanes, varying, mask is not None)
             args += [mask] if mask else []
         invocation = Call(callee, tuple(args), call.loc)
         if len(callee.results) == 1:
@@ -315,18 +330,6 @@ class _Widener:
         results = tuple(self.code.fresh("result", type_) for type_ in callee.results)
         unpack = Unpack(results, invocation)
         self.code.emit(If(any_lane(mask), (unpack,)) if mask and active.maybe_none and not any(varying) else unpack)
-        return list(results)
-
-    def _lane_by_lane(self, callee: Function, args: list[Expr], mask: Expr | None) -> list[Expr]:
-        args = [self.code.let("argument", arg) for arg in args]
-        results = [self.code.variable("result", build.const(0, type_.widened(self.lanes))) for type_ in callee.results]
-        with self.code.loop("lane", build.ZERO, build.const(self.lanes)) as lane:
-            values = tuple(self.code.fresh("value", type_) for type_ in callee.results)
-            call = Call(callee, tuple(extract(arg, lane) if arg.type.lanes > 1 else arg for arg in args))
-            inserts = (
-                Assign(result, insert(result, lane, value)) for result, value in zip(results, values, strict=True)
-            )
-            self.code.emit(If(extract(mask, lane) if mask else build.TRUE, (Unpack(values, call), *inserts)))
         return list(results)
 
     def _first_lane(self, access: AnyAccess, active: Active) -> AnyAccess:

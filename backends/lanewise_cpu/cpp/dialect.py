@@ -76,9 +76,11 @@ class CppPrinter(VectorPrinter):
         return self._locals.get(thing) or super().name(thing)
 
     def function_prefix(self, function: ir.Function) -> str:
+        if any(type_.lanes > 1 for type_ in function.results):
+            return "LW_INLINE"
         if function.cold:
             return "__attribute__((noinline, cold)) static" if self.has_extensions else "static"
-        return "LW_INLINE" if any(type_.lanes > 1 for type_ in function.results) else "inline"
+        return "inline"
 
     def statement(self, stmt: ir.Stmt) -> None:
         if isinstance(stmt, ir.If) and stmt.rare and self.has_extensions:
