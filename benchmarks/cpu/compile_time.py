@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
@@ -38,14 +39,17 @@ def _lanewise(source: str) -> Callable[[], object]:
 
 
 def against_gcc(kernels: Sequence[str], rounds: int) -> None:
-    print(table_head(["Compile (ms)", "Lanewise", "gcc", "Ratio"]))
-    times = []
     with tempfile.TemporaryDirectory() as folder:
-        for name in kernels:
-            gcc = partial(with_gcc.build, with_gcc.command(name, CASES[name].sizes), with_gcc.SOURCE, Path(folder, "k"))
-            times.append(_milliseconds([_lanewise(source_of(name)), gcc], rounds))
-            _print(name, *times[-1])
-    _print("Median", *map(median, zip(*times, strict=True)))
+        gcc = partial(with_gcc.build, source=with_gcc.SOURCE, library=Path(folder, "k"))
+        pairs = [
+            (_lanewise(source_of(name)), partial(gcc, with_gcc.command(name, CASES[name].sizes))) for name in kernels
+        ]
+        times = _milliseconds(list(chain(*pairs)), rounds)
+    print(table_head(["Compile (ms)", "Lanewise", "gcc", "Ratio"]))
+    ours, theirs = times[::2], times[1::2]
+    for row in zip(kernels, ours, theirs, strict=True):
+        _print(*row)
+    _print("Median", median(ours), median(theirs))
 
 
 def growth(rounds: int) -> None:

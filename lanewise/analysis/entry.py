@@ -73,11 +73,7 @@ def in_place_pairs(kernel: Kernel, outputs: frozenset[Buffer], facts: Facts) -> 
     }
     for loop in walk.statements(kernel.body):
         if isinstance(loop, For) and pairs:
-            memory = facts.memory(loop.var)
-            for a, b in combinations(memory.by_root, 2):
-                at_risk = frozenset((a, b)) in pairs and not memory.written.isdisjoint((a, b))
-                if at_risk and memory.partitions(a).isdisjoint(memory.partitions(b)):
-                    pairs.remove(frozenset((a, b)))
+            pairs -= set(facts.memory(loop.var).clashing(pairs))
     return frozenset(pairs)
 
 

@@ -1,7 +1,6 @@
 """Merges neighbouring loops over one range that share a buffer, so that its elements are used while still at hand."""
 
 from dataclasses import replace
-from itertools import combinations
 
 from lanewise.analysis.access import by_root
 from lanewise.analysis.dependences import LoopMemory
@@ -112,10 +111,8 @@ def _merged(first: For, second: For, ranges: Ranges, in_place: frozenset[frozens
     memory = LoopMemory(merged, ranges)
     if not all(map(memory.is_invariant, walk.operands(merged))) or not all(map(memory.partitions, memory.written)):
         return None
-    for a, b in combinations(memory.by_root, 2):
-        at_risk = frozenset((a, b)) in in_place and not memory.written.isdisjoint((a, b))
-        if at_risk and memory.partitions(a).isdisjoint(memory.partitions(b)):
-            return None
+    if any(memory.clashing(in_place)):
+        return None
     later = by_root(second.body)
     shared = (root for root, own in later.items() if len(memory.by_root[root]) > len(own))
     return merged if any(map(memory.partitions, shared)) else None

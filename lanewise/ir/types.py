@@ -1,5 +1,6 @@
 """Value types: a scalar type, or several lanes of one."""
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 
@@ -17,7 +18,7 @@ class Type(NamedTuple):
         return self.widened(1)
 
     def widened(self, lanes: int) -> "Type":
-        return self if lanes == self.lanes else Type(self.kind, self.bits, lanes)
+        return self if lanes == self.lanes else _known_type(self.kind, self.bits, lanes)
 
     @property
     def itemsize(self) -> int:
@@ -56,6 +57,8 @@ class Type(NamedTuple):
     def wrap(self, value: int) -> int:
         return (value - self.lowest) % (1 << self.bits) + self.lowest
 
+
+_known_type = cache(Type)  # finding one is several times as quick as making it
 
 BOOL = Type("bool", 8)
 I8, I16, I32, I64 = (Type("i", bits) for bits in (8, 16, 32, 64))

@@ -19,7 +19,7 @@ from lanewise.llvm.support import Support, support_attributes
 from lanewise.llvm.targets import Target
 
 # The one place where the kernel's name stands in an expression. Intel syntax would take `k1` or `mod` for its own.
-_EXPORTED_SIZE = re.compile(r"^(\t\.size\t\w+, )\.Lfunc_end\d+-\w+$", re.MULTILINE)
+_EXPORTED_SIZE = re.compile(r"\t\.size\t\w+, \.Lfunc_end\d+-\w+(?=\n)")
 # What a module with debug lines gets on Windows: the compiler's version, among labels that the listing drops.
 _CODEVIEW = re.compile(r"\t\.section\t\.debug\$S.*\n(?:(?:\t\.(?:p2align|long|short|byte|asciz)\t|\.Ltmp).*\n)*")
 # The first file turns off work of the code generator that gains nothing here, some of it quadratic in the length of a
@@ -58,9 +58,9 @@ def module_assembly(module: Module) -> str:
     target = module.target
     if target.is_windows:  # there, the constants of two listings can have one name
         return _generated(module.text(), target)
-    support = (_support_assembly(piece, target) for piece in module.support)
+    support = (_support_assembly(piece, target) for piece in module.support if not piece.is_inlined)
     pieces = (text.replace(".L", f".Lsupport{at}_") for at, text in enumerate(support))
-    return "".join([_generated(module.without_support(), target), *pieces])
+    return "".join([_generated(module.text(whole=False), target), *pieces])
 
 
 @lru_cache(maxsize=256)
@@ -72,7 +72,9 @@ def _support_assembly(piece: Support, target: Target) -> str:
 def to_assembly(text: str, target: Target) -> str:
     """For IR from another emitter than ours, which leaves its loops and addresses for LLVM to shape."""
     with _our_options():
-        binding.set_option("", "-disable-lsr=false")  # in the code generator: as a pass of its own, it can abort
+        # Strength reduction runs in the code generator: as a pass of its own, it can abort.
+        for shaping in ("lsr", "cgp"):
+            binding.set_option("", f"-disable-{shaping}=false")
         with _cleaned(text, target, shapes_loops=True) as module:
             if not avx2.is_needed(target.machine):
                 return assembly_of(module, target)

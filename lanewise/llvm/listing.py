@@ -9,8 +9,8 @@ from lanewise.llvm.module import UNTAGGED_LINE, VARIANT_TAGS
 _MOST_QUOTED = 4
 _DEBUG_ONLY = re.compile(r"\n(?:\t\.(?:loc|file)\b|\.Ltmp\d+:).*")
 _LINE = re.compile(r"\t\.loc\t\d+ (\d+)")
-_INSTRUCTION = re.compile(r"\n\t([a-z].*)")
-_COMMENT = re.compile(r"\s(?:#|//) .*")
+_INSTRUCTION = re.compile(r"\n\t(\w+)\t(.*)")
+_COMMENT = re.compile(r" (?:#|//) .*")
 
 # Instructions that work on several lanes: x86's packed forms, and Arm's with an arrangement or a whole q register.
 _X86_PACKED = r"v?(\w+p[sd](2\w+)?|\w+2p[sdh]\w*|p\w+|movdq\w+|\w*broadcast\w+|(insert|extract)[fi]\w+)"
@@ -20,7 +20,8 @@ _ALSO_SCALAR = re.compile(
     r"^v?(mov[au]p[sd]|movdq[au]\w*)\s+[xyz]mm\d+, [xyz]mm\d+$"
     r"|^v?(p?xor|p?andn?|p?or|blendv)(p[sd])?\s+xmm|^mov[i]?\s+v\d"
 )
-_TEAM = re.compile("GOMP_parallel|_vcomp_fork")
+_TEAM = re.compile(r"\n\t[a-z].*(GOMP_parallel|_vcomp_fork).*")
+_STREAMING = re.compile(r"\n\tv?movnt.*")
 _MOVES_ONLY = re.compile(r"^v?(p?maskmov|mov|p?broadcast|p?insr|p?extr|insert|extract|p?shuf|p?unpck|perm|ld|st|dup)")
 
 
@@ -35,8 +36,8 @@ class Listing:
         self._found: dict[int, tuple[str, ...]] = {}  # loops that were fused share a region
         self.text = _DEBUG_ONLY.sub("", "\n" + assembly)[1:]
 
-    def _instructions(self, tag: int) -> list[str]:
-        return _INSTRUCTION.findall(_COMMENT.sub("", "".join(self._regions[tag])))
+    def _code(self, tag: int) -> str:
+        return "".join(self._regions[tag])
 
     def variant(self, at: int) -> "Listing":
         """The regions of one of the module's variants."""
@@ -53,19 +54,25 @@ class Listing:
 
     def _vector(self, tag: int) -> tuple[str, ...]:
         best: dict[str, tuple[tuple[bool, bool, int], str]] = {}
-        for at, line in enumerate(self._instructions(tag)):
-            name, is_narrow = line.split(None, 1)[0], "xmm" in line
-            is_better = name not in best or is_narrow < best[name][0][1]
-            if is_better and _PACKED.search(line) and not _ALSO_SCALAR.search(line):
+        for at, (name, operands) in enumerate(_INSTRUCTION.findall(self._code(tag))):
+            if name in best and not best[name][0][1]:
+                continue
+            line = _quoted(f"{name} {operands}")
+            is_narrow = "xmm" in line
+            if not (is_narrow and name in best) and _PACKED.search(line) and not _ALSO_SCALAR.search(line):
                 best[name] = (bool(_MOVES_ONLY.match(line)), is_narrow, at), line
-        return _quoted([line for _, line in sorted(best.values())[:_MOST_QUOTED]])
+        return tuple(line for _, line in sorted(best.values())[:_MOST_QUOTED])
 
     def team(self, tag: int) -> tuple[str, ...]:
-        return _quoted([line for line in self._instructions(tag) if _TEAM.search(line)][:1])
+        return self._first(_TEAM, tag)
 
     def streaming(self, tag: int) -> tuple[str, ...]:
-        return _quoted([line for line in self._instructions(tag) if line.startswith(("movnt", "vmovnt"))][:1])
+        return self._first(_STREAMING, tag)
+
+    def _first(self, instruction: re.Pattern[str], tag: int) -> tuple[str, ...]:
+        found = instruction.search(self._code(tag))
+        return (_quoted(found[0]),) if found else ()
 
 
-def _quoted(lines: list[str]) -> tuple[str, ...]:
-    return tuple(" ".join(line.split()) for line in lines)
+def _quoted(line: str) -> str:
+    return " ".join(_COMMENT.sub("", line).split())

@@ -1,6 +1,6 @@
 """A lowered kernel as the text of an LLVM module."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from lanewise import ir
@@ -80,10 +80,10 @@ def attributes(target: Target) -> str:
 
 
 class Module:
-    """Code is emitted for the last of `targets`."""
+    """Code is emitted for the last of `targets`. The module of a `routine` has its own copy of what that inlines."""
 
-    def __init__(self, prefix: str = "lw") -> None:
-        self.prefix = prefix
+    def __init__(self, routine: str = "") -> None:
+        self.routine = routine
         self.targets: list[Target] = []
         self.definitions: list[str] = []
         self.declarations: dict[str, None] = {}
@@ -134,11 +134,11 @@ class Module:
         """The name of a helper, which is defined when it is first called."""
         key = self.variant, helper
         if key not in self._helpers:
-            if helper.cold and helper.builtin:
+            if helper.builtin and (helper.cold or not self.routine):
                 self._helpers[key], pieces = _routine(helper, self.target)
                 self.support |= dict.fromkeys(pieces)
             else:
-                name = self._helpers[key] = f"{self.prefix}.{identifier(helper.name)}.{len(self._helpers)}"
+                name = self._helpers[key] = f"{self.routine or 'lw'}.{identifier(helper.name)}.{len(self._helpers)}"
                 self.define_helper(helper, name)
         return self._helpers[key]
 
@@ -150,21 +150,18 @@ class Module:
             function.body.do("unreachable")
         self.define(_heading(helper, name), function, function.text())
 
-    def text(self) -> str:
-        defined = {piece.interface for piece in self.support}
-        imports = dict.fromkeys(line for piece in self.support for line in piece.imports if line not in defined)
-        return self._text([piece.definitions for piece in self.support], self.declarations | imports)
-
-    def without_support(self) -> str:
-        return self._text([piece.interface for piece in self.support], self.declarations)
-
-    def _text(self, support: list[str], declarations: Iterable[str]) -> str:
+    def text(self, whole: bool = True) -> str:
+        """If not `whole`, it only declares the support code that can be compiled on its own."""
+        support = [piece for piece in self.support if whole or piece.is_inlined]
+        imports = [*(line for piece in support for line in piece.imports), *(each.interface for each in self.support)]
+        defined = {piece.interface for piece in support}
+        declarations = dict.fromkeys(line for line in (*self.declarations, *imports) if line not in defined)
         stand_ins = {_GOMP_PARALLEL: _ON_VCOMP} if self.target.is_windows else {}
         parts = [
             f'source_filename = "lanewise"\ntarget triple = "{self.target.triple}"',
             *self.definitions,
-            *support,
-            *([support_attributes(self.target)] if support else []),
+            *(piece.definitions for piece in support),
+            support_attributes(self.target),
             "\n".join(stand_ins.get(line, line) for line in declarations),
             "!llvm.dbg.cu = !{!0}\n!llvm.module.flags = !{!2}",
             "\n".join(f"!{at} = {node}" for at, node in enumerate(self._metadata)),
@@ -180,11 +177,14 @@ def _heading(helper: ir.Function, name: str) -> str:
 
 @lru_cache(maxsize=256)
 def _routine(helper: ir.Function, target: Target) -> tuple[str, tuple[Support, ...]]:
-    """The name and the code of a routine of ours that stays out of line, and of any others that it calls."""
-    name = f"lw.{identifier(helper.name)}.{identifier(target.cpu)}"
+    """The name and the code of a routine of ours, and the code of the cold ones that it calls."""
+    types = ".".join(str(param.type) for param in helper.params)
+    name = f"lw.{identifier(helper.name)}.{types}.{identifier(target.cpu)}"
     module = Module(name)
     module.targets.append(target)
     module.define_helper(helper, name)
     imports = (*module.declarations, *(piece.interface for piece in module.support))
-    own = Support(f"declare dso_local {_heading(helper, name)}", "\n\n".join(module.definitions), imports)
+    own = Support(
+        f"declare dso_local {_heading(helper, name)}", "\n\n".join(module.definitions), imports, not helper.cold
+    )
     return name, (own, *module.support)

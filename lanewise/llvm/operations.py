@@ -105,6 +105,10 @@ def _integer(body: Body, code: Opcode, type_: Type, args: list[str]) -> str:
             return body.call(spelled, f"llvm.abs.{suffix(type_)}", (spelled, args[0]), ("i1", "false"))
         case Opcode.ABS:
             return args[0]
+        case Opcode.MIN | Opcode.MAX if type_.lanes == 1:  # LLVM's quick instruction selector lacks the intrinsics
+            test = _comparison(Opcode.LT if code is Opcode.MIN else Opcode.GT, type_)
+            wins = body.value(f"{test} {spelled} {args[0]}, {args[1]}")
+            return body.value(f"select i1 {wins}, {spelled} {args[0]}, {spelled} {args[1]}")
         case Opcode.MIN | Opcode.MAX:
             return _intrinsic(body, ("s" if type_.is_signed else "u") + code.name.lower(), type_, args)
     name = _INTEGER.get(code) or _BY_SIGN[code][type_.is_signed]

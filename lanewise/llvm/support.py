@@ -6,11 +6,15 @@ from lanewise.llvm.targets import Target
 
 
 class Support(NamedTuple):
-    """`interface` declares what the `definitions` offer; `imports` declare what they call."""
+    """`interface` declares what the `definitions` offer; `imports` declare what they call.
+
+    One that `is_inlined` is only written once: LLVM must see it with each kernel.
+    """
 
     interface: str
     definitions: str
     imports: tuple[str, ...] = ()
+    is_inlined: bool = False
 
 
 def support_attributes(target: Target) -> str:

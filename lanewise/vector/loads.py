@@ -31,7 +31,7 @@ def with_shared_loads(code: Code, body: Block, aliases: Collection[frozenset[Buf
         result: list[Stmt] = []
         for stmt in block:
             operands = () if isinstance(stmt, While) else walk.operands(stmt)
-            found = [part for part in walk.subexpressions(*operands) if isinstance(part, Load) and part in repeated]
+            found = [load for load in walk.loads(*operands) if load in repeated]
             certain = Counter(found) - Counter(guarded_loads(*operands)) if found else ()
             for load in certain:
                 if load not in known:

@@ -123,9 +123,8 @@ def _lane_by_lane(function: Function, lanes: int, varying: tuple[bool, ...], mas
         inserts = (Assign(result, insert(result, lane, value)) for result, value in zip(results, values, strict=True))
         code.emit(If(extract(mask, lane) if mask else build.TRUE, (Unpack(values, call), *inserts)))
     params += [mask] if mask else []
-    name = "_".join([function.name, *(str(param.type) for param in params)])
     types = tuple(result.type for result in results)
-    return replace(function, name=name, params=tuple(params), results=types, body=(*code.statements, Return(results)))
+    return replace(function, params=tuple(params), results=types, body=(*code.statements, Return(results)))
 
 
 @lru_cache(maxsize=512)
