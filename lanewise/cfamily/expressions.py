@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
-import ml_dtypes
 import numpy as np
 
 from lanewise import ir
@@ -168,7 +167,7 @@ class ExpressionPrinter:
         if type_.is_bool:
             return Code("true" if value else "false")
         if type_.is_storage:
-            return Code(hex(np.array(value, np.float16 if type_ == ir.F16 else ml_dtypes.bfloat16).view(np.uint16)))
+            return Code(hex(type_.stored_bits(value)))
         if type_.is_float:
             if np.isfinite(value):
                 text = f"{np.float32(abs(value))!s}f" if type_ == ir.F32 else repr(abs(float(value)))

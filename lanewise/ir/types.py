@@ -1,5 +1,6 @@
 """Value types: a scalar type, or several lanes of one."""
 
+import struct
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -53,6 +54,10 @@ class Type(NamedTuple):
     @property
     def highest(self) -> int:
         return 1 if self.is_bool else (1 << self.bits - self.is_signed) - 1
+
+    def stored_bits(self, value: float) -> int:
+        """Of a value that this storage type holds exactly."""
+        return int.from_bytes(struct.pack(">e" if self.kind == "f" else ">f", value)[:2])
 
     def wrap(self, value: int) -> int:
         return (value - self.lowest) % (1 << self.bits) + self.lowest

@@ -39,8 +39,7 @@ def constant(const: Const) -> str:
     if type_.is_bool:
         scalar = "true" if const.value else "false"
     elif type_.is_storage:
-        half = struct.pack(">e", const.value) if type_.kind == "f" else struct.pack(">f", const.value)[:2]
-        scalar = str(int.from_bytes(half))
+        scalar = str(type_.stored_bits(const.value))
     elif type_.is_float:
         scalar = "0x" + struct.pack(">d", const.value).hex().upper()
     else:
