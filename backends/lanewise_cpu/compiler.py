@@ -9,8 +9,8 @@ from lanewise.decisions import Decision
 from lanewise.errors import RequestError
 from lanewise.llvm import codegen
 from lanewise.llvm.artifacts import Makers, native_makers
+from lanewise.llvm.entry import emit_module
 from lanewise.llvm.listing import Listing
-from lanewise.llvm.module import emit_module
 from lanewise.llvm.targets import Target, variants
 from lanewise.plugin import Artifact, Job, Output
 from lanewise_cpu.cpp import cpp_source

@@ -1,5 +1,6 @@
 """The exported function: it makes sure that the CPU can run the kernel before any such instruction is reached."""
 
+from lanewise.llvm.body import Body
 from lanewise.llvm.support import Support
 from lanewise.llvm.targets import Target
 from lanewise.status import Status
@@ -13,13 +14,21 @@ def _bits(*places: int) -> int:
 _V2 = (_bits(0, 9, 13, 19, 20, 23), 0, _bits(0), 0)
 _V3 = (_V2[0] | _bits(12, 22, 27, 28, 29), _bits(3, 5, 8), _V2[2] | _bits(5), _bits(1, 2))
 _V4 = (_V3[0], _V3[1] | _bits(16, 17, 28, 30, 31), _V3[2], _V3[3] | _bits(5, 6, 7))
+BASELINE = "x86-64"
 LEVELS = {"x86-64-v2": 2, "x86-64-v3": 3, "x86-64-v4": 4}
 
 
 def cpu_level() -> str:
     """Defines `i32 @lw.cpu_level()`: the highest x86-64 level that this CPU has. CPUID is slow, so it is asked once."""
     cpuid = 'call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"'
-    lines = []
+    lines = [
+        "%known = load atomic i32, ptr @lw.level monotonic, align 4",
+        "%is.first = icmp eq i32 %known, 0",
+        'br i1 %is.first, label %first, label %later, !prof !{!"branch_weights", i32 1, i32 2000}',
+        "later:",
+        "ret i32 %known",
+        "first:",
+    ]
     for name, leaf, register in (("leaves", 0, 0), ("basic", 1, 2), ("listed", 7, 1), ("extended", 0x80000001, 2)):
         lines += [
             f"%{name}.all = {cpuid}(i32 {leaf}, i32 0)",
@@ -35,7 +44,7 @@ def cpu_level() -> str:
         '%xcr0 = call i32 asm sideeffect "xgetbv", "={ax},{cx},~{dx}"(i32 0)',
         "br label %rank",
         "rank:",
-        "%saved = phi i32 [%xcr0, %ask], [0, %entry]",
+        "%saved = phi i32 [%xcr0, %ask], [0, %first]",
         "%level.1 = add i32 0, 1",
     ]
     for level, needs in enumerate((_V2, _V3, _V4), 2):
@@ -55,7 +64,7 @@ def cpu_level() -> str:
     return "\n".join(
         [
             "@lw.level = internal global i32 0",
-            'define internal i32 @lw.cpu_level() noinline cold nounwind "target-cpu"="x86-64" {',
+            f'define internal i32 @lw.cpu_level() noinline nounwind "target-cpu"="{BASELINE}" {{',
             "entry:",
             *(line if line.endswith(":") else f"  {line}" for line in lines),
             "}",
@@ -63,7 +72,12 @@ def cpu_level() -> str:
     )
 
 
-CPU_LEVEL = Support("@lw.level = external dso_local global i32\ndeclare dso_local i32 @lw.cpu_level()", cpu_level())
+CPU_LEVEL = Support("declare dso_local i32 @lw.cpu_level() nounwind", cpu_level())
+
+
+def can_run(body: Body, target: Target) -> str:
+    """Whether this CPU has the target's instructions, as an i1."""
+    return body.value(f"icmp uge i32 {body.value('call i32 @lw.cpu_level()')}, {LEVELS[target.cpu]}")
 
 
 def exported(symbol: str, parameters: list[str], kernels: list[tuple[Target, str]]) -> str:
@@ -77,25 +91,12 @@ def dispatcher(symbol: str, parameters: list[str], kernels: list[tuple[Target, s
     if not kernels[0][0].is_x86:
         call = f"%status = tail call i32 @{kernels[0][1]}({listed})"
         return f"define i32 @{symbol}({listed}) nounwind {{\n  {call}\n  ret i32 %status\n}}"
-    lines = [
-        f'define i32 @{symbol}({listed}) noinline optnone nounwind "target-cpu"="x86-64" {{',
-        "entry:",
-        "  %known = load atomic i32, ptr @lw.level monotonic, align 4",
-        "  %is.first = icmp eq i32 %known, 0",
-        '  br i1 %is.first, label %ask, label %try.0, !prof !{!"branch_weights", i32 1, i32 2000}',
-        "ask:",
-        "  %asked = call i32 @lw.cpu_level()",
-        "  br label %try.0",
-    ]
-    for at, (target, name) in enumerate(kernels):
-        lines += [
-            f"try.{at}:",
-            *(["  %level = phi i32 [%known, %entry], [%asked, %ask]"] if at == 0 else []),
-            f"  %runs.{at} = icmp uge i32 %level, {LEVELS[target.cpu]}",
-            f"  br i1 %runs.{at}, label %run.{at}, label %try.{at + 1}",
-            f"run.{at}:",
-            f"  %status.{at} = tail call i32 @{name}({listed})",
-            f"  ret i32 %status.{at}",
-        ]
-    lines += [f"try.{len(kernels)}:", f"  ret i32 {int(Status.UNSUPPORTED_CPU)}", "}"]
-    return "\n".join(lines)
+    body = Body({}, {}, "")
+    for target, name in kernels:
+        run, other = body.name("run"), body.name("other")
+        body.do(f"br i1 {can_run(body, target)}, label %{run}, label %{other}")
+        body.start(run)
+        body.do(f"ret i32 {body.value(f'tail call i32 @{name}({listed})')}")
+        body.start(other)
+    body.do(f"ret i32 {int(Status.UNSUPPORTED_CPU)}")
+    return f'define i32 @{symbol}({listed}) noinline optnone nounwind "target-cpu"="{BASELINE}" {{\n{body.text()}\n}}'

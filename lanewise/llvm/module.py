@@ -1,12 +1,9 @@
-"""A lowered kernel as the text of an LLVM module."""
+"""The text of an LLVM module: its functions, the support code that they need, and their debug lines."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from lanewise import ir
-from lanewise.abi import Names, identifier
-from lanewise.ir import walk
-from lanewise.llvm import cpu_check
+from lanewise.abi import identifier
 from lanewise.llvm.function import FunctionEmitter, result_type
 from lanewise.llvm.support import Support, support_attributes
 from lanewise.llvm.syntax import value_type
@@ -26,49 +23,6 @@ define internal void @GOMP_parallel(ptr %member, ptr %context, i32 %threads, i32
   call void (i32, i32, ptr, ...) @_vcomp_fork(i32 1, i32 1, ptr %member, ptr %context)
   ret void
 }"""
-
-
-def emit_module(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> "Module":
-    """`symbol` runs the first of the variants that the CPU can."""
-    module, kernels = Module(), []
-    for target, kernel in variants:
-        module.targets.append(target)
-        name, parameters = _emit_kernel(module, kernel)
-        kernels.append((target, name))
-    module.definitions.append(cpu_check.dispatcher(symbol, parameters, kernels))
-    if module.target.is_x86:
-        module.support[cpu_check.CPU_LEVEL] = None
-    return module
-
-
-def _emit_kernel(module: "Module", kernel: ir.Kernel) -> tuple[str, list[str]]:
-    name, function = module.start_function("kernel")
-    names, parameters = Names(), []
-    for param in (*kernel.params, *kernel.sizes):
-        value = f"%{names.of(param, param.name)}.in"
-        if isinstance(param, ir.Buffer):
-            function.pointers[param] = value
-            parameters.append(f"ptr {value}")
-        else:
-            # C callers differ in what they leave in the upper bits of a narrow argument, so none are relied on.
-            function.values[param] = function.body.value(f"icmp ne i8 {value}, 0") if param.type.is_bool else value
-            parameters.append(f"{'i8' if param.type.is_bool else value_type(param.type)} {value}")
-    function.block(kernel.body)
-    heading = f"i32 @{name}({', '.join(parameters)}) noinline{' optnone' if _is_brief(kernel.body) else ''}"
-    module.define(heading, function, function.finish_with_status())
-    return name, parameters
-
-
-def _is_brief(block: ir.Block) -> bool:
-    """Whether, its teams aside, it has only checks, set-up and the merging of their results: too little to optimize."""
-    own = [stmt for stmt in block if not _is_team(stmt)]
-    called = [stmt for helper in walk.callees(tuple(own)) if not helper.cold for stmt in helper.body]
-    loops = [stmt for stmt in walk.statements(own + called) if isinstance(stmt, ir.For | ir.While | ir.Region)]
-    return len(own) < len(block) and all(loop.loc == ir.NOWHERE and not isinstance(loop, ir.Region) for loop in loops)
-
-
-def _is_team(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Region) and all(isinstance(inner, ir.Parallel) for inner in stmt.body)
 
 
 def attributes(target: Target) -> str:
@@ -126,9 +80,10 @@ class Module:
         )
         return name, FunctionEmitter(self, self._node(f"distinct !DISubprogram({fields})"))
 
-    def define(self, heading: str, function: FunctionEmitter, body: str) -> None:
-        scope = "" if function.scope is None else f" !dbg !{function.scope}"
-        self.definitions.append(f"define internal {heading} {attributes(self.target)}{scope} {{\n{body}\n}}")
+    def define(self, heading: str, function: FunctionEmitter, target: Target | None = None) -> None:
+        """Ends one from `start_function`. All of those return a status."""
+        marks = f"{attributes(target or self.target)} !dbg !{function.scope}"
+        self.definitions.append(f"define {heading} {marks} {{\n{function.finish_with_status()}\n}}")
 
     def helper(self, helper: ir.Function) -> str:
         """The name of a helper, which is defined when it is first called."""
@@ -148,7 +103,8 @@ class Module:
         function.block(helper.body)
         if function.reachable:
             function.body.do("unreachable")
-        self.define(_heading(helper, name), function, function.text())
+        heading = f"internal {_heading(helper, name)} {attributes(self.target)}"
+        self.definitions.append(f"define {heading} {{\n{function.text()}\n}}")
 
     def text(self, whole: bool = True) -> str:
         """If not `whole`, it only declares the support code that can be compiled on its own."""

@@ -104,7 +104,7 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     share.values.update(zip([region.thread, region.team, *variables], ["%thread", "%team", *loaded], strict=False))
     share.pointers = dict(zip(buffers, loaded[len(variables) :], strict=True))
     share.block(region.body)
-    module.define(f"i32 @{name}(ptr %context, i64 %thread, i64 %team) noinline", share, share.finish_with_status())
+    module.define(f"internal i32 @{name}(ptr %context, i64 %thread, i64 %team) noinline", share)
     body.support[_TEAM_MEMBER] = None
 
     context = body.alloca(context_type, 16)

@@ -24,7 +24,7 @@ from lanewise.ir import (
     build,
     walk,
 )
-from lanewise.vector.code import Code, advanced, byte_address, leading_lanes, round_down, trips
+from lanewise.vector.code import Code, advanced, byte_address, leading_lanes, quotient, round_down, trips
 from lanewise.vector.hoist import hoist_invariants
 from lanewise.vector.jumps import without_jumps
 from lanewise.vector.loads import with_shared_loads
@@ -138,7 +138,8 @@ class VectorLoop:
         is_large = build.all_of([build.gt(streaming.traffic, streaming.threshold), build.ge(total, _SHORTEST_STREAMED)])
         wanted = code.let("streaming", is_large)
         gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), CACHE_LINE - 1)
-        head = code.let("head", build.select(wanted, build.quot(gap, stores[0].buffer.dtype.itemsize), build.ZERO))
+        unaligned = code.let("unaligned", quotient(gap, stores[0].buffer.dtype.itemsize))
+        head = code.let("head", build.select(wanted, unaligned, build.ZERO))
         streamed = {store.buffer: code.let("aligned", self._can_stream(store, head, wanted)) for store in stores}
         end = code.let("end", build.add(head, round_down(build.sub(total, head), lanes.count)))
         self._run(head, end, lanes.count, masked=False, streamed=streamed)

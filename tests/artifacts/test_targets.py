@@ -147,6 +147,14 @@ def test_a_cpu_gets_the_best_level_that_it_runs_or_a_status(tmp_path, cpu, targe
         assert out[0] == outcome
 
 
+@pytest.mark.parametrize("options", [{}, {"threads": False}])
+def test_an_older_cpu_meets_no_new_instruction_before_its_status(tmp_path, options):
+    result = lanewise.compile(SAXPY, target="cpu:x86-64-v3", options=SUBJECT | options)
+    x = np.ones(9, np.float32)
+    with pytest.raises(lanewise.KernelError, match="UNSUPPORTED_CPU"):
+        older_x86(tmp_path, "core2duo").load(result)(2.0, x, x.copy())
+
+
 @pytest.mark.parametrize("target", [*LEVELS, "aarch64", "x86-64-multi"])
 @pytest.mark.parametrize("threads", [True, False])
 def test_libraries_import_only_what_the_docs_list(tmp_path, target, threads):
