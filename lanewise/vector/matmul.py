@@ -5,15 +5,16 @@ at a time, each register tile summing one block of the depth into a strip in L1.
 then run over that strip, so the register tile has no edges, masks or epilogue of its own.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from math import lcm
 
 from lanewise.analysis.access import guarded_loads, is_direct, stride
 from lanewise.analysis.contraction import Contraction
-from lanewise.ir import F32, F64, Assign, Block, Expr, For, If, Load, Region, Store, Var, build, walk
-from lanewise.vector.code import Code, ceil_div, prefetch, remainder, round_down, splat, trips
+from lanewise.ir import F32, F64, Assign, Block, Buffer, Expr, For, If, Load, Region, Store, Var, build, walk
+from lanewise.vector.code import Code, ceil_div, prefetch, quotient, remainder, round_down, splat, trips
 from lanewise.vector.plan import Lanes, Tiles
 from lanewise.vector.thin import multiply_add, thin_sums
 from lanewise.vector.transposing import in_tiles
@@ -23,6 +24,7 @@ _AHEAD = 8  # rows of the right operand, which lie too far apart for hardware to
 
 # The left operand at a row and a step of the block.
 Operand = Callable[[Expr, Expr], Expr]
+_Row = Callable[[Expr], Expr]
 
 
 class Matmul:
@@ -51,7 +53,18 @@ class Matmul:
         self.earlier = code.scratch(
             "earlier", F64 if self.type == F32 else self.type, code.let("held", held), tiles.panel
         )
+        self.packed = None if _lies_along(parts.left, depth.var) else self._room_for_left(rows, columns, blocks)
         self._over_batch(parts.batch, lambda: self._product(rows, columns, depth, blocks))
+
+    def _room_for_left(self, rows: For, columns: For, blocks: Expr) -> Buffer:
+        """Slots for groups of rows. All but the last keep what they hold from the first panel for the others."""
+        tiles, is_turned = self.tiles, _turned(self.parts.left, self.parts.depth.var, rows.var)
+        count = lcm(tiles.rows, 2 * self.lanes.width) if is_turned else tiles.rows  # whole cache lines, if read across
+        length = tiles.depth + 16
+        groups = build.mul(ceil_div(build.minimum(trips(rows), tiles.row_block), count), blocks)
+        fitting = self.code.let("fitting", build.minimum(groups, tiles.kept // (count * length)))
+        kept = self.code.let("kept", build.select(build.gt(trips(columns), tiles.panel), fitting, build.ZERO))
+        return self.code.scratch("packed", self.type, build.add(kept, 1), count, length)
 
     def _over_batch(self, loops: tuple[For, ...], write: Callable[[], None]) -> None:
         if not loops:
@@ -69,6 +82,7 @@ class Matmul:
             code.loop("columns", columns.start, columns.stop, tiles.panel) as first_column,
             code.loop("block", build.ZERO, blocks) as block,
         ):
+            is_first_panel = build.eq(first_column, columns.start)
             rows, columns = self._span(rows, first_row, tiles.row_block), self._span(columns, first_column, tiles.panel)
             depth = self._span(
                 depth, code.let("first", build.add(depth.start, build.mul(block, self.block))), self.block
@@ -77,7 +91,7 @@ class Matmul:
             with self._only_if(build.negation(is_thin)):
                 self._pack_right(columns, depth)
             with (
-                self._packed_left(rows, depth, is_thin) as (group, left),
+                self._packed_left(rows, depth, block, is_first_panel, is_thin) as (group, left),
                 code.loop("tile", group.start, group.stop, tiles.rows) as first,
             ):
                 few = self._span(group, first, tiles.rows)
@@ -99,7 +113,10 @@ class Matmul:
             last = build.sub(rows.stop, 1)
             picked = [code.let("row", build.minimum(build.add(rows.start, at), last)) for at in range(self.tiles.rows)]
             with code.loop("tile", build.ZERO, ceil_div(trips(parts.columns), self.tiles.columns)) as tile:
-                self._register_tile(lambda at, k: left(picked[at], k), tile, trips(parts.depth))
+                coming = code.let("coming", build.add(rows.stop, remainder(tile, self.tiles.rows)))
+                self._register_tile(
+                    [partial(left, row) for row in picked], partial(left, coming), tile, trips(parts.depth)
+                )
 
     def _pack_right(self, columns: For, depth: For) -> None:
         code, width = self.code, self.tiles.columns
@@ -123,27 +140,34 @@ class Matmul:
                 self.vectorize(replace(some, body=copy), replace(self.lanes, tag=0))
 
     @contextmanager
-    def _packed_left(self, rows: For, depth: For, is_thin: Expr) -> Iterator[tuple[For, Operand]]:
+    def _packed_left(
+        self, rows: For, depth: For, block: Expr, is_first_panel: Expr, is_thin: Expr
+    ) -> Iterator[tuple[For, Operand]]:
         """Gives the rows a group at a time, with their left operand. One that lies along the depth stays in place."""
-        code, left, tiles, width = self.code, self.parts.left, self.tiles, self.lanes.width
-        if isinstance(left, Load) and stride(left, depth.var) == build.ONE:
+        code, left, packed, width = self.code, self.parts.left, self.packed, self.lanes.width
+        if packed is None:
             yield rows, lambda row, k: walk.substitute(left, {rows.var: row, depth.var: build.add(depth.start, k)})
             return
         turned = _turned(left, depth.var, rows.var)
-        count = lcm(tiles.rows, 2 * width) if turned else tiles.rows  # whole cache lines, if it is read across
-        packed = code.scratch("packed", self.type, count, tiles.depth + 16)
+        last, count = build.sub(packed.shape[0], 1), build.integer_value(packed.shape[1]) or 1
         with code.loop("group", rows.start, rows.stop, count) as first:
             group = self._span(rows, first, count)
-            copy = (Store(packed, (build.sub(rows.var, first), build.sub(depth.var, depth.start)), left),)
-            with self._only_if(build.negation(is_thin)):
+            earlier = build.mul(block, ceil_div(trips(rows), count))
+            slot = code.let(
+                "slot", build.minimum(build.add(earlier, quotient(build.sub(first, rows.start), count)), last)
+            )
+            copy = (Store(packed, (slot, build.sub(rows.var, first), build.sub(depth.var, depth.start)), left),)
+            is_missing = build.any_of([is_first_panel, build.eq(slot, last)])
+            with self._only_if(build.all_of([is_missing, build.negation(is_thin)])):
                 if turned:
                     in_tiles(code, depth, group, copy, turned, width, 2 * width, tag=0, ahead=2 * width)
                 else:
                     with code.loop(rows.var, group.start, group.stop):
                         self.vectorize(replace(depth, body=copy), replace(self.side_lanes, tag=0))
-            yield group, lambda row, k: build.load(packed, build.sub(row, first), k)
+            yield group, lambda row, k: build.load(packed, slot, build.sub(row, first), k)
 
-    def _register_tile(self, left: Callable[[int, Expr], Expr], tile: Var, length: Expr) -> None:
+    def _register_tile(self, left: Sequence[_Row], coming: _Row, tile: Var, length: Expr) -> None:
+        """`coming` is one of the rows that are next: each tile fetches one, so that none has to wait for them all."""
         code, width = self.code, self.lanes.width
         vector = self.type.widened(width)
         starts = range(0, self.tiles.columns, width)
@@ -151,13 +175,15 @@ class Matmul:
 
         def step(k: Expr) -> None:
             rights = [code.let("right", Load(self.panel, (tile, k, build.const(start)), vector)) for start in starts]
-            for at, row in enumerate(sums):
-                factor = code.let("left", splat(left(at, k), width))
+            for factors, row in zip(left, sums, strict=True):
+                factor = code.let("left", splat(factors(k), width))
                 code.emit(*(Assign(s, multiply_add(factor, right, s)) for s, right in zip(row, rights, strict=True)))
 
         with code.nested(lambda body: Region(self.lanes.tag, body)):
             unrolled = code.let("unrolled", round_down(length, _UNROLL))
             with code.loop("k", build.ZERO, unrolled, _UNROLL) as k:
+                if isinstance(hint := coming(k), Load) and is_direct(hint):
+                    code.emit(prefetch(hint, {}))
                 for at in range(_UNROLL):
                     step(build.add(k, at))
             with code.loop("k", unrolled, length) as k:
@@ -182,6 +208,10 @@ class Matmul:
         body = (*gather, If(has_later, (Store(self.earlier, place, total),), finish))
         with code.loop(rows.var, rows.start, rows.stop):
             self.vectorize(replace(columns, body=body), replace(self.side_lanes, tag=0))
+
+
+def _lies_along(operand: Expr, var: Var) -> bool:
+    return isinstance(operand, Load) and stride(operand, var) == build.ONE
 
 
 def _turned(operand: Expr, along: Var, across: Var) -> list[Load]:

@@ -98,6 +98,7 @@ class Tiles:
     depth: int
     panel: int
     row_block: int
+    kept: int  # elements of a packed left operand that a thread keeps from one panel to the next
     thin: Expr = build.FALSE
 
 

@@ -52,7 +52,8 @@ class Shapes:
         if self.trips(found.rows) < 4 or self.trips(found.columns) < columns // 2 or self.trips(found.depth) < 8:
             return None
         panel = max(machine.l2 // 2 // (_PANEL_DEPTH * type_.itemsize) // columns, 1) * columns
-        return Tiles(found, rows, columns, _PANEL_DEPTH, panel, row_block=rows * 256, thin=is_thin(found))
+        kept = machine.l3 // 4 // type_.itemsize
+        return Tiles(found, rows, columns, _PANEL_DEPTH, panel, row_block=rows * 256, kept=kept, thin=is_thin(found))
 
     def short_loops(self, block: Block) -> set[Var]:
         """Those of a known, small length, with only such loops inside."""
