@@ -18,6 +18,7 @@ from lanewise.analysis.normalize import exits, leaves
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
 from lanewise.analysis.ranges import Ranges, conjuncts
+from lanewise.analysis.steps import stays_in_range, stays_near
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.ir import (
     COMPARISONS,
@@ -103,6 +104,7 @@ class _Checker:
         self.arguments = self.sizes | set(kernel.scalars)
         self.outputs = walk.stored_in(kernel.body)
         self.loop_variables = {stmt.var for stmt in walk.statements(kernel.body) if isinstance(stmt, For)}
+        self.near = set(self.sizes)  # far from the ends of i64
         self.promises: list[Expr] = []
         self.entry: dict[Expr, Check] = {}
         self.errors: dict[Diagnostic, None] = {}
@@ -149,11 +151,19 @@ class _Checker:
                 otherwise = self.block(otherwise, (*context, _Guard(build.negation(condition), now)))
                 return [*checks, replace(stmt, then=then, otherwise=otherwise)]
             case For():
+                checks += self._steps(stmt, context, bool(checks))
                 frame = _Loop(stmt, self._now())
                 self._advance(stmt.body)
                 body = self.block(stmt.body, (*context, frame))
                 return [*checks, *{check.condition: check for check in frame.lifted}.values(), replace(stmt, body=body)]
         return [*checks, stmt]
+
+    def _steps(self, loop: For, context: _Context, pinned: bool) -> list[Stmt]:
+        if stays_near(loop, self.near):
+            self.near.add(loop.var)
+            return []
+        obligation = _Obligation(stays_in_range(loop), Status.BAD_SIZE, loop.loc, "")
+        return [] if obligation.condition == build.TRUE else self._checked(obligation, context, pinned)
 
     def _while(self, loop: While, context: _Context) -> list[Stmt]:
         self._advance(loop.body)
@@ -205,6 +215,10 @@ class _Checker:
         with suppress(TooHard):
             if self.exact_tests <= _MOST_EXACT_TESTS and self._settle_exactly(obligation, context):
                 return []
+        return self._checked(obligation, context, pinned)
+
+    def _checked(self, obligation: _Obligation, context: _Context, pinned: bool) -> list[Stmt]:
+        """The check, if it cannot be lifted to the entry or out of a loop."""
         condition = obligation.condition if obligation.index is None else within(obligation.index, obligation.extent)
         status = Status.BAD_INDEX if obligation.status is Status.OUT_OF_BOUNDS else obligation.status
         place: _Loop | None = None

@@ -69,6 +69,7 @@ def test_a_matrix_product_across_its_blocks(turned):
     kernel, rng = loaded(source), np.random.default_rng(0)
     for batch, rows, depth, columns in [
         (1, 1600, 520, 19),
+        (1, 1600, 3100, 1100),
         (3, 13, 1100, 277),
         (2, 5, 0, 3),
         (1, 1, 7, 1),
@@ -186,3 +187,31 @@ def test_an_empty_range_whose_length_wraps():
     y = np.zeros(9, "f4")
     kernel(np.array([3 << 61, -3 << 61]), y)
     assert not y.any()
+
+
+STEPPING = """
+def stepping(start: i64, stop: i64, seen: i64[N]):
+    for i in range({start}, stop, {step}):
+        if 0 <= i < N:
+            seen[i] += 1
+        {last}
+"""
+END = 2**63 - 1
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "start", "stop"),
+    [("0", 2**47, 0, END), ("start", 3, END - 10, END), ("start", -3, 10 - END, -END), ("start", 2**47, -END, 2**62)],
+)
+def test_a_loop_that_would_step_past_the_end_of_i64_is_refused(first, step, start, stop):
+    kernel, seen = loaded(STEPPING.format(start=first, step=step, last="")), np.zeros(4, np.int64)
+    with pytest.raises(lanewise.KernelError, match="BAD_SIZE"):
+        kernel(start, stop, seen)
+    assert not seen.any()
+
+
+def test_a_loop_may_name_the_end_of_i64_if_it_breaks_or_is_empty():
+    kernel, seen = loaded(STEPPING.format(start="start", step=2, last="if i > 9: break")), np.zeros(4, np.int64)
+    kernel(1, END, seen)
+    kernel(END, 0, seen)
+    assert seen.tolist() == [0, 1, 0, 1]
