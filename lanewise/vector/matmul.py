@@ -19,7 +19,6 @@ from lanewise.vector.plan import Lanes, Tiles
 from lanewise.vector.thin import multiply_add, thin_sums
 from lanewise.vector.transposing import in_tiles
 
-_UNROLL = 4
 _AHEAD = 8  # rows of the right operand, which lie too far apart for hardware to prefetch
 
 # The left operand at a row and a step of the block.
@@ -168,7 +167,7 @@ class Matmul:
 
     def _register_tile(self, left: Sequence[_Row], coming: _Row, tile: Var, length: Expr) -> None:
         """`coming` is one of the rows that are next: each tile fetches one, so that none has to wait for them all."""
-        code, width = self.code, self.lanes.width
+        code, width, unroll = self.code, self.lanes.width, self.tiles.unroll
         vector = self.type.widened(width)
         starts = range(0, self.tiles.columns, width)
         sums = [[code.variable("sum", build.const(-0.0, vector)) for _ in starts] for _ in range(self.tiles.rows)]
@@ -180,14 +179,15 @@ class Matmul:
                 code.emit(*(Assign(s, multiply_add(factor, right, s)) for s, right in zip(row, rights, strict=True)))
 
         with code.nested(lambda body: Region(self.lanes.tag, body)):
-            unrolled = code.let("unrolled", round_down(length, _UNROLL))
-            with code.loop("k", build.ZERO, unrolled, _UNROLL) as k:
+            unrolled = code.let("unrolled", round_down(length, unroll))
+            with code.loop("k", build.ZERO, unrolled, unroll) as k:
                 if isinstance(hint := coming(k), Load) and is_direct(hint):
                     code.emit(prefetch(hint, {}))
-                for at in range(_UNROLL):
+                for at in range(unroll):
                     step(build.add(k, at))
-            with code.loop("k", unrolled, length) as k:
-                step(k)
+            if unroll > 1:
+                with code.loop("k", unrolled, length) as k:
+                    step(k)
         for at, row in enumerate(sums):
             places = (build.add(build.mul(tile, self.tiles.columns), start) for start in starts)
             code.emit(*(Store(self.strip, (build.const(at), place), s) for place, s in zip(places, row, strict=True)))

@@ -100,6 +100,7 @@ class Tiles:
     row_block: int
     kept: int  # elements of a packed left operand that a thread keeps from one panel to the next
     thin: Expr = build.FALSE
+    unroll: int = 4  # steps of the depth
 
 
 @dataclass

@@ -42,6 +42,8 @@ _EXPORT = """\
 def cpp_source(job: Job, plan: vector.Plan, target: Target) -> str:
     program, compiler = job.program, job.options.cxx_compiler
     machine = replace(target.machine, has_f16=False)  # C++17 has no 16-bit floats
+    # gcc runs out of registers in an unrolled tile.
+    plan = replace(plan, tiles={var: replace(tiles, unroll=1) for var, tiles in plan.tiles.items()})
     kernel = vector.lower(program, plan, machine, job.options)
     checks = kernel.body[: len(written_out(program))]
     body = kernel.body[len(checks) :]

@@ -21,7 +21,8 @@ struct lw_vec {
     lw_raw<T, N> raw;
     LW_INLINE lw_vec(lw_raw<T, N> lanes) : raw(lanes) {}
     LW_INLINE explicit lw_vec(T all) : raw(all - lw_raw<T, N>{}) {}
-    LW_INLINE T operator[](int64_t k) const { return raw[k]; }
+    // Of a copy: gcc keeps whatever is subscripted in memory, for all of its life.
+    LW_INLINE T operator[](int64_t k) const { const lw_raw<T, N> copy = raw; return copy[k]; }
     LW_INLINE void set(int64_t k, T value) { raw[k] = value; }
 };
 
