@@ -12,6 +12,7 @@ from lanewise.ir import (
     Assign,
     Block,
     Buffer,
+    Call,
     Const,
     Define,
     Effect,
@@ -130,9 +131,14 @@ def byte_address(access: Load | Store, values: Mapping[Var, Expr]) -> Expr:
     )
 
 
-def prefetch(access: Load | Store, values: Mapping[Var, Expr]) -> Stmt:
-    """Only a hint: the address may lie outside the buffer. Its subscripts must hold no loads."""
-    return Effect("prefetch", (byte_address(access, values),))
+def prefetch(expr: Expr, values: Mapping[Var, Expr]) -> Block:
+    """A hint for a load, at an address that may lie outside its buffer; none if computing that could fault or hang."""
+    if not isinstance(expr, Load):
+        return ()
+    address = byte_address(expr, values)
+    parts = walk.subexpressions(address)
+    is_risky = any(isinstance(part, Load) or (isinstance(part, Call) and not part.callee.builtin) for part in parts)
+    return () if is_risky else (Effect("prefetch", (address,)),)
 
 
 def round_down(value: Expr, multiple: int) -> Expr:

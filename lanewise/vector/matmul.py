@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from math import lcm
 
-from lanewise.analysis.access import guarded_loads, is_direct, stride
+from lanewise.analysis.access import guarded_loads, stride
 from lanewise.analysis.contraction import Contraction
 from lanewise.ir import F32, F64, Assign, Block, Buffer, Expr, For, If, Load, Region, Store, Var, build, walk
 from lanewise.vector.code import Code, ceil_div, prefetch, quotient, remainder, round_down, splat, trips
@@ -33,6 +33,9 @@ class Matmul:
         self.code, self.tiles, self.lanes, self.vectorize = code, tiles, lanes, vectorize
         self.parts = tiles.contraction
         self.type = self.parts.accumulator.type
+        self.turned = _turned(self.parts.left, self.parts.depth.var, self.parts.rows.var)
+        # The left operand is packed so many rows at a time: whole cache lines, if it is read across them.
+        self.group = lcm(tiles.rows, 2 * lanes.width) if self.turned else tiles.rows
         self.side_lanes = replace(lanes, interleave=1)
 
     def emit(self) -> None:
@@ -57,9 +60,8 @@ class Matmul:
 
     def _room_for_left(self, rows: For, columns: For, blocks: Expr) -> Buffer:
         """Slots for groups of rows. All but the last keep what they hold from the first panel for the others."""
-        tiles, is_turned = self.tiles, _turned(self.parts.left, self.parts.depth.var, rows.var)
-        count = lcm(tiles.rows, 2 * self.lanes.width) if is_turned else tiles.rows  # whole cache lines, if read across
-        length = tiles.depth + 16
+        tiles, count = self.tiles, self.group
+        length = tiles.depth + 16  # rows a power of two apart would compete for the same sets of the cache
         groups = build.mul(ceil_div(build.minimum(trips(rows), tiles.row_block), count), blocks)
         fitting = self.code.let("fitting", build.minimum(groups, tiles.kept // (count * length)))
         kept = self.code.let("kept", build.select(build.gt(trips(columns), tiles.panel), fitting, build.ZERO))
@@ -134,8 +136,7 @@ class Matmul:
             if turned:
                 in_tiles(code, some, depth, copy, turned, self.lanes.width, width, tag=0)
             else:
-                if isinstance(right, Load) and is_direct(right):
-                    code.emit(prefetch(right, {depth.var: build.add(depth.var, _AHEAD), columns.var: some.start}))
+                code.emit(*prefetch(right, {depth.var: build.add(depth.var, _AHEAD), columns.var: some.start}))
                 self.vectorize(replace(some, body=copy), replace(self.lanes, tag=0))
 
     @contextmanager
@@ -147,19 +148,18 @@ class Matmul:
         if packed is None:
             yield rows, lambda row, k: walk.substitute(left, {rows.var: row, depth.var: build.add(depth.start, k)})
             return
-        turned = _turned(left, depth.var, rows.var)
-        last, count = build.sub(packed.shape[0], 1), build.integer_value(packed.shape[1]) or 1
+        last, count = build.sub(packed.shape[0], 1), self.group
         with code.loop("group", rows.start, rows.stop, count) as first:
             group = self._span(rows, first, count)
-            earlier = build.mul(block, ceil_div(trips(rows), count))
+            before = build.mul(block, ceil_div(trips(rows), count))
             slot = code.let(
-                "slot", build.minimum(build.add(earlier, quotient(build.sub(first, rows.start), count)), last)
+                "slot", build.minimum(build.add(before, quotient(build.sub(first, rows.start), count)), last)
             )
             copy = (Store(packed, (slot, build.sub(rows.var, first), build.sub(depth.var, depth.start)), left),)
             is_missing = build.any_of([is_first_panel, build.eq(slot, last)])
             with self._only_if(build.all_of([is_missing, build.negation(is_thin)])):
-                if turned:
-                    in_tiles(code, depth, group, copy, turned, width, 2 * width, tag=0, ahead=2 * width)
+                if self.turned:
+                    in_tiles(code, depth, group, copy, self.turned, width, 2 * width, tag=0, ahead=2 * width)
                 else:
                     with code.loop(rows.var, group.start, group.stop):
                         self.vectorize(replace(depth, body=copy), replace(self.side_lanes, tag=0))
@@ -181,8 +181,7 @@ class Matmul:
         with code.nested(lambda body: Region(self.lanes.tag, body)):
             unrolled = code.let("unrolled", round_down(length, unroll))
             with code.loop("k", build.ZERO, unrolled, unroll) as k:
-                if isinstance(hint := coming(k), Load) and is_direct(hint):
-                    code.emit(prefetch(hint, {}))
+                code.emit(*prefetch(coming(k), {}))
                 for at in range(unroll):
                     step(build.add(k, at))
             if unroll > 1:

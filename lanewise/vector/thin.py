@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from lanewise.analysis.access import is_direct, stride
+from lanewise.analysis.access import stride
 from lanewise.analysis.contraction import Contraction
 from lanewise.analysis.reductions import Reduction
 from lanewise.ir import Assign, Buffer, Expr, For, Opcode, Store, Var, build, walk
@@ -42,7 +42,7 @@ def thin_sums(code: Code, parts: Contraction, strip: Buffer, vectorize: Vectoriz
             vectorize(replace(columns, body=(Store(strip, place, zero),)), [])
         with code.loop(depth.var, depth.start, depth.stop), code.loop(rows.var, rows.start, rows.stop):
             later = {depth.var: build.add(depth.var, _AHEAD)}
-            hints = (prefetch(load, later) for load in dict.fromkeys(walk.loads(parts.right)) if is_direct(load))
+            hints = (hint for load in dict.fromkeys(walk.loads(parts.right)) for hint in prefetch(load, later))
             total = multiply_add(code.let("left", parts.left), parts.right, build.load(strip, *place))
             vectorize(replace(columns, body=(*hints, Store(strip, place, total))), [])
         return

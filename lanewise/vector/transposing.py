@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lanewise.analysis.access import is_direct
 from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
 from lanewise.vector.code import Code, advanced, prefetch, round_down, shuffle, trips
 from lanewise.vector.widen import wide, widen
@@ -82,7 +81,7 @@ def in_tiles(
         code.emit(Assign(across.var, first))
         for row in range(ahead, ahead + width) if ahead else ():
             place = {along.var: build.add(along.var, row), across.var: build.add(first, width - 1)}
-            code.emit(*(prefetch(load, place) for load in loads if is_direct(load)))
+            code.emit(*(hint for load in loads for hint in prefetch(load, place)))
         tiles = {var: transposed_tile(code, load, along.var, width) for load, var in values.items()}
         for at in range(width):
             code.emit(Assign(across.var, build.add(first, at)))
