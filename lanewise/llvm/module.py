@@ -93,7 +93,9 @@ class Module:
                 self._helpers[key], pieces = _routine(helper, self.target)
                 self.support |= dict.fromkeys(pieces)
             else:
-                name = self._helpers[key] = f"{self.routine or 'lw'}.{identifier(helper.name)}.{len(self._helpers)}"
+                name = self._helpers[key] = (
+                    f"{self.routine or 'lw.helper'}.{identifier(helper.name)}.{len(self._helpers)}"
+                )
                 self.define_helper(helper, name)
         return self._helpers[key]
 

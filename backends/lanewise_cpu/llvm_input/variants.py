@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from lanewise import ir
@@ -78,6 +79,7 @@ def definitions(routines: Iterable[Routine], target: Target) -> Module:
     return module
 
 
+@cache
 def _defined(routine: Routine, target: Target) -> ir.Function:
     scalar, lanes = Routine(routine.operation, routine.type.element).function, routine.type.lanes
     results = tuple(ir.Var(f"result.{at}", type_) for at, type_ in enumerate(scalar.results))
