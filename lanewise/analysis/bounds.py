@@ -11,14 +11,14 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from lanewise.analysis import steps
 from lanewise.analysis.access import Access, written_as
 from lanewise.analysis.entry import within
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.normalize import exits, leaves
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
-from lanewise.analysis.ranges import Ranges, conjuncts
-from lanewise.analysis.steps import stays_in_range, stays_near
+from lanewise.analysis.ranges import LARGEST_SIZE, Ranges, conjuncts
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.ir import (
     COMPARISONS,
@@ -104,7 +104,7 @@ class _Checker:
         self.arguments = self.sizes | set(kernel.scalars)
         self.outputs = walk.stored_in(kernel.body)
         self.loop_variables = {stmt.var for stmt in walk.statements(kernel.body) if isinstance(stmt, For)}
-        self.near = set(self.sizes)  # far from the ends of i64
+        self.reach: dict[Var, float] = dict.fromkeys(self.sizes, LARGEST_SIZE)
         self.promises: list[Expr] = []
         self.entry: dict[Expr, Check] = {}
         self.errors: dict[Diagnostic, None] = {}
@@ -151,19 +151,21 @@ class _Checker:
                 otherwise = self.block(otherwise, (*context, _Guard(build.negation(condition), now)))
                 return [*checks, replace(stmt, then=then, otherwise=otherwise)]
             case For():
-                checks += self._steps(stmt, context, bool(checks))
-                frame = _Loop(stmt, self._now())
-                self._advance(stmt.body)
-                body = self.block(stmt.body, (*context, frame))
-                return [*checks, *{check.condition: check for check in frame.lifted}.values(), replace(stmt, body=body)]
+                return [*checks, *self._for(stmt, context, bool(checks))]
         return [*checks, stmt]
 
-    def _steps(self, loop: For, context: _Context, pinned: bool) -> list[Stmt]:
-        if stays_near(loop, self.near):
-            self.near.add(loop.var)
-            return []
-        obligation = _Obligation(stays_in_range(loop), Status.BAD_SIZE, loop.loc, "")
-        return [] if obligation.condition == build.TRUE else self._checked(obligation, context, pinned)
+    def _for(self, loop: For, context: _Context, pinned: bool) -> list[Stmt]:
+        may_overstep, checks = steps.may_overstep(loop, self.reach), []
+        self.reach[loop.var] = max(steps.magnitude(bound, self.reach) for bound in (loop.start, loop.stop))
+        breaks = may_overstep and exits(loop.body, Break)
+        if may_overstep and not breaks:
+            obligation = _Obligation(steps.stays_in_range(loop), Status.OUT_OF_BOUNDS, loop.loc, "")
+            checks = self._checked(obligation, context, pinned)
+        frame = _Loop(loop, self._now())
+        self._advance(loop.body)
+        loop = replace(loop, body=self.block(loop.body, (*context, frame)))
+        lifted = {check.condition: check for check in frame.lifted}.values()
+        return [*checks, *lifted, steps.leaving_in_time(loop) if breaks else loop]
 
     def _while(self, loop: While, context: _Context) -> list[Stmt]:
         self._advance(loop.body)

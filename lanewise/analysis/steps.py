@@ -1,37 +1,88 @@
 """A loop that steps by more than 1 can pass the end of i64 on its way out, where no proof about its variable holds."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Mapping
+from dataclasses import replace
 
+from lanewise.analysis.access import accesses, guarded_loads
 from lanewise.analysis.normalize import exits
-from lanewise.ir import I64, Break, Const, Expr, For, Op, Select, Var, build, walk
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.ir import I64, Block, Break, Const, Continue, Expr, For, If, Op, Opcode, Select, Stmt, Var, build, walk
 
-_FAR = 1 << 62
+_FAR = 2.0**62
 # From nearer than `_FAR`, shorter steps than this would take days to reach the end.
 _LONG_STEP = 1 << 14
 
-
-def _is_near(bound: Expr, near: Collection[Var]) -> bool:
-    """Whether it is made only of narrow integers, modest constants and variables that are known to be `near`."""
-    if isinstance(bound, Const):
-        return abs(build.integer_value(bound) or 0) < _FAR and not bound.type.is_float
-    if bound.type.bits < 64 and not bound.type.is_float:
-        return True
-    return (
-        all(_is_near(part, near) for part in walk.operands(bound)) if isinstance(bound, Op | Select) else bound in near
-    )
+# A bound on the magnitude of each size and loop variable.
+Reach = Mapping[Var, float]
 
 
-def stays_near(loop: For, near: Collection[Var]) -> bool:
-    return _is_near(loop.start, near) and (abs(loop.step) < _LONG_STEP or _is_near(loop.stop, near))
+def magnitude(expr: Expr, reach: Reach) -> float:
+    if expr.type.is_float:
+        return math.inf
+    if expr.type.bits < 64:
+        return 2.0**expr.type.bits
+    match expr:
+        case Const(int(value)):
+            return abs(value)
+        case Var():
+            return reach.get(expr, math.inf)
+        case Op(Opcode.ADD | Opcode.SUB | Opcode.MIN | Opcode.MAX | Opcode.NEG | Opcode.ABS | Opcode.CAST, parts):
+            return sum(magnitude(part, reach) for part in parts)
+        case Op(Opcode.MUL, parts):
+            return math.prod(max(magnitude(part, reach), 1) for part in parts)
+        case Op(Opcode.FLOORDIV | Opcode.SHR, (limit, _)) | Op(Opcode.MOD, (_, limit)):
+            return magnitude(limit, reach)
+        case Op(Opcode.AND, (_, Const(int(mask)))) if mask >= 0:
+            return mask
+        case Select(_, then, otherwise):
+            return max(magnitude(then, reach), magnitude(otherwise, reach))
+    return math.inf
+
+
+def may_overstep(loop: For, reach: Reach) -> bool:
+    size = abs(loop.step)
+    far = [magnitude(bound, reach) >= _FAR for bound in (loop.start, loop.stop)] if size > 1 else [False]
+    return (any(far) if size >= _LONG_STEP else all(far)) and not _is_held_by_a_buffer(loop, reach)
+
+
+def _is_held_by_a_buffer(loop: For, reach: Reach) -> bool:
+    """Whether every iteration takes the variable as a subscript, give or take a little. That is checked already."""
+    for stmt in loop.body:
+        guarded = guarded_loads(*walk.operands(stmt))
+        indices = (index for access in accesses(stmt) if access not in guarded for index in access.indices)
+        if any(
+            magnitude((Polynomial.of(index) - Polynomial.of(loop.var)).expr(), reach) < _FAR / 2 for index in indices
+        ):
+            return True
+        if exits((stmt,), Continue) or exits((stmt,), Break):
+            break
+    return False
 
 
 def stays_in_range(loop: For) -> Expr:
     """The condition that neither the loop's variable nor its length wraps."""
-    if (size := abs(loop.step)) == 1:
-        return build.TRUE
     low, high = (loop.start, loop.stop) if loop.step > 0 else (loop.stop, loop.start)
-    has_room = build.le(high, I64.highest - size) if loop.step > 0 else build.ge(low, I64.lowest + size)
-    excuses = [build.ge(low, high), build.all_of([has_room, build.gt(build.add(build.sub(high, low), size), size)])]
-    if size < _LONG_STEP and exits(loop.body, Break):
-        excuses.append(build.all_of([build.gt(loop.start, -_FAR), build.lt(loop.start, _FAR)]))
-    return build.any_of(excuses)
+    size, trips = abs(loop.step), build.trip_count(loop.start, loop.stop, loop.step)
+    end = build.add(loop.start, build.mul(trips, loop.step))
+    has_length = build.gt(build.add(build.sub(high, low), size), size)
+    arrives = (build.ge if loop.step > 0 else build.le)(end, loop.stop)
+    return build.any_of([build.ge(low, high), build.all_of([has_length, arrives])])
+
+
+def leaving_in_time(loop: For) -> For:
+    """For a loop with a `break`, which may well name the end of i64 as a bound that it never means to reach."""
+    is_last = (
+        build.gt(loop.var, I64.highest - loop.step) if loop.step > 0 else build.lt(loop.var, I64.lowest - loop.step)
+    )
+    leave = If(is_last, (exits(loop.body, Break)[0],), (), loop.loc)
+
+    def before_continues(block: Block) -> Block:
+        return tuple(each for stmt in block for each in guarded(stmt))
+
+    def guarded(stmt: Stmt) -> Block:
+        if isinstance(stmt, Continue):
+            return leave, stmt
+        return (walk.map_blocks(stmt, before_continues) if isinstance(stmt, If) else stmt,)
+
+    return replace(loop, body=(*before_continues(loop.body), leave))

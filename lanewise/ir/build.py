@@ -155,4 +155,6 @@ def trip_count(start: Expr, stop: Expr, step: int) -> Expr:
     """The length of `range(start, stop, step)`."""
     low, high = (start, stop) if step > 0 else (stop, start)
     # Clamping first: the difference of the ends of an empty range may wrap.
-    return quot(add(sub(maximum(high, low), low), abs(step) - 1), abs(step))
+    span = add(sub(maximum(high, low), low), abs(step) - 1)
+    # So may that of a range too long to ever finish, whose count must then not lead outside it.
+    return quot(maximum(span, 0), abs(step)) if abs(step) > 1 else span

@@ -190,28 +190,85 @@ def test_an_empty_range_whose_length_wraps():
 
 
 STEPPING = """
-def stepping(start: i64, stop: i64, seen: i64[N]):
+def stepping(start: i64, stop: i64, narrow: u32, seen: i64[N]):
     for i in range({start}, stop, {step}):
-        if 0 <= i < N:
+        if {test}:
             seen[i] += 1
         {last}
 """
 END = 2**63 - 1
 
 
+def stepped(start, stop, first="start", step=2, test="0 <= i < N", last=""):
+    seen = np.zeros(4, np.int64)
+    source = STEPPING.format(start=first, step=step, test=test, last=last)
+    loaded(source)(start, stop, 2**32 - 1, seen)
+    return seen.tolist()
+
+
 @pytest.mark.parametrize(
-    ("first", "step", "start", "stop"),
-    [("0", 2**47, 0, END), ("start", 3, END - 10, END), ("start", -3, 10 - END, -END), ("start", 2**47, -END, 2**62)],
+    "case",
+    [
+        {"start": 0, "stop": END, "first": "0", "step": 2**47, "test": "i < N"},
+        {"start": 0, "stop": END, "first": "max(i64(narrow) << 31, 0)", "step": 16000, "test": "i < N"},
+        {"start": END - 10, "stop": END, "step": 3},
+        {"start": 10 - END, "stop": -END, "step": -7},
+        {"start": -END, "stop": 2**62, "step": 2**47},
+    ],
 )
-def test_a_loop_that_would_step_past_the_end_of_i64_is_refused(first, step, start, stop):
-    kernel, seen = loaded(STEPPING.format(start=first, step=step, last="")), np.zeros(4, np.int64)
-    with pytest.raises(lanewise.KernelError, match="BAD_SIZE"):
-        kernel(start, stop, seen)
-    assert not seen.any()
+def test_a_loop_that_would_step_past_the_end_of_i64_is_refused(case):
+    with pytest.raises(lanewise.KernelError, match="OUT_OF_BOUNDS"):
+        stepped(**case)
 
 
-def test_a_loop_may_name_the_end_of_i64_if_it_breaks_or_is_empty():
-    kernel, seen = loaded(STEPPING.format(start="start", step=2, last="if i > 9: break")), np.zeros(4, np.int64)
-    kernel(1, END, seen)
-    kernel(END, 0, seen)
-    assert seen.tolist() == [0, 1, 0, 1]
+@pytest.mark.parametrize(
+    ("case", "seen"),
+    [
+        ({"start": 1, "stop": END, "last": "if i > 9: break"}, [0, 1, 0, 1]),
+        (
+            {"start": 0, "stop": END, "first": "0", "step": 2**47, "test": "i < N", "last": "if i == 1: break"},
+            [1, 0, 0, 0],
+        ),
+        ({"start": END - 10, "stop": END, "step": 3, "last": "if i > 0: continue\n        break"}, [0] * 4),
+        ({"start": END - 5, "stop": END - 1}, [0] * 4),
+        ({"start": END, "stop": 0}, [0] * 4),
+    ],
+)
+def test_other_loops_may_name_the_end_of_i64(case, seen):
+    assert stepped(**case) == seen
+
+
+def test_a_range_too_long_to_finish_stays_inside_its_buffers():
+    source = "def k(stop: i64, y: u8[N]):\n    for i in range(0, stop, 4):\n        if i < N:\n            y[i] = 1\n"
+    memory = np.zeros(4096, np.uint8)
+    lanewise.compile(source, options={"threads": False}).load()(END, memory[2048:2052])
+    assert not memory[:2048].any()
+
+
+def test_no_prefetch_runs_a_helper_for_a_row_that_does_not_exist():
+    source = """
+def to_end(i: i64, n: i64):
+    steps = 0
+    while i != n - 1:
+        i = i + 1 if i < n else i
+        steps += 1
+    return steps
+
+def product(a: f32[M, K], b: f32[K, N], out: f32[M, N]):
+    for i in range(M):
+        for j in range(N):
+            total = 0.0
+            for k in range(K):
+                total += a[min(abs(to_end(i, M)) % M, M - 1), k] * b[k, j]
+            out[i, j] = total
+"""
+    result = agree(source, sizes=[{"M": 12, "K": 16, "N": 32}], values="whole")
+    assert any(decision.code == "contraction" for decision in result.decisions)
+
+
+def test_helpers_may_be_named_like_the_compiler_s_own_functions():
+    names = ["one", "two", "kernel", "three", "four", "five", "share"]
+    for order in (names, names[4:] + names[:4], names[1:] + names[:1]):
+        helpers = "".join(f"def {name}(v: f32):\n    return v + 1\n" for name in order)
+        steps = "".join(f"        x[i] = {name}(x[i])\n" for name in order)
+        agree(f"{helpers}def k(x: f32[N]):\n    for i in range(N):\n{steps}", sizes=[{"N": 9}], values="whole")
