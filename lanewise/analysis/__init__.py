@@ -50,11 +50,19 @@ class Program:
         return by_root(self.kernel.body)
 
 
+def _normalized(source: Kernel, bound: Mapping[Var, Expr]) -> Kernel:
+    kernel = bind_sizes(replace(source, body=with_closed_counters(source.body)), bound)
+    return replace(kernel, body=as_branches(kernel.body))
+
+
 def analyse(source: Kernel, options: Options) -> Program:
     bound: dict[Var, Expr] = {s: build.const(options.bind[s.name]) for s in source.sizes if s.name in options.bind}
     strict, ranges = options.math == "strict", Ranges(frozenset(source.sizes))
-    kernel = bind_sizes(replace(source, body=with_closed_counters(source.body)), bound)
-    body, size_conditions, promises = make_safe(replace(kernel, body=as_branches(kernel.body)))
+    kernel = _normalized(source, bound)
+    # Every access to an empty buffer is out of bounds, yet a call may reach none. The faults are those at any size.
+    if binds_zero := build.ZERO in bound.values():
+        make_safe(_normalized(source, {}))
+    body, size_conditions, promises = make_safe(kernel, rejects=not binds_zero)
     body = without_idle_loops(without_dead_assignments(with_inspector(eager_flags(body, ranges))))
     body = sink_accumulating_loops(body, ranges)
 

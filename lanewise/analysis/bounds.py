@@ -89,9 +89,12 @@ class _Obligation:
     extent: Expr = build.ZERO
 
 
-def make_safe(kernel: Kernel) -> tuple[Block, list[Check], list[Expr]]:
-    """The body with the checks that it needs, the entry checks, and the conditions that the kernel asserts."""
-    checker = _Checker(kernel)
+def make_safe(kernel: Kernel, rejects: bool = True) -> tuple[Block, list[Check], list[Expr]]:
+    """The body with the checks that it needs, the entry checks, and the conditions that the kernel asserts.
+
+    Unless it `rejects`, an access that always fails gets a check like any other.
+    """
+    checker = _Checker(kernel, rejects)
     body = checker.block(kernel.body, ())
     if checker.errors:
         raise CompileError(*checker.errors)
@@ -99,7 +102,8 @@ def make_safe(kernel: Kernel) -> tuple[Block, list[Check], list[Expr]]:
 
 
 class _Checker:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, rejects: bool) -> None:
+        self.rejects = rejects
         self.sizes = frozenset(kernel.sizes)
         self.arguments = self.sizes | set(kernel.scalars)
         self.outputs = walk.stored_in(kernel.body)
@@ -289,6 +293,8 @@ class _Checker:
         return fails is not None
 
     def _reject(self, obligation: _Obligation) -> bool:
+        if not self.rejects:
+            return False
         code = "out-of-bounds" if obligation.index else "bad-view"
         self.errors[Diagnostic(obligation.loc.line, obligation.loc.column, code, obligation.complaint)] = None
         return True

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.agree import parsed
 
+import lanewise
 from lanewise.analysis import analyse
 from lanewise.errors import CompileError
 from lanewise.interpreter import interpret
@@ -101,3 +102,13 @@ def test_a_call_is_refused_exactly_when_the_source_would_fail_and_before_it_writ
         assert np.array_equal(arrays[1]["y"], np.zeros(n) if fails else arrays[0]["y"])
         outcomes.add(fails)
     assert outcomes == {False, True}
+
+
+def test_a_size_bound_to_zero_adds_no_compile_error():
+    source = "def k(n: i32, x: f32[N]):\n    for i in range(n):\n        x[i] = 1\n"
+    kernel, empty = lanewise.compile(source, options={"bind": {"N": 0}}).load(), np.zeros(0, np.float32)
+    kernel(0, empty)
+    with pytest.raises(lanewise.KernelError, match="OUT_OF_BOUNDS"):
+        kernel(1, empty)
+    with pytest.raises(CompileError, match="out of bounds"):
+        lanewise.compile(source.replace("x[i]", "x[N + i]"), options={"bind": {"N": 0}})
