@@ -12,7 +12,6 @@ from lanewise.ir import (
     Assign,
     Block,
     Buffer,
-    Effect,
     Expr,
     For,
     If,
@@ -131,11 +130,14 @@ class VectorLoop:
                 code.emit(stmt)
 
     def _streamed(self, streaming: Streaming) -> None:
-        """Streaming stores must be aligned, so the masked loop also does the iterations before the first that is."""
+        """Streaming stores must be aligned, so the masked loop also does the iterations before the first that is.
+
+        The fence is the caller's to emit, once: after each row of a nest, it would stall the next.
+        """
         code, lanes = self.code, self.lanes
         stores = [stmt for stmt in self.body if isinstance(stmt, Store) and stmt.buffer in streaming.buffers]
         total = code.let("trips", trips(self.loop))
-        is_large = build.all_of([build.gt(streaming.traffic, streaming.threshold), build.ge(total, _SHORTEST_STREAMED)])
+        is_large = build.all_of([streaming.is_worthwhile, build.ge(total, _SHORTEST_STREAMED)])
         wanted = code.let("streaming", is_large)
         gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), CACHE_LINE - 1)
         unaligned = code.let("unaligned", quotient(gap, stores[0].buffer.dtype.itemsize))
@@ -147,7 +149,6 @@ class VectorLoop:
             is_tail = build.eq(side, 1)
             first = code.let("first", build.select(is_tail, end, build.ZERO))
             self._run(first, code.let("last", build.select(is_tail, total, head)), lanes.width, masked=True)
-        code.emit(If(wanted, (Effect("fence"),)))
 
     def _address(self, store: Store, iterations: Expr) -> Expr:
         return byte_address(store, {self.loop.var: advanced(self.loop, iterations)})

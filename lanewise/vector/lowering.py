@@ -7,7 +7,7 @@ from dataclasses import replace
 from lanewise.analysis import Program
 from lanewise.analysis.normalize import exits, map_layouts
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import F64, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
+from lanewise.ir import F64, Block, Break, Const, Effect, Expr, For, If, Kernel, Load, Stmt, Var, While, build, walk
 from lanewise.mathlib import expand, expand_expression
 from lanewise.options import Options
 from lanewise.vector import overlaps, sums
@@ -27,7 +27,10 @@ def lower(program: Program, plan: Plan, machine: Machine, options: Options) -> K
     """The whole call, entry checks first, in operations that the machine has."""
     lowering = _Lowering(program, plan, machine, options)
     overlaps.check_table(lowering.code, program)
-    lowering.block(program.kernel.body if options.math == "strict" else sums.with_accurate_helpers(program.kernel.body))
+    with lowering.fenced():
+        lowering.block(
+            program.kernel.body if options.math == "strict" else sums.with_accurate_helpers(program.kernel.body)
+        )
     body = expand((*overlaps.written_out(program), *lowering.code.statements), machine.features)
     return replace(program.kernel, body=map_layouts(body, lambda expr: expand_expression(expr, machine.features)))
 
@@ -47,6 +50,16 @@ class _Lowering:
         self.twins: dict[Var, Var] = {}  # the f64 twin of each f32 sum in progress
         self.extra: list[Reduction] = []  # accumulators that lowering has added around the current loop
         self.stripped: dict[Var, Accumulation] = {}  # by the inner loops that an interchange will cut into blocks
+        self.streams: list[Expr] = []  # when each loop of the current thread has streaming stores
+
+    @contextmanager
+    def fenced(self) -> Iterator[None]:
+        """Around one thread's code. Nothing in a kernel reads what it streams, so one fence at the end will do."""
+        outer, self.streams = self.streams, []
+        yield
+        if self.streams:
+            self.code.emit(If(build.any_of(dict.fromkeys(self.streams)), (Effect("fence"),)))
+        self.streams = outer
 
     def block(self, block: Block) -> None:
         for stmt in block:
@@ -104,7 +117,8 @@ class _Lowering:
 
         def lower_part(part: For, extra: list[Reduction]) -> None:
             self.extra = extra
-            self._one_thread(part)
+            with self.fenced():
+                self._one_thread(part)
             self.extra = []
 
         twins = {twin: None for total, twin in self.twins.items() if total in walk.assigned_in(loop.body)}
@@ -171,6 +185,7 @@ class _Lowering:
 
     def _vectorize(self, loop: For, lanes: Lanes, state: list[Reduction] | None = None, small: bool = False) -> None:
         loop = replace(loop, body=self._for_machine(without_views(loop.body), loop.var))
+        self.streams += [lanes.streaming.is_worthwhile] if lanes.streaming else []
         VectorLoop(self.code, loop, lanes, state or [], self.program.in_place, small, self.machine).emit()
 
     def _for_machine(self, body: Block, *loop_variables: Var) -> Block:

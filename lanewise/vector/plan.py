@@ -32,6 +32,10 @@ class Streaming:
     traffic: Expr
     threshold: int
 
+    @property
+    def is_worthwhile(self) -> Expr:
+        return build.gt(self.traffic, self.threshold)
+
 
 @dataclass(frozen=True)
 class Strips:
