@@ -30,6 +30,9 @@ def attributes(target: Target) -> str:
     width = 8 * target.machine.vector_bytes
     cpu = f'"target-cpu"="{target.cpu}" "tune-cpu"="{target.tune}"'
     stack = "uwtable" if target.is_windows else '"probe-stack"="inline-asm"'
+    if width > 128:
+        # LLVM aligns its spills only with a frame pointer, and a slot across two pages slows a loop several times.
+        stack += ' "frame-pointer"="all"'
     return f'nounwind {cpu} "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" {stack}'
 
 

@@ -1,7 +1,10 @@
 """How LLVM is run."""
 
+import re
 import subprocess
 import sys
+
+import pytest
 
 import lanewise
 
@@ -48,3 +51,12 @@ def test_an_entry_function_is_optimized_if_it_has_loops_of_the_users():
 
     firsts = "s = f32(n)", "s = f32(slow(n))", "for k in range(n): s = s * 0.5 + 1"
     assert list(map(is_optimized, firsts)) == [False, True, True]
+
+
+@pytest.mark.parametrize("target", ["cpu:x86-64-v3", "cpu:x86-64-v4"])
+def test_vectors_spill_to_aligned_slots(target):
+    loads = "".join(f"        v{k} = x[i + {k}] * {k}.5\n" for k in range(20))
+    stores = "".join(f"        y[{k}, i] = v{k} * v{19 - k}\n" for k in range(20))
+    source = f"def k(x: f32[N + 20], y: f32[20, N]):\n    for i in range(N):\n{loads}{stores}"
+    listing = lanewise.compile(source, target=target, emit=["asm"]).artifact("asm").decode()
+    assert set(re.findall(r"(vmov\w+)\t[yz]mmword ptr \[rsp", listing)) == {"vmovaps"}
