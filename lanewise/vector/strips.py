@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.ir import Assign, Block, Buffer, Expr, For, If, Store, Var, build, walk
-from lanewise.vector.code import Code, advanced, in_blocks, quotient, trips
+from lanewise.vector.code import Code, advanced, in_blocks, quotient, round_down, trips
+from lanewise.vector.machine import CACHE_LINE
 from lanewise.vector.plan import Strips, Threads
 from lanewise.vector.threads import Team
 
@@ -99,9 +100,9 @@ class _Strip:
         """Each thread accumulates some of the rows on its own; `rest` follows the merging of their results."""
         reductions = [reduction for reduction in self.inner.reductions if reduction.var in self.places]
         code, team = self.code, Team(self.code, threads, has_results=True)
-        partials = {
-            r.var: code.scratch("partials", r.var.type, team.most, build.add(self.count, 64)) for r in reductions
-        }
+        # Each thread's row is aligned, and a cache line at least from the next.
+        length = code.let("length", round_down(build.add(self.count, 2 * CACHE_LINE), CACHE_LINE))
+        partials = {r.var: code.scratch("partials", r.var.type, team.most, length) for r in reductions}
         with team.running():
             own = replace(
                 self, places=self.places | {var: (buffer, (team.thread,)) for var, buffer in partials.items()}
