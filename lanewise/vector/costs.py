@@ -24,7 +24,7 @@ from lanewise.ir import (
 )
 
 # The work that pays for one more thread: starting and joining a team takes about 2 µs.
-THREAD_WORK = 12_000
+THREAD_WORK = 6_000
 
 # What is assumed of a size, or of the length of a loop, that nothing says anything about.
 TYPICAL_SIZE = 512
