@@ -9,16 +9,17 @@ from lanewise.analysis.access import Site, by_root
 from lanewise.analysis.accumulators import promote_elements, sink_accumulating_loops
 from lanewise.analysis.bounds import make_safe
 from lanewise.analysis.facts import Blocker, Facts, LoopFacts
+from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.inductions import with_closed_counters
 from lanewise.analysis.inspector import with_inspector
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags, without_idle_loops
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.temporaries import fuse_through_temporaries
-from lanewise.ir import Buffer, Check, Expr, Kernel, Var, build, walk
+from lanewise.ir import Buffer, Check, Expr, For, Kernel, Var, build, walk
 from lanewise.options import Options
 
-__all__ = ["Blocker", "Facts", "LoopFacts", "Program", "analyse"]
+__all__ = ["Blocker", "Facts", "InPlace", "LoopFacts", "Program", "analyse"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Program:
     kernel: Kernel
     first_checks: tuple[Check, ...]
     outputs: frozenset[Buffer]
-    in_place: frozenset[frozenset[Buffer]]
+    in_place: InPlace
     fused: Mapping[Var, Var]
     facts: Facts
 
@@ -68,7 +69,8 @@ def analyse(source: Kernel, options: Options) -> Program:
 
     outputs = frozenset(walk.stored_in(body) & set(kernel.buffers))
     facts = Facts(body, kernel.sizes, promises, strict)
-    in_place = entry.in_place_pairs(replace(kernel, body=body), outputs, facts)
+    loops = (facts.memory(stmt.var) for stmt in walk.statements(body) if isinstance(stmt, For))
+    in_place = InPlace(kernel.buffers, outputs, loops)
     fused, hosts = fuse_through_temporaries(body, ranges, in_place)
     promoted = promote_elements(fused, ranges, strict)
     if promoted != body:

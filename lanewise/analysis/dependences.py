@@ -1,9 +1,9 @@
 """The dependences that a loop carries through memory. What cannot be ruled out is a dependence."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement
 
 from lanewise.analysis.access import Access, Site, by_root, frames
 from lanewise.analysis.polynomial import Polynomial
@@ -62,13 +62,6 @@ class LoopMemory:
                 shared = shared and shared & self._partitions_of(site)
             self._partitions[root] = shared
         return self._partitions[root]
-
-    def clashing(self, pairs: Collection[frozenset[Buffer]]) -> Iterator[frozenset[Buffer]]:
-        """The pairs of parameters that the loop could carry a dependence between, if they were one array."""
-        for a, b in combinations(self.by_root, 2):
-            at_risk = frozenset((a, b)) in pairs and not self.written.isdisjoint((a, b))
-            if at_risk and self.partitions(a).isdisjoint(self.partitions(b)):
-                yield frozenset((a, b))
 
     def _partitions_of(self, site: Site) -> set[Hashable]:
         inner = [loop for loop in site.loops if isinstance(loop, For)]

@@ -1,11 +1,11 @@
-"""The checks on a call's sizes and addresses, and which arrays may be passed twice."""
+"""The checks on a call's sizes and addresses."""
 
 import math
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from itertools import combinations
 
-from lanewise.analysis.facts import Facts
+from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
 from lanewise.ir import F64, U64, Address, Buffer, Check, Define, Expr, For, Kernel, Loc, Var, build, walk
@@ -64,22 +64,7 @@ def alignment_checks(kernel: Kernel) -> Iterator[Check]:
             yield Check(build.any_of([_is_empty(buffer), aligned]), Status.MISALIGNED, buffer.loc)
 
 
-def in_place_pairs(kernel: Kernel, outputs: frozenset[Buffer], facts: Facts) -> frozenset[frozenset[Buffer]]:
-    """The pairs of parameters that no loop would carry a dependence between if they were one array."""
-    pairs = {
-        frozenset(pair)
-        for pair in combinations(kernel.buffers, 2)
-        if not outputs.isdisjoint(pair) and pair[0].dtype == pair[1].dtype and len(pair[0].shape) == len(pair[1].shape)
-    }
-    for loop in walk.statements(kernel.body):
-        if isinstance(loop, For) and pairs:
-            pairs -= set(facts.memory(loop.var).clashing(pairs))
-    return frozenset(pairs)
-
-
-def padded_checks(
-    kernel: Kernel, outputs: frozenset[Buffer], in_place: frozenset[frozenset[Buffer]]
-) -> Iterator[Check]:
+def padded_checks(kernel: Kernel, outputs: frozenset[Buffer], in_place: InPlace) -> Iterator[Check]:
     """For overlap, of the buffers whose strides may leave gaps."""
     padded = dict.fromkeys(buffer for buffer in kernel.buffers if not _is_dense(buffer))
     for buffer in padded:
@@ -89,15 +74,15 @@ def padded_checks(
         if (a in outputs or b in outputs) and (own := [buffer for buffer in (a, b) if buffer in padded]):
             periods = (build.mul(stride, own[0].dtype.itemsize) for stride in own[0].strides)
             excuses = [*map(_is_empty, own), *(_interleave(a, b, period) for period in periods)]
-            excuses += [_is_same(a, b)] if frozenset((a, b)) in in_place else []
+            excuses += [_is_same(a, b)] if in_place.may_be_one(a, b) else []
             yield Check(build.select(_apart(a, b), build.TRUE, build.any_of(excuses)), Status.OVERLAP, b.loc)
 
 
-def dense_checks(kernel: Kernel, outputs: frozenset[Buffer], in_place: frozenset[frozenset[Buffer]]) -> Iterator[Check]:
+def dense_checks(kernel: Kernel, outputs: frozenset[Buffer], in_place: InPlace) -> Iterator[Check]:
     """For overlap, of the other pairs."""
     for a, b in combinations(dense_buffers(kernel), 2):
         if a in outputs or b in outputs:
-            excuses = [_is_same(a, b)] if frozenset((a, b)) in in_place else []
+            excuses = [_is_same(a, b)] if in_place.may_be_one(a, b) else []
             yield Check(build.any_of([_apart(a, b), *excuses]), Status.OVERLAP, b.loc)
 
 

@@ -4,17 +4,18 @@ from dataclasses import replace
 
 from lanewise.analysis.access import by_root
 from lanewise.analysis.dependences import LoopMemory
+from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.normalize import exits
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import find_reductions
-from lanewise.ir import Assign, Block, Break, Buffer, Const, Continue, Define, For, Load, Stmt, Var, walk
+from lanewise.ir import Assign, Block, Break, Const, Continue, Define, For, Load, Stmt, Var, walk
 
 # A longer body gains nothing more, and testing it again for each new neighbour would be quadratic.
 _LARGEST_BODY = 40
 
 
-def fuse_loops(block: Block, ranges: Ranges, in_place: frozenset[frozenset[Buffer]]) -> tuple[Block, dict[Var, Var]]:
+def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, dict[Var, Var]]:
     """The new block, and for the variable of each loop that is gone, that of the loop which took it in."""
     hosts: dict[Var, Var] = {}
     liveness = Liveness(block)
@@ -102,7 +103,7 @@ def _keep_apart(first: For, between: list[Stmt], second: For, escaping: set[Var]
     return sets[1].isdisjoint(uses[0]) and shared.isdisjoint(escaping.union(*inputs))
 
 
-def _merged(first: For, second: For, ranges: Ranges, in_place: frozenset[frozenset[Buffer]]) -> For | None:
+def _merged(first: For, second: For, ranges: Ranges, in_place: InPlace) -> For | None:
     if (first.start, first.stop, first.step) != (second.start, second.stop, second.step):
         return None
     if sum(1 for _ in walk.statements(first.body)) > _LARGEST_BODY:
@@ -111,7 +112,7 @@ def _merged(first: For, second: For, ranges: Ranges, in_place: frozenset[frozens
     memory = LoopMemory(merged, ranges)
     if not all(map(memory.is_invariant, walk.operands(merged))) or not all(map(memory.partitions, memory.written)):
         return None
-    if any(memory.clashing(in_place)):
+    if in_place.clashes(memory):
         return None
     later = by_root(second.body)
     shared = (root for root, own in later.items() if len(memory.by_root[root]) > len(own))

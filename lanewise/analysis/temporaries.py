@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.access import Access, Site, accesses, by_root, frames
 from lanewise.analysis.fusion import fuse_loops, is_product
+from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import exits
 from lanewise.analysis.ranges import Ranges
@@ -38,9 +39,7 @@ _MOST_ROUNDS = 6
 _SHORTEST_ROW = 16
 
 
-def fuse_through_temporaries(
-    block: Block, ranges: Ranges, in_place: frozenset[frozenset[Buffer]]
-) -> tuple[Block, dict[Var, Var]]:
+def fuse_through_temporaries(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, dict[Var, Var]]:
     """As `fuse_loops`. Run it once every access is known to be safe."""
     if not any(isinstance(stmt, Define) and not stmt.buffer.origin for stmt in walk.statements(block)):
         return fuse_loops(block, ranges, in_place)
@@ -194,7 +193,7 @@ def _divided(define: Define, uses: list[_Use]) -> _Temporary:
     return _Temporary(define, uses, tuple(loops), tuple(axes))
 
 
-def _in_outputs(block: Block, in_place: frozenset[frozenset[Buffer]]) -> Block:
+def _in_outputs(block: Block, in_place: InPlace) -> Block:
     """Keeps a row in the output that is computed from it, whose cache misses then overlap the work on the row."""
     sites, homes = by_root(block), dict[Buffer, Buffer]()
     local = {stmt.buffer for stmt in walk.statements(block) if isinstance(stmt, Define)}
@@ -215,9 +214,7 @@ def _in_outputs(block: Block, in_place: frozenset[frozenset[Buffer]]) -> Block:
             continue
         # An input that may be the output's own array must have been read by the time that the row is written.
         written = next(site for site in sites[buffer] if site.access is first)
-        shared = [
-            site for pair in in_place if output in pair for other in pair - {output} for site in sites.get(other, ())
-        ]
+        shared = [site for other in sites if in_place.may_be_one(output, other) for site in sites[other]]
         if (
             loop.var in last.indices
             and output not in homes.values()

@@ -1,6 +1,6 @@
 """A vector loop: whole vectors first, then masked ones for what is left."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 from lanewise.analysis.access import guarded_loads
@@ -45,7 +45,7 @@ class VectorLoop:
         loop: For,
         lanes: Lanes,
         reductions: Sequence[Reduction],
-        aliases: frozenset[frozenset[Buffer]],
+        aliases: Container[frozenset[Buffer]],
         small: bool,
         machine: Machine,
     ) -> None:

@@ -1,7 +1,7 @@
 """Reads an element once where a loop's body names it several times. LLVM does not merge loads that have masks."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from functools import partial
 
 from lanewise.analysis.access import guarded_loads, is_direct
@@ -11,7 +11,7 @@ from lanewise.vector.code import Code
 _MOST_HELD = 16  # more would not stay in registers
 
 
-def with_shared_loads(code: Code, body: Block, aliases: Collection[frozenset[Buffer]]) -> Block:
+def with_shared_loads(code: Code, body: Block, aliases: Container[frozenset[Buffer]]) -> Block:
     """`aliases` are the pairs of buffers that may be one array."""
     counts = Counter(part for part in walk.expressions(body) if isinstance(part, Load))
     repeated = {load: walk.variables(load) for load, count in counts.items() if count > 1 and is_direct(load)}

@@ -57,12 +57,9 @@ def check_table(code: Code, program: Program) -> None:
 
 def _kin(buffers: list[Buffer], program: Program) -> list[int]:
     bits = {buffer: 1 << at for at, buffer in enumerate(buffers)}
-    masks = dict(bits)
-    for a, b in program.in_place:
-        if a in bits and b in bits:
-            masks[a] |= bits[b]
-            masks[b] |= bits[a]
-    return [masks[buffer] if buffer in program.outputs else 0 for buffer in buffers]
+    families = [program.in_place.family(buffer) if buffer in program.outputs else frozenset() for buffer in buffers]
+    masks = {family: sum(bits.get(buffer, 0) for buffer in family) for family in set(families)}
+    return [masks[family] for family in families]
 
 
 def _filled(code: Code, name: str, rows: Sequence[Sequence[Expr]]) -> Buffer:

@@ -1,6 +1,6 @@
 """Square tiles that are read along one loop, transposed in registers, and used along the other."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
@@ -59,7 +59,7 @@ def in_tiles(
     width: int,
     block: int,
     tag: int,
-    aliases: frozenset[frozenset[Buffer]] = frozenset(),
+    aliases: Container[frozenset[Buffer]] = (),
     ahead: int = 0,
 ) -> None:
     """Runs straight-line `body` over both loops, with the lanes on `along`. Edges that fill no tile are scalar.

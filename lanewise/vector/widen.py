@@ -4,7 +4,7 @@ What all lanes share stays scalar. A branch that they disagree on becomes masks,
 times runs until the last has left, and a helper gets a vector twin that returns a struct of vectors.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeVar
@@ -79,7 +79,7 @@ def widen(
     steps: Mapping[Var, int],
     state: Iterable[Var] = (),
     mask: Expr | None = None,
-    aliases: Iterable[frozenset[Buffer]] = (),
+    aliases: Container[frozenset[Buffer]] = (),
     small: Iterable[Var] = (),
     tail: Tail | None = None,
 ) -> None:
@@ -90,7 +90,7 @@ def widen(
     """
     state = list(state)
     uniformity = Uniformity(block, steps, state, state, masked=mask is not None)
-    _Widener(code, lanes, uniformity, set(aliases), set(small), tail).block(block, Active(mask, uniformity.kept))
+    _Widener(code, lanes, uniformity, aliases, set(small), tail).block(block, Active(mask, uniformity.kept))
 
 
 @lru_cache(maxsize=512)
@@ -160,7 +160,7 @@ class _Widener:
         code: Code,
         lanes: int,
         uniformity: Uniformity,
-        aliases: set[frozenset[Buffer]],
+        aliases: Container[frozenset[Buffer]],
         small: set[Var],
         tail: Tail | None = None,
     ) -> None:

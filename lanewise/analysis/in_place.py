@@ -1,0 +1,75 @@
+"""Which parameters a call may pass as one and the same array."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Set
+from itertools import combinations
+from typing import Any
+
+from lanewise.analysis.dependences import LoopMemory
+from lanewise.ir import Buffer
+
+
+class InPlace(Set[frozenset[Buffer]]):
+    """The pairs of an output and a parameter of its type and rank that no loop would carry a dependence between.
+
+    Pairs grow quadratically, so each buffer has a mask instead, with a bit for every partner.
+    """
+
+    def __init__(self, buffers: Iterable[Buffer], outputs: Set[Buffer], loops: Iterable[LoopMemory]) -> None:
+        self._bits = {buffer: 1 << at for at, buffer in enumerate(buffers)}
+        self._families: dict[int, frozenset[Buffer]] = {}
+        alike: dict[Hashable, int] = defaultdict(int)
+        for buffer, bit in self._bits.items():
+            alike[buffer.dtype, len(buffer.shape)] |= bit
+        written = self._mask(outputs)
+        self._partners = {
+            buffer: alike[buffer.dtype, len(buffer.shape)] & (~bit if buffer in outputs else written)
+            for buffer, bit in self._bits.items()
+        }
+        for memory in loops if self else ():
+            for buffer, clashing in self.clashes(memory).items():
+                self._partners[buffer] &= ~clashing
+
+    @classmethod
+    def _from_iterable(cls, pairs: Iterable[Any]) -> frozenset[Any]:
+        """What the operators of a set give."""
+        return frozenset(pairs)
+
+    def __contains__(self, pair: object) -> bool:
+        return isinstance(pair, Set) and len(pair) == 2 and self.may_be_one(*pair)
+
+    def __iter__(self) -> Iterator[frozenset[Buffer]]:
+        return (frozenset(pair) for pair in combinations(self._partners, 2) if self.may_be_one(*pair))
+
+    def __len__(self) -> int:
+        return sum(mask.bit_count() for mask in self._partners.values()) // 2
+
+    def may_be_one(self, a: Buffer, b: Buffer) -> bool:
+        return bool(self._partners.get(a, 0) & self._bits.get(b, 0))
+
+    def family(self, buffer: Buffer) -> frozenset[Buffer]:
+        """A parameter and its partners."""
+        mask = self._partners[buffer] | self._bits[buffer]
+        if mask not in self._families:
+            self._families[mask] = frozenset(other for other, bit in self._bits.items() if mask & bit)
+        return self._families[mask]
+
+    def clashes(self, memory: LoopMemory) -> dict[Buffer, int]:
+        """For each buffer that has any, the partners that the loop could carry a dependence to as one array."""
+        used, written = self._mask(memory.by_root), self._mask(memory.written)
+        at_risk = {
+            root: risk
+            for root in memory.by_root
+            if (risk := self._partners.get(root, 0) & (used if root in memory.written else written))
+        }
+        sharing: dict[Hashable, int] = defaultdict(int)
+        for root in at_risk:
+            for partition in memory.partitions(root):
+                sharing[partition] |= self._bits[root]
+        for root in at_risk:
+            for partition in memory.partitions(root):
+                at_risk[root] &= ~sharing[partition]
+        return {root: risk for root, risk in at_risk.items() if risk}
+
+    def _mask(self, buffers: Iterable[Buffer]) -> int:
+        return sum(self._bits.get(buffer, 0) for buffer in buffers)
