@@ -353,7 +353,8 @@ class _Checker:
         trips = build.trip_count(loop.start, loop.stop, loop.step)
         last = build.add(loop.start, build.mul(build.sub(trips, 1), loop.step))
         ends: list[Expr] = []
-        demands: list[Expr] = []
+        # A length that has wrapped would put `last` beside `start`, while the loop runs on.
+        demands = [build.gt(trips, 0)] if corners and steps.length_may_wrap(loop, self.reach) else []
         for corner in corners:
             parts = Polynomial.of(corner).split(loop.var)
             if parts is None or len(corners) >= _MOST_CORNERS:

@@ -18,32 +18,36 @@ Reach = Mapping[Var, float]
 
 
 def magnitude(expr: Expr, reach: Reach) -> float:
-    if expr.type.is_float:
-        return math.inf
-    if expr.type.bits < 64:
-        return 2.0**expr.type.bits
+    if expr.type != I64:
+        return math.inf if expr.type.is_float or expr.type.bits == 64 else 2.0**expr.type.bits
     match expr:
         case Const(int(value)):
-            return abs(value)
+            return float(abs(value))
         case Var():
-            return reach.get(expr, math.inf)
+            return float(reach.get(expr, math.inf))
         case Op(Opcode.ADD | Opcode.SUB | Opcode.MIN | Opcode.MAX | Opcode.NEG | Opcode.ABS | Opcode.CAST, parts):
             return sum(magnitude(part, reach) for part in parts)
         case Op(Opcode.MUL, parts):
-            return math.prod(max(magnitude(part, reach), 1) for part in parts)
+            return math.prod(max(magnitude(part, reach), 1.0) for part in parts)
         case Op(Opcode.FLOORDIV | Opcode.SHR, (limit, _)) | Op(Opcode.MOD, (_, limit)):
             return magnitude(limit, reach)
         case Op(Opcode.AND, (_, Const(int(mask)))) if mask >= 0:
-            return mask
+            return float(mask)
         case Select(_, then, otherwise):
             return max(magnitude(then, reach), magnitude(otherwise, reach))
     return math.inf
 
 
+def length_may_wrap(loop: For, reach: Reach) -> bool:
+    return magnitude(loop.start, reach) + magnitude(loop.stop, reach) >= _FAR
+
+
 def may_overstep(loop: For, reach: Reach) -> bool:
-    size = abs(loop.step)
-    far = [magnitude(bound, reach) >= _FAR for bound in (loop.start, loop.stop)] if size > 1 else [False]
-    return (any(far) if size >= _LONG_STEP else all(far)) and not _is_held_by_a_buffer(loop, reach)
+    if (size := abs(loop.step)) >= _LONG_STEP:
+        is_at_risk = length_may_wrap(loop, reach)
+    else:
+        is_at_risk = size > 1 and all(magnitude(bound, reach) >= _FAR for bound in (loop.start, loop.stop))
+    return is_at_risk and not _is_held_by_a_buffer(loop, reach)
 
 
 def _is_held_by_a_buffer(loop: For, reach: Reach) -> bool:

@@ -75,6 +75,8 @@ def test_a_matrix_product_across_its_blocks(turned):
         (1, 1, 7, 1),
         (2, 3, 1100, 277),
         (1, 101, 530, 2),
+        (2, 1600, 1100, 6),
+        (1, 2, 70, 257),
     ]:
         shapes = (batch, rows, depth), (depth, columns), (columns,), (batch, rows, columns)
         a, b, bias, out = (rng.integers(-4, 5, shape).astype(np.float32) for shape in shapes)
@@ -272,3 +274,26 @@ def test_helpers_may_be_named_like_the_compiler_s_own_functions():
         helpers = "".join(f"def {name}(v: f32):\n    return v + 1\n" for name in order)
         steps = "".join(f"        x[i] = {name}(x[i])\n" for name in order)
         agree(f"{helpers}def k(x: f32[N]):\n    for i in range(N):\n{steps}", sizes=[{"N": 9}], values="whole")
+
+
+@pytest.mark.parametrize(
+    ("bounds", "index", "values"),
+    [
+        ("0, b[1], 4", "i + 4", (0, END)),
+        ("b[0], b[1], 4", "i + 4", (0, END)),
+        ("b[0], b[1]", "i + offset", (-END, END)),
+        ("0, i64(u64(i32(b[1])) >> 1), 2**47", "min(i, 3)", (0, -1)),
+        ("1 - 2**62, 2**62 - 1, 2**47", "0", (0, 0)),
+    ],
+)
+def test_a_loop_whose_length_wraps_gets_past_no_check(bounds, index, values):
+    source = f"def k(b: i64[2], offset: i64, x: f32[N]):\n    s = 1.0\n    for i in range({bounds}):\n"
+    kernel = loaded(f"{source}        s = s * 0.5 + 1\n        x[{index}] = s\n")
+    with pytest.raises(lanewise.KernelError, match=r"BAD_INDEX|OUT_OF_BOUNDS"):
+        kernel(np.array(values), 3 - END, np.zeros(16, "f4"))
+
+
+def test_a_bound_may_wrap_by_design():
+    hashing = "    h = N\n" + "    h = h * 6364136223846793005 + 1\n" * 3
+    loop = "    for i in range(min(h * h * h * h * h, N)):\n        x[i] += i\n"
+    agree(f"def k(x: i64[N]):\n{hashing}{loop}", sizes=[{"N": size} for size in range(1, 5)])
