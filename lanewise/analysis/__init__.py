@@ -16,6 +16,7 @@ from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags, without_idle_loops
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.temporaries import fuse_through_temporaries
+from lanewise.errors import CompileError
 from lanewise.ir import Buffer, Check, Expr, For, Kernel, Var, build, walk
 from lanewise.options import Options
 
@@ -60,10 +61,14 @@ def analyse(source: Kernel, options: Options) -> Program:
     bound: dict[Var, Expr] = {s: build.const(options.bind[s.name]) for s in source.sizes if s.name in options.bind}
     strict, ranges = options.math == "strict", Ranges(frozenset(source.sizes))
     kernel = _normalized(source, bound)
-    # Every access to an empty buffer is out of bounds, yet a call may reach none. The faults are those at any size.
-    if binds_zero := build.ZERO in bound.values():
-        make_safe(_normalized(source, {}))
-    body, size_conditions, promises = make_safe(kernel, rejects=not binds_zero)
+    try:
+        body, size_conditions, promises = make_safe(kernel)
+    except CompileError:
+        # Every access to an empty buffer is out of bounds, yet a call may reach none: a 0 alone is no fault.
+        if build.ZERO not in bound.values():
+            raise
+        make_safe(_normalized(source, {size: value for size, value in bound.items() if value != build.ZERO}))
+        body, size_conditions, promises = make_safe(kernel, rejects=False)
     body = without_idle_loops(without_dead_assignments(with_inspector(eager_flags(body, ranges))))
     body = sink_accumulating_loops(body, ranges)
 

@@ -112,3 +112,4 @@ def test_a_size_bound_to_zero_adds_no_compile_error():
         kernel(1, empty)
     with pytest.raises(CompileError, match="out of bounds"):
         lanewise.compile(source.replace("x[i]", "x[N + i]"), options={"bind": {"N": 0}})
+    lanewise.compile("def k(x: f32[N]):\n    for i in range(N):\n        x[i + 1] = 1\n", options={"bind": {"N": 0}})
