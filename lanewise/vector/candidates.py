@@ -37,6 +37,7 @@ from lanewise.vector.uniformity import Uniformity
 # In cycles a register. A body runs several registers at a time to hide the latency of its chains, unless it is long.
 _SHORT_BODY, _LONG_BODY = 12, 160
 _MOST_LANES = 64
+_LANES_BOUNDS = 1.5  # cycles to step, compare and test a loop variable that differs between lanes
 _DIVISIONS = (Opcode.FLOORDIV, Opcode.MOD)
 
 
@@ -148,7 +149,8 @@ class _Estimate:
                 inner = self.of(stmt.body, width, stmt.var if isinstance(stmt, For) else innermost, masked or diverges)
                 if not any(isinstance(each, For | While) for each in walk.statements(stmt.body)):
                     self.hottest = max(self.hottest, inner)
-                total += costs.typical_trips(stmt, self.typical) * (inner + costs.LOOP) * (1.5 if diverges else 1)
+                control = costs.LOOP + (_LANES_BOUNDS if diverges and isinstance(stmt, For) else 0)
+                total += costs.typical_trips(stmt, self.typical) * (inner + control) * (1.5 if diverges else 1)
             elif isinstance(stmt, If):
                 splits = masked or not self.uniformity.is_uniform(stmt.condition)
                 total += sum(self.of(side, width, innermost, splits) for side in walk.blocks(stmt))

@@ -186,3 +186,11 @@ def test_scalar_code_in_a_vector_region_is_no_evidence(monkeypatch):
 )
 def test_instructions_that_scalar_code_has_too(instruction):
     assert not Listing(f"\t.loc\t1 2 0\n\t{instruction}\n").vector(1)
+
+
+def test_lanes_stay_with_an_inner_loop_whose_bounds_differ_for_each_row():
+    source = (
+        "def k(p: i64[N], q: i64[N], y: i64[N]):\n    for r in range(N):\n        t = 0\n"
+        "        for i in range(p[r], q[r], 2): t += i\n        y[r] = t"
+    )
+    assert by_id(lanewise.compile(source, target=AVX2))["r/i:vectorize"].outcome == "applied"
