@@ -7,11 +7,12 @@ from dataclasses import replace
 from lanewise.analysis import Program
 from lanewise.analysis.normalize import exits, map_layouts
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import F64, Block, Break, Const, Effect, Expr, For, If, Kernel, Load, Stmt, Var, While, build, walk
+from lanewise.ir import F64, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
 from lanewise.mathlib import expand, expand_expression
 from lanewise.options import Options
 from lanewise.vector import overlaps, sums
 from lanewise.vector.code import Code, advanced, in_blocks, trips, without_views
+from lanewise.vector.fences import with_fences
 from lanewise.vector.jam import jam
 from lanewise.vector.lanes import VectorLoop
 from lanewise.vector.machine import Machine
@@ -54,11 +55,10 @@ class _Lowering:
 
     @contextmanager
     def fenced(self) -> Iterator[None]:
-        """Around one thread's code. Nothing in a kernel reads what it streams, so one fence at the end will do."""
+        """Around one thread's code. Nothing in a kernel reads what it streams, so one fence as it leaves will do."""
         outer, self.streams = self.streams, []
-        yield
-        if self.streams:
-            self.code.emit(If(build.any_of(dict.fromkeys(self.streams)), (Effect("fence"),)))
+        with self.code.nested(lambda body: with_fences(body, self.streams)):
+            yield
         self.streams = outer
 
     def block(self, block: Block) -> None:
