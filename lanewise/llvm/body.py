@@ -39,6 +39,7 @@ class Body:
         self._known: dict[Hashable, tuple[str, _Scope]] = {}
         self._preheaders: list[Gap] = []
         self._depth = 0
+        self._floor = 0  # the depth that nothing is moved out of
         self._depths: dict[str, int] = {}
 
     def name(self, hint: str) -> str:
@@ -65,7 +66,7 @@ class Body:
         known = self._known.get(key)
         if known and known[1].is_open:
             return known[0]
-        depth = max(map(self.depth, operands)) if self._depth else 0
+        depth = max(self._floor, *map(self.depth, operands)) if self._depth else 0
         if depth == self._depth:
             value, scope = write(), self._scope
         else:
@@ -84,13 +85,14 @@ class Body:
         self._scope.is_open, self._scope = False, outer
 
     @contextmanager
-    def looping(self) -> Iterator[None]:
-        """Around a loop, from just before the jump to its head."""
+    def looping(self, hoists: bool) -> Iterator[None]:
+        """Around a loop, from just before the jump to its head. Values leave it only if it `hoists`."""
         with self.conditional():
             self._preheaders.append(self.gap())
             self._depth += 1
+            floor, self._floor = self._floor, self._floor if hoists else self._depth
             yield
-            self._depth -= 1
+            self._depth, self._floor = self._depth - 1, floor
             self._preheaders.pop()
 
     def call(self, result: str, function: str, *args: tuple[str, str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from lanewise import ir
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
 _LIKELY = '!prof !{!"branch_weights", i32 2000, i32 1}'
 
+_MOST_INNER_LOOPS = 64
 _REGROUPED = frozenset({ir.Opcode.ADD, ir.Opcode.SUB, ir.Opcode.MUL})
 _DIVISIONS = frozenset({ir.Opcode.QUOT, ir.Opcode.REM})
 
@@ -181,7 +183,7 @@ class FunctionEmitter:
             stop, test = self.value(loop.stop), "slt" if loop.step > 0 else "sgt"
             start = self.values[loop.var] = self.value(loop.start)
             self._stay_if(body.value(f"icmp {test} i64 {start}, {stop}"), "before", frame)
-        with body.looping():
+        with body.looping(hoists=not _is_long(loop)):
             entries = self._jump(head, changed)
             self._enter(head)
             self.values |= dict.fromkeys(changed, Join(body, entries))
@@ -276,6 +278,12 @@ class FunctionEmitter:
         return memory.Place(
             pointer, type_, self.value(offset) if is_gather else None, mask, self._leading.get(mask or "")
         )
+
+
+def _is_long(loop: ir.For | ir.While) -> bool:
+    """What left such a loop would be spilled, and alive in all its blocks, which takes LLVM quadratic time."""
+    inner = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.For | ir.While))
+    return next(islice(inner, _MOST_INNER_LOOPS, None), None) is not None
 
 
 def _must_wait(expr: ir.Expr) -> bool:

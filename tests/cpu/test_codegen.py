@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import lanewise
+from lanewise.status import Status
 
 ANOTHER_USER = """
 from llvmlite import binding
@@ -60,3 +61,25 @@ def test_vectors_spill_to_aligned_slots(target):
     source = f"def k(x: f32[N + 20], y: f32[20, N]):\n    for i in range(N):\n{loads}{stores}"
     listing = lanewise.compile(source, target=target, emit=["asm"]).artifact("asm").decode()
     assert set(re.findall(r"(vmov\w+)\t[yz]mmword ptr \[rsp", listing)) == {"vmovaps"}
+
+
+@pytest.mark.parametrize("threads", [False, True])
+def test_streaming_stores_are_fenced_when_a_check_fails(threads):
+    source = (
+        "def k(table: f32[V, C], ids: i32[R], y: f32[R, C]):\n"
+        "    for r in range(R):\n        for c in range(C): y[r, c] = table[ids[r], c]"
+    )
+    result = lanewise.compile(source, target="cpu:x86-64-v3", emit=["llvm"], options={"threads": threads})
+    streaming = next(each for each in result.artifact("llvm").decode().split("\ndefine ") if "nontemporal" in each)
+    (failing,) = re.findall(rf"\[{Status.BAD_INDEX:d}, %([\w.]+)\]", streaming)
+    assert re.search(rf"^{failing}:\n.*sfence", streaming, re.MULTILINE)
+
+
+def test_no_index_is_worked_out_ahead_of_a_loop_with_very_many_loops_inside():
+    def ahead(loops):
+        steps = "".join(f"        for i in range(N - {k}): y[r, i] += 1\n" for k in range(1, loops))
+        source = f"def k(y: f32[R, N]):\n    for r in range(R):\n{steps}"
+        text = lanewise.compile(source, emit=["llvm"], options={"threads": False}).artifact("llvm").decode()
+        return text.partition("define internal i32 @lw.kernel")[2].partition("\nloop.")[0].count("\n")
+
+    assert ahead(70) < ahead(4) < ahead(8)
