@@ -16,7 +16,7 @@ from lanewise.analysis.contraction import Contraction
 from lanewise.ir import F32, F64, Assign, Block, Buffer, Expr, For, If, Load, Region, Store, Var, build, walk
 from lanewise.vector.code import Code, ceil_div, prefetch, quotient, remainder, round_down, splat, trips
 from lanewise.vector.plan import Lanes, Tiles
-from lanewise.vector.thin import multiply_add, thin_sums
+from lanewise.vector.thin import ThinSums, multiply_add, tile_rows
 from lanewise.vector.transposing import in_tiles
 
 _AHEAD = 8  # rows of the right operand, which lie too far apart for hardware to prefetch
@@ -56,6 +56,7 @@ class Matmul:
             "earlier", F64 if self.type == F32 else self.type, code.let("held", held), tiles.panel
         )
         self.packed = None if _lies_along(parts.left, depth.var) else self._room_for_left(rows, columns, blocks)
+        self.thin = None if tiles.thin == build.FALSE else ThinSums(code, tiles, self.lanes, self.strip, self.vectorize)
         self._over_batch(parts.batch, lambda: self._product(rows, columns, depth, blocks))
 
     def _room_for_left(self, rows: For, columns: For, blocks: Expr) -> Buffer:
@@ -91,6 +92,9 @@ class Matmul:
             is_thin = code.let("thin", tiles.thin)
             with self._only_if(build.negation(is_thin)):
                 self._pack_right(columns, depth)
+            if self.thin:
+                with self._only_if(is_thin):
+                    self.thin.prepare(replace(self.parts, columns=columns, depth=depth))
             with (
                 self._packed_left(rows, depth, block, is_first_panel, is_thin) as (group, left),
                 code.loop("tile", group.start, group.stop, tiles.rows) as first,
@@ -105,14 +109,11 @@ class Matmul:
     def _sums(self, parts: Contraction, left: Operand, is_thin: Expr) -> None:
         """Fills the strip for a few rows."""
         code, rows = self.code, parts.rows
-        if is_thin != build.FALSE:
+        if self.thin:
             with self._only_if(is_thin):
-                lanes = replace(self.lanes, tag=0)
-                thin_sums(code, parts, self.strip, lambda loop, sums: self.vectorize(loop, lanes, sums))
+                self.thin.emit(parts)
         with self._only_if(build.negation(is_thin)):
-            # Rows past the end repeat the last.
-            last = build.sub(rows.stop, 1)
-            picked = [code.let("row", build.minimum(build.add(rows.start, at), last)) for at in range(self.tiles.rows)]
+            picked = tile_rows(code, rows, self.tiles.rows)
             with code.loop("tile", build.ZERO, ceil_div(trips(parts.columns), self.tiles.columns)) as tile:
                 coming = code.let("coming", build.add(rows.stop, remainder(tile, self.tiles.rows)))
                 self._register_tile(

@@ -93,7 +93,7 @@ class Lanes:
 class Tiles:
     """A matrix product in register tiles of `rows` x `columns`, over packed panels of `depth` x `panel`.
 
-    Where it is `thin` at the call, its operands are read in place instead.
+    Where it is `thin` at the call, its long operand is read in place instead.
     """
 
     contraction: Contraction

@@ -53,7 +53,8 @@ class Shapes:
             return None
         panel = max(machine.l2 // 2 // (_PANEL_DEPTH * type_.itemsize) // columns, 1) * columns
         kept = machine.l3 // 4 // type_.itemsize
-        return Tiles(found, rows, columns, _PANEL_DEPTH, panel, row_block=rows * 256, kept=kept, thin=is_thin(found))
+        thin = is_thin(found, columns)
+        return Tiles(found, rows, columns, _PANEL_DEPTH, panel, row_block=rows * 256, kept=kept, thin=thin)
 
     def short_loops(self, block: Block) -> set[Var]:
         """Those of a known, small length, with only such loops inside."""
