@@ -94,14 +94,14 @@ def test_a_load_under_a_condition_is_not_shuffled(body):
 
 
 def test_register_tiles_name_the_sizes_that_they_are_used_at():
-    body = "for r in range(R):;   for c in range(C):;     for i in range(N): a[r, c] += y[i + r % 9] * x[(i + c) % N]"
-    assert "guard" not in decisions_of(body)["r:tile"].details
+    nest = "for r in range(R):;   for c in range(C):;     for i in range(N): a[r, c] += "
+    assert "guard" not in decisions_of(nest + "y[(i + r) % N] * x[(i + c) % N]")["r:tile"].details
     source = (
         "def kernel(a: f32[M, K], b: f32[K, N], c: f32[M, N]):\n    for i in range(M):\n        for k in range(K):\n"
     )
     result = lanewise.compile(source + "            for j in range(N): c[i, j] += a[i, k] * b[k, j]", cache=False)
     guard = by_id(result)["i:tile"].details["guard"]
-    assert [eval(guard, {"M": rows}) for rows in (3, 4)] == [False, True]
+    assert [eval(guard, {"M": m, "N": n}) for m, n in ((3, 7), (4, 6), (4, 7))] == [False, False, True]
 
 
 def test_narrow_products_are_summed_in_pairs():
@@ -190,7 +190,7 @@ def test_instructions_that_scalar_code_has_too(instruction):
 
 def test_lanes_stay_with_an_inner_loop_whose_bounds_differ_for_each_row():
     source = (
-        "def k(p: i64[N], q: i64[N], y: i64[N]):\n    for r in range(N):\n        t = 0\n"
+        "def kernel(p: i64[N], q: i64[N], y: i64[N]):\n    for r in range(N):\n        t = 0\n"
         "        for i in range(p[r], q[r], 2): t += i\n        y[r] = t"
     )
     assert by_id(lanewise.compile(source, target=AVX2))["r/i:vectorize"].outcome == "applied"
