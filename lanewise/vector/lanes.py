@@ -125,7 +125,8 @@ class VectorLoop:
             elif isinstance(stmt, Store) and left and _is_only_tail(stmt, mask):
                 # Masked stores are slow, and later loads must wait for them, so whole vectors go without.
                 stmt = replace(stmt, value=code.let("value", stmt.value))
-                code.emit(If(build.ge(left, count), (replace(stmt, mask=None),), (stmt,)))
+                whole = replace(stmt, mask=None)
+                code.emit(whole if stmt.buffer in self.lanes.padded else If(build.ge(left, count), (whole,), (stmt,)))
             else:
                 code.emit(stmt)
 

@@ -167,14 +167,7 @@ class _Lowering:
         lanes = self.plan.lanes.get(loop.var)
         loop = replace(loop, body=self._lowered(loop.body))
         if lanes and lanes.strips:
-            inner = self.stripped[lanes.strips.inner]
-            in_strips(
-                self.code,
-                loop,
-                lanes.strips,
-                inner,
-                lambda part, hot: self._vectorize(part, lanes if hot else replace(lanes, interleave=1)),
-            )
+            in_strips(self.code, loop, lanes.strips, lanes, self.stripped[lanes.strips.inner], self._vectorize)
         elif lanes:
             is_small = isinstance(self.originals[loop.var].start, Const) and abs(loop.step) < 1024
             self._vectorize(loop, lanes, self._state(loop, walk.assigned_in(loop.body)), is_small)

@@ -72,6 +72,7 @@ class Lanes:
 
     `packed` has the integer sums that would take several registers, with the fewer lanes that each is held in.
     `shuffled` are the strided loads, as written, that read whole vectors and shuffle them.
+    `padded` are scratch buffers with room for the last vector, whole.
     """
 
     tag: int
@@ -83,6 +84,7 @@ class Lanes:
     transposing: Transposing | None = None
     packed: dict[Var, int] = field(default_factory=dict)
     shuffled: tuple[str, ...] = ()
+    padded: tuple[Buffer, ...] = ()
 
     @property
     def count(self) -> int:

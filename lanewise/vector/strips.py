@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import Assign, Block, Buffer, Expr, For, If, Store, Var, build, walk
+from lanewise.ir import Assign, Block, Buffer, Const, Expr, For, If, Store, Var, build, walk
 from lanewise.vector.code import Code, advanced, in_blocks, quotient, round_down, trips
 from lanewise.vector.machine import CACHE_LINE
-from lanewise.vector.plan import Strips, Threads
+from lanewise.vector.plan import Lanes, Strips, Threads
 from lanewise.vector.threads import Team
+
+Vectorize = Callable[[For, Lanes], None]
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,7 @@ class Accumulation:
     every: int
 
 
-def in_strips(
-    code: Code, loop: For, strips: Strips, inner: Accumulation, vectorize: Callable[[For, bool], None]
-) -> None:
+def in_strips(code: Code, loop: For, strips: Strips, lanes: Lanes, inner: Accumulation, vectorize: Vectorize) -> None:
     """The lowered body has one loop, over the rows."""
     at, rows = next((at, stmt) for at, stmt in enumerate(loop.body) if isinstance(stmt, For))
     before, after = loop.body[:at], loop.body[at + 1 :]
@@ -36,7 +36,7 @@ def in_strips(
     with code.loop("strip", build.ZERO, total, strips.columns) as first:
         count = code.let("columns", build.minimum(build.sub(total, first), strips.columns))
         places = {var: (buffer, tuple[Expr, ...]()) for var, buffer in waiting.items()}
-        strip = _Strip(code, loop, strips, inner, first, count, places, vectorize)
+        strip = _Strip(code, loop, strips, lanes, inner, first, count, places, vectorize)
         strip.run(before, restores=False)
         if strips.threads:
             strip.run_shared(rows, strips.threads, after)
@@ -47,16 +47,20 @@ def in_strips(
 
 @dataclass(frozen=True)
 class _Strip:
-    """A variable that lives from one part of the body to the next waits in a row, an element for each column."""
+    """A variable that lives from one part of the body to the next waits in a row, an element for each column.
+
+    The rows' lengths are multiples of any vector's.
+    """
 
     code: Code
     loop: For
     strips: Strips
+    lanes: Lanes
     inner: Accumulation
     first: Expr
     count: Expr
     places: dict[Var, tuple[Buffer, tuple[Expr, ...]]]
-    vectorize: Callable[[For, bool], None]
+    vectorize: Vectorize
 
     def run(
         self,
@@ -75,9 +79,9 @@ class _Strip:
         restore = [Assign(var, build.load(buffer, *at)) for var, buffer, at in places if restores and var in used]
         save = [Store(buffer, at, var) for var, buffer, at in places if saves and var in changed]
         index = Assign(self.loop.var, advanced(self.loop, build.add(self.first, column)))
-        self.vectorize(
-            For(column, build.ZERO, self.count, 1, (index, *restore, *body, *save), loc=self.loop.loc), interleave
-        )
+        loop = For(column, build.ZERO, self.count, 1, (index, *restore, *body, *save), loc=self.loop.loc)
+        lanes = replace(self.lanes, padded=tuple(store.buffer for store in save))
+        self.vectorize(loop, lanes if interleave else replace(lanes, interleave=1))
 
     def run_rows(self, rows: For) -> None:
         code, count = self.code, self.strips.rows
@@ -109,9 +113,14 @@ class _Strip:
             )
             own.run(tuple(Assign(r.var, r.identity) for r in reductions), restores=False)
             own.run_rows(team.part(rows, lambda _: 1))
-        column, member = code.fresh("column"), code.fresh("member")
-        merges = (
-            Assign(r.var, build.op(COMBINERS[r.kind], r.var, build.load(partials[r.var], member, column)))
-            for r in reductions
-        )
-        self.run((For(member, build.ZERO, team.size(), 1, tuple(merges)), *rest), saves=False, column=column)
+        # Other cores' caches are slow to answer, so each row is read in one stream, unless its last flush emptied it.
+        emptied = {s.target for s in self.inner.flush if isinstance(s, Assign) and isinstance(s.value, Const)}
+        column = code.fresh("column")
+        with code.loop("member", build.ZERO, team.size()) as member:
+            merges = (
+                Assign(r.var, build.op(COMBINERS[r.kind], r.var, build.load(partials[r.var], member, column)))
+                for r in reductions
+                if r.var not in emptied
+            )
+            self.run(tuple(merges), column=column)
+        self.run(rest, saves=False)
