@@ -30,6 +30,9 @@ from lanewise.ir import (
     walk,
 )
 
+# x86 shuffles are cheapest within 16 bytes.
+SEGMENT_BYTES = 16
+
 
 class Code:
     """Statements in the making, and a supply of names that no user can write."""

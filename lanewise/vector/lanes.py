@@ -30,6 +30,7 @@ from lanewise.vector.loads import with_shared_loads
 from lanewise.vector.machine import CACHE_LINE, Machine
 from lanewise.vector.partials import LanePartials
 from lanewise.vector.plan import Lanes, Streaming
+from lanewise.vector.stencils import with_fewer_loads
 from lanewise.vector.widen import Tail, widen
 
 _SHORTEST_STREAMED = 512
@@ -116,9 +117,12 @@ class VectorLoop:
         steps, small = {var: self.loop.step}, [var] if self.small else []
         # A load without a mask is as cheap to repeat as its value is to keep.
         body = self.shared if tail or _has_branches(self.body) else self.body
-        for stmt in code.capture(
+        widened = code.capture(
             lambda: widen(code, body, count, steps, self.partials.state, mask, self.aliases, small, tail)
-        ):
+        )
+        if self.lanes.stencil_tag and not tail:
+            widened = with_fewer_loads(code, widened, self.lanes.stencil_tag)
+        for stmt in widened:
             if isinstance(stmt, Store) and stmt.buffer in streamed:
                 stmt = replace(stmt, value=code.let("value", stmt.value))
                 code.emit(If(streamed[stmt.buffer], (replace(stmt, streaming=True),), (stmt,)))

@@ -73,6 +73,7 @@ class Lanes:
     `packed` has the integer sums that would take several registers, with the fewer lanes that each is held in.
     `shuffled` are the strided loads, as written, that read whole vectors and shuffle them.
     `padded` are scratch buffers with room for the last vector, whole.
+    With a `stencil_tag`, a vector that lies between two others is shuffled out of them, in a region with that tag.
     """
 
     tag: int
@@ -85,6 +86,7 @@ class Lanes:
     packed: dict[Var, int] = field(default_factory=dict)
     shuffled: tuple[str, ...] = ()
     padded: tuple[Buffer, ...] = ()
+    stencil_tag: int | None = None
 
     @property
     def count(self) -> int:

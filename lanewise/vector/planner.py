@@ -91,7 +91,9 @@ class _Planner:
             plan.lanes[transposed[0]] = replace(lanes, interleave=1, transposing=transposed[1], patterns={})
             return
         lanes = replace(lanes, shuffled=candidate.shuffled)
-        plan.unrolled |= shapes.short_loops(loop.body)
+        plan.unrolled |= (short := shapes.short_loops(loop.body))
+        if shapes.may_be_stencil(candidate, bool(short)):
+            lanes = replace(lanes, stencil_tag=next(self.tags))
         jammed = shapes.jammed(loop, around, candidate)
         is_in_jam = any(each.var in plan.jams for each in around)
         if jammed and (jammed.var in plan.jams or (not is_in_jam and self._is_plain(jammed))):

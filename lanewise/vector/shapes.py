@@ -68,6 +68,11 @@ class Shapes:
         short = (loop for loop in every_loop(block) if copies(loop) <= _MOST_COPIES)
         return {loop.var for loop in short if costs.cost((loop,)) <= _MOST_UNROLLED_COST}
 
+    def may_be_stencil(self, candidate: Candidate, is_unrolled: bool) -> bool:
+        """Vectors of 16 bytes straddle cache lines too seldom for shuffles to pay."""
+        contiguous = [*candidate.patterns.values()].count("contiguous")
+        return self.machine.vector_bytes >= 32 and not candidate.shuffled and (is_unrolled or contiguous >= 3)
+
     def transposed(self, loop: For, around: list[For], width: int) -> tuple[Var, Transposing] | None:
         """For a pair of loops that reads along one and writes along the other: the latter, and how."""
         facts, inner = self.program.facts, outermost(loop.body)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from lanewise.analysis import Program
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
-from lanewise.ir import Block, For, Var, build, printer, walk
+from lanewise.ir import Block, For, Region, Var, build, printer, walk
 from lanewise.vector.hoist import hoisted_from
 from lanewise.vector.nests import enclosing
 from lanewise.vector.plan import Lanes, Plan
@@ -20,6 +20,7 @@ def transform_decisions(
     program: Program, plan: Plan, vectorized: Mapping[Var, Decision], evidence: "Evidence", lowered: Block = ()
 ) -> Iterator[Decision]:
     hoisted = hoisted_from(lowered)
+    regions = {stmt.tag for stmt in walk.statements(lowered) if isinstance(stmt, Region)}
     loops = {stmt.var: stmt for stmt in walk.statements(program.source.body) if isinstance(stmt, For)}
 
     def applied(var: Var, kind: str, code: str, reason: str, **details: Any) -> Decision:
@@ -78,6 +79,10 @@ def transform_decisions(
         if lanes.shuffled:
             reason = f"{lanes.shuffled[0]} has a small stride, so whole vectors are read and shuffled"
             yield seen_in(var, applied(var, "shuffle", "small-stride", reason, accesses=list(lanes.shuffled)))
+        if lanes.stencil_tag and lanes.stencil_tag in regions:
+            reason = "A vector that lies between two others is shuffled out of them, and not loaded"
+            decision = applied(var, "shuffle", "neighbours", reason)
+            yield decision.confirmed_by(evidence.vector(lanes.stencil_tag), "shuffle")
         if loops[var].loc in hoisted:
             yield applied(var, "hoist", "invariant", "Arithmetic that no iteration changes is done once, ahead of it")
         if lanes.streaming:

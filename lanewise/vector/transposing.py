@@ -4,16 +4,13 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
-from lanewise.vector.code import Code, advanced, prefetch, round_down, shuffle, trips
+from lanewise.vector.code import SEGMENT_BYTES, Code, advanced, prefetch, round_down, shuffle, trips
 from lanewise.vector.widen import wide, widen
-
-# x86 shuffles are cheapest within 16 bytes.
-_SEGMENT_BYTES = 16
 
 
 def transposed_tile(code: Code, load: Load, along: Var, width: int) -> list[Expr]:
     """For each of `width` steps along the load's rows, a vector of its values at `width` steps of `along`."""
-    segment = min(max(_SEGMENT_BYTES // load.type.itemsize, 2), width)
+    segment = min(max(SEGMENT_BYTES // load.type.itemsize, 2), width)
 
     def piece(row: int, column: int) -> Expr:
         moved = walk.substitute(load, {along: build.add(along, row)})

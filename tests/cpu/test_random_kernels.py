@@ -51,6 +51,7 @@ TRANSFORMS = {
     ("unroll", "short-loop"): "convolution",
     ("fuse", "shared-buffer"): "neighbours",
     ("shuffle", "small-stride"): "interleaved",
+    ("shuffle", "neighbours"): "stencil",
     ("hoist", "invariant"): "nests",
     ("streaming-store", "beyond-cache"): "in_place",
 }

@@ -121,6 +121,8 @@ class Patterns:
         def sweep(read, written):
             count = self.chance.pick(2, 3, 5)
             points = [read[[plus(i.name, self.chance.below(2 * radius + 1)) for i in indices]] for _ in range(count)]
+            if self.chance.percent(50):
+                points += [read[[*centre[:-1], plus(indices[-1].name, at)]] for at in range(2 * radius + 1)]
             with self.draft.nest(self._reordered(indices, 20)):
                 self.draft.write(f"{written[centre]} = {self.expressions.literal(dtype)} * ({' + '.join(points)})")
 
