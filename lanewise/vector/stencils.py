@@ -28,6 +28,8 @@ from lanewise.vector.code import SEGMENT_BYTES, Code, shuffle
 
 # With more arithmetic than this, loads are not what takes the time, and shuffles only compete with it.
 _MOST_CYCLES_A_LOAD = 1.0
+# In a longer row, LLVM keeps vectors for the next register's lanes, and spills.
+_LONGEST_ROW = 9
 
 # Loads of one row lie a constant number of elements apart.
 _Row = tuple[Buffer, Type, Polynomial]
@@ -95,7 +97,9 @@ def _emit_run(code: Code, run: list[tuple[Stmt, list[Load]]], tag: int) -> None:
     starts: dict[_Row, set[int]] = defaultdict(set)
     for row, start in places.values():
         starts[row].add(start)
-    shuffled = {(row, start) for row, found in starts.items() for start in _between(found)}
+    shuffled = {
+        (row, start) for row, found in starts.items() if len(found) <= _LONGEST_ROW for start in _between(found)
+    }
     if not shuffled:
         return code.emit(*(stmt for stmt, _ in run))
     known: dict[tuple[_Row, int], Expr] = {}
