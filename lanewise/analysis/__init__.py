@@ -16,7 +16,7 @@ from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.normalize import as_branches, bind_sizes, eager_flags, without_idle_loops
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.temporaries import fuse_through_temporaries
-from lanewise.errors import CompileError
+from lanewise.errors import CompileError, Diagnostic
 from lanewise.ir import Buffer, Check, Expr, For, Kernel, Var, build, walk
 from lanewise.options import Options
 
@@ -57,17 +57,29 @@ def _normalized(source: Kernel, bound: Mapping[Var, Expr]) -> Kernel:
     return replace(kernel, body=as_branches(kernel.body))
 
 
+def _shared_faults(error: CompileError, kernel: Kernel) -> list[Diagnostic]:
+    """The faults of `kernel` in the places that `error` names."""
+    places = {(each.line, each.column) for each in error.diagnostics}
+    try:
+        make_safe(kernel)
+    except CompileError as other:
+        return [each for each in other.diagnostics if (each.line, each.column) in places]
+    return []
+
+
 def analyse(source: Kernel, options: Options) -> Program:
     bound: dict[Var, Expr] = {s: build.const(options.bind[s.name]) for s in source.sizes if s.name in options.bind}
     strict, ranges = options.math == "strict", Ranges(frozenset(source.sizes))
     kernel = _normalized(source, bound)
     try:
         body, size_conditions, promises = make_safe(kernel)
-    except CompileError:
+    except CompileError as error:
         # Every access to an empty buffer is out of bounds, yet a call may reach none: a 0 alone is no fault.
         if build.ZERO not in bound.values():
             raise
-        make_safe(_normalized(source, {size: value for size, value in bound.items() if value != build.ZERO}))
+        others = {size: value for size, value in bound.items() if value != build.ZERO}
+        if faults := _shared_faults(error, _normalized(source, others)):
+            raise CompileError(*faults) from None
         body, size_conditions, promises = make_safe(kernel, rejects=False)
     body = without_idle_loops(without_dead_assignments(with_inspector(eager_flags(body, ranges))))
     body = sink_accumulating_loops(body, ranges)

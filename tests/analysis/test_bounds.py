@@ -113,3 +113,12 @@ def test_a_size_bound_to_zero_adds_no_compile_error():
     with pytest.raises(CompileError, match="out of bounds"):
         lanewise.compile(source.replace("x[i]", "x[N + i]"), options={"bind": {"N": 0}})
     lanewise.compile("def k(x: f32[N]):\n    for i in range(N):\n        x[i + 1] = 1\n", options={"bind": {"N": 0}})
+
+
+def test_a_size_bound_to_zero_brings_up_no_fault_in_a_loop_that_it_empties():
+    source = (
+        "def k(x: f32[N], y: f32[M], w: f32[Q]):\n    for i in range(Q): w[i] = x[0]\n    for i in range(N): y[5] = 1\n"
+    )
+    empty, y = np.zeros(0, np.float32), np.zeros(3, np.float32)
+    lanewise.compile(source, options={"bind": {"N": 0, "M": 3}}).load()(empty, y, empty)
+    assert not y.any()
