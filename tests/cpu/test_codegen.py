@@ -75,6 +75,16 @@ def test_streaming_stores_are_fenced_when_a_check_fails(threads):
     assert re.search(rf"^{failing}:\n.*sfence", streaming, re.MULTILINE)
 
 
+def test_streaming_stores_are_fenced_before_a_team_that_may_fail():
+    source = (
+        "def k(x: f32[M], at: i32[N], y: f32[2048], w: f32[N + 2048], z: f32[N]):\n"
+        "    for i in range(2048): y[i] = w[i] * 2\n    for j in range(N): z[j] += x[at[j]]"
+    )
+    text = lanewise.compile(source, target="cpu:x86-64-v3", emit=["llvm"]).artifact("llvm").decode()
+    streaming = next(each for each in text.split("\ndefine ") if "nontemporal" in each)
+    assert "sfence" in streaming[streaming.rindex("nontemporal") : streaming.rindex("@lw.share")]
+
+
 def test_no_index_is_worked_out_ahead_of_a_loop_with_very_many_loops_inside():
     def ahead(loops):
         steps = "".join(f"        for i in range(N - {k}): y[r, i] += 1\n" for k in range(1, loops))
