@@ -35,7 +35,7 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
     """The kernels' names start with `symbol`. Their bodies still need `mathlib.expand`."""
     context = Context(program, device)
     on_host = tuple(check for check in program.entry_checks if context.is_fixed(check.condition))
-    body = (*(check for check in program.entry_checks if check not in on_host), *prepared(context))
+    body = (*(check for check in program.entry_checks if not context.is_fixed(check.condition)), *prepared(context))
     context.is_lean = sum(isinstance(stmt, ir.For) for stmt in walk.statements(body)) > _MOST_LOOPS
     steps = Scheduler(context, body).steps(body)
     recipes = {index: context.recipes[index] for index in recipes_in(steps)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from lanewise.analysis.access import guarded_loads
 from lanewise.analysis.liveness import without_dead_assignments
@@ -100,7 +101,8 @@ class VectorLoop:
         patterns = self.lanes.patterns.values()
         if "gathered" in patterns or ("strided" in patterns and not goes_whole):
             return None
-        at_risk = [(a, b) for a in stored for b in loaded if frozenset((a, b)) in self.aliases]
+        pairs = ((a, b) for a in stored for b in loaded if frozenset((a, b)) in self.aliases)
+        at_risk = list(islice(pairs, _MOST_COMPARED + 1))
         if len(at_risk) > _MOST_COMPARED:
             return None
         apart = (
