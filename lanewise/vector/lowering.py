@@ -156,7 +156,7 @@ class _Lowering:
         if any(each.strips and each.strips.inner == loop.var for each in self.plan.lanes.values()):
             flush = self._flush(flushed)
             state = self._state(loop, walk.assigned_in(flush))
-            self.stripped[loop.var] = Accumulation(state, flush, min(sizes, default=LONGEST_TRACKED))
+            self.stripped[loop.var] = Accumulation(state, flush, min(sizes, default=LONGEST_TRACKED), flushed)
         elif sizes:
             with in_blocks(code, replace(loop, start=code.let("start", loop.start)), min(sizes)) as block:
                 self._plain(block)

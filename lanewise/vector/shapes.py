@@ -114,7 +114,8 @@ class Shapes:
         walks_down = any(stride(a, loop.var) != build.ZERO and jumps_lines(a, rows.var) for a in found)
         any_order = facts[rows.var].parallel and all(r.kind in COMBINERS for r in facts[rows.var].reductions)
         is_large = self.trips(rows) > 32 and self.trips(loop) > candidate.width
-        return Strips(rows.var, _STRIP_ROWS, self.machine.l1 // 16, any_order) if walks_down and is_large else None
+        columns = math.ceil(self.machine.l1 / 16 / CACHE_LINE) * CACHE_LINE  # whole vectors, of any width
+        return Strips(rows.var, _STRIP_ROWS, columns, any_order) if walks_down and is_large else None
 
     def jammed(self, loop: For, around: list[For], candidate: Candidate) -> For | None:
         """The loop around this one whose iterations would share the vectors that a reduction in it loads."""

@@ -1,11 +1,11 @@
 """Interchange: an outer vector loop moves inside blocks of its inner loop, so that memory is read along its rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import Assign, Block, Buffer, Const, Expr, For, If, Store, Var, build, walk
+from lanewise.ir import Assign, Block, Buffer, Expr, For, If, Store, Var, build, walk
 from lanewise.vector.code import Code, advanced, in_blocks, quotient, round_down, trips
 from lanewise.vector.machine import CACHE_LINE
 from lanewise.vector.plan import Lanes, Strips, Threads
@@ -16,11 +16,15 @@ Vectorize = Callable[[For, Lanes], None]
 
 @dataclass(frozen=True)
 class Accumulation:
-    """What the inner loop accumulates. If there is a `flush`, it must run at least `every` so many iterations."""
+    """What the inner loop accumulates. If there is a `flush`, it must run at least `every` so many iterations.
+
+    A flush leaves the sums in `emptied` at zero.
+    """
 
     reductions: Sequence[Reduction]
     flush: Block
     every: int
+    emptied: Collection[Var]
 
 
 def in_strips(code: Code, loop: For, strips: Strips, lanes: Lanes, inner: Accumulation, vectorize: Vectorize) -> None:
@@ -114,13 +118,12 @@ class _Strip:
             own.run(tuple(Assign(r.var, r.identity) for r in reductions), restores=False)
             own.run_rows(team.part(rows, lambda _: 1))
         # Other cores' caches are slow to answer, so each row is read in one stream, unless its last flush emptied it.
-        emptied = {s.target for s in self.inner.flush if isinstance(s, Assign) and isinstance(s.value, Const)}
         column = code.fresh("column")
         with code.loop("member", build.ZERO, team.size()) as member:
             merges = (
                 Assign(r.var, build.op(COMBINERS[r.kind], r.var, build.load(partials[r.var], member, column)))
                 for r in reductions
-                if r.var not in emptied
+                if r.var not in self.inner.emptied
             )
             self.run(tuple(merges), column=column)
         self.run(rest, saves=False)
