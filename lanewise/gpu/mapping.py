@@ -34,8 +34,11 @@ class _Made:
 def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
     """The kernels' names start with `symbol`. Their bodies still need `mathlib.expand`."""
     context = Context(program, device)
-    on_host = tuple(check for check in program.entry_checks if context.is_fixed(check.condition))
-    body = (*(check for check in program.entry_checks if not context.is_fixed(check.condition)), *prepared(context))
+    on_host: list[ir.Check] = []
+    on_device: list[ir.Check] = []
+    for check in program.entry_checks:
+        (on_host if context.is_fixed(check.condition) else on_device).append(check)
+    body = (*on_device, *prepared(context))
     context.is_lean = sum(isinstance(stmt, ir.For) for stmt in walk.statements(body)) > _MOST_LOOPS
     steps = Scheduler(context, body).steps(body)
     recipes = {index: context.recipes[index] for index in recipes_in(steps)}
@@ -68,7 +71,7 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
     return plan.Plan(
         program.kernel,
         device,
-        on_host,
+        tuple(on_host),
         definitions,
         tuple(variants),
         tuple(kernels),

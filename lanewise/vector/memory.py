@@ -19,7 +19,7 @@ def pattern(stride: Polynomial | None) -> Pattern:
     return known.get(stride.constant, "strided")
 
 
-def _offset(access: Access, more: Expr | int) -> Expr:
+def offset_by(access: Access, more: Expr | int) -> Expr:
     return build.add(access.offset or build.ZERO, more)
 
 
@@ -45,7 +45,7 @@ def strided_load(
     if step == 1:
         return replace(load, type=type_, mask=mask)
     if step == -1:
-        return _reversed(replace(load, type=type_, offset=_offset(load, 1 - lanes), mask=mask and _reversed(mask)))
+        return _reversed(replace(load, type=type_, offset=offset_by(load, 1 - lanes), mask=mask and _reversed(mask)))
     if step and abs(step) <= LARGEST_SHUFFLED and (mask is None or leading):
         return _shuffled_load(code, replace(load, type=type_), step, leading)
     if mask is not None:
@@ -55,7 +55,7 @@ def strided_load(
     result: Expr = build.const(0, type_)
     distance = code.let("stride", stride.expr())
     for lane in range(lanes):
-        element = replace(load, offset=_offset(load, build.mul(distance, lane)))
+        element = replace(load, offset=offset_by(load, build.mul(distance, lane)))
         result = code.let("lanes", insert(result, lane, element))
     return result
 
@@ -70,7 +70,7 @@ def _shuffled_load(code: Code, load: Load, step: int, leading: Expr | None) -> E
 
     def piece(start: int) -> Expr:
         distances = Const(tuple(abs(at) for at in range(start, start + lanes)), I32.widened(lanes))
-        return replace(load, offset=_offset(load, start), mask=reach and build.le(distances, reach))
+        return replace(load, offset=offset_by(load, start), mask=reach and build.le(distances, reach))
 
     result = code.let("piece", piece(starts[0]))
     places = [at - low if at - low < lanes else 0 for at in wanted]
@@ -116,7 +116,7 @@ class StoreGroup:
                 ]
                 piece, places = shuffle(piece, picks, store.value), list(range(lanes))
             mask = first.mask and shuffle(first.mask, [lane for lane, _ in sources])
-            code.emit(replace(first, value=piece, offset=_offset(first, start), mask=mask))
+            code.emit(replace(first, value=piece, offset=offset_by(first, start), mask=mask))
 
 
 def strided_store(store: Store, stride: Polynomial) -> Store:
@@ -126,5 +126,5 @@ def strided_store(store: Store, stride: Polynomial) -> Store:
         return store
     if stride.constant == -1:
         mask = store.mask and _reversed(store.mask)
-        return replace(store, value=_reversed(store.value), offset=_offset(store, 1 - lanes), mask=mask)
+        return replace(store, value=_reversed(store.value), offset=offset_by(store, 1 - lanes), mask=mask)
     return replace(store, offset=_spread(store, stride, lanes))

@@ -25,6 +25,7 @@ from lanewise.ir import (
 )
 from lanewise.vector import costs
 from lanewise.vector.code import SEGMENT_BYTES, Code, shuffle
+from lanewise.vector.memory import offset_by
 
 # With more arithmetic than this, loads are not what takes the time, and shuffles only compete with it.
 _MOST_CYCLES_A_LOAD = 1.0
@@ -109,7 +110,7 @@ def _emit_run(code: Code, run: list[tuple[Stmt, list[Load]]], tag: int) -> None:
             return known[row, start]
         if (row, start) not in shuffled:
             return known.setdefault((row, start), code.let("neighbour", load))
-        low, high = (vector(_moved(load, step), row, start + step) for step in (-1, 1))
+        low, high = (vector(replace(load, offset=offset_by(load, step)), row, start + step) for step in (-1, 1))
         with code.nested(lambda body: Region(tag, body)):
             return known.setdefault((row, start), code.let("between", shuffle(low, _picks(load.type), high)))
 
@@ -125,10 +126,6 @@ def _place(load: Load) -> tuple[_Row, int]:
     place = address(load)
     start = place.terms.get((), 0)
     return (load.buffer, load.type, place - start), start
-
-
-def _moved(load: Load, elements: int) -> Load:
-    return replace(load, offset=build.add(load.offset or build.ZERO, elements))
 
 
 def _picks(type_: Type) -> list[int]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
 from lanewise.vector.code import SEGMENT_BYTES, Code, advanced, prefetch, round_down, shuffle, trips
+from lanewise.vector.memory import offset_by
 from lanewise.vector.widen import wide, widen
 
 
@@ -15,7 +16,7 @@ def transposed_tile(code: Code, load: Load, along: Var, width: int) -> list[Expr
     def piece(row: int, column: int) -> Expr:
         moved = walk.substitute(load, {along: build.add(along, row)})
         assert isinstance(moved, Load)
-        return replace(moved, type=load.type.widened(segment), offset=build.add(moved.offset or build.ZERO, column))
+        return replace(moved, type=load.type.widened(segment), offset=offset_by(moved, column))
 
     # Loading segments straight into place leaves only shuffles within segments.
     columns: list[Expr] = []

@@ -30,7 +30,8 @@ def shuffles(body, dtype="f32", target="cpu:x86-64-v3"):
 )
 def test_the_middle_vector_is_shuffled(body, dtype):
     agree(source_of(body, dtype), sizes=SIZES)
-    assert "shuf" in shuffles(body, dtype)[0] or "align" in shuffles(body, dtype)[0]
+    instruction = shuffles(body, dtype)[0]
+    assert "shuf" in instruction or "align" in instruction
 
 
 @pytest.mark.parametrize(
