@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from lanewise.errors import warn_caller
 from lanewise.limits import Limits
 from lanewise.request import Request, prepare
 from lanewise.result import Result
@@ -24,8 +25,16 @@ def compile(
     """Compiles one kernel of `source`. The arguments are the fields of `POST /v1/compile`; see docs/api.md.
 
     Raises CompileError for a fault in the source and RequestError for one in the other arguments.
+    Issues each of the result's warnings as a CompileWarning.
     """
     request = prepare(source, language=language, entry=entry, target=target, emit=emit, options=options, limits=limits)
+    result = result_of(request, cache)
+    warn_caller(result.kernel, result.warnings)
+    return result
+
+
+def result_of(request: Request, cache: bool = True) -> Result:
+    """For a caller that shows the result's warnings in its own way."""
     if not cache:
         return _compiled(request)
     store = shared_store()
@@ -36,7 +45,7 @@ def compile(
     try:
         store.put(result, request.to_json())
     except StoreError as error:
-        warnings.warn(f"the result was not cached: {error}", RuntimeWarning, stacklevel=2)
+        warnings.warn(f"the result was not cached: {error}", RuntimeWarning, stacklevel=3)
     return result
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lanewise.forks import delaying_forks
 from lanewise.store.base import StoreError
 
 PATIENCE_MS = 10_000
@@ -24,7 +25,8 @@ class Database:
 
     def rows(self, query: str, *values: object) -> list[Any]:
         try:
-            return self._connection().execute(query, values).fetchall()
+            with delaying_forks():
+                return self._connection().execute(query, values).fetchall()
         except (OSError, sqlite3.Error) as error:
             if self._discarded(error):
                 return []
@@ -45,9 +47,8 @@ class Database:
     def transaction(self, *, wait: bool = True) -> Iterator[sqlite3.Connection]:
         """Holds the write lock. A failure of the disk inside it, in SQLite or not, becomes a StoreError."""
         try:
-            connection = self._connection()
-            connection.execute(f"PRAGMA busy_timeout = {PATIENCE_MS if wait else 0}")
-            with connection:
+            with delaying_forks(), self._connection() as connection:
+                connection.execute(f"PRAGMA busy_timeout = {PATIENCE_MS if wait else 0}")
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
         except (OSError, sqlite3.Error) as error:
@@ -57,6 +58,8 @@ class Database:
     def _connection(self) -> sqlite3.Connection:
         # A connection serves one file in one process: not a forked child, nor the file that replaced a deleted one.
         if getattr(self._local, "owner", None) != (os.getpid(), self._inode()):
+            # Closed first: while a parent's connection is open, SQLite takes the parent's file locks for the child's.
+            vars(self._local).clear()
             self._local.connection = self._open()
             self._local.owner = (os.getpid(), self._inode())
         connection: sqlite3.Connection = self._local.connection
