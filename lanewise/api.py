@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from lanewise.errors import warn_caller
+from lanewise.forks import delaying_forks
 from lanewise.limits import Limits
 from lanewise.request import Request, prepare
 from lanewise.result import Result
@@ -35,17 +36,18 @@ def compile(
 
 def result_of(request: Request, cache: bool = True) -> Result:
     """For a caller that shows the result's warnings in its own way."""
-    if not cache:
-        return _compiled(request)
-    store = shared_store()
-    with suppress(StoreError):  # reported below, when the result cannot be stored either
-        if found := store.get(request.key):
-            return found
-    result = _compiled(request)
-    try:
-        store.put(result, request.to_json())
-    except StoreError as error:
-        warnings.warn(f"the result was not cached: {error}", RuntimeWarning, stacklevel=3)
+    with delaying_forks():
+        if not cache:
+            return _compiled(request)
+        store = shared_store()
+        with suppress(StoreError):  # reported below, when the result cannot be stored either
+            if found := store.get(request.key):
+                return found
+        result = _compiled(request)
+        try:
+            store.put(result, request.to_json())
+        except StoreError as error:
+            warnings.warn(f"the result was not cached: {error}", RuntimeWarning, stacklevel=3)
     return result
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from lanewise import __version__, registry
 from lanewise.errors import LimitError, RequestError, UnavailableError, unknown
 from lanewise.fingerprint import package_fingerprint, plugin_fingerprint
+from lanewise.forks import delaying_forks
 from lanewise.limits import Limits
 from lanewise.options import Options
 from lanewise.plugin import Backend, DirectFrontend, Plugin
@@ -64,6 +65,7 @@ class Request:
         }
 
 
+@delaying_forks()
 def prepare(
     source: str,
     *,

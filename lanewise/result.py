@@ -11,6 +11,7 @@ from lanewise import registry
 from lanewise.abi.parameters import Parameter
 from lanewise.decisions import Decision
 from lanewise.errors import Diagnostic, LanewiseError, RequestError
+from lanewise.forks import delaying_forks
 from lanewise.plugin import Artifact
 
 MANIFEST = "result.json"
@@ -42,7 +43,8 @@ class Result:
 
     def load(self, emulate: bool = False, **backend_options: Any) -> Callable[..., None]:
         """The kernel as a callable on its real device. With `emulate`, a GPU target's source runs on the CPU."""
-        return registry.backend(self.backend).load(self, emulate=emulate, **backend_options)
+        with delaying_forks():
+            return registry.backend(self.backend).load(self, emulate=emulate, **backend_options)
 
     def to_json(self) -> dict[str, Any]:
         """The answer of `POST /v1/compile`."""
