@@ -158,7 +158,8 @@ class TeamCode:
         # Iterations that are independent need no barrier between them.
         is_free = isinstance(loop, ir.For) and self.context.is_parallel(loop) and not has(body, ir.Define)
         between = self._barrier() if has(body, ir.Store) and not is_free else ()
-        outside, self._pending = self._pending, []
+        bounds = _touches((replace(loop, body=()),), None)  # all threads read them before any may change them
+        outside, self._pending = self._pending, [] if between else bounds
         repeats, self.builder.repeats = self.builder.repeats, True
         lowered = replace(loop, body=(*between, *self._block(body, own)))
         self._pending, self.builder.repeats = outside, repeats
