@@ -64,8 +64,6 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
     if any(kernel.uses_status for kernel in kernels):
         stop = ir.If(plan.STATUS_IS_SET, (plan.EXIT,))
         kernels = [replace(kernel, body=(stop, *kernel.body), uses_status=True) for kernel in kernels]
-    shared = {buffer for pair in program.in_place for buffer in pair}
-    unaliased = frozenset(program.kernel.buffers) - shared
     definitions = tuple(context.definitions)
     decisions = tuple(loop_decisions(context))
     return plan.Plan(
@@ -76,7 +74,6 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
         tuple(variants),
         tuple(kernels),
         context.ranges,
-        unaliased,
         decisions,
     )
 
@@ -114,10 +111,19 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
     made = _Made(builder, steps(len(kernels)))
     name = f"{stem}{len(kernels)}_x{made.width}"
     checks = any(isinstance(stmt, ir.Check) or stmt is plan.EXIT for stmt in walk.statements(body))
-    shared, transfers = frozenset(builder.shared), tuple(builder.transfers)
     kernels.append(
         plan.DeviceKernel(
-            name, grid.summary, params, body, grid.most_threads, shared, placed, checks, transfers, grid.resident_groups
+            name=name,
+            summary=grid.summary,
+            params=params,
+            read_only=frozenset(roots.intersection(source.buffers) - context.with_partners(walk.stored_in(body))),
+            body=body,
+            most_threads=grid.most_threads,
+            shared=frozenset(builder.shared),
+            placed=placed,
+            uses_status=checks,
+            transfers=tuple(builder.transfers),
+            resident_groups=grid.resident_groups,
         )
     )
     return made

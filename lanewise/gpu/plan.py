@@ -57,6 +57,7 @@ class DeviceKernel:
     name: str
     summary: str
     params: tuple[ir.Var | ir.Buffer, ...]
+    read_only: frozenset[ir.Buffer]  # the parameters that no thread changes during a launch, under any name
     body: ir.Block
     most_threads: int
     shared: frozenset[ir.Buffer]
@@ -91,7 +92,6 @@ class Plan:
     variants: tuple[Variant, ...]
     kernels: tuple[DeviceKernel, ...]
     ranges: Mapping[ir.Var, Range]  # of host variables, once the checks have passed
-    unaliased: frozenset[ir.Buffer]  # the parameters that no other one can overlap
     decisions: tuple[Decision, ...]
 
     @property

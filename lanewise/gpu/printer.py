@@ -54,8 +54,7 @@ class KernelPrinter(Printer):
     def kernel(self, kernel: plan.DeviceKernel) -> list[Line]:
         self.current = kernel
         self.begin(self.plan.ranges)
-        written = walk.stored_in(kernel.body)
-        params = [self.parameter(param, param in written) for param in kernel.params]
+        params = [self.parameter(param, param in kernel.read_only) for param in kernel.params]
         params += [f"{self.global_space}{self.type_name(ir.U8)}* {WORKSPACE}"] if kernel.placed else []
         params += [f"{self.global_space}{self.type_name(ir.I32)}* {STATUS}"] if kernel.uses_status else []
         heading = f"{self.kernel_prefix(kernel)} {kernel.name}({', '.join(params) or 'void'})"
@@ -67,12 +66,17 @@ class KernelPrinter(Printer):
         self.current = None
         return lines
 
-    def parameter(self, param: ir.Var | ir.Buffer, written: bool) -> str:
-        """A bool is passed as a byte."""
+    def parameter(self, param: ir.Var | ir.Buffer, is_read_only: bool) -> str:
+        """A bool is passed as a byte.
+
+        Only memory that stays as it is gets a qualifier. To a device compiler, `restrict` also means that no other
+        thread writes it, so a value loaded before a barrier would be used again after it.
+        """
         if isinstance(param, ir.Var):
             return f"{self.memory_type_name(param.type)} {self.name(param)}"
-        pointer = f"{self.global_space}{'const ' * (not written)}{self.memory_type_name(param.dtype)}*"
-        return " ".join([pointer, *[self.restrict] * (param in self.plan.unaliased), self.name(param)])
+        element = self.memory_type_name(param.dtype)
+        pointer = f"const {element}* {self.restrict}" if is_read_only else f"{element}*"
+        return f"{self.global_space}{pointer} {self.name(param)}"
 
     def define(self, stmt: ir.Define) -> None:
         assert self.current
