@@ -23,7 +23,7 @@ class IntelBackend(Backend):
 
     def targets(self) -> tuple[str, ...]:
         tool = ocloc.find()
-        known = (name for name, device in DEVICES.items() if device.in_every_ocloc or (tool and name in tool.devices))
+        known = (xe.name for xe in DEVICES.values() if xe.in_every_ocloc or (tool and xe.ocloc_name in tool.devices))
         return ("intel", *(f"intel:{name}" for name in known))
 
     def resolve(self, target: str) -> str:

@@ -13,6 +13,8 @@ SURFACE_ALIGNMENT, PITCH_ALIGNMENT, LARGEST_SURFACE = 64, 16, 1 << 24
 Release = tuple[int, int]
 OLDEST_OCLOC: Release = (22, 43)
 
+IpVersion = tuple[int, int]  # a GPU's architecture and release, without its stepping
+
 
 class Read2d(NamedTuple):
     """A 2D read of `columns` by `rows` units, each of `unit_bytes`."""
@@ -44,6 +46,7 @@ READS_2D = (PLAIN, PAIRED, TRANSPOSED)
 
 class Xe(NamedTuple):
     name: str
+    ip_versions: tuple[IpVersion, ...]  # of the GPUs that have all that its code uses
     block_bytes: int  # of its largest block read
     register_bytes: int
     threads: int  # about as many work-items as fill it
@@ -52,21 +55,30 @@ class Xe(NamedTuple):
     has_2d: bool = False
     integrated: bool = False
     in_every_ocloc: bool = False
+    acronym: str = ""  # ocloc's name for it, if that is another
+
+    @property
+    def ocloc_name(self) -> str:
+        return self.acronym or self.name
 
     def reads_2d(self, ocloc: Release) -> tuple[Read2d, ...]:
         return tuple(read for read in READS_2D if self.has_2d and ocloc >= read.since)
 
 
+_XE_LP = ((12, 0), (12, 1), (12, 2), (12, 3), (12, 4), (12, 10))  # Tiger Lake to Raptor Lake, and DG1
+_XE_HPG = ((12, 55), (12, 56), (12, 57))
+
 DEVICES = {
     device.name: device
     for device in (
-        Xe("tgllp", 128, 32, 1 << 14, has_f64=False, integrated=True, in_every_ocloc=True),
+        Xe("tgllp", _XE_LP, 128, 32, 1 << 14, has_f64=False, integrated=True, in_every_ocloc=True),
         # ocloc emits 2D messages for it too, but they are not known to work on this hardware.
-        Xe("dg2", 128, 32, 1 << 16, dpas_lanes=8, has_f64=False, in_every_ocloc=True),
-        Xe("pvc", 256, 64, 1 << 17, dpas_lanes=16, has_2d=True, in_every_ocloc=True),
-        Xe("mtl", 128, 32, 1 << 14, integrated=True),
-        Xe("bmg", 256, 64, 1 << 15, dpas_lanes=16, has_2d=True),
-        Xe("lnl", 256, 64, 1 << 13, dpas_lanes=16, has_2d=True, integrated=True),
-        Xe("ptl-h", 256, 64, 1 << 14, dpas_lanes=16, has_2d=True, integrated=True),
+        Xe("dg2", _XE_HPG, 128, 32, 1 << 16, dpas_lanes=8, has_f64=False, in_every_ocloc=True),
+        # 12.61 is a Ponte Vecchio too, but one without DPAS.
+        Xe("pvc", ((12, 60),), 256, 64, 1 << 17, dpas_lanes=16, has_2d=True, in_every_ocloc=True),
+        Xe("mtl", ((12, 70), (12, 71), (12, 74)), 128, 32, 1 << 14, integrated=True),
+        Xe("bmg", ((20, 1), (20, 2)), 256, 64, 1 << 15, dpas_lanes=16, has_2d=True),
+        Xe("lnl", ((20, 4),), 256, 64, 1 << 13, dpas_lanes=16, has_2d=True, integrated=True, acronym="lnl-m"),
+        Xe("ptl-h", ((30, 0), (30, 1), (30, 3)), 256, 64, 1 << 14, dpas_lanes=16, has_2d=True, integrated=True),
     )
 }

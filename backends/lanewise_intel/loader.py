@@ -17,9 +17,9 @@ from lanewise.gpu.launcher import Call, Launcher
 from lanewise.result import Result
 from lanewise.runtime import ArrayView, Binder, DeviceType, host_view, refusal
 from lanewise.status import Status
+from lanewise_intel.identity import choose, is_intel_gpu
 
 _ALIGNMENT = 256  # of the workspace, and more than any message needs
-_INTEL = 0x8086
 
 
 def _pyopencl() -> ModuleType:
@@ -32,27 +32,31 @@ def _pyopencl() -> ModuleType:
 
 
 def load(result: Result, queue: Any = None) -> "IntelKernel":
-    """`queue` is an in-order pyopencl queue. Without one, the first Intel GPU that takes the binary is used."""
-    cl, errors = _pyopencl(), []
-    for each in [queue] if queue else (cl.CommandQueue(cl.Context([gpu])) for gpu in intel_gpus()):
-        try:
-            program = cl.Program(each.context, [each.device], [result.artifact("zebin")]).build(devices=[each.device])
-        except cl.Error as error:
-            errors.append(f"{each.device.name} ({error})")
-        else:
-            return IntelKernel(Launcher(result.artifact("launch")), program, each)
-    if not errors:
-        raise UnavailableError("there is no Intel GPU with an OpenCL driver; use emulate=True or --emulate")
-    raise RequestError(f"code for {result.target} does not load on {'; '.join(errors)}")
+    """`queue` is an in-order pyopencl queue. Without one, the first GPU of the result's target is used.
+
+    The driver would take a binary for any other GPU too, and rebuild it without the instructions that that one lacks.
+    """
+    cl, launcher = _pyopencl(), Launcher(result.artifact("launch"))
+    device = choose(result.target, [queue.device] if queue else _intel_gpus())
+    # The driver also rebuilds a binary for another stepping, and then needs the options that keep it exact.
+    options = launcher.description["build_options"]
+    try:
+        queue = queue or cl.CommandQueue(cl.Context([device]))
+        program = cl.Program(queue.context, [device], [result.artifact("zebin")]).build(options, devices=[device])
+    except cl.Error as error:
+        raise RequestError(f"code for {result.target} does not load on {device.name} ({error})") from error
+    return IntelKernel(launcher, program, queue)
 
 
-def intel_gpus() -> list[Any]:
+def _intel_gpus() -> list[Any]:
     cl = _pyopencl()
     try:
         devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     except cl.Error:  # no driver is installed
-        return []
-    return [device for device in devices if device.vendor_id == _INTEL and device.type & cl.device_type.GPU]
+        devices = []
+    if gpus := list(filter(is_intel_gpu, devices)):
+        return gpus
+    raise UnavailableError("there is no Intel GPU with an OpenCL driver; use emulate=True or --emulate")
 
 
 @dataclass

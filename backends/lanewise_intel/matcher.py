@@ -31,8 +31,8 @@ def is_wide(transfer: Transfer) -> bool:
 
 def build(tool: Ocloc, xe: Xe, source: Source, options: Sequence[str], watched: Iterable[DeviceKernel]) -> MachineCode:
     """`watched` are the kernels whose sends are wanted."""
-    built = tool.build(source.text, xe.name, options)
-    binary, listings = Zebin(built.zebin), tool.disassemble(built.zebin, xe.name)
+    built = tool.build(source.text, xe.ocloc_name, options)
+    binary, listings = Zebin(built.zebin), tool.disassemble(built.zebin, xe.ocloc_name)
     tables, found = list(map(Zebin, built.line_tables)), dict[int, list[Send]]()
     for kernel in watched:
         # A table counts only if it describes the very code that the user gets, which has some padding after it.

@@ -3,14 +3,19 @@
 PoCL takes neither a zebin nor Intel's sub-groups, so it builds the source of kernels whose lanes work alone.
 """
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from lanewise_intel.loader import IntelKernel, intel_gpus
+from lanewise_intel import identity
+from lanewise_intel.loader import IntelKernel
 from support.tools import missing
 
 import lanewise
-from lanewise.errors import RequestError, UnavailableError
+from lanewise.errors import RequestError
 from lanewise.gpu.launcher import Launcher
+from lanewise.plugin import Artifact
 
 LONE_LANES = """
 #define get_sub_group_id() (get_local_id(0) / 16)
@@ -96,10 +101,31 @@ def test_device_arrays_are_used_where_they_lie_and_launches_share_a_workspace(qu
 
 
 @pytest.mark.usefixtures("with_ocloc")
-def test_load_names_what_is_missing(queue):
+def test_a_device_that_is_no_intel_gpu_is_refused(queue):
+    with pytest.raises(RequestError, match="is no Intel GPU"):
+        lanewise.compile(IN_PLACE, target="intel:pvc").load(queue=queue)
+
+
+def test_a_query_reaches_the_driver(queue):
+    import pyopencl
+
+    assert identity.query(queue.device, pyopencl.device_info.VENDOR_ID) == queue.device.vendor_id
+    assert identity.query(queue.device, 0x4250) is None
+
+
+@pytest.mark.usefixtures("no_ocloc")
+def test_a_binary_loads_with_the_build_options_and_runs(queue, monkeypatch):
+    """PoCL's own binary stands for the zebin."""
+    import pyopencl
+
     result = lanewise.compile(IN_PLACE, target="intel:pvc")
-    with pytest.raises(RequestError, match="does not load on"):
-        result.load(queue=queue)
-    if not intel_gpus():
-        with pytest.raises(UnavailableError, match="no Intel GPU"):
-            result.load()
+    program = pyopencl.Program(queue.context, LONE_LANES + result.artifact("opencl").decode()).build("-w")
+    description = json.loads(result.artifact("launch"))
+    description["build_options"] = [each for each in description["build_options"] if "-cl-intel" not in each]
+    contents = {"zebin": program.binaries[0], "launch": json.dumps(description).encode()}
+    result = replace(result, artifacts=tuple(Artifact(kind, kind, content) for kind, content in contents.items()))
+    monkeypatch.setattr(identity, "is_intel_gpu", lambda _: True)
+    monkeypatch.setattr(identity, "query", lambda *_: 0x030F0007)
+    x = spaced(range(50), "f4")
+    result.load(queue=queue)(x, x)
+    np.testing.assert_array_equal(x, np.arange(50) + 1)
