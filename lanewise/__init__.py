@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lanewise.decisions import Decision as Decision
     from lanewise.decorator import kernel as kernel
     from lanewise.errors import CompileError as CompileError
+    from lanewise.errors import CompileWarning as CompileWarning
     from lanewise.errors import Diagnostic as Diagnostic
     from lanewise.errors import KernelError as KernelError
     from lanewise.errors import LanewiseError as LanewiseError
@@ -23,6 +24,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "CompileError": "errors",
+    "CompileWarning": "errors",
     "Decision": "decisions",
     "Diagnostic": "errors",
     "KernelError": "errors",

@@ -1,5 +1,6 @@
-"""The errors that Lanewise raises, and the diagnostics that they carry."""
+"""The errors and warnings that Lanewise raises, and the diagnostics that they carry."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -68,6 +69,20 @@ class KernelError(LanewiseError):
     def __init__(self, message: str, status: Status | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class CompileWarning(UserWarning):
+    """Source that compiles, but may not mean what its author meant."""
+
+    def __init__(self, message: str, diagnostic: Diagnostic | None = None) -> None:
+        super().__init__(message)
+        self.diagnostic = diagnostic
+
+
+def warn_caller(kernel: str, diagnostics: Iterable[Diagnostic]) -> None:
+    """Issues a compile's warnings at the line that called the function that calls this."""
+    for diagnostic in diagnostics:
+        warnings.warn(CompileWarning(f"in the source of {kernel}, at {diagnostic}", diagnostic), stacklevel=3)
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> RequestError:

@@ -1,4 +1,4 @@
-"""A typed client for the REST API. It gives the results, and raises the errors, of `lanewise.compile`."""
+"""A typed client for the REST API. It gives the results, errors and warnings of `lanewise.compile`."""
 
 import json
 import os
@@ -10,7 +10,15 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from lanewise.errors import CompileError, Diagnostic, LanewiseError, LimitError, RequestError, UnavailableError
+from lanewise.errors import (
+    CompileError,
+    Diagnostic,
+    LanewiseError,
+    LimitError,
+    RequestError,
+    UnavailableError,
+    warn_caller,
+)
 from lanewise.result import Result
 from lanewise_service import schemas
 from lanewise_service.schemas import Catalog, Job, JobKernel
@@ -76,7 +84,9 @@ class Client:
         """Compiles one kernel and fetches its artifacts. Plain `cpu` is the server's CPU."""
         kinds = [emit] if isinstance(emit, str) else emit
         body = {"source": source, "language": language, "entry": entry, "target": target, "emit": kinds}
-        return self.result(self._parsed(schemas.Compilation, "POST", "/v1/compile", body | {"options": options}))
+        result = self.result(self._parsed(schemas.Compilation, "POST", "/v1/compile", body | {"options": options}))
+        warn_caller(result.kernel, result.warnings)
+        return result
 
     def compilation(self, id: str) -> Result:
         """An earlier compile, for as long as the service's cache holds it."""

@@ -51,6 +51,12 @@ def test_errors_are_those_of_a_local_compile(client):
     assert limit.value.limit == "source_bytes"
 
 
+def test_warnings_are_issued_at_the_caller(client):
+    with pytest.warns(lanewise.CompileWarning, match="unused-parameter") as shown:
+        client.compile("def fill(x: f32[1], spare: f32):\n    x[0] = 1\n")
+    assert [each.filename for each in shown] == [__file__]
+
+
 def test_a_job(client):
     job = client.submit([JobKernel(source=saxpy(), name="good"), JobKernel(source="def")], [V3], emit=["asm"])
     good, bad = client.wait(job.id, timeout=90).items

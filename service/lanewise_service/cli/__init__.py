@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from lanewise import __version__
-from lanewise.errors import LanewiseError
+from lanewise.errors import CompileWarning, LanewiseError
 from lanewise_service.cli import backends, bench, check, compile, serve, verify, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -37,6 +37,7 @@ def _root(
 def main() -> None:
     """Exits with 1 for a fault in a kernel, and with 2 for wrong usage or a fault in the surroundings."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.simplefilter("ignore", CompileWarning)  # `compile` shows them itself, in the kernel's file
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a kernel's names need not be in the terminal's encoding
     try:

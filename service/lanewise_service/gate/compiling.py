@@ -1,6 +1,7 @@
 """Compiles many kernels for their decisions alone: on every core, or on a server."""
 
 import multiprocessing
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -8,7 +9,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import lanewise
 from lanewise import registry
-from lanewise.errors import CompileError, Diagnostic, LanewiseError, LimitError, RequestError, UnavailableError
+from lanewise.errors import (
+    CompileError,
+    CompileWarning,
+    Diagnostic,
+    LanewiseError,
+    LimitError,
+    RequestError,
+    UnavailableError,
+)
 from lanewise.result import Result
 from lanewise_service.client import Client, ServerError
 from lanewise_service.settings import cores
@@ -62,7 +71,8 @@ def _executor(count: int, client: Client | None, jobs: int | None) -> Executor |
     if client:
         return ThreadPoolExecutor(jobs or _REQUESTS_AT_ONCE)
     processes = min(jobs, count) if jobs else min(cores(), count // _COMPILES_A_PROCESS)
-    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) if processes > 1 else None
+    quiet = partial(warnings.simplefilter, "ignore", CompileWarning)  # a new process lacks the command's filter
+    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), quiet) if processes > 1 else None
 
 
 def _confirmed(result: Result) -> Result:
