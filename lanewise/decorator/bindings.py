@@ -1,0 +1,50 @@
+"""Looks names up as Python does, and remembers where, so that a call can cheaply tell if one was rebound."""
+
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+UNBOUND = object()
+
+
+class Bindings:
+    def __init__(self) -> None:
+        self._entries: dict[tuple[int, str], tuple[dict[str, Any], str, object]] = {}
+        self._cells: dict[int, tuple[CellType, object]] = {}
+        self._codes: dict[FunctionType, CodeType] = {}
+
+    def code(self, function: FunctionType) -> CodeType:
+        return self._codes.setdefault(function, function.__code__)
+
+    def lookup(self, function: FunctionType, name: str) -> object:
+        """From the function's closure, its globals or its built-ins."""
+        if cell := closure(function).get(name):
+            return self._cells.setdefault(id(cell), (cell, contents(cell)))[-1]
+        value = self._entry(function.__globals__, name)
+        return self._entry(function.__builtins__, name) if value is UNBOUND else value  # type: ignore[attr-defined]
+
+    def hold(self) -> bool:
+        """Whether every lookup would still find the same object. Each call of a kernel pays for this."""
+        for namespace, name, value in self._entries.values():
+            if namespace.get(name, UNBOUND) is not value:
+                return False
+        for cell, value in self._cells.values():
+            if contents(cell) is not value:
+                return False
+        for function, code in self._codes.items():  # noqa: SIM110 (a generator takes twice as long)
+            if function.__code__ is not code:
+                return False
+        return True
+
+    def _entry(self, namespace: dict[str, Any], name: str) -> object:
+        return self._entries.setdefault((id(namespace), name), (namespace, name, namespace.get(name, UNBOUND)))[-1]
+
+
+def closure(function: FunctionType) -> dict[str, CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def contents(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return UNBOUND

@@ -1,0 +1,55 @@
+"""How the kernel language writes a Python object: a number, a type or one of its own functions."""
+
+import sys
+
+_NUMPY_TYPES = {f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+_NUMPY_TYPES |= {"float16": "f16", "float32": "f32", "float64": "f64", "bool": "bool"}
+TYPE_NAMES = frozenset([*_NUMPY_TYPES.values(), "bf16"])
+
+
+def _same(names: str) -> dict[str, str]:
+    return {name: name for name in names.split()}
+
+
+_MATH = _same("ceil cos erf exp exp2 floor isnan log log2 sin sqrt tanh")
+_ARRAYS = _MATH | _same("abs round") | {"maximum": "max", "minimum": "min"}
+
+# NumPy's `min` and `max` are left out because their second argument is an axis, and its `pow` keeps integers exact.
+_SPELLINGS = {
+    "builtins": _same("abs bool max min pow range round"),
+    "math": _MATH | _same("fma pow"),
+    "ml_dtypes": {"bfloat16": "bf16"},
+    "numpy": _ARRAYS | _NUMPY_TYPES | _same("transpose zeros") | {"rint": "round"},
+    "scipy.special": _same("erf"),
+    "torch": _ARRAYS | _same("rsqrt"),
+}
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_OPERATORS = (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "neg", "abs", "eq", "ne", "lt", "le", "gt", "ge")
+
+
+def builtin_name(value: object) -> str | None:
+    """The language's name for a function or a type. A module that is not imported cannot have made `value`."""
+    for module, spellings in _SPELLINGS.items():
+        members = getattr(sys.modules.get(module), "__dict__", {})
+        for name, spelling in spellings.items():
+            if name in members and members[name] is value:
+                return spelling
+    return None
+
+
+def number_text(value: object) -> str | None:
+    """Python's numbers are literals. NumPy's keep their types, as they do in NumPy's arithmetic."""
+    if isinstance(value, bool):
+        return repr(value)
+    if (type_name := builtin_name(type(value))) in TYPE_NAMES:
+        return f"{type_name}({value.item()!r})"  # type: ignore[attr-defined]
+    if isinstance(value, int) and _computes_as(int, value):
+        return int.__repr__(value)
+    if isinstance(value, float) and _computes_as(float, value):
+        return float.__repr__(value)
+    return None
+
+
+def _computes_as(base: type, value: object) -> bool:
+    return all(getattr(type(value), f"__{name}__") is getattr(base, f"__{name}__") for name in _OPERATORS)
