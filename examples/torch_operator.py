@@ -25,7 +25,7 @@ def rms_norm_kernel(x: f32[R, C], weight: f32[C], out: f32[R, C]):
 @torch.library.custom_op("example::rms_norm", mutates_args=(), device_types="cpu")
 def rms_norm(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     out = x.new_empty(x.shape)
-    # DLPack shares no tensor that autograd tracks, and the kernel's types say row-major.
+    # A kernel takes no tensor that autograd tracks, and its types say row-major.
     rms_norm_kernel(x.detach().contiguous(), weight.detach().contiguous(), out)
     return out
 

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from lanewise.abi.parameters import Extent, Parameter
 from lanewise.errors import KernelError
 from lanewise.runtime.arrays import ArrayView, host_view
 from lanewise.runtime.extents import evaluate, solve
+from lanewise.runtime.meaning import Unfit, announce_write, check_value
 from lanewise.status import Status
 
 LAYOUTS_KEPT = 256
+
+T = TypeVar("T")
 
 
 class Arguments(NamedTuple):
@@ -28,13 +31,14 @@ class Binder:
     def __init__(self, signature: Sequence[Parameter], view: Callable[[Any], ArrayView] = host_view) -> None:
         self.parameters = [entry for entry in signature if entry.kind != "size"]
         self._buffers = [entry for entry in signature if entry.kind == "buffer"]
+        self._outputs = [entry.name for entry in self._buffers if entry.is_output]
         self._sizes = {entry.name: entry for entry in signature if entry.kind == "size"}
         self._bound = {name: entry.bound for name, entry in self._sizes.items() if entry.bound is not None}
         self._view = view
         self._layouts: dict[object, dict[str, int]] = {}
 
     def bind(self, args: Sequence[Any], named: Mapping[str, Any]) -> Arguments:
-        """Parameters come by position or by name, sizes only by name. Raises KernelError."""
+        """Parameters come by position or by name, sizes only by name. Outputs count as written. Raises KernelError."""
         given = self._by_name(args, named)
         arrays = {entry.name: self._array(entry, given[entry.name]) for entry in self._buffers}
         stated = {name: _size(name, given[name]) for name in self._sizes if name in given}
@@ -48,6 +52,8 @@ class Binder:
             arrays[entry.name].address if entry.kind == "buffer" else _scalar(entry, given[entry.name])
             for entry in self.parameters
         ]
+        for name in self._outputs:
+            _about(name, announce_write, given[name])
         return Arguments([*values, *sizes.values()], arrays, dict(sizes))
 
     def _by_name(self, args: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,10 +72,7 @@ class Binder:
         return given
 
     def _array(self, entry: Parameter, value: Any) -> ArrayView:
-        try:
-            array = self._view(value)
-        except KernelError as error:
-            raise KernelError(f"{entry.name}: {error}") from error
+        array = _about(entry.name, self._view, value)
         if not entry.shape:
             _check_pointee(entry, array)
         elif array.dtype != entry.dtype:
@@ -124,6 +127,14 @@ def integer_range(dtype: str) -> range:
     return range(-count // 2, count // 2) if dtype[0] == "i" else range(count)
 
 
+def _about(name: str, step: Callable[[Any], T], value: Any) -> T:
+    """Puts the argument's name in a refusal."""
+    try:
+        return step(value)
+    except (KernelError, Unfit) as error:
+        raise KernelError(f"{name}: {error}") from error
+
+
 def _stride_counts(array: ArrayView, axis: int) -> bool:
     return array.shape[axis] > 1 and all(array.shape)
 
@@ -159,6 +170,7 @@ def _size(name: str, value: Any) -> int:
 
 def _scalar(entry: Parameter, value: Any) -> int | float:
     if entry.dtype in ("f32", "f64"):
+        _about(entry.name, check_value, value)
         if hasattr(value, "__float__") and not isinstance(value, str | np.complexfloating) and np.ndim(value) == 0:
             try:
                 return float(value)
@@ -172,6 +184,7 @@ def _scalar(entry: Parameter, value: Any) -> int | float:
 
 
 def _integer(name: str, value: Any) -> int:
+    _about(name, check_value, value)
     try:
         return int(operator.index(value))
     except TypeError:

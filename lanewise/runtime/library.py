@@ -13,6 +13,7 @@ from lanewise.abi.parameters import Parameter
 from lanewise.errors import KernelError
 from lanewise.result import Result
 from lanewise.runtime.binding import LAYOUTS_KEPT, Binder, integer_range, refusal
+from lanewise.runtime.openmp import orphaned, without_pools
 
 _SCALARS: dict[str, Any] = {"bool": ctypes.c_bool, "f32": ctypes.c_float, "f64": ctypes.c_double} | {
     f"{sign}{bits}": getattr(ctypes, f"c_{prefix}int{bits}")
@@ -33,7 +34,7 @@ def call(*args, **named):
             sizes = layouts.get(layout)
             if sizes is None:
                 return checked_call(args, named, layout)
-            status = function({values}, *sizes)
+            status = (unpooled if orphaned else function)({values}, *sizes)
             if status:
                 raise refusal(status)
             return None
@@ -72,6 +73,10 @@ def host_callable(library: ctypes.CDLL, symbol: str, signature: Sequence[Paramet
     converters = [type_.from_param for type_ in types]
     layouts: dict[object, list[object]] = {}
 
+    def unpooled(*values: object) -> Any:
+        with without_pools():
+            return function(*values)
+
     def checked_call(args: Sequence[object], named: dict[str, object], layout: object) -> None:
         arguments = binder.bind(args, named)
         values = [convert(value) for convert, value in zip(converters, arguments.values, strict=True)]
@@ -79,12 +84,13 @@ def host_callable(library: ctypes.CDLL, symbol: str, signature: Sequence[Paramet
             if len(layouts) >= LAYOUTS_KEPT:
                 layouts.clear()
             layouts[layout] = values[len(args) :]
-        if status := function(*values):
+        if status := (unpooled if orphaned else function)(*values):
             raise refusal(status)
 
     scope: dict[str, Any] = {f"convert{at}": convert for at, convert in enumerate(converters)}
     scope |= {"ndarray": np.ndarray, "pointer_at": ctypes.c_void_p.from_address, "refusal": refusal}
     scope |= {"function": function, "layouts": layouts, "checked_call": checked_call}
+    scope |= {"orphaned": orphaned, "unpooled": unpooled}
     scope |= {"FLOATS": (float, np.floating), "INTEGERS": (int, np.integer)}
     exec(_fast_call(binder.parameters), scope)
     call: Callable[..., None] = scope["call"]

@@ -3,7 +3,6 @@
 import faulthandler
 import multiprocessing
 import signal
-import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
@@ -43,17 +42,11 @@ def isolated(work: Callable[[], Iterable[T]], patience: float) -> Iterator[T]:
 
 
 def _child(work: Callable[[], Iterable[object]], pipe: Connection) -> None:
-    def report() -> None:
-        try:
-            for item in work():
-                pipe.send((item,))
-            pipe.send(())
-        except Exception as error:
-            error.add_note(traceback.format_exc())
-            pipe.send(error)
-
     faulthandler.disable()
-    # libgomp ties its pool to the calling thread, and would wait for a pool that the fork left behind.
-    thread = threading.Thread(target=report)
-    thread.start()
-    thread.join()
+    try:
+        for item in work():
+            pipe.send((item,))
+        pipe.send(())
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        pipe.send(error)

@@ -4,9 +4,13 @@ import io
 import sys
 import tarfile
 import venv
+from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support.forks import SCENES, play
+from support.meanings import ARRAYS, SCALARS, TENSORS, check_versions, pytorch
 from support.tools import need, run
 
 import lanewise
@@ -41,6 +45,54 @@ def python(tmp_path_factory):
 
 def test_the_installed_package_checks_and_runs_calls(python):
     assert run(python, "-I", Path(__file__).with_name("call_package.py")) == "ok\n"
+
+
+@pytest.fixture(scope="module")
+def site(python):
+    return run(python, "-c", "import sysconfig; print(sysconfig.get_path('platlib'))").strip()
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_the_package_works_after_a_fork(python, site, scene):
+    if "torch" in scene:  # which only this environment has
+        pytorch()
+        play(scene, "package", PYTHONPATH=site)
+    else:
+        play(scene, "package", python=python)
+
+
+@pytest.fixture
+def blend(site, monkeypatch):
+    """The installed package in this process, beside PyTorch."""
+    monkeypatch.syspath_prepend(site)
+    return import_module("blend")
+
+
+def call(blend, z, scale=1.0, shift=0, at=(0,), **sizes):
+    x, y = np.ones((len(at) + 2, 2), "f4"), np.zeros((len(at), 1), "f4")
+    blend.blend(scale, shift, True, x, np.array(at), y, z, **sizes)
+
+
+@pytest.mark.parametrize(("make", "message"), [*ARRAYS.values(), *TENSORS.values()], ids=[*ARRAYS, *TENSORS])
+def test_an_array_that_is_more_than_its_memory_is_refused(blend, make, message):
+    with make() as array, pytest.raises(blend.KernelError, match=f"z: it {message}"):
+        call(blend, array)
+
+
+@pytest.mark.parametrize("name", ["scale", "shift", "R"])
+@pytest.mark.parametrize("scalar", SCALARS, ids=repr)
+def test_a_masked_scalar_is_refused(blend, name, scalar):
+    with pytest.raises(blend.KernelError, match="it is masked"):
+        call(blend, np.zeros(1), **{name: scalar})
+
+
+def test_a_complex_scalar_is_refused(blend):
+    with pytest.raises(blend.KernelError, match="does not fit f32"):
+        call(blend, np.zeros(1), scale=np.complex64(1 + 2j))
+
+
+def test_autograd_is_told_of_a_write(blend):
+    check_versions(lambda z, fails=False: call(blend, z, at=(0, 99 if fails else 1)), blend.KernelError)
 
 
 def test_the_stub_types_the_call(python, tmp_path):

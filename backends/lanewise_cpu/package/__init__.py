@@ -20,6 +20,7 @@ from lanewise_cpu.package.binding import module_source
 _VERSION = "1.0"
 # A package of one of these names would be hidden by the real one, or would replace it.
 _TAKEN = {*sys.stdlib_module_names, "lanewise", "ml_dtypes", "numpy", "pip", "pybind11", "setuptools", "wheel"}
+_RUNTIME = ("dlpack.py", "meaning.py", "openmp.py")  # of lanewise.runtime: the package has a copy
 _ANNOTATIONS = {"f": "SupportsFloat", "i": "SupportsIndex", "u": "SupportsIndex", "b": "bool"}
 
 # For each x86-64 level: the features that the kernel is built with, and MSVC's flag for them.
@@ -61,7 +62,7 @@ module = Pybind11Extension(
     extra_link_args=[] if on_windows else {link_flags},
 )
 setup(
-    packages=["{name}"],
+    packages=["{name}", "{name}._runtime"],
     package_data={{"{name}": ["py.typed", "*.pyi"]}},
     libraries=[("lw_kernel", {{"sources": ["src/kernel.cpp"], "cflags": flags}})],
     ext_modules=[module],
@@ -107,9 +108,11 @@ def source_package(job: Job, plan: Plan, target: Target) -> Artifact:
         f"{name}/__init__.py": _INIT.format(function=function),
         f"{name}/__init__.pyi": _stub(function, signature, keywords),
         f"{name}/py.typed": "",
+        f"{name}/_runtime/__init__.py": "",
+        **{f"{name}/_runtime/{each}": (files("lanewise") / "runtime" / each).read_text() for each in _RUNTIME},
         "src/arguments.hpp": files(__package__).joinpath("arguments.hpp").read_text(),
         "src/kernel.cpp": cpp_source(inner, plan, target),
-        "src/module.cpp": module_source(inner, function, keywords, features),
+        "src/module.cpp": module_source(inner, name, function, keywords, features),
     }
     stem = f"{re.sub('_+', '_', name).lower()}-{_VERSION}"
     return Artifact("python", f"{stem}.tar.gz", _archive(stem, contents))

@@ -43,9 +43,43 @@ struct Size {
 
 inline std::string shown(py::handle value) { return py::str(value).cast<std::string>(); }
 
+// What is used of NumPy and of the package's Python files. These references are never given back.
+struct Runtime {
+    py::handle ndarray, generic, complexes, unfit, check_value, numpy_array, announce_write, orphaned, without_pools;
+
+    void load(const std::string& package) {
+        const auto find = [](const std::string& module, const char* name) {
+            return py::object(py::module_::import(module.c_str()).attr(name)).release();
+        };
+        ndarray = find("numpy", "ndarray");
+        generic = find("numpy", "generic");
+        complexes = find("numpy", "complexfloating");
+        unfit = find(package + ".meaning", "Unfit");
+        check_value = find(package + ".meaning", "check_value");
+        numpy_array = find(package + ".meaning", "numpy_array");
+        announce_write = find(package + ".meaning", "announce_write");
+        orphaned = find(package + ".openmp", "orphaned");
+        without_pools = find(package + ".openmp", "without_pools");
+    }
+} runtime;
+
+inline bool is_plain_array(py::handle value) { return py::type::handle_of(value).is(runtime.ndarray); }
+
+// Calls a function of meaning.py, and puts the argument's name in a refusal.
+inline py::object about(const char* name, py::handle step, py::handle value) {
+    try {
+        return step(value);
+    } catch (const py::error_already_set& error) {
+        if (!error.matches(runtime.unfit)) throw;
+        throw Refusal(std::string(name) + ": " + shown(error.value()));
+    }
+}
+
 template <class T>
 T scalar(const char* name, const char* dtype, py::handle value) {
-    const bool is_real = std::is_floating_point_v<T>;
+    const bool is_builtin = PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr());
+    if (!is_builtin && !py::isinstance(value, runtime.generic)) about(name, runtime.check_value, value);
+    const bool is_real = std::is_floating_point_v<T> && (is_builtin || !py::isinstance(value, runtime.complexes));
     try {
         if constexpr (std::is_same_v<T, bool>) {
             if (py::isinstance(value, py::dtype::of<bool>().attr("type"))) return value.cast<T>();
@@ -60,15 +94,12 @@ T scalar(const char* name, const char* dtype, py::handle value) {
 
 // The array's own memory, never a copy.
 inline py::array shared(const Buffer& buffer, py::handle value) {
+    if (is_plain_array(value)) return py::reinterpret_borrow<py::array>(value);
     const std::string name = buffer.name;
-    if (py::isinstance<py::array>(value)) return py::reinterpret_borrow<py::array>(value);
-    if (!py::hasattr(value, "__dlpack__"))
+    if (!py::isinstance<py::array>(value) && !py::hasattr(value, "__dlpack__"))
         throw Refusal(name + " must be a NumPy array or have __dlpack__, but is a " + Py_TYPE(value.ptr())->tp_name);
-    // PyTorch exports a lazily negated tensor's memory as it lies, without the sign.
-    if (py::hasattr(value, "is_neg") && value.attr("is_neg")().cast<bool>())
-        throw Refusal(name + " is lazily negated; call resolve_neg() on it");
     try {
-        return py::module_::import("numpy").attr("from_dlpack")(value);
+        return about(buffer.name, runtime.numpy_array, value);
     } catch (const py::error_already_set& error) {
         throw Refusal(name + " cannot be shared through DLPack: " + shown(error.value()));
     }
@@ -88,7 +119,7 @@ public:
 
     Call(const std::array<Buffer, BufferCount>& buffers, const std::array<Size, SizeCount>& declared,
          const std::array<py::handle, BufferCount>& values, const std::array<py::handle, SizeCount>& stated)
-        : buffers(buffers), declared(declared) {
+        : buffers(buffers), declared(declared), values(values) {
         for (size_t at = 0; at < BufferCount; ++at) take(at, values[at]);
         for (size_t at = 0; at < SizeCount; ++at) {
             const auto& [name, bound] = declared[at];
@@ -106,11 +137,30 @@ public:
     template <class Pointer>
     Pointer data(size_t at) const { return static_cast<Pointer>(const_cast<void*>(arrays[at]->data())); }
 
+    // Gives the kernel's status. Other threads may run meanwhile.
+    template <class Kernel>
+    int32_t run(Kernel kernel) const {
+        for (size_t at = 0; at < BufferCount; ++at)
+            if (buffers[at].is_output && !is_plain_array(values[at]))
+                about(buffers[at].name, runtime.announce_write, values[at]);
+        const auto released = [&] {
+            const py::gil_scoped_release others_may_run;
+            return kernel();
+        };
+        if (!PyDict_Size(runtime.orphaned.ptr())) return released();
+        const py::object unpooled = runtime.without_pools();
+        unpooled.attr("__enter__")();
+        const int32_t status = released();
+        unpooled.attr("__exit__")(py::none(), py::none(), py::none());
+        return status;
+    }
+
 private:
     enum class Clue { extent, stride, idle_stride };
 
     const std::array<Buffer, BufferCount>& buffers;
     const std::array<Size, SizeCount>& declared;
+    const std::array<py::handle, BufferCount> values;
     std::array<std::optional<py::array>, BufferCount> arrays;
     std::array<bool, SizeCount> known{};
 

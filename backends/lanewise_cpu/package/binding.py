@@ -43,10 +43,7 @@ bool cpu_runs_kernel() {{
 void run({handles}) {{
     const Call<{buffer_count}, {size_count}> call(buffers, sizes, {{{arrays}}}, {{{stated}}});
 {scalars}    int32_t status = {unsupported};
-    if (cpu_runs_kernel()) {{
-        const py::gil_scoped_release others_may_run;
-        status = {symbol}({arguments});
-    }}
+    if (cpu_runs_kernel()) status = call.run([&] {{ return {symbol}({arguments}); }});
     if (status) throw Refusal(std::string("the kernel returned ") + statuses[status], status);
 }}
 
@@ -55,6 +52,7 @@ void run({handles}) {{
 
 PYBIND11_MODULE(_native, lw_module) {{
     namespace py = pybind11;
+    lw_python::runtime.load("{package}._runtime");
     lw_python::add_kernel_error(lw_module);
     lw_module.def("{function}", lw_python::run, {keywords});
 }}
@@ -83,7 +81,7 @@ class _FormulaPrinter(Printer):
         return Source.of(["\n".join(self.helpers.values()), *functions]).text + "\n" * bool(self.helpers or functions)
 
 
-def module_source(job: Job, function: str, keywords: Sequence[str], cpu_features: Sequence[str]) -> str:
+def module_source(job: Job, package: str, function: str, keywords: Sequence[str], cpu_features: Sequence[str]) -> str:
     """`keywords` are the Python names of the signature's entries."""
     kernel, signature = job.program.kernel, abi.signature(job.program, job.options)
     types = [type_.strip() for type_, _ in abi.c_parameters(signature, abi.Names())]
@@ -99,6 +97,7 @@ def module_source(job: Job, function: str, keywords: Sequence[str], cpu_features
         declared.insert(sizes[0], "py::kw_only()")
     return _MODULE.format(
         symbol=job.symbol,
+        package=package,
         function=function,
         c_types=", ".join(types),
         helpers=printer.support(),
