@@ -99,7 +99,8 @@ def test_register_tiles_name_the_sizes_that_they_are_used_at():
     source = (
         "def kernel(a: f32[M, K], b: f32[K, N], c: f32[M, N]):\n    for i in range(M):\n        for k in range(K):\n"
     )
-    result = lanewise.compile(source + "            for j in range(N): c[i, j] += a[i, k] * b[k, j]", cache=False)
+    source += "            for j in range(N): c[i, j] += a[i, k] * b[k, j]"
+    result = lanewise.compile(source, target=AVX2, cache=False)
     guard = by_id(result)["i:tile"].details["guard"]
     assert [eval(guard, {"M": m, "N": n}) for m, n in ((3, 7), (4, 6), (4, 7))] == [False, False, True]
 
