@@ -4,8 +4,9 @@ The launch description tests addresses, so every array lies in shared virtual me
 """
 
 import ctypes
+import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -139,17 +140,27 @@ class IntelKernel:
                 for e, value in zip(signature, values, strict=True)
             ]
             status = self._launch(self.launcher.call(moved), held)
-            for start, end, shift in self._outputs(on_host, shifts):
-                self._copy(start + shift, start, end - start, to_device=False)
+            for entry in signature:
+                if entry.name in on_host and entry.role != "in":
+                    self._fetch(on_host[entry.name], shifts[entry.name])
         finally:
             self.queue.finish()  # before `held` is freed
         if status:
             raise refusal(status)
 
-    def _outputs(self, arrays: Mapping[str, ArrayView], shifts: Mapping[str, int]) -> Iterator[tuple[int, int, int]]:
-        for entry in self.launcher.signature:
-            if entry.name in arrays and entry.role != "in":
-                yield *_bounds(arrays[entry.name]), shifts[entry.name]
+    def _fetch(self, array: ArrayView, shift: int) -> None:
+        """Copies back only the array's own elements: another thread may have changed what lies between them."""
+        start, end = _bounds(array)
+        if end - start == math.prod(array.shape) * array.itemsize:
+            self._copy(start + shift, start, end - start, to_device=False)
+            return
+        staged = np.empty(end - start, np.uint8)
+        self._copy(start + shift, staged.ctypes.data, staged.size, to_device=False)
+        to, source = (
+            np.ndarray(array.shape, f"u{array.itemsize}", memory, strides=array.strides)
+            for memory in (_bytes_at(start, staged.size), staged)
+        )
+        to[...] = source
 
     def _launch(self, call: Call, held: list[Any]) -> int:
         """Returns the status word."""

@@ -77,6 +77,21 @@ def test_host_arrays_go_there_and_back_and_a_bad_index_is_reported(queue):
 
 
 @pytest.mark.usefixtures("no_ocloc")
+def test_what_changes_between_the_elements_during_a_call_is_kept(queue, monkeypatch):
+    kernel, y = loaded(IN_PLACE, queue), spaced([0] * 50, "f4")
+    plan = kernel.launcher.call
+
+    def meanwhile(arguments):
+        y.base[1::2] = 7
+        return plan(arguments)
+
+    monkeypatch.setattr(kernel.launcher, "call", meanwhile)
+    kernel(spaced(range(50), "f4"), y)
+    np.testing.assert_array_equal(y, np.arange(50) + 1)
+    assert set(y.base[1::2]) == {7}
+
+
+@pytest.mark.usefixtures("no_ocloc")
 def test_arrays_that_overlap_on_the_host_overlap_on_the_device(queue):
     kernel, x = loaded(IN_PLACE, queue), spaced(range(50), "f4")
     kernel(x, x)
