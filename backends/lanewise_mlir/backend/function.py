@@ -143,8 +143,8 @@ class FunctionEmitter:
         )
 
     def _for(self, loop: ir.For) -> None:
-        # scf.for only counts up, so a loop that counts down runs over the negated variable.
-        bounds = [bound if loop.step > 0 else build.sub(build.ZERO, bound) for bound in (loop.start, loop.stop)]
+        # scf.for only counts up, so a loop that counts down runs over the complement, which never wraps.
+        bounds = [bound if loop.step > 0 else build.sub(build.const(-1), bound) for bound in (loop.start, loop.stop)]
         start, stop, step = map(self.value, (*bounds, build.const(abs(loop.step))))
         counter, (carried, names, firsts) = self.body.name(loop.var.name), self._carried(loop)
         state = f" iter_args({firsts}) -> ({', '.join(types_of(carried))})" if carried else ""
@@ -153,7 +153,7 @@ class FunctionEmitter:
         with self.region():
             self._set([loop.var, *carried], [counter, *names])
             if loop.step < 0:
-                self.values[loop.var] = self.value(build.sub(build.ZERO, loop.var))
+                self.values[loop.var] = self.value(build.sub(build.const(-1), loop.var))
             self._block(loop.body)
             self._end("scf.yield", carried)
         self._set(carried, results)
