@@ -15,11 +15,16 @@ class Status(IntEnum):
     OUT_OF_MEMORY = 8
     UNSUPPORTED_CPU = 9
     DEVICE_ERROR = 10
+    UNSET_VARIABLE = 11
+    NEGATIVE_POWER = 12
 
     @property
     def description(self) -> str:
         return _DESCRIPTIONS[self]
 
+
+# Where data decides on one of these, the call fails while it runs.
+WHILE_RUNNING = frozenset({Status.BAD_INDEX, Status.UNSET_VARIABLE, Status.NEGATIVE_POWER})
 
 _DESCRIPTIONS = {
     Status.OK: "the kernel ran",
@@ -33,4 +38,6 @@ _DESCRIPTIONS = {
     Status.OUT_OF_MEMORY: "a local buffer could not be allocated",
     Status.UNSUPPORTED_CPU: "this CPU lacks features that the code was compiled for",
     Status.DEVICE_ERROR: "the device refused a launch",
+    Status.UNSET_VARIABLE: "a variable was read that no iteration had set; outputs may be partly written",
+    Status.NEGATIVE_POWER: "an integer was raised to a negative power (use a float); outputs may be partly written",
 }

@@ -46,7 +46,7 @@ from lanewise.ir import (
     printer,
     walk,
 )
-from lanewise.status import Status
+from lanewise.status import WHILE_RUNNING, Status
 
 _MOST_CORNERS = 16
 # Past these, a check takes the place of a proof, so that compile time stays linear in the kernel's length.
@@ -79,7 +79,10 @@ _Context = tuple[_Guard | _Loop | _MayBeSkipped, ...]
 
 @dataclass(frozen=True)
 class _Obligation:
-    """`condition` must hold; for a subscript it says that `index` lies within `extent`."""
+    """`condition` must hold; for a subscript it says that `index` lies within `extent`.
+
+    With a `complaint`, it is a compile error if it never holds.
+    """
 
     condition: Expr
     status: Status
@@ -95,7 +98,7 @@ def make_safe(kernel: Kernel, rejects: bool = True) -> tuple[Block, list[Check],
     Unless it `rejects`, an access that always fails gets a check like any other.
     """
     checker = _Checker(kernel, rejects)
-    body = checker.block(kernel.body, ())
+    body = checker.block(steps.with_safe_helpers(kernel.body), ())
     if checker.errors:
         raise CompileError(*checker.errors)
     return body, list(checker.entry.values()), checker.promises
@@ -144,7 +147,7 @@ class _Checker:
                 self.entry[condition] = stmt
                 return []
             case Check(condition, status, loc):
-                complaint = f"{loc.text or 'this view'} never fits its buffer"
+                complaint = "" if status in WHILE_RUNNING else f"{loc.text or 'this view'} never fits its buffer"
                 return [
                     *checks,
                     *self._discharge(_Obligation(condition, status, loc, complaint), context, bool(checks)),
@@ -160,16 +163,17 @@ class _Checker:
 
     def _for(self, loop: For, context: _Context, pinned: bool) -> list[Stmt]:
         may_overstep, checks = steps.may_overstep(loop, self.reach), []
-        self.reach[loop.var] = max(steps.magnitude(bound, self.reach) for bound in (loop.start, loop.stop))
-        breaks = may_overstep and exits(loop.body, Break)
-        if may_overstep and not breaks:
+        may_miscount = steps.may_miscount(loop, self.reach, self._ranges(context))
+        self.reach[loop.var] = steps.reach_of(loop, self.reach)
+        breaks = exits(loop.body, Break)
+        if (may_overstep or may_miscount) and not breaks:
             obligation = _Obligation(steps.stays_in_range(loop), Status.OUT_OF_BOUNDS, loop.loc, "")
             checks = self._checked(obligation, context, pinned)
         frame = _Loop(loop, self._now())
         self._advance(loop.body)
         loop = replace(loop, body=self.block(loop.body, (*context, frame)))
         lifted = {check.condition: check for check in frame.lifted}.values()
-        return [*checks, *lifted, steps.leaving_in_time(loop) if breaks else loop]
+        return [*checks, *lifted, steps.leaving_in_time(loop) if may_overstep and breaks else loop]
 
     def _while(self, loop: While, context: _Context) -> list[Stmt]:
         self._advance(loop.body)
@@ -293,7 +297,7 @@ class _Checker:
         return fails is not None
 
     def _reject(self, obligation: _Obligation) -> bool:
-        if not self.rejects:
+        if not (self.rejects and obligation.complaint):
             return False
         code = "out-of-bounds" if obligation.index else "bad-view"
         self.errors[Diagnostic(obligation.loc.line, obligation.loc.column, code, obligation.complaint)] = None

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from lanewise.errors import Diagnostic
-from lanewise.frontend import folding
+from lanewise.frontend import folding, intervals
 from lanewise.frontend.builder import Builder
 from lanewise.frontend.source import Node, Source
 from lanewise.frontend.values import WEAK_FLOAT, Kind, Value, fits_64_bits, literal, promoted
-from lanewise.ir import BOOL, COMPARISONS, F32, I8, I64, U8, U64, Const, Expr, Loc, Opcode, Select, Type, build
+from lanewise.ir import BOOL, COMPARISONS, F32, I8, I64, U8, U64, Check, Const, Expr, Loc, Opcode, Select, Type, build
+from lanewise.status import Status
 
 _BITWISE = frozenset({Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.NOT, Opcode.SHL, Opcode.SHR})
+_GROWING = frozenset({Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL, Opcode.POW})
 _KEEP_BOOLS = COMPARISONS | {Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.MIN, Opcode.MAX}  # as Python does
 _ON_BOOLS = {
     Opcode.ADD: Opcode.OR,
@@ -43,8 +45,10 @@ class Arithmetic:
     def __init__(self, source: Source, builder: Builder) -> None:
         self.source, self.builder = source, builder
         self.faults: list[Diagnostic] = []
-        self.warnings: list[Diagnostic] = []
-        self.unsigned_differences: dict[int, tuple[Expr, Loc]] = {}  # by identity: an Op has no place of its own
+        # Where some operations were written, by their identity: an Op has no place of its own.
+        self.unsigned_differences: dict[int, tuple[Expr, Loc]] = {}
+        self.narrow: dict[int, tuple[Expr, Node]] = {}  # on 8 or 16 bits, with a result that may need more
+        self.roundings: dict[int, tuple[Expr, Node]] = {}  # conversions to f32 that the author did not write
 
     def fault(self, node: Node, code: str, message: str) -> None:
         self.faults.append(self.source.diagnostic(node, code, message))
@@ -71,11 +75,24 @@ class Arithmetic:
         if value.weak and isinstance(expr, Select) and expr.type != type_:
             then, otherwise = (self.convert(node, Value(side, True), type_) for side in (expr.then, expr.otherwise))
             return Select(expr.condition, then, otherwise, type_)
-        number = build.integer_value(expr) if value.weak and type_.is_integer else None
-        if number is not None and not type_.lowest <= number <= type_.highest:
+        if value.weak and type_.is_integer and expr.type.is_integer:
+            self._check_fits(node, expr, type_)
+        result = folding.cast(expr, type_)
+        if type_ == F32 and result is not expr and not isinstance(result, Const):
+            self.roundings[id(result)] = result, node
+        return result
+
+    def _check_fits(self, node: Node, literal: Expr, type_: Type) -> None:
+        """Also of literals that are picked at run time, as by a helper's `return`s."""
+        values = self.builder.interval(literal)
+        if not values.fits(type_) and values != intervals.whole(literal.type):
+            number = values.high if values.high > type_.highest else values.low
             message = f"{number} does not fit {type_} ({type_.lowest} to {type_.highest}); use a cast to set the type"
             self.fault(node, "literal-range", message)
-        return folding.cast(expr, type_)
+
+    def require(self, node: Node, condition: Expr, status: Status) -> None:
+        """Fails the call here unless the condition holds."""
+        self.builder.emit(Check(condition, status, self.source.quoted_loc(node)))
 
     def index(self, node: Node, value: Value, role: str) -> Expr:
         """A subscript, a bound or an extent."""
@@ -88,15 +105,15 @@ class Arithmetic:
 
     def operator(self, node: Node, code: Opcode, *values: Value) -> Value:
         """An operation whose result is an integer if its operands are."""
-        if code is Opcode.DIV:
+        if code is Opcode.DIV or (code is Opcode.POW and (build.integer_value(values[1].expr) or 0) < 0):
             return self.function(node, code, *values)
         if all(value.weak for value in values) and not (code in _KEEP_BOOLS and all(v.type.is_bool for v in values)):
             values = tuple(Value(folding.cast(v.expr, I64), weak=True) if v.type.is_bool else v for v in values)
         numbers = [n for value in values if value.weak and (n := build.integer_value(value.expr)) is not None]
-        if code is Opcode.POW:
-            self._check_exponent(node, *values)
         if len(numbers) == len(values):
             return self.literal(node, folding.exact_integer(code, *numbers))
+        if code is Opcode.POW and not any(value.type.is_float for value in values):
+            values = values[0], self._natural_exponent(node, *values)
         if code in COMPARISONS and all(value.type != U64 for value in values):
             values = tuple(map(_firm, values))
         kind = self.common(node, [value.kind for value in values])
@@ -118,6 +135,8 @@ class Arithmetic:
         result = folding.operation(code, *args, weak=kind.weak)
         if code is Opcode.SUB and kind.type.kind == "u" and not isinstance(result, Const):
             self.unsigned_differences[id(result)] = result, self.source.quoted_loc(node)
+        elif code in _GROWING and kind.type.bits <= 16:
+            self.narrow[id(result)] = result, node
         if result.type.is_bool:
             return Value(result, code is not Opcode.ISNAN and all(value.weak for value in values))
         return Value(result, kind.weak)
@@ -131,7 +150,12 @@ class Arithmetic:
             self.fault(node, "bad-operand", "`-` does not apply to bools; use `^` or `not`, or cast to an integer")
         return self._apply(node, code, Kind(U8 if code in COMPARISONS else I8), values)
 
-    def _check_exponent(self, node: Node, base: Value, exponent: Value) -> None:
-        if not base.type.is_float and (build.integer_value(exponent.expr) or 0) < 0:
-            message = f"`{self.source.quote(node)}` is 0, as is any negative power of an integer; make the base a float"
-            self.warnings.append(self.source.diagnostic(node, "negative-power", message))
+    def _natural_exponent(self, node: Node, base: Value, exponent: Value) -> Value:
+        """A negative power is a fraction, which the result's type cannot hold. Those of 1 and -1 are whole."""
+        if self.builder.interval(exponent.expr).low >= 0:
+            return exponent
+        if build.integer_value(base.expr) in (1, -1):
+            return Value(build.binary(Opcode.AND, exponent.expr, 1), exponent.weak)
+        expr = self.builder.reusable(exponent.expr)
+        self.require(node, build.ge(expr, 0), Status.NEGATIVE_POWER)
+        return Value(expr, exponent.weak)

@@ -62,8 +62,7 @@ def _kept(lower: Expressions, result: Result) -> Result:
 
 
 def _unpacked(lower: Expressions, results: Results) -> list[Result]:
-    targets = tuple(lower.builder.temporary(kind.type) for kind in results.kinds)
-    lower.builder.emit(Unpack(targets, results.call, lower.builder.loc))
+    targets = lower.builder.unpack(results.call)
     return [Value(var, kind.weak) for var, kind in zip(targets, results.kinds, strict=True)]
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lanewise.ir import APPROXIMATE, NOWHERE, Assign, Call, Const, Expr, If, Op, Stmt, Type, Var, build, walk
+from lanewise.frontend.intervals import Interval, interval, returned
+from lanewise.ir import APPROXIMATE, NOWHERE, Assign, Call, Const, Expr, If, Op, Stmt, Type, Unpack, Var, build, walk
 
 _DEEPEST = 32
 _LARGEST_REPEATED = 8
@@ -14,6 +15,8 @@ class Builder:
     def __init__(self) -> None:
         self.block: list[Stmt] = []
         self.loc = NOWHERE  # of the statement that is being lowered
+        self.temporaries: set[Var] = set()
+        self.ranges: dict[Var, Interval] = {}  # of sizes, loop variables and temporaries
         self._taken: set[str] = set()
         self._repeats: Counter[str] = Counter()
         self._measures: dict[int, tuple[int, int, Expr]] = {}  # by identity; holding the node keeps its id taken
@@ -42,13 +45,26 @@ class Builder:
         return f"{name}.{self._repeats[name] + 1}"
 
     def temporary(self, type_: Type) -> Var:
-        return Var(self._numbered("t"), type_)
+        self.temporaries.add(var := Var(self._numbered("t"), type_))
+        return var
 
     def snapshot(self, expr: Expr) -> Var:
         """A variable that keeps the value that `expr` has now."""
         var = self.temporary(expr.type)
         self.emit(Assign(var, expr, self.loc))
+        if var.type.is_integer:
+            self.ranges[var] = self.interval(expr)
         return var
+
+    def unpack(self, call: Call) -> tuple[Var, ...]:
+        """Variables that keep the results of the call."""
+        targets = tuple(map(self.temporary, call.callee.results))
+        self.emit(Unpack(targets, call, self.loc))
+        self.ranges |= {var: returned(call.callee, at) for at, var in enumerate(targets) if var.type.is_integer}
+        return targets
+
+    def interval(self, expr: Expr) -> Interval:
+        return interval(expr, self.ranges)
 
     def size(self, expr: Expr) -> int:
         return self._measure(expr)[1]
@@ -75,6 +91,8 @@ class Builder:
         if not then[0] and not otherwise[0]:
             return build.select(condition, then[1], otherwise[1])
         result = self.temporary(then[1].type)
+        if result.type.is_integer:
+            self.ranges[result] = self.interval(then[1]).union(self.interval(otherwise[1]))
         first, second = ((*block, Assign(result, value, self.loc)) for block, value in (then, otherwise))
         self.emit(If(condition, first, second, self.loc))
         return result

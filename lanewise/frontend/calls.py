@@ -6,11 +6,11 @@ import ast
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from lanewise.frontend import buffers, folding
+from lanewise.frontend import buffers, failures, folding
 from lanewise.frontend.arithmetic import truth, widened
 from lanewise.frontend.source import counted, suggestion
 from lanewise.frontend.values import WEAK_FLOAT, Kind, Value
-from lanewise.ir import F32, F64, TYPES, Call, Const, Function, Op, Opcode, Return, Type, Var, build
+from lanewise.ir import F32, F64, TYPES, Call, Const, Function, Op, Opcode, Return, Type, Var, build, walk
 
 if TYPE_CHECKING:
     from lanewise.frontend.expressions import Expressions, Result
@@ -94,18 +94,26 @@ def _cast(value: Value, type_: Type) -> Value:
     return Value(truth(value)) if type_.is_bool else widened(folding.cast(value.expr, type_))
 
 
-def _helper(lower: Expressions, node: ast.Call, name: str) -> Value | Results:
-    function, kinds = lower.scope.module.helper(name)
+def _helper(lower: Expressions, node: ast.Call, name: str) -> Result:
+    function, kinds, statuses = lower.scope.module.helper(name)
     _check_arity(lower, node, name, len(function.params))
     values = list(map(lower.value, node.args))
     args = tuple(_cast(value, param.type).expr for value, param in zip(values, function.params, strict=True))
     whole = Call(function, args, lower.source.loc(node))
+    if statuses:
+        variables = failures.checked_call(lower.builder, whole, statuses)
+        results: list[Result] = [Value(var, kind.weak) for var, kind in zip(variables, kinds, strict=True)]
+        return results[0] if len(results) == 1 else results
     return Value(whole, kinds[0].weak) if len(kinds) == 1 else Results(whole, kinds)
 
 
 def _on_numbers(lower: Expressions, node: ast.Call, name: str, values: list[Value]) -> Result:
     arithmetic, first = lower.arithmetic, values[0]
     if name in TYPES:
+        if TYPES[name] == first.type and arithmetic.narrow:  # as in `u8(a + b)`, which says that wrapping is meant
+            for part in walk.subexpressions(first.expr):
+                if part.type == first.type:
+                    arithmetic.narrow.pop(id(part), None)
         return _cast(first, TYPES[name])
     if name == "sincos":
         return _sincos(lower, node, first)

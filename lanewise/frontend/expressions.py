@@ -164,8 +164,9 @@ class Expressions:
                 right = self.value(operand)
             if operand is not node.comparators[-1] and (block or not self.builder.is_cheap(right.expr)):
                 # The next link reads it too. It gets a value on every path, though only this one's is used.
-                kept = self.builder.snapshot(build.const(0, right.type)) if holds != build.TRUE else None
-                kept = kept or self.builder.temporary(right.type)
+                kept = self.builder.temporary(right.type)
+                if holds != build.TRUE:
+                    self.builder.emit(Assign(kept, build.const(0, right.type), self.builder.loc))
                 block.append(Assign(kept, right.expr, self.builder.loc))
                 right = Value(kept, right.weak)
             link = self.arithmetic.operator(node, code, left, right)

@@ -1,7 +1,7 @@
 """Which variables certainly have a value, as control flows through a function."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeAlias
 
@@ -13,13 +13,14 @@ class Loop:
     mark: int
     breaks: Gain = None  # what all of them have in common
     continues: Gain = None
+    sets: set[str] = field(default_factory=set)  # on any path
 
 
 class Flow:
     def __init__(self) -> None:
         self.assigned: dict[str, None] = {}  # in order, so that a branch's names can be taken back
         self.reachable = True
-        self.set_by_loops: set[str] = set()  # have a value after a `for` loop, unless that had no iterations
+        self.set_by_loops: set[str] = set()  # have a value if an iteration of an earlier loop gave them one
         self.loops: list[Loop] = []
 
     def has(self, name: str) -> bool:
@@ -27,6 +28,8 @@ class Flow:
 
     def add(self, name: str) -> None:
         self.assigned[name] = None
+        if self.loops:
+            self.loops[-1].sets.add(name)
 
     def mark(self) -> int:
         return len(self.assigned)

@@ -15,7 +15,7 @@ from lanewise.frontend.scope import Globals, Kinds, Scope
 from lanewise.frontend.signature import Signature
 from lanewise.frontend.statements import Statements
 from lanewise.frontend.survey import Survey
-from lanewise.ir import Assign, build
+from lanewise.frontend.unset import with_flags
 
 
 def lower_body(module: Globals, node: ast.FunctionDef, signature: Signature, survey: Survey) -> Scope:
@@ -32,7 +32,7 @@ def lower_body(module: Globals, node: ast.FunctionDef, signature: Signature, sur
         _propagate(statements, kinds)
     if scope.arithmetic.faults:
         raise CompileError(scope.arithmetic.faults[0])
-    scope.builder.block[:0] = [Assign(var, build.const(0, var.type)) for var in map(scope.variable, scope.zeroed)]
+    scope.builder.block[:] = with_flags(tuple(scope.builder.block), list(map(scope.variable, scope.maybe_unset)))
     return scope
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from lanewise.errors import CompileError, Diagnostic
-from lanewise.frontend import lints
+from lanewise.frontend import failures, lints
 from lanewise.frontend.assignments import result_slot
+from lanewise.frontend.digits import check_digits
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.inference import lower_body
 from lanewise.frontend.scope import Helper, Kinds, Scope
@@ -15,6 +16,7 @@ from lanewise.frontend.signature import is_kernel, read_signature
 from lanewise.frontend.source import Source, counted, elements, error_at_start, is_docstring, suggestion
 from lanewise.frontend.survey import Survey, survey
 from lanewise.frontend.values import Value, literal
+from lanewise.frontend.wrapping import narrow_overflows
 from lanewise.ir import Block, Function, If, Kernel, Return, Var, build
 
 _LARGEST_CONSTANT = 8  # nodes: one such as `exp(f32(1))` is left to run time, and repeated at each use
@@ -28,7 +30,7 @@ class Module:
         self._surveys: dict[str, Survey] = {}
         self._helpers: dict[str, Helper] = {}
         self._warnings: dict[str, list[Diagnostic]] = {}
-        self._constant_warnings: list[Diagnostic] = []
+        self._scopes: dict[Kernel | Function, Scope] = {}
         for node in source.tree.body:
             self._define(node)
 
@@ -47,7 +49,7 @@ class Module:
         for name in reversed(order):
             if name in reached:
                 reached.update(callee.id for callee, _ in self._calls(name))
-        warnings = {*self._constant_warnings, *(warning for name in reached for warning in self._warnings[name])}
+        warnings = {warning for name in reached for warning in self._warnings[name]}
         return kernels[entry], tuple(sorted(warnings, key=lambda w: (w.line, w.column, w.code, w.message)))
 
     def helper(self, name: str) -> Helper:
@@ -96,7 +98,6 @@ class Module:
             raise CompileError(scope.arithmetic.faults[0])
         if scope.builder.block or scope.builder.size(value.expr) > _LARGEST_CONSTANT:
             raise self.source.error(node, "not-constant", f"`{self.source.quote(node)}` does not fold to a number")
-        self._constant_warnings += scope.arithmetic.warnings
         return value
 
     def _entry(self, entry: str | None) -> str:
@@ -158,8 +159,14 @@ class Module:
         node = self.definitions[name]
         signature = read_signature(self, node)
         scope = lower_body(self, node, signature, self._survey(name))
-        self._warnings[name] = lints.warnings(node, scope)
-        return Kernel(name, signature.params, signature.sizes, tuple(scope.builder.block), self.source.loc(node))
+        kernel = Kernel(name, signature.params, signature.sizes, tuple(scope.builder.block), self.source.loc(node))
+        self._scopes[kernel] = scope
+        self._warnings[name] = [
+            *lints.warnings(node, scope),
+            *check_digits(kernel, self._scopes),
+            *narrow_overflows(kernel, self._scopes),
+        ]
+        return kernel
 
     def _lower_helper(self, node: ast.FunctionDef) -> Helper:
         signature, loc = read_signature(self, node), self.source.loc(node)
@@ -169,14 +176,16 @@ class Module:
                 f"`{node.name}` has no buffer parameter, so it is a helper, and must end in `return` on every path"
             )
             raise self.source.error(node, "bad-return", message)
-        if not self.source.trusted:
-            self._warnings[node.name] = lints.warnings(node, scope)
         kinds = tuple(scope.kinds.of[result_slot(position)] for position in range(scope.result_count))
         results, body = tuple(kind.type for kind in kinds), tuple(scope.builder.block)
         if not _ends_in_return(body):  # as after `while True:`; never reached, but later passes need not prove that
             body += (Return(tuple(build.const(0, type_) for type_ in results), loc),)
         params = tuple(param for param in signature.params if isinstance(param, Var))
-        return Helper(Function(node.name, params, results, body, loc, self.source.trusted, _is_cold(node)), kinds)
+        function = Function(node.name, params, results, body, loc, self.source.trusted, _is_cold(node))
+        function, statuses = failures.reporting(function)
+        if not self.source.trusted:
+            self._scopes[function], self._warnings[node.name] = scope, lints.warnings(node, scope)
+        return Helper(function, kinds, statuses)
 
 
 def _is_cold(node: ast.FunctionDef) -> bool:

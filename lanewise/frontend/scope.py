@@ -4,16 +4,20 @@ import ast
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from lanewise.frontend import folding
 from lanewise.frontend.arithmetic import Arithmetic
 from lanewise.frontend.builder import Builder
 from lanewise.frontend.flow import Flow
+from lanewise.frontend.intervals import Interval
 from lanewise.frontend.source import Node, Source
 from lanewise.frontend.survey import Survey
+from lanewise.frontend.unset import flag_of
 from lanewise.frontend.values import Kind, Value
-from lanewise.ir import I64, Assign, Buffer, Call, Expr, Function, Load, Op, Opcode, Var, walk
+from lanewise.ir import I64, Assign, Buffer, Call, Expr, Function, Kernel, Load, Op, Opcode, Var, walk
+from lanewise.status import Status
+from lanewise.views import LARGEST_EXTENT
 
 _LARGEST_LAYOUT_EXPRESSION = 32
 
@@ -21,6 +25,7 @@ _LARGEST_LAYOUT_EXPRESSION = 32
 class Helper(NamedTuple):
     function: Function
     results: tuple[Kind, ...]
+    statuses: tuple[Status, ...]  # those that it can fail with; see failures.py
 
 
 class Globals(Protocol):
@@ -57,7 +62,7 @@ class Scope:
         self.buffers: dict[str, Buffer] = {}
         self.ended_buffers: set[str] = set()
         self.variables_read: list[str] = []
-        self.zeroed: list[str] = []  # the variables that start as 0, since a loop may never set them
+        self.maybe_unset: dict[str, None] = {}  # the variables whose reads check that a loop has set them
         self.result_count = 0
         self.replaying = False  # statements are being retyped out of order; see inference.py
         self._block_buffers: set[str] = set()
@@ -68,6 +73,7 @@ class Scope:
 
     def declare(self, params: tuple[Var | Buffer, ...], sizes: tuple[Var, ...], node: Node) -> None:
         self.sizes = {size.name: size for size in sizes}
+        self.builder.ranges |= dict.fromkeys(sizes, Interval(0, LARGEST_EXTENT))
         self.params = {param.name: param for param in params}
         for param in (*params, *sizes):
             self.builder.unique(param.name)
@@ -96,18 +102,16 @@ class Scope:
             self._meanings[node] = self.buffers.get(name) or Value(self.fixed[name])
             return self._meanings[node]
         if name not in self.kinds.of or not (self.replaying or self.flow.has(name)):
-            self._excuse_unassigned(node)
+            self._check_is_set(node)
         self.variables_read.append(name)
         return Value(self.variable(name), self.kinds.of[name].weak)
 
-    def _excuse_unassigned(self, node: ast.Name) -> None:
+    def _check_is_set(self, node: ast.Name) -> None:
         name = node.id
         if name not in self.flow.set_by_loops:
             raise self.source.error(node, "unassigned", self._why_unassigned(name))
-        if name not in self.zeroed:
-            self.zeroed.append(name)
-            message = f"`{name}` is 0 here if the loop that sets it has no iterations; set it before that loop"
-            self.arithmetic.warnings.append(self.source.diagnostic(node, "set-only-in-loop", message))
+        self.maybe_unset[name] = None
+        self.arithmetic.require(node, flag_of(self.variable(name)), Status.UNSET_VARIABLE)
 
     def _why_unassigned(self, name: str) -> str:
         if name in self.ended_buffers:
@@ -219,3 +223,10 @@ class Scope:
     def visible(self) -> Mapping[str, object]:
         """Every name that the author may have meant."""
         return {**self.module.constants, **self.survey.assignments, **self.fixed, **self.buffers}
+
+
+Scopes: TypeAlias = Mapping[Kernel | Function, Scope]  # the last pass over each of the author's functions
+
+
+def reached(kernel: Kernel, scopes: Scopes) -> list[Scope]:
+    return [scopes[kernel], *(scopes[callee] for callee in walk.callees(kernel.body) if not callee.builtin)]

@@ -4,6 +4,7 @@ import ast
 from collections import Counter
 from typing import NamedTuple
 
+from lanewise.frontend import intervals
 from lanewise.frontend.assignments import Assignment, lower_assignment
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.flow import Gain, Loop
@@ -14,6 +15,7 @@ from lanewise.frontend.values import Value
 from lanewise.ir import (
     BOOL,
     I64,
+    U64,
     Assign,
     Block,
     Break,
@@ -112,7 +114,7 @@ class Statements:
             case ast.Call(func=ast.Name(id="range"), args=args, keywords=[]) if not shadowed:
                 if not 1 <= len(args) <= 3:
                     raise self.source.error(node, "argument-count", f"`range` takes 1 to 3 arguments, not {len(args)}")
-                *start, stop = (self.lower.index(bound, "a loop's bound") for bound in args[:2])
+                *start, stop = map(self._bound, args[:2])
                 step = self.lower.constant(args[2], "a loop's step") if len(args) == 3 else 1
                 if not 0 < abs(step) <= LARGEST_EXTENT:
                     raise self.source.error(
@@ -120,6 +122,17 @@ class Statements:
                     )
                 return start[0] if start else build.ZERO, stop, step
         raise self.source.unsupported(node, f"a loop over `{self.source.quote(node)}` (use `range(...)`)")
+
+    def _bound(self, node: ast.expr) -> Expr:
+        value, arithmetic = self.lower.value(node), self.scope.arithmetic
+        if value.type == U64 and not self.builder.interval(value.expr).fits(I64):
+            # A loop counts in i64, where such a bound would be negative.
+            if build.integer_value(value.expr) is None:
+                value = Value(self.builder.reusable(value.expr))
+                arithmetic.require(node, build.le(value.expr, I64.highest), Status.OUT_OF_BOUNDS)
+            else:
+                value = Value(value.expr, weak=True)
+        return arithmetic.index(node, value, "a loop's bound")
 
     def _for(self, node: ast.For) -> None:
         start, stop, step = self._range(node.iter)
@@ -129,10 +142,12 @@ class Statements:
         scope.check_assignable(node.target, name)
         var, label = Var(self.builder.unique(name), I64), self._label(name)
         reachable, loop = self.flow.reachable, Loop(self.flow.mark())
+        self.builder.ranges[var] = intervals.counted(self.builder.interval(start), self.builder.interval(stop), step)
         reassigned = node in scope.survey.reassigned
         with self.builder.nested() as copy, scope.block():
             if reassigned or name in scope.survey.loose_reads or name in self.flow.assigned:
                 scope.assign(node.target, name, Value(var))
+                loop.sets.add(name)
         if not reassigned:
             scope.fix(name, var)
         body = self._loop_body(node, loop, label)
@@ -141,7 +156,6 @@ class Statements:
         runs = first is not None and last is not None and bool(range(first, last, step))
         end = self.flow.rewind(loop.mark, reachable)
         paths = [path for path in (end, loop.breaks, loop.continues) if path is not None]
-        self.flow.set_by_loops |= set.intersection(*paths) if paths else set()
         self.flow.join(paths if runs else [self.flow.gain(loop.mark)])
         self.builder.emit(For(var, start, stop, step, (*copy, *body), label, loc))
 
@@ -162,7 +176,7 @@ class Statements:
         outer, self._path = self._path, label + "/"
         self.flow.loops.append(loop)
         body = self._block(node.body)
-        self.flow.loops.pop()
+        self.flow.set_by_loops |= self.flow.loops.pop().sets
         self._path = outer
         return body
 

@@ -12,7 +12,7 @@ from lanewise.errors import KernelError
 from lanewise.interpreter.memory import Array, footprint
 from lanewise.interpreter.numbers import Value, value_of
 from lanewise.ir import walk
-from lanewise.status import Status
+from lanewise.status import WHILE_RUNNING, Status
 from lanewise.verify.guarded import Guarded
 from lanewise.verify.reference import Promise, Reference, TooLong
 from lanewise.verify.spans import ANYTHING, Span, Undecided, settled
@@ -110,7 +110,7 @@ class Comparer:
         overlaps = trial.may_refuse or any(_may_overlap_itself(*layout(one, trial.sizes)) for one in self._outputs)
         if not fault and not (overlaps and refusal.status in (Status.OVERLAP, None)):
             raise _Mismatch(f"a valid call was refused: {refusal}")
-        may_write = refusal.status is Status.BAD_INDEX and _is_steered_by_data(self._kernel.body)
+        may_write = refusal.status in WHILE_RUNNING and _is_steered_by_data(self._kernel.body)
         spared = {trial.aliases.get(one.name, (one.name,))[0] for one in self._outputs if may_write}
         for name, guarded in call.memory.items():
             if name not in spared and guarded.flat.tobytes() != initial[name].tobytes():

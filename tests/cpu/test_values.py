@@ -240,11 +240,12 @@ def test_other_loops_may_name_the_end_of_i64(case, seen):
     assert stepped(**case) == seen
 
 
-def test_a_range_too_long_to_finish_stays_inside_its_buffers():
+def test_a_range_too_long_to_count_is_refused():
     source = "def k(stop: i64, y: u8[N]):\n    for i in range(0, stop, 4):\n        if i < N:\n            y[i] = 1\n"
     memory = np.zeros(4096, np.uint8)
-    lanewise.compile(source, options={"threads": False}).load()(END, memory[2048:2052])
-    assert not memory[:2048].any()
+    with pytest.raises(lanewise.KernelError, match="OUT_OF_BOUNDS"):
+        lanewise.compile(source, options={"threads": False}).load()(END, memory[2048:2052])
+    assert not memory.any()
 
 
 def test_no_prefetch_runs_a_helper_for_a_row_that_does_not_exist():

@@ -58,8 +58,9 @@ STATEMENTS = [
     ("for i in §range(): pass", "argument-count", "`range` takes 1 to 3 arguments, not 0"),
     ("§t += 1", "unassigned", "`t` is read before it is assigned"),
     ("if n: t = 1\nx[0] = §t", "unassigned", "`t` may have no value here"),
-    ("for i in range(4):\n    if n: continue\n    t = 1\nx[0] = §t", "unassigned", "may have no value"),
-    ("while True:\n    if n: break\n    t = 1\nx[0] = §t", "unassigned", "may have no value"),
+    ("for i in range(4):\n    if n: t = 1\n    x[0] = §t", "unassigned", "may have no value"),
+    ("t = f64(§n + x[0])", "lost-digits", "`n + x[0]` rounds an integer to f32, but line 2 keeps the result in f64"),
+    ("for i in range(§u64(-1)): break", "literal-range", "does not fit i64"),
     ("for r in range(2): v = m[r, :]\nx[0] = §v[0]", "unassigned", "the buffer `v` ended with the block"),
     ("§N = 3", "bad-assignment", "`N` is a size"),
     ("§x += 1", "bad-assignment", "`x` is a buffer"),
@@ -135,6 +136,8 @@ FILES = [
     ("def f(a: f32): return a\nA = §f(1)" + USE, "not-constant", "a constant cannot call `f`"),
     ("def f(a: f32): return §f(a)" + USE, "recursion", "`f` calls itself"),
     ("def f(a: f32): return g(a)\ndef g(a: f32): return §f(a)" + USE, "recursion", "`g` calls itself through `f`"),
+    ("def f(a: f32): return 300\ndef k(x: u8[1]): x[0] = §min(x[0], f(1))", "literal-range", "300 does not fit u8"),
+    ("def g(a: u8): return §a // (2 * (not a) - 1)" + USE, "literal-range", "-1 does not"),
     ("def f(a: f32): return §N" + USE, "unknown-name", "`N` is not defined"),
     ("§def f(a: f32):\n    if a: return a" + USE, "bad-return", "must end in `return` on every path"),
     ("def f(a: f32):\n    §return" + USE, "bad-return", "a helper returns a number"),
@@ -142,14 +145,23 @@ FILES = [
 ]
 
 WARNINGS = [
-    ("for i in range(N): pass\nh[0] = §i", "set-only-in-loop", "`i` is 0 here if the loop"),
-    ("for i in range(N): §h[0] += h[i]", "narrow-accumulator", "`h[0]` accumulates in f16"),
-    ("for i in range(N):\n    for j in range(N): §h[j] = h[j] + a[i]", "narrow-accumulator", "`h[j]` accumulates"),
-    ("for i in range(N): §h[a[i]] += 1", "narrow-accumulator", "`h[a[i]]` accumulates"),
     ("h[0] = §a[0] - a[1]", "unsigned-subtraction", "`a[0] - a[1]` is u8"),
     ("if a[0] < a[1]: h[0] = §a[0] - a[1]", "unsigned-subtraction", "wraps"),
+    ("t = zeros(i32, 1)\nd = f64(§t[0] * h[0] + 1)", "rounded-factor", "`t[0] * h[0]` rounds an integer to f32"),
     ("§a[0] -= 1", "unsigned-subtraction", "`a[0] -= 1` is u8"),
-    ("h[0] *= §2 ** -3", "negative-power", "`2 ** -3` is 0"),
+    ("t = 0\nfor i in range(N): t += §a[i] * a[i]", "narrow-overflow", "`a[i] * a[i]` is computed in u8"),
+    ("h[0] = (§a[0] + a[1]) / 2", "narrow-overflow", "can wrap before it becomes f64; cast an operand first"),
+    ("h[0] = (§a[0] + a[1]) // 2", "narrow-overflow", "as in `i32(...)`"),
+    ("h[0] = u16(§a[0] << 8) | a[1]", "narrow-overflow", "as in `u16(...)`"),
+    ("h[0] = §a[0] ** 2", "narrow-overflow", "in u8"),
+    ("h[0] = §(a[0] & 7) ** 3", "narrow-overflow", "in u8"),
+    ("h[0] = §i8(a[0]) - i8(a[1])", "narrow-overflow", "in i8"),
+    ("h[0] = §i16(a[0]) * a[1]", "narrow-overflow", "in i16"),
+    ("h[§a[0] * 16 + a[1]] = 1", "narrow-overflow", "becomes i64"),
+    ("t = u8(0)\nfor i in range(N): §t += a[i] & 1\nh[0] = t", "narrow-overflow", "`t += a[i] & 1`"),
+    ("t = §a[0] + 1\nif N > 4: t = a[1]\nh[0] = max(t, 3)", "narrow-overflow", "`a[0] + 1`"),
+    ("h[0] = §a[0] * a[0] if a[0] <= 16 else 0", "narrow-overflow", "in u8"),
+    ("t = u8(1)\nfor i in range(N):\n    h[i] = §t * 2\n    t = a[i]", "narrow-overflow", "`t * 2`"),
 ]
 
 HARMLESS = [
@@ -166,6 +178,20 @@ HARMLESS = [
     "if 97 <= a[0] <= 122: a[0] -= 32",
     "for i in range(N):\n    if a[i] < 48: continue\n    a[i] -= 48",
     "h[0] = i16(a[0]) - a[1]",
+    "for i in range(N): h[0] += h[i]",
+    "a[0] = a[0] * a[1] + 1",
+    "h[0] = u16(a[0]) * a[1] + a[2]",
+    "h[0] = u16(a[0]) << 8 | a[1]",
+    "h[0] = u8(a[0] * 3 + a[1])",
+    "h[0] = (a[0] + a[1]) & 15",
+    "h[0] = (a[0] + a[1]) % 16",
+    "low, high = a[0] & 15, a[0] >> 4\nh[0] = low * high + low",
+    "h[0] = (a[0] % 10) ** 2 + a[1] // 2",
+    "h[0] = i8(a[0] & 15) - 8",
+    "h[0] = a[0] * a[0] if a[0] < 16 else 0",
+    "t = a[0]\nif t > 15: t = u8(15)\nh[0] = t * t",
+    "for i in range(8): h[i] = u8(1) << u8(i)",
+    "t = a[0] + a[1]\na[2] = t\nt = a[3]\nh[0] = t",
 ]
 
 
@@ -209,6 +235,15 @@ def test_warning(text, code, message):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_no_false_alarm(text):
     assert parse(using_both(text))[1] == ()
+
+
+def test_wrapping_is_followed_through_helpers():
+    marked = "def square(v: u8): return §v * v\ndef k(a: u8[2], y: i32[1]): y[0] = square(a[0])"
+    source = marked.replace("§", "")
+    assert_reports(parse(source)[1], marked, "narrow-overflow", "becomes i32")
+    assert parse(source.replace("a[0]", "a[0] >> 4"))[1] == ()
+    marked = "def half(v: i32): return v // 2\ndef k(a: u8[2]): a[0] = half(§a[0] + a[1])"
+    assert_reports(parse(marked.replace("§", ""))[1], marked, "narrow-overflow", "becomes i32")
 
 
 def test_unused_parameters_are_reported_only_where_the_entry_reaches():

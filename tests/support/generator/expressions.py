@@ -16,7 +16,7 @@ from support.generator.draft import (
 
 # The types that promote to each type when they meet it.
 NARROWER = {
-    "f32": ("i32", "u8", "i64", "i16"),
+    "f32": ("u16", "u8", "i8", "i16"),  # a wider one needs a cast, if the result is kept in a wide type
     "f64": ("f32", "i32", "u32", "i64", "u64"),
     "i16": ("i8", "u8"),
     "i32": ("i8", "u8", "i16", "u16"),
