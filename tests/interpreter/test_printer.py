@@ -45,7 +45,7 @@ def test_expressions_of_sizes_are_python():
     ["a - b - a", "a - (b - a)", "(a + b) * a", "-a ** b", "(-a) ** b", "a ** -b", "(a ** b) ** a", "a << b + a"],
 )
 def test_parentheses_are_minimal(text):
-    (store,) = parsed(f"def k(a: i32, b: i32, x: i32[1]):\n    x[0] = {text}\n").body
+    store = parsed(f"def k(a: i32, b: i32, x: i32[1]):\n    x[0] = {text}\n").body[-1]
     assert printer.expression(store.value) == text
 
 
