@@ -14,7 +14,7 @@ from support.tools import need, run
 import lanewise
 from lanewise.llvm import codegen
 from lanewise.llvm.link import link
-from lanewise.llvm.targets import TARGETS
+from lanewise.llvm.targets import TARGETS, host
 from lanewise.vector import costs
 
 SUBJECT = {"symbol": "subject"}
@@ -97,7 +97,9 @@ def test_windows_has_no_library():
 
 @pytest.fixture
 def sixteen_lanes(monkeypatch):
-    """The plan for AVX-512, in instructions that any CPU here has."""
+    """The plan for AVX-512, in AVX2's instructions."""
+    if TARGETS[host()].cpu not in LEVELS[1:]:
+        pytest.skip("needs a CPU with AVX2")
     wide, narrow = TARGETS["x86-64-v4"].machine, TARGETS["x86-64-v3"]
     monkeypatch.setitem(TARGETS, "x86-64-v3", replace(narrow, machine=wide))
 

@@ -89,7 +89,8 @@ def test_no_index_is_worked_out_ahead_of_a_loop_with_very_many_loops_inside():
     def ahead(loops):
         steps = "".join(f"        for i in range(N - {k}): y[r, i] += 1\n" for k in range(1, loops))
         source = f"def k(y: f32[R, N]):\n    for r in range(R):\n{steps}"
-        text = lanewise.compile(source, emit=["llvm"], options={"threads": False}).artifact("llvm").decode()
+        result = lanewise.compile(source, target="cpu:x86-64-v3", emit=["llvm"], options={"threads": False})
+        text = result.artifact("llvm").decode()
         return text.partition("define internal i32 @lw.kernel")[2].partition("\nloop.")[0].count("\n")
 
     assert ahead(70) < ahead(4) < ahead(8)

@@ -11,7 +11,7 @@ from support.corpus import CORPUS, check_corpus_kernel
 from support.random_kernels import SHAPES, check_random_kernel, for_random_kernels, numbered_case
 
 import lanewise
-from lanewise.llvm.targets import TARGETS, host
+from lanewise.llvm.targets import TARGETS
 from lanewise.vector import costs
 
 FAST_PATHS = [shape for shape in SHAPES if shape != "nests"]
@@ -20,9 +20,9 @@ FAST_PATHS = [shape for shape in SHAPES if shape != "nests"]
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Makes small sizes take the paths of large ones: threads, cache blocks and streaming stores."""
-    target = TARGETS[host()]
     monkeypatch.setattr(costs, "THREAD_WORK", 0)
-    monkeypatch.setitem(TARGETS, host(), replace(target, machine=replace(target.machine, l1=2048, l2=4096, l3=256)))
+    for name, target in TARGETS.items():
+        monkeypatch.setitem(TARGETS, name, replace(target, machine=replace(target.machine, l1=2048, l2=4096, l3=256)))
 
 
 @for_random_kernels(20)
@@ -66,7 +66,8 @@ def test_the_docs_list_these_transforms():
 @pytest.mark.parametrize("transform", TRANSFORMS, ids="/".join)
 def test_random_kernels_reach_each_transform(transform):
     def reaches(case):
-        result = lanewise.compile(case.source, emit=["asm"], options={"math": case.math}, cache=False)
+        request = {"target": "cpu:x86-64-v3", "emit": ["asm"], "options": {"math": case.math}}  # v2 lacks some
+        result = lanewise.compile(case.source, cache=False, **request)
         return transform in {(each.kind, each.code) for each in result.decisions if each.outcome == "applied"}
 
     cases = (numbered_case(number, [TRANSFORMS[transform]]) for number in range(100))
