@@ -1,7 +1,7 @@
 """`@lanewise.kernel`: compiles a function where it is written, with the helpers and constants that it names."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache, update_wrapper
+from functools import lru_cache, update_wrapper
 from types import FunctionType
 from typing import Any, NamedTuple, overload
 
@@ -22,10 +22,12 @@ class _Variant:
     def __init__(self, source: str, result: Result) -> None:
         self.source, self.result = source, result
         self.warned = False
+        self.call: Callable[..., None] = self._first_call
 
-    @cached_property
-    def call(self) -> Callable[..., None]:
-        return self.result.load()
+    def _first_call(self, /, *args: Any, **named: Any) -> None:
+        # No cached_property: Python 3.11 holds a lock for it, which a child forked meanwhile could never take.
+        self.call = self.result.load()
+        self.call(*args, **named)
 
 
 class _Compiled(NamedTuple):
