@@ -14,9 +14,9 @@ from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
 from lanewise.gpu.context import Context
 from lanewise.gpu.nests import contiguity, entered, has
-from lanewise.gpu.sums import in_order, settled
 from lanewise.gpu.sweep import weight
 from lanewise.ir import Opcode, build
+from lanewise.passes.sums import LONGEST_CHAIN, settled
 from lanewise_intel.devices import PAIRED, PLAIN, SUBGROUP, TRANSPOSED, Read2d
 from lanewise_intel.layouts import fitted
 from lanewise_intel.patches import BLOCK, STEP, STEPS, Patches, Run, part, set_part, with_block
@@ -28,8 +28,6 @@ PACK = "pack"  # Intrinsic(low, high): two vectors of 16-bit values as one of wo
 _DPAS_DEPTH = 16
 _MOST_BLOCKS = 4
 _FEWEST_ROWS, _FEWEST_COLUMNS = 4, 16  # thinner products waste most of a tile
-_LONGEST_PLAIN_SUM = 8192  # a longer one needs a compensated sum, which doubles the registers for the tile
-_SETTLE_EVERY = 32
 _LARGEST_ENDS = 300
 _ROW, _TERM, _PIECE = (ir.Var(f"{name}.g", ir.I64) for name in ("row", "term", "slab"))
 
@@ -42,6 +40,7 @@ class Method:
     column_blocks: int
     depth_blocks: int
     halves: ir.Type | None
+    is_compensated: bool = False
     left: Surface | None = None
     right: Surface | None = None
 
@@ -49,28 +48,30 @@ class Method:
     def is_all_2d(self) -> bool:
         return bool(self.left and self.right)
 
-    @property
-    def is_compensated(self) -> bool:
-        """2D messages deliver the operands packed, which leaves the room."""
-        return self.is_all_2d and self.halves is not None
-
 
 def product_steps(steering: Steering, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
     ends, type_ = (*product.prologue, *product.epilogue), product.accumulator.type
     if has(ends, ir.Define | ir.Check | ir.Continue) or weight(ends) > _LARGEST_ENDS or type_.is_bool:
         return otherwise
-    rows, columns, depth = (context.trips(loop) for loop in (product.rows, product.columns, product.depth))
+    rows, columns = map(context.trips, (product.rows, product.columns))
     inner = replace(product.columns, body=(*product.prologue, product.depth, *product.epilogue))
     source = (replace(product.rows, body=(inner,)),)
     steps, plain = otherwise, _plain_method(steering, product)
-    for method in dict.fromkeys((plain, _with_surfaces(steering, context, product, plain))):
+    methods = (plain, _with_surfaces(steering, context, product, plain))
+    known = build.integer_value(context.trips(product.depth))
+    is_long = type_ == ir.F32 and (known is None or known > LONGEST_CHAIN)
+    for method in dict.fromkeys(map(_compensated, methods) if is_long else methods):
         conditions = [build.ge(rows, _FEWEST_ROWS), build.ge(columns, _FEWEST_COLUMNS)]
         conditions += [surface.guard for surface in (method.left, method.right) if surface]
-        if type_ == ir.F32 and not method.is_compensated:
-            conditions.append(build.le(depth, _LONGEST_PLAIN_SUM))
         launch = context.launch("product", source, partial(_kernel, product, method))
         steps = when(build.all_of(conditions), launch, steps)
     return steps
+
+
+def _compensated(method: Method) -> Method:
+    """A second set of sums halves the tile, unless 2D messages deliver the operands packed, which leaves the room."""
+    blocks = method.column_blocks if method.is_all_2d and method.halves else max(method.column_blocks // 2, 1)
+    return replace(method, column_blocks=blocks, is_compensated=True)
 
 
 def _stored(operand: ir.Expr) -> ir.Expr:
@@ -151,7 +152,7 @@ class _Maker:
 
     def body(self) -> ir.Block:
         method, terms = self.method, self.depth.count
-        arrays = [self.sums, self.settled] if method.is_compensated else [self.sums]
+        arrays = [self.sums, self.settled] if self.method.is_compensated else [self.sums]
         zero = build.const(-0.0, self.type)
         start = self._each_sum(lambda block, row: (_set(array, block, row, zero) for array in arrays))
         if method.is_all_2d:
@@ -178,7 +179,7 @@ class _Maker:
         rest = (
             *product.prologue,
             ir.Assign(product.accumulator, added),
-            *in_order(self.builder.context, product.epilogue),
+            *self.builder.context.in_order(product.epilogue),
         )
         return (ir.Define(totals), *self._each_sum(total), *self.patches.each_point(self.rows, self.columns, rest))
 
@@ -210,7 +211,7 @@ class _Maker:
             *unrolled(_ROW, STEPS, lambda row: (self._row(row), ir.Store(lefts, (row,), product.left))),
             *unrolled(BLOCK, self.columns.blocks, column),
         )
-        return (ir.For(_TERM, first, self.depth.count, 1, term, plan.TAIL),)
+        return (ir.For(_TERM, first, self.depth.count, 1, term + self._settling(_TERM, 1), plan.TAIL),)
 
     def _turns(self, count: ir.Expr) -> ir.Block:
         method, patches = self.method, self.patches
@@ -221,10 +222,14 @@ class _Maker:
         else:
             turn = patches.gather(lefts, left, self.depth, self._row)
         turn += self._systolic(lefts, method.halves) if method.halves else self._multiply_adds(lefts)
-        if method.is_compensated:
-            is_due = build.eq(host.rem(self.turn, _SETTLE_EVERY), _SETTLE_EVERY - 1)
-            turn += when(is_due, self._each_sum(self._settle))
+        turn += self._settling(self.turn, self.span)
         return (ir.For(self.turn, build.ZERO, count, 1, turn, plan.ROLLED),)
+
+    def _settling(self, counter: ir.Expr, terms: int) -> ir.Block:
+        """Ends an iteration that adds so many terms."""
+        every = LONGEST_CHAIN // terms
+        is_due = build.eq(host.rem(counter, every), every - 1)
+        return when(is_due, self._each_sum(self._settle)) if self.method.is_compensated else ()
 
     def _multiply_adds(self, lefts: ir.Buffer) -> ir.Block:
         """Each term of a row comes from the lane that holds it. Blocks move down, so that every index is constant."""

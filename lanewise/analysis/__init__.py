@@ -6,7 +6,7 @@ from functools import cached_property
 
 from lanewise.analysis import entry
 from lanewise.analysis.access import Site, by_root
-from lanewise.analysis.accumulators import promote_elements, sink_accumulating_loops
+from lanewise.analysis.accumulators import sink_accumulating_loops
 from lanewise.analysis.bounds import make_safe
 from lanewise.analysis.facts import Blocker, Facts, LoopFacts
 from lanewise.analysis.in_place import InPlace
@@ -19,6 +19,9 @@ from lanewise.analysis.temporaries import fuse_through_temporaries
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.ir import Buffer, Check, Expr, For, Kernel, Var, build, walk
 from lanewise.options import Options
+from lanewise.passes.promote import promote_elements
+from lanewise.passes.spelling import plain_sums
+from lanewise.passes.totals import hold_totals
 
 __all__ = ["Blocker", "Facts", "InPlace", "LoopFacts", "Program", "analyse"]
 
@@ -89,9 +92,11 @@ def analyse(source: Kernel, options: Options) -> Program:
     loops = (facts.memory(stmt.var) for stmt in walk.statements(body) if isinstance(stmt, For))
     in_place = InPlace(kernel.buffers, outputs, loops)
     fused, hosts = fuse_through_temporaries(body, ranges, in_place)
-    promoted = promote_elements(fused, ranges, strict)
+    promoted = as_branches(promote_elements(fused, ranges, in_place, strict))
+    if not strict:
+        promoted = hold_totals(plain_sums(promoted), ranges, in_place)
     if promoted != body:
-        body = as_branches(promoted)
+        body = promoted
         facts = facts.of(body)
 
     checks = (

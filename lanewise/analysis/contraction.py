@@ -95,7 +95,7 @@ def _factors(body: Block, accumulator: Var) -> tuple[Expr, Expr] | None:
             return None
     match values[accumulator]:
         case Op(Opcode.ADD, (Var() as total, Op(Opcode.MUL, (a, b))) | (Op(Opcode.MUL, (a, b)), Var() as total)) | Op(
-            Opcode.FMA, (a, b, Var() as total)
+            Opcode.FMA | Opcode.MULADD, (a, b, Var() as total)
         ) if total == accumulator:
             return a, b
         case Op(Opcode.SUB, (total, Op(Opcode.MUL, (a, b)))) if total == accumulator:

@@ -57,13 +57,13 @@ class LoopMemory:
         """
         if root not in self._partitions:
             first, *others = self.by_root[root]
-            shared = self._partitions_of(first)
+            shared = self.partitions_of(first)
             for site in others:
-                shared = shared and shared & self._partitions_of(site)
+                shared = shared and shared & self.partitions_of(site)
             self._partitions[root] = shared
         return self._partitions[root]
 
-    def _partitions_of(self, site: Site) -> set[Hashable]:
+    def partitions_of(self, site: Site) -> set[Hashable]:
         inner = [loop for loop in site.loops if isinstance(loop, For)]
         return {
             (walk.layout(buffer) if buffer.origin else None, axis, part)

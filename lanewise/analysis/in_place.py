@@ -47,6 +47,13 @@ class InPlace(Set[frozenset[Buffer]]):
     def may_be_one(self, a: Buffer, b: Buffer) -> bool:
         return bool(self._partners.get(a, 0) & self._bits.get(b, 0))
 
+    def separate(self, buffer: Buffer, others: Iterable[Buffer]) -> None:
+        """Rules out being one array with any of `others`."""
+        for other in others:
+            if self.may_be_one(buffer, other):
+                self._partners[buffer] &= ~self._bits[other]
+                self._partners[other] &= ~self._bits[buffer]
+
     def family(self, buffer: Buffer) -> frozenset[Buffer]:
         """A parameter and its partners."""
         mask = self._partners[buffer] | self._bits[buffer]

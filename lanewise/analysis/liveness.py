@@ -1,5 +1,6 @@
 """Which variables still matter at each loop and branch, and the removal of assignments that do not."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from lanewise.ir import Assign, Block, Break, Continue, For, If, Region, Return, Stmt, Unpack, Var, While, walk
@@ -87,6 +88,24 @@ class Liveness:
             live.difference_update(walk.writes(stmt))
             live |= walk.reads(stmt)
         return live
+
+
+class LiveAfterLoops:
+    """What is live after each loop of a block. It still knows a loop whose body has been rewritten."""
+
+    def __init__(self, block: Block) -> None:
+        liveness = Liveness(block)
+        self._live: dict[object, set[Var]] = defaultdict(set)
+        for loop in walk.statements(block):
+            if isinstance(loop, For | While):
+                self._live[self._key(loop)] |= liveness.after(loop)
+
+    def __getitem__(self, loop: For | While) -> set[Var]:
+        return self._live[self._key(loop)]
+
+    @staticmethod
+    def _key(loop: For | While) -> object:
+        return loop.var if isinstance(loop, For) else (loop.label, loop.loc)
 
 
 def without_dead_assignments(block: Block, live_out: frozenset[Var] = frozenset()) -> Block:

@@ -78,6 +78,16 @@ def find_reductions(loop: For | While, carried: set[Var], escaping: set[Var]) ->
     return reductions + [Reduction("last", var, tuple(writers[var])) for var in last], others
 
 
+def float_sums(loop: For | While) -> list[Var]:
+    """The floating-point variables that a loop only adds to."""
+    updated = {
+        stmt.target
+        for stmt in walk.statements(loop.body)
+        if isinstance(stmt, Assign) and stmt.target.type.is_float and stmt.target in walk.reads(stmt)
+    }
+    return [each.var for each in find_reductions(loop, updated, set())[0] if each.kind == "sum"] if updated else []
+
+
 def fold_kind(value: Expr, accumulator: Expr) -> Kind | None:
     """How `value` combines the accumulator, which it must hold exactly once, with other values."""
     if walk.subexpressions(value).count(accumulator) != 1:

@@ -76,6 +76,7 @@ class Builder:
         self.steps: list[ir.Stmt] = []  # the host's, just before this launch
         self.guards: dict[ir.Expr, None] = {}
         self.shared: list[ir.Buffer] = []
+        self.in_memory: list[ir.Buffer] = []
         self.placed: dict[ir.Buffer, ir.Expr] = {}
         self.regions: list[tuple[ir.Var, ir.Expr]] = []
         self.transfers: list[plan.Transfer] = []
@@ -93,6 +94,11 @@ class Builder:
     def shared_array(self, name: str, dtype: ir.Type, *shape: int) -> ir.Buffer:
         self.shared.append(self.array(name, dtype, *shape))
         return self.shared[-1]
+
+    def memory_array(self, name: str, dtype: ir.Type, *shape: int) -> ir.Buffer:
+        """A thread's own array that takes none of its registers."""
+        self.in_memory.append(self.array(name, dtype, *shape))
+        return self.in_memory[-1]
 
     def spread(self, loop: ir.For, schedule: str) -> None:
         self.context.schedules[loop.var][schedule] = None

@@ -9,13 +9,14 @@ from lanewise import ir
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Team, unrolled, when
-from lanewise.gpu.sums import CompensatedSum, needs_care
 from lanewise.gpu.sweep import NUMBER
 from lanewise.ir import Opcode, build, walk
+from lanewise.passes.sums import Compensated, closing, opening
 
 Merge = Callable[[Sequence[ir.Expr]], ir.Block]  # folds another thread's variables into this one's
 
 _STEP = ir.Var("step.g", ir.I64)
+_MOST_TERMS = 16  # that one iteration may add to a sum which is flushed only once a round
 
 
 def after_updates(block: ir.Block, var: ir.Var, note: ir.Stmt) -> ir.Block:
@@ -84,25 +85,28 @@ class Accumulators:
             if each.kind in COMBINERS
         }
         self._picks = {each: context.var("position") for each in reductions if each.kind not in COMBINERS}
-        self._sums = [CompensatedSum(context, each.var) for each in reductions if long and needs_care(each)]
+        sums = (each.var for each in reductions if long and each.kind == "sum" and each.var.type == ir.F32)
+        self._sums = [Compensated(var, context.var) for var in sums]
 
     def open(self) -> ir.Block:
         result: list[ir.Stmt] = [ir.Assign(position, build.const(-1)) for position in self._picks.values()]
         for each, before in self._folds.items():
             result += ir.Assign(before, each.var), ir.Assign(each.var, each.identity)
-        return (*result, *(stmt for each in self._sums for stmt in each.open()))
+        return (*result, *opening(self._sums))
 
     def tracked(self, body: ir.Block) -> ir.Block:
-        """The loop's body, noting which iteration made each choice: ties go by that."""
+        """The loop's body, noting which iteration made each choice, since ties go by that."""
         for each, position in self._picks.items():
             body = after_updates(body, each.var, ir.Assign(position, NUMBER))
-        return body
+        terms = self.builder.context.summation.chains(body)[0]
+        is_crowded = any(terms[each.running] > _MOST_TERMS for each in self._sums)
+        return (*self.settle(), *body) if is_crowded else body
 
     def settle(self) -> ir.Block:
-        return tuple(stmt for each in self._sums for stmt in each.settle())
+        return tuple(stmt for each in self._sums for stmt in each.flush())
 
     def close(self) -> ir.Block:
-        result = [stmt for each in self._sums for stmt in each.close()]
+        result = list(closing(self._sums))
         if self._folds:
             state, neutral = [each.var for each in self._folds], [each.identity for each in self._folds]
             result += across_team(self.builder, self.team, state, self._fold, neutral)

@@ -18,6 +18,7 @@ from lanewise.cfamily.ranges import Range
 from lanewise.gpu import host
 from lanewise.gpu.device import Device
 from lanewise.ir import build, walk
+from lanewise.passes.sums import Compensated, Flush, Summation
 
 if TYPE_CHECKING:
     from lanewise.gpu.builder import Builder, Grid
@@ -70,6 +71,18 @@ class Context:
         self.slices: dict[tuple[ir.Expr, ir.Expr], tuple[ir.Expr, ir.Expr]] = {}  # by bounds: the trips, and the most
         self._counts: dict[ir.Expr, ir.Var] = {}
         self._numbers = itertools.count(1)
+
+    @property
+    def summation(self) -> Summation:
+        return Summation(Compensated, self.var)
+
+    def in_order(self, block: ir.Block) -> ir.Block:
+        """Code for one thread to run, with its long sums kept accurate."""
+        return block if self.facts.strict else self.summation.block(block)
+
+    def flush_due(self, loop: ir.For | ir.While) -> Flush:
+        """For a loop whose body is mapped piece by piece."""
+        return Flush((), 1) if self.facts.strict else self.summation.due(loop)
 
     def var(self, name: str, type_: ir.Type = ir.I64) -> ir.Var:
         return ir.Var(self.unique(name), type_)

@@ -10,16 +10,14 @@ from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
 from lanewise.gpu.context import Context
 from lanewise.gpu.nests import contiguity, entered, has
-from lanewise.gpu.sums import in_order, settled
 from lanewise.gpu.sweep import NUMBER, weight
 from lanewise.gpu.tiles import GROUP, LINE, Lines, Side
 from lanewise.ir import Opcode, build
+from lanewise.passes.sums import LONGEST_CHAIN, settled
 
 _THREADS = 16  # along each side of a tile
 _RUN = 4  # a thread's neighbouring rows or columns, which it reads from shared memory at once
 _SMALLEST_SIDE = 16  # thinner products waste most of a tile
-_LONGEST_PLAIN_SUM = 8192  # the large tile has no registers left to compensate a sum
-_SETTLE_EVERY = 4
 _ROW, _COLUMN, _DEPTH = (ir.Var(f"{name}.g", ir.I64) for name in ("row", "column", "depth"))
 
 
@@ -45,14 +43,16 @@ def tiled_steps(context: Context, product: Contraction, otherwise: ir.Block) -> 
         ),
     )
     is_narrow = product.accumulator.type.itemsize <= 4
-    small = Tile(4, 32 if is_narrow else 16, product.accumulator.type == ir.F32)
+    known = build.integer_value(depth)
+    is_long = product.accumulator.type == ir.F32 and (known is None or known > LONGEST_CHAIN)
+    small = Tile(4, 32 if is_narrow else 16, is_long)
     steps = context.launch("product", source, partial(_kernel, product, small), two_widths=True)
     if is_narrow and weight(ends) <= 60:
-        large = Tile(8, 16, compensated=False)
+        large = Tile(8, 16, is_long)
         tiles = build.product(
             [*map(context.trips, product.batch), *(build.quot(each, large.side) for each in (rows, columns))]
         )
-        fills = build.all_of([build.ge(tiles, context.device.threads // 2048), build.le(depth, _LONGEST_PLAIN_SUM)])
+        fills = build.ge(tiles, context.device.threads // 2048)
         steps = when(
             fills, context.launch("large_product", source, partial(_kernel, product, large), two_widths=True), steps
         )
@@ -70,7 +70,7 @@ def _kernel(product: Contraction, tile: Tile, builder: Builder) -> Grid:
         context.schedules[loop.var]["product-tiles"] = None
     group = build.const(GROUP)
     summary = f"A group computes a {tile.side} x {tile.side} tile of a matrix product, {tile.depth} terms at a time."
-    return Grid(body, units, group, group, GROUP, summary)
+    return Grid(body, units, group, group, GROUP, summary, resident_groups=2 if tile.each > _RUN else 0)
 
 
 class _Maker:
@@ -87,7 +87,9 @@ class _Maker:
             builder.shared_array(name, self.type, 2, tile.depth, tile.side + _RUN) for name in ("left", "right")
         ]
         self.sums = builder.array("sums", self.type, tile.each, tile.each)
-        self.settled = builder.array("settled", self.type, tile.each, tile.each)
+        # The large tile's sums fill the registers that let two groups share a core.
+        room = builder.memory_array if tile.each > _RUN else builder.array
+        self.settled = room("settled", self.type, tile.each, tile.each)
 
     def _side(self, loop: ir.For) -> Side:
         context = self.builder.context
@@ -155,7 +157,8 @@ class _Maker:
         left_over = build.sub(self.depth.count, build.mul(step, tile.depth))
         partial_step = ir.For(_DEPTH, build.ZERO, build.minimum(left_over, tile.depth), 1, one, plan.ROLLED)
         work = when(build.ge(left_over, tile.depth), unrolled(_DEPTH, tile.depth, lambda _: one), (partial_step,))
-        is_due = build.eq(host.rem(step, _SETTLE_EVERY), _SETTLE_EVERY - 1)
+        every = LONGEST_CHAIN // tile.depth
+        is_due = build.eq(host.rem(step, every), every - 1)
         return work + when(is_due, self._each_sum(self._settle)) if tile.compensated else work
 
     def _settle(self) -> ir.Block:
@@ -181,6 +184,6 @@ class _Maker:
                 *(iteration(side.loop, number) for side, number in zip(self.sides, numbers, strict=True)),
                 *product.prologue,
                 ir.Assign(product.accumulator, build.op(Opcode.ADD, product.accumulator, whole)),
-                *in_order(self.builder.context, product.epilogue),
+                *self.builder.context.in_order(product.epilogue),
             ),
         )

@@ -8,7 +8,6 @@ from lanewise.gpu import host, plan
 from lanewise.gpu.builder import ALONE, Builder, Grid, Team
 from lanewise.gpu.context import exposed
 from lanewise.gpu.nests import Nest, entered, has
-from lanewise.gpu.sums import in_order
 from lanewise.gpu.sweep import Round, Sweep
 from lanewise.gpu.team import ELEMENTS, TeamCode, dealt_out, team_size
 from lanewise.ir import build, walk
@@ -23,7 +22,7 @@ def per_thread(nest: Nest, builder: Builder) -> Grid:
     context, device = builder.context, builder.device
     *outer, axis = nest.loops
     elements = min(device.elements_per_thread, device.elements_per_round if builder.width == 1 else ELEMENTS)
-    sweep = Sweep(builder, replace(axis, body=in_order(context, (*nest.leads[-1], *nest.body))), elements)
+    sweep = Sweep(builder, replace(axis, body=context.in_order((*nest.leads[-1], *nest.body))), elements)
     registers, most = sweep.registers, context.most_trips(axis)
     size: ir.Expr = build.const(device.group)
     if has(nest.body, ir.Define) or (outer and registers.chunks == 1):
@@ -78,7 +77,7 @@ def single(block: ir.Block, builder: Builder) -> Grid:
     block = (*(ir.Assign(var, build.load(slot, build.ZERO)) for var, slot in slots.items() if var in needed), *block)
     loops = list(dealt_out(context, block))
     if not loops:
-        body = builder.with_locals(in_order(context, block), ALONE)
+        body = builder.with_locals(context.in_order(block), ALONE)
         return Grid(body, build.ONE, build.ONE, build.ONE, 1, "One thread runs this in order.")
     most = builder.device.largest_group
     size = builder.on_host("team", team_size(builder, loops, build.ONE, resident=False), most)

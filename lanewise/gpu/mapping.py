@@ -120,6 +120,7 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
             body=body,
             most_threads=grid.most_threads,
             shared=frozenset(builder.shared),
+            in_memory=frozenset(builder.in_memory),
             placed=placed,
             uses_status=checks,
             transfers=tuple(builder.transfers),

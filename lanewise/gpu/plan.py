@@ -61,6 +61,7 @@ class DeviceKernel:
     body: ir.Block
     most_threads: int
     shared: frozenset[ir.Buffer]
+    in_memory: frozenset[ir.Buffer]  # a thread's own, but too seldom used to be worth registers
     placed: Mapping[ir.Buffer, ir.Expr]
     uses_status: bool
     transfers: tuple[Transfer, ...]

@@ -7,12 +7,15 @@ from lanewise.analysis.access import address, sites
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.gpu.context import Context
 from lanewise.gpu.split import is_in_a_layout
-from lanewise.gpu.sums import fused
 from lanewise.ir import build, walk
+from lanewise.passes.multiply_add import fuse_products
 
 
 def prepared(context: Context) -> ir.Block:
-    return _simplified(context, fused(context, context.program.kernel.body))
+    body = context.program.kernel.body
+    return _simplified(
+        context, body if context.facts.strict else fuse_products(walk.map_helpers(body, context.in_order))
+    )
 
 
 def _simplified(context: Context, block: ir.Block) -> ir.Block:

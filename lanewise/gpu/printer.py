@@ -87,6 +87,8 @@ class KernelPrinter(Printer):
             self.line(f"{pointer} const {name} = ({pointer})({WORKSPACE} + {offset.at_least(Precedence.PRODUCT)});")
         elif buffer in self.current.shared:
             self.line(f"{self.shared_space} {element} {name}[{count}];")
+        elif buffer in self.current.in_memory:
+            self.line(f"volatile {element} {name}[{count}];")
         else:
             self.line(f"{element} {name}[{max(count or 1, 1)}]{self.zero_initializer() if stmt.zeroed else ''};")
 

@@ -16,6 +16,7 @@ from lanewise.gpu.context import Context, exposed
 from lanewise.gpu.nests import Nest, can_repeat, contiguity, has, loaded_in
 from lanewise.gpu.split import Slicing, split
 from lanewise.ir import build, walk
+from lanewise.passes.sums import closing, opening
 
 SERIAL = "serial"
 
@@ -55,12 +56,21 @@ class Scheduler:
                 steps += (*parts.steps, *self._by_teams(Nest((parts.slices,), ((),), parts.slices.body)))
                 serial.append(parts.combining)
             elif self._is_launched(stmt):
+                before, stmt, after = self._flushing(stmt)
+                serial += before
                 flush()
                 steps += self._launched(stmt)
+                serial += after
             else:
                 serial.append(stmt)
         flush()
         return tuple(steps)
+
+    def _flushing(self, stmt: ir.Stmt) -> tuple[ir.Block, ir.Stmt, ir.Block]:
+        """A long sum that a loop on the host carries from launch to launch is flushed in each iteration."""
+        if not isinstance(stmt, ir.For) or not (due := self.context.flush_due(stmt)).totals:
+            return (), stmt, ()
+        return opening(due.totals), replace(stmt, body=stmt.body + due.statements), closing(due.totals)
 
     def _needs_no_launch(self, stmt: ir.Assign, steps: list[ir.Stmt]) -> bool:
         context = self.context

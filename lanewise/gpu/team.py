@@ -20,9 +20,9 @@ from lanewise.gpu.combine import Accumulators, across_team
 from lanewise.gpu.context import Context
 from lanewise.gpu.nests import contiguity, has
 from lanewise.gpu.streams import find_streams, walk_of
-from lanewise.gpu.sums import compensated, in_order
 from lanewise.gpu.sweep import Registers, Round, Sweep, is_large, walks_memory_in_loops, widest_for
 from lanewise.ir import Opcode, build, walk
+from lanewise.passes.sums import closing, opening
 
 ELEMENTS = 16  # that a thread takes in one round
 _MOST_RESIDENT_BUFFERS = 5
@@ -117,9 +117,9 @@ class TeamCode:
             return self.builder.local(stmt, None)
         if not any(dealt_out(self.context, (stmt,))):
             if not has((stmt,), ir.Store):
-                return (*self._ordered(_touches((stmt,), None)), *in_order(self.context, (stmt,)))
+                return (*self._ordered(_touches((stmt,), None)), *self.context.in_order((stmt,)))
             if self._suits_one_thread(stmt):
-                alone = self.builder.with_locals(in_order(self.context, (stmt,)), self.team)
+                alone = self.builder.with_locals(self.context.in_order((stmt,)), self.team)
                 return (*self._ordered(_touches((stmt,), "first")), *when(build.eq(self.team.thread, 0), alone))
         if isinstance(stmt, ir.If):
             return self._branch(stmt)
@@ -149,7 +149,7 @@ class TeamCode:
         own = given
         if isinstance(loop, ir.For) and not given and self.context.reductions(loop) and self._only_folds_inside(loop):
             own = Accumulators(self.builder, self.team, self.context.reductions(loop), long=True)
-        body: ir.Block = loop.body
+        body, flush = loop.body, self.context.flush_due(loop)
         if isinstance(loop, ir.While):
             body, loop = (
                 (ir.If(build.negation(loop.condition), (ir.Break(),)), *body),
@@ -165,7 +165,9 @@ class TeamCode:
         self._pending, self.builder.repeats = outside, repeats
         if own and not given:
             return (*lead, *own.open(), lowered, *own.close())
-        return (*lead, *(compensated(self.context, lowered) if isinstance(lowered, ir.For) and not own else (lowered,)))
+        if own:
+            return (*lead, lowered)
+        return (*lead, *opening(flush.totals), *self.context.summation.flushing(lowered, flush), *closing(flush.totals))
 
     def _only_folds_inside(self, loop: ir.For) -> bool:
         """Whether threads may keep their partial results across the loop's iterations, and combine them once."""
@@ -181,7 +183,7 @@ class TeamCode:
         return False
 
     def _prepared(self, loop: ir.For, accumulators: Accumulators) -> ir.For:
-        return replace(loop, body=in_order(self.context, accumulators.tracked(loop.body)))
+        return replace(loop, body=self.context.in_order(accumulators.tracked(loop.body)))
 
     def _load_row(self) -> ir.Block:
         run, loops = _run(self.body, self._resident), {}

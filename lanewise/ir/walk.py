@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from operator import attrgetter, is_
+from typing import TypeVar
 
 from lanewise.ir.nodes import (
     Assign,
@@ -30,6 +32,8 @@ from lanewise.ir.nodes import (
     Var,
     While,
 )
+
+Loop = TypeVar("Loop", bound=For | While)
 
 
 def operands(node: Expr | Stmt) -> tuple[Expr, ...]:
@@ -269,3 +273,17 @@ def callees(block: Block) -> list[Function]:
 
     visit(block)
     return list(found)
+
+
+def map_helpers(block: Block, change: Callable[[Block], Block]) -> Block:
+    """Changes the body of each of the user's helpers that a block can reach."""
+
+    @cache
+    def changed(helper: Function) -> Function:
+        return replace(helper, body=change(rewrite_block(helper.body, call)))
+
+    def call(expr: Expr) -> Expr:
+        is_users = isinstance(expr, Call) and not expr.callee.builtin
+        return replace(expr, callee=changed(expr.callee)) if isinstance(expr, Call) and is_users else expr
+
+    return rewrite_block(block, call) if any(not helper.builtin for helper in callees(block)) else block

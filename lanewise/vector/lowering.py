@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lanewise.analysis import Program
-from lanewise.analysis.normalize import exits, map_layouts
+from lanewise.analysis.normalize import map_layouts
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import F64, Block, Break, Const, Expr, For, Kernel, Load, Stmt, Var, While, build, walk
+from lanewise.ir import Block, Const, Expr, For, Kernel, Load, Stmt, Var, build, walk
 from lanewise.mathlib import expand, expand_expression
 from lanewise.options import Options
-from lanewise.vector import overlaps, sums
+from lanewise.passes.multiply_add import fast_math, fuse_products
+from lanewise.passes.sums import Flush, Summation, Widened
+from lanewise.vector import overlaps
 from lanewise.vector.code import Code, advanced, in_blocks, trips, without_views
 from lanewise.vector.fences import with_fences
 from lanewise.vector.jam import jam
@@ -29,9 +31,7 @@ def lower(program: Program, plan: Plan, machine: Machine, options: Options) -> K
     lowering = _Lowering(program, plan, machine, options)
     overlaps.check_table(lowering.code, program)
     with lowering.fenced():
-        lowering.block(
-            program.kernel.body if options.math == "strict" else sums.with_accurate_helpers(program.kernel.body)
-        )
+        lowering.block(lowering.accurate(program.kernel.body))
     body = expand((*overlaps.written_out(program), *lowering.code.statements), machine.features)
     return replace(program.kernel, body=map_layouts(body, lambda expr: expand_expression(expr, machine.features)))
 
@@ -43,12 +43,8 @@ class _Lowering:
         self.program, self.facts, self.plan, self.machine, self.options = program, program.facts, plan, machine, options
         self.code = Code()
         self.originals = {stmt.var: stmt for stmt in walk.statements(program.kernel.body) if isinstance(stmt, For)}
-        self.while_sums = {
-            stmt.label: sums.reductions_of(stmt, self.facts.liveness)
-            for stmt in walk.statements(program.kernel.body)
-            if isinstance(stmt, While) and options.math != "strict"
-        }
-        self.twins: dict[Var, Var] = {}  # the f64 twin of each f32 sum in progress
+        self.rows_of_strips = {lanes.strips.inner for lanes in plan.lanes.values() if lanes.strips}
+        self.summation = Summation(Widened, self.code.fresh, self._is_spread)
         self.extra: list[Reduction] = []  # accumulators that lowering has added around the current loop
         self.stripped: dict[Var, Accumulation] = {}  # by the inner loops that an interchange will cut into blocks
         self.streams: list[Expr] = []  # when each loop of the current thread has streaming stores
@@ -61,54 +57,43 @@ class _Lowering:
             yield
         self.streams = outer
 
+    def accurate(self, body: Block) -> Block:
+        """With products fused into their sums, and long sums flushed."""
+        if self.options.math == "strict":
+            return body
+        in_helper = Summation(Widened, self.code.fresh).block
+        return self.summation.block(fuse_products(walk.map_helpers(body, in_helper)))
+
+    def _is_spread(self, loop: For) -> bool:
+        plan = self.plan
+        shared = (var for threads in plan.threads.values() for var in threads.loops)
+        depths = (tiles.contraction.depth.var for tiles in plan.tiles.values())
+        return loop.var in {*plan.lanes, *plan.jams, *plan.unrolled, *self.rows_of_strips, *shared, *depths}
+
     def block(self, block: Block) -> None:
         for stmt in block:
-            if isinstance(stmt, For | While):
-                with self._summing(stmt) as loop:
-                    self._for(loop) if isinstance(loop, For) else self._each_time(loop)
+            if isinstance(stmt, For) and stmt.var in self.originals:
+                self._for(stmt)
             else:
                 self.code.emit(walk.map_blocks(stmt, self._lowered))
 
     def _lowered(self, block: Block) -> Block:
         return self.code.capture(lambda: self.block(block))
 
-    def _reductions(self, loop: For | While) -> list[Reduction]:
-        return list(self.facts[loop.var].reductions) if isinstance(loop, For) else self.while_sums.get(loop.label, [])
+    def _reductions(self, loop: For) -> list[Reduction]:
+        return list(self.facts[loop.var].reductions)
 
-    @contextmanager
-    def _summing(self, loop: For | While) -> Iterator[For | While]:
-        """Around the outermost loop of a floating-point sum, fuses its products and gives a long one its twin."""
-        if self.options.math == "strict" or (isinstance(loop, For) and not loop.label):
-            yield loop
-            return
-        totals = [r.var for r in self._reductions(loop) if r.kind == "sum" and r.rounds and r.var not in self.twins]
-        long = sums.long_sums(loop, totals)
-        for total in long:
-            self.twins[total] = self.code.fresh(total.name, F64)
-            self.code.emit(*sums.opened(total, self.twins[total]))
-        yield replace(loop, body=sums.fuse_products(loop.body, set(totals))) if totals else loop
-        for total in long:
-            self.code.emit(sums.closed(total, self.twins.pop(total)))
+    def _state(self, loop: For) -> list[Reduction]:
+        """The accumulators of a loop, with those that lowering has added."""
+        own, changed = self._reductions(loop), walk.assigned_in(loop.body)
+        sums = {reduction.var for reduction in own}
+        rests = [Reduction("sum", total.rest, ()) for total in self.summation.totals if total.running in sums]
+        return own + [r for r in (*rests, *self.extra) if r.var in changed]
 
-    def _flushed(self, loop: For | While) -> dict[Var, int]:
-        """The sums that this loop must flush, with the terms that an iteration adds to each."""
-        original = self.originals[loop.var] if isinstance(loop, For) else loop
-        terms = sums.chains(original.body)[0] if self.twins else {}
-        return {
-            total: terms[total] for total in self.twins if terms.get(total) and sums.is_long(original, terms[total])
-        }
-
-    def _flush(self, totals: dict[Var, int]) -> Block:
-        return tuple(stmt for total in totals for stmt in sums.flush(total, self.twins[total]))
-
-    def _each_time(self, loop: For | While) -> None:
-        """A loop that cannot be cut into blocks flushes on every iteration."""
-        self.code.emit(replace(loop, body=(*self._flush(self._flushed(loop)), *self._lowered(loop.body))))
-
-    def _state(self, loop: For, changed: dict[Var, None]) -> list[Reduction]:
-        """The accumulators of a loop that sets the variables `changed`."""
-        twins = [Reduction("sum", twin, ()) for twin in self.twins.values()]
-        return self._reductions(loop) + [r for r in (*twins, *self.extra) if r.var in changed]
+    def _flushing_state(self, loop: For) -> list[Reduction]:
+        """The same once the loop's own flushes are inside it."""
+        flush = self.summation.flushes.get(loop.var)
+        return self._state(replace(loop, body=(*loop.body, *(flush.statements if flush else ()))))
 
     def _for(self, loop: For) -> None:
         threads = self.plan.threads.get(loop.var)
@@ -121,9 +106,8 @@ class _Lowering:
                 self._one_thread(part)
             self.extra = []
 
-        twins = {twin: None for total, twin in self.twins.items() if total in walk.assigned_in(loop.body)}
         loop = self._written_rows_first(loop, len(threads.loops))
-        return share(self.code, loop, threads, self.plan.granule, self._state(loop, twins), lower_part)
+        return share(self.code, loop, threads, self.plan.granule, self._flushing_state(loop), lower_part)
 
     def _written_rows_first(self, loop: For, depth: int) -> For:
         """Threads divide a transpose by the rows that it writes: within a row, they would prefetch each other's."""
@@ -140,8 +124,6 @@ class _Lowering:
             self._matmul(loop, tiles)
         elif pair and inner:
             self._transposed(*pair[0], inner.body)
-        elif exits(loop.body, Break):
-            self._each_time(loop)
         elif loop.var in self.plan.unrolled:
             self._unrolled(loop)
         else:
@@ -149,18 +131,17 @@ class _Lowering:
 
     def _in_blocks(self, loop: For) -> None:
         """Cuts the loop into blocks, if its sums or its choices call for that."""
-        code, lanes, flushed = self.code, self.plan.lanes.get(loop.var), self._flushed(loop)
-        sizes = [max(sums.LONGEST_CHAIN // terms, 1) * (lanes.count if lanes else 1) for terms in flushed.values()]
+        code, lanes, flush = self.code, self.plan.lanes.get(loop.var), self.summation.flushes.get(loop.var)
+        sizes = [flush.every * (lanes.count if lanes else 1)] if flush else []
         if lanes and any(reduction.kind not in COMBINERS for reduction in self._reductions(loop)):
             sizes.append(LONGEST_TRACKED)
-        if any(each.strips and each.strips.inner == loop.var for each in self.plan.lanes.values()):
-            flush = self._flush(flushed)
-            state = self._state(loop, walk.assigned_in(flush))
-            self.stripped[loop.var] = Accumulation(state, flush, min(sizes, default=LONGEST_TRACKED), flushed)
+        flush = flush or Flush((), LONGEST_TRACKED)
+        if loop.var in self.rows_of_strips:
+            self.stripped[loop.var] = Accumulation(self._flushing_state(loop), flush)
         elif sizes:
             with in_blocks(code, replace(loop, start=code.let("start", loop.start)), min(sizes)) as block:
                 self._plain(block)
-                return code.emit(*self._flush(flushed))
+                return code.emit(*flush.statements)
         return self._plain(loop)
 
     def _plain(self, loop: For) -> None:
@@ -170,7 +151,7 @@ class _Lowering:
             in_strips(self.code, loop, lanes.strips, lanes, self.stripped[lanes.strips.inner], self._vectorize)
         elif lanes:
             is_small = isinstance(self.originals[loop.var].start, Const) and abs(loop.step) < 1024
-            self._vectorize(loop, lanes, self._state(loop, walk.assigned_in(loop.body)), is_small)
+            self._vectorize(loop, lanes, self._state(loop), is_small)
         elif loop.var in self.plan.jams:
             jam(self.code, loop, self.plan.jams[loop.var], [r.var for r in self._reductions(loop)])
         else:
@@ -183,11 +164,12 @@ class _Lowering:
 
     def _for_machine(self, body: Block, *loop_variables: Var) -> Block:
         if self.options.math == "fast":
-            body = sums.fast_math(body, {*loop_variables, *walk.assigned_in(body)})
+            body = fast_math(body, {*loop_variables, *walk.assigned_in(body)})
         return expand(body, self.machine.features)
 
     def _unrolled(self, loop: For) -> None:
-        body = without_views(self._lowered(loop.body))
+        flush = self.summation.flushes.get(loop.var)
+        body = (*without_views(self._lowered(loop.body)), *(flush.statements if flush else ()))
         for at in range(build.integer_value(trips(loop)) or 0):
             self.code.emit(*walk.substitute_block(body, {loop.var: advanced(loop, build.const(at))}))
 

@@ -1,11 +1,12 @@
 """Interchange: an outer vector loop moves inside blocks of its inner loop, so that memory is read along its rows."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.ir import Assign, Block, Buffer, Expr, For, If, Store, Var, build, walk
+from lanewise.passes.sums import Flush
 from lanewise.vector.code import Code, advanced, in_blocks, quotient, round_down, trips
 from lanewise.vector.machine import CACHE_LINE
 from lanewise.vector.plan import Lanes, Strips, Threads
@@ -16,15 +17,10 @@ Vectorize = Callable[[For, Lanes], None]
 
 @dataclass(frozen=True)
 class Accumulation:
-    """What the inner loop accumulates. If there is a `flush`, it must run at least `every` so many iterations.
-
-    A flush leaves the sums in `emptied` at zero.
-    """
+    """What the inner loop accumulates, and which of that it must flush."""
 
     reductions: Sequence[Reduction]
-    flush: Block
-    every: int
-    emptied: Collection[Var]
+    flush: Flush
 
 
 def in_strips(code: Code, loop: For, strips: Strips, lanes: Lanes, inner: Accumulation, vectorize: Vectorize) -> None:
@@ -89,7 +85,7 @@ class _Strip:
 
     def run_rows(self, rows: For) -> None:
         code, count = self.code, self.strips.rows
-        with in_blocks(code, rows, self.inner.every) as many:
+        with in_blocks(code, rows, self.inner.flush.every) as many:
             is_wide = build.gt(self.count, self.strips.narrow)
             groups = code.let("groups", build.select(is_wide, quotient(trips(many), count), build.ZERO))
             # Rows that may be taken in any order are taken far apart: each then continues a stream of its own.
@@ -102,7 +98,7 @@ class _Strip:
             rest = replace(many, start=code.let("rest", advanced(many, build.mul(groups, count))))
             with code.nested(lambda body: If(build.gt(trips(rest), 0), body)):
                 self.run((rest,), interleave=True)
-            self.run(self.inner.flush)
+            self.run(self.inner.flush.statements)
 
     def run_shared(self, rows: For, threads: Threads, rest: Block) -> None:
         """Each thread accumulates some of the rows on its own; `rest` follows the merging of their results."""
@@ -123,7 +119,7 @@ class _Strip:
             merges = (
                 Assign(r.var, build.op(COMBINERS[r.kind], r.var, build.load(partials[r.var], member, column)))
                 for r in reductions
-                if r.var not in self.inner.emptied
+                if not any(r.var == total.running for total in self.inner.flush.totals)
             )
             self.run(tuple(merges), column=column)
         self.run(rest, saves=False)

@@ -60,8 +60,89 @@ def _mark(stmt: ir.Stmt, loops: tuple[Loop, ...], terms: set[ir.Var]) -> ir.Stmt
             return replace(stmt, value=_free(Freedom.EXTREME, stmt.value.type, stmt.value))
         if isinstance(stmt, ir.Assign) and stmt.target in terms:
             return replace(stmt, value=_fused(stmt.value))
-    inner = (*loops, stmt) if isinstance(stmt, ir.For | ir.While) else loops
-    return walk.map_blocks(stmt, lambda block: _mark_block(block, inner))
+    if not isinstance(stmt, ir.For | ir.While):
+        return walk.map_blocks(stmt, lambda block: _mark_block(block, loops))
+    return replace(stmt, body=_mark_block(_with_relays_marked(stmt).body, (*loops, stmt)))
+
+
+def _with_relays_marked(loop: Loop) -> Loop:
+    """Marks the sums whose accumulator comes back to itself by way of other variables or helpers."""
+    updates = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Assign | ir.Store | ir.Unpack))
+    for accumulator in dict.fromkeys(each for stmt in updates for each in _destinations(stmt)):
+        is_tested = isinstance(loop, ir.While) and _mentions(accumulator, loop.condition)
+        if not accumulator.type.is_float or is_tested or _moves_with(accumulator, loop):
+            continue
+        relay = _Relay({accumulator})
+        body = relay.marked(loop.body)
+        if body is not None and relay.is_indirect and accumulator in relay.reached:
+            loop = replace(loop, body=body)
+    return loop
+
+
+class _Relay:
+    """Follows the values in `carriers` through a block, in which they may only be added to and passed on."""
+
+    def __init__(self, carriers: set[ir.Expr]) -> None:
+        self.carriers, self.reached = carriers, set[ir.Expr]()
+        self.returned: set[int] = set()
+        self.is_indirect = self._is_used_otherwise = False
+
+    def marked(self, block: ir.Block) -> ir.Block | None:
+        while True:
+            known, result = len(self.carriers), self._block(block)
+            if known == len(self.carriers):
+                return None if self._is_used_otherwise else result
+            self.is_indirect = True
+
+    def _block(self, block: ir.Block) -> ir.Block:
+        return tuple(walk.map_blocks(self._statement(stmt), self._block) for stmt in block)
+
+    def _carries(self, *exprs: ir.Expr) -> bool:
+        return not self.carriers.isdisjoint(walk.subexpressions(*exprs))
+
+    def _statement(self, stmt: ir.Stmt) -> ir.Stmt:
+        if not self._carries(*walk.operands(stmt)):
+            return stmt
+        if isinstance(stmt, ir.Unpack):
+            call, results = self._call(stmt.call)
+            self._reach(*(stmt.targets[at] for at in results))
+            return replace(stmt, call=call)
+        if isinstance(stmt, ir.Return):
+            self.returned.update(at for at, value in enumerate(stmt.values) if self._carries(value))
+        elif isinstance(stmt, ir.Assign) or (isinstance(stmt, ir.Store) and _destination(stmt) in self.carriers):
+            self._reach(_destination(stmt))
+        else:
+            self._is_used_otherwise = True
+        return walk.map_expressions(stmt, self._expression)
+
+    def _reach(self, *destinations: ir.Expr) -> None:
+        self.reached.update(destinations)
+        self.carriers.update(destinations)
+
+    def _call(self, call: ir.Call) -> tuple[ir.Call, set[int]]:
+        inside = _Relay({param for param, arg in zip(call.callee.params, call.args, strict=True) if self._carries(arg)})
+        body, self.is_indirect = inside.marked(call.callee.body), True
+        self._is_used_otherwise |= body is None
+        callee = replace(call.callee, body=body or call.callee.body)
+        return ir.Call(callee, tuple(map(self._expression, call.args)), call.loc), inside.returned
+
+    def _expression(self, expr: ir.Expr) -> ir.Expr:
+        if expr in self.carriers or not self._carries(expr):
+            return expr
+        if isinstance(expr, ir.Call):
+            return self._call(expr)[0]
+        if isinstance(expr, ir.Select) and not self._carries(expr.condition):
+            return walk.map_operands(expr, self._expression)
+        carried = [arg for arg in walk.operands(expr) if self._carries(arg)]
+        match _update(expr, carried[0]) if len(carried) == 1 else None:
+            case ir.Intrinsic(Freedom.SUM | Freedom.CARRY, (_, *rest)) as step:
+                return replace(step, args=(self._expression(carried[0]), *rest))
+        self._is_used_otherwise = True
+        return expr
+
+
+def _destinations(stmt: ir.Assign | ir.Store | ir.Unpack) -> tuple[ir.Var | ir.Load, ...]:
+    return stmt.targets if isinstance(stmt, ir.Unpack) else (_destination(stmt),)
 
 
 def _summed_variables(stmt: ir.Stmt) -> list[ir.Var]:

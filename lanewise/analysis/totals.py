@@ -1,0 +1,157 @@
+"""The elements of a buffer that a loop adds to again and again."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from lanewise.analysis.access import Site, frames
+from lanewise.analysis.dependences import LoopMemory
+from lanewise.analysis.normalize import exits
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.analysis.ranges import Ranges
+from lanewise.ir import (
+    I64,
+    Assign,
+    Block,
+    Buffer,
+    Const,
+    Continue,
+    Expr,
+    For,
+    Op,
+    Opcode,
+    Stmt,
+    Var,
+    While,
+    build,
+    walk,
+)
+
+_ONCE = Var("once.loop", I64)
+
+
+def memory_of(loop: For | While, ranges: Ranges) -> LoopMemory:
+    """A `while` stands in a loop that runs once."""
+    return LoopMemory(loop if isinstance(loop, For) else For(_ONCE, build.ZERO, build.ONE, 1, (loop,)), ranges)
+
+
+@dataclass(frozen=True)
+class Part:
+    """The part of `buffer` that has the `fixed` subscripts, by axis, and every access of a loop that may fall in it."""
+
+    buffer: Buffer
+    fixed: Mapping[int, Expr]
+    sites: tuple[Site, ...]
+
+    def indices(self, site: Site) -> tuple[Expr, ...]:
+        return frames(site.access)[self.buffer]
+
+
+def written_parts(memory: LoopMemory, root: Buffer) -> list[Part]:
+    """Parts that do not overlap, in the nearest view that all the accesses share."""
+    sites = memory.by_root[root]
+    shared = (view for view in frames(sites[0].access) if all(view in frames(site.access) for site in sites))
+    whole = Part(next(view for view in shared if view not in memory.local), {}, tuple(sites))
+    parts: list[Part] = []
+    for store in sites:
+        if store.writes and not any(store in part.sites for part in parts):
+            part = _part_around(store, whole, memory)
+            parts = [*(other for other in parts if set(other.sites).isdisjoint(part.sites)), part]
+    return parts
+
+
+def _part_around(store: Site, whole: Part, memory: LoopMemory) -> Part:
+    fixed = {axis: index for axis, index in enumerate(whole.indices(store)) if is_fixed(index, memory)}
+    while True:
+        sites = [site for site in whole.sites if not is_apart(site, whole.indices(site), fixed, memory)]
+        common = {axis: index for axis, index in fixed.items() if all(whole.indices(s)[axis] == index for s in sites)}
+        if common == fixed:
+            return Part(whole.buffer, fixed, tuple(sites))
+        fixed = common
+
+
+def is_fixed(index: Expr, memory: LoopMemory) -> bool:
+    """Whether a subscript is the same throughout the loop, and can be worked out ahead of it."""
+    axes = (axis for load in walk.loads(index) for axis in zip(load.indices, load.buffer.shape, strict=True))
+    return memory.is_invariant(index) and all(memory.outside.contains(*axis) for axis in axes)
+
+
+def is_apart(site: Site, indices: tuple[Expr, ...], fixed: Mapping[int, Expr], memory: LoopMemory) -> bool:
+    """Whether a site's subscripts always differ from the fixed ones."""
+    ranges = ranges_at(site, memory)
+    gaps = (Polynomial.of(indices[axis]) - Polynomial.of(index) for axis, index in fixed.items())
+    return any(ranges.is_nonnegative(gap - 1) or ranges.is_nonnegative(-gap - 1) for gap in gaps)
+
+
+def ranges_at(site: Site, memory: LoopMemory) -> Ranges:
+    return memory.outside.inside(memory.loop, *(loop for loop in site.loops if isinstance(loop, For)))
+
+
+def most_terms(store: Site, memory: LoopMemory) -> float:
+    """A bound on how often one run of the loop makes this store to any one element."""
+    terms, ranges, loops = 1.0, memory.outside, (memory.loop, *store.loops)
+    for depth, loop in enumerate(loops):
+        site = replace(store, loops=loops[depth + 1 :])
+        counted = [loop] if isinstance(loop, For) else _counted_forms(loop)
+        memories = (memory if each is memory.loop else LoopMemory(each, ranges) for each in counted)
+        terms *= min((_visits(site, each) for each in memories), default=math.inf)
+        ranges = ranges.inside(loop) if isinstance(loop, For) else ranges
+    return terms
+
+
+def _counted_forms(loop: While) -> Iterator[For]:
+    """For each variable that every iteration steps once, a loop over it with unknown bounds."""
+    for at, stmt in enumerate(loop.body if not exits(loop.body, Continue) else ()):
+        rest = loop.body[:at] + loop.body[at + 1 :]
+        if not isinstance(stmt, Assign) or stmt.target.type != I64 or stmt.target in walk.assigned_in(rest):
+            continue
+        if step := (Polynomial.of(stmt.value) - Polynomial.of(stmt.target)).constant:
+            yield For(stmt.target, Var("first.unknown", I64), Var("end.unknown", I64), step, rest)
+
+
+def _visits(site: Site, memory: LoopMemory) -> float:
+    """In how many iterations of the loop the site can touch one element."""
+    loop, inner = memory.loop, [each for each in site.loops if isinstance(each, For)]
+    known = build.integer_value(build.trip_count(loop.start, loop.stop, loop.step))
+    if known in (0, 1) or memory.partitions_of(site):
+        return 1
+    bounds = [math.inf if known is None else known]
+    for index in site.access.indices:
+        match index:
+            case Op(Opcode.FLOORDIV, (index, Const(int(divisor)))) if divisor > 0:
+                pass
+            case _:
+                divisor = 1
+        value, ranges = Polynomial.of(index), ranges_at(site, memory)
+        low, high = ranges.least(value, inner), ranges.greatest(value, inner)
+        parts = low and low.split(loop.var)
+        if low and high and parts and parts[0].constant and all(map(memory.is_invariant, parts[1].atoms)):
+            width = (high - low).constant
+            bounds += [] if width is None else [(width + divisor - 1) // abs(parts[0].constant * loop.step) + 1]
+    return max(min(bounds), 1)
+
+
+def is_picked_by_data(index: Expr, memory: LoopMemory) -> bool:
+    """Whether what the loop loads decides a subscript, as in a histogram."""
+    tainted: set[Var] = set()
+
+    def is_data(*exprs: Expr) -> bool:
+        loads = not all(map(memory.is_invariant, walk.loads(*exprs)))
+        return loads or not tainted.isdisjoint(walk.variables(*exprs))
+
+    def taint(block: Block) -> None:
+        for stmt in block:
+            if not isinstance(stmt, For) and is_data(*walk.operands(stmt)):
+                tainted.update(_set_by(stmt))
+            for inner in walk.blocks(stmt):
+                taint(inner)
+
+    known = -1
+    while known < len(tainted):
+        known = len(tainted)
+        taint(memory.loop.body)
+    return is_data(index)
+
+
+def _set_by(stmt: Stmt) -> set[Var]:
+    return {var for each in walk.statements((stmt,)) if not isinstance(each, For) for var in walk.writes(each)}
