@@ -109,7 +109,12 @@ def source_of(form, total="f32"):
 
 
 # With C unknown, a GPU gives these a team or a launch for each row, which takes an emulator minutes.
-LAUNCHED_BY_ROWS = {"beside row sums", "in a second loop of the nest", "over two loops of an imperfect nest"}
+LAUNCHED_BY_ROWS = {
+    "beside row sums",
+    "in a second loop of the nest",
+    "over two loops of an imperfect nest",
+    "in short loops",
+}
 
 
 def loaded(source, target, **options):
