@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from lanewise import abi, registry
-from lanewise.analysis import analyse
 from lanewise.analysis.ranges import LARGEST_SIZE
 from lanewise.errors import Diagnostic, LimitError, RequestError
 from lanewise.ir import Kernel
+from lanewise.ir.views import view_decisions
 from lanewise.options import Options
+from lanewise.passes.shared import analyse
 from lanewise.plugin import DirectFrontend, DirectJob, DirectOutput, Frontend, Job, Output
 from lanewise.request import Candidate, Request, toolchain
 from lanewise.result import Result
 from lanewise.routing.router import first_usable, route
-from lanewise.views import view_decisions
 
 
 def run(request: Request) -> Result:

@@ -17,8 +17,8 @@ from lanewise.routing.cost import CPU, CPU_CORE, Workload
 
 if TYPE_CHECKING:
     from lanewise.abi import Parameter
-    from lanewise.analysis import Program
     from lanewise.ir import Kernel
+    from lanewise.program import Program
     from lanewise.result import Result
 
 

@@ -18,12 +18,12 @@ class CpuBackend(Backend):
     options = (*Backend.options, "threads", "cxx_compiler")
 
     def targets(self) -> tuple[str, ...]:
-        from lanewise.llvm.targets import BUNDLES, TARGETS
+        from lanewise.codegen.llvm.targets import BUNDLES, TARGETS
 
         return ("cpu", *(f"cpu:{name}" for name in (*TARGETS, *BUNDLES)))
 
     def resolve(self, target: str) -> str:
-        from lanewise.llvm.targets import host
+        from lanewise.codegen.llvm.targets import host
 
         return f"cpu:{host()}" if target == "cpu" else super().resolve(target)
 
@@ -31,7 +31,7 @@ class CpuBackend(Backend):
         return ("object", "header") if target.endswith("-windows") else self.default_artifacts
 
     def toolchain(self) -> Mapping[str, str]:
-        from lanewise.llvm.codegen import llvm_version
+        from lanewise.codegen.llvm.codegen import llvm_version
 
         return {"llvm": llvm_version(), "llvmlite": version("llvmlite"), "ziglang": version("ziglang")}
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from lanewise import abi, vector
+from lanewise import abi, cpu
+from lanewise.codegen.llvm import codegen
+from lanewise.codegen.llvm.artifacts import Makers, native_makers
+from lanewise.codegen.llvm.entry import emit_module
+from lanewise.codegen.llvm.listing import Listing
+from lanewise.codegen.llvm.targets import Target, variants
 from lanewise.decisions import Decision
 from lanewise.errors import RequestError
-from lanewise.llvm import codegen
-from lanewise.llvm.artifacts import Makers, native_makers
-from lanewise.llvm.entry import emit_module
-from lanewise.llvm.listing import Listing
-from lanewise.llvm.targets import Target, variants
 from lanewise.plugin import Artifact, Job, Output
 from lanewise_cpu.cpp import cpp_source
 from lanewise_cpu.package import source_package
@@ -23,8 +23,8 @@ def compile_job(job: Job) -> Output:
     target = targets[-1]
     if target.is_windows and "library" in job.emit:
         raise RequestError(f"{job.target} has no library; emit object and header, and link those")
-    plans = {each: vector.make_plan(program, each.machine, options) for each in targets}
-    lowered = {each: vector.lower(program, plan, each.machine, options) for each, plan in plans.items()}
+    plans = {each: cpu.make_plan(program, each.machine, options) for each in targets}
+    lowered = {each: cpu.lower(program, plan, each.machine, options) for each, plan in plans.items()}
     module = emit_module(list(lowered.items()), symbol)
     listing = Listing(codegen.module_assembly(module))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
@@ -36,8 +36,7 @@ def compile_job(job: Job) -> Output:
         "python": lambda: source_package(job, plans[portable], portable),
     }
     reports = [
-        vector.report(program, plans[each], lowered[each], listing.variant(at), options)
-        for at, each in enumerate(targets)
+        cpu.report(program, plans[each], lowered[each], listing.variant(at), options) for at, each in enumerate(targets)
     ]
     return Output(tuple(makers[kind]() for kind in job.emit), _merged(targets, reports))
 

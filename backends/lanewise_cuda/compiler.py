@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from lanewise import abi
-from lanewise.cfamily import Source
+from lanewise.codegen.cfamily import Source
 from lanewise.errors import Diagnostic
 from lanewise.gpu.description import describe
 from lanewise.gpu.mapping import map_program

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from lanewise import ir, mathlib
-from lanewise.cfamily import Code, Line, Precedence, Source
-from lanewise.cfamily.code import call, infix
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily import Code, Line, Precedence, Source
+from lanewise.codegen.cfamily.code import call, infix
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import plan
 from lanewise.gpu.printer import STATUS, KernelPrinter
 from lanewise.ir import Opcode, build, walk

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from lanewise.cfamily import Source
+from lanewise.codegen.cfamily import Source
 from lanewise.gpu.plan import DeviceKernel, Transfer
 from lanewise_intel import zebin
 from lanewise_intel.devices import Xe

@@ -35,17 +35,17 @@ class MlirBackend(_NeedsMlir, Backend):
     options = (*Backend.options, "threads")
 
     def targets(self) -> tuple[str, ...]:
-        from lanewise.llvm.targets import TARGETS
+        from lanewise.codegen.llvm.targets import TARGETS
 
         return ("mlir", *(f"mlir:{name}" for name in TARGETS))
 
     def resolve(self, target: str) -> str:
-        from lanewise.llvm.targets import host
+        from lanewise.codegen.llvm.targets import host
 
         return f"mlir:{host()}" if target == "mlir" else super().resolve(target)
 
     def toolchain(self) -> Mapping[str, str]:
-        from lanewise.llvm.codegen import llvm_version
+        from lanewise.codegen.llvm.codegen import llvm_version
 
         return {**super().toolchain(), "llvm": llvm_version(), **{n: version(n) for n in ("llvmlite", "ziglang")}}
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
     from lanewise import ir
-    from lanewise.analysis import Program
     from lanewise.options import Options
+    from lanewise.program import Program
 
 Extent: TypeAlias = int | str  # a string is a Python expression of size names
 Role: TypeAlias = Literal["in", "out", "inout"]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from lanewise.analysis.access import stride
 from lanewise.analysis.facts import Facts
+from lanewise.analysis.nests import perfect_nest
 from lanewise.ir import Assign, Block, Expr, For, Op, Opcode, Store, Unpack, Var, build, walk
 
 _LARGEST_OPERAND = 200
@@ -28,19 +29,6 @@ class Contraction:
     left: Expr
     right: Expr
     epilogue: Block
-
-
-def perfect_nest(loop: For, facts: Facts) -> list[For]:
-    """`loop` and those directly in it that are independent and whose bounds none of them changes."""
-    nest: list[For] = []
-    while facts[loop.var].independent and all(
-        map(facts.memory((*nest, loop)[0].var).is_invariant, walk.operands(loop))
-    ):
-        nest.append(loop)
-        if len(loop.body) != 1 or not isinstance(loop.body[0], For):
-            break
-        loop = loop.body[0]
-    return nest
 
 
 def find_contraction(loop: For, facts: Facts) -> Contraction | None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from lanewise.analysis.access import written_as
 from lanewise.analysis.dependences import Dependence, LoopMemory
 from lanewise.analysis.liveness import Liveness
-from lanewise.analysis.normalize import exits
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import Reduction, find_reductions
 from lanewise.ir import Block, Break, Expr, For, Load, Store, Var, walk
+from lanewise.ir.walk import exits
 
 # More would not stay in registers, and code generators take quadratic time over them.
 MOST_ACCUMULATORS = 48

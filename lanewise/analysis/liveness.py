@@ -106,12 +106,3 @@ class LiveAfterLoops:
     @staticmethod
     def _key(loop: For | While) -> object:
         return loop.var if isinstance(loop, For) else (loop.label, loop.loc)
-
-
-def without_dead_assignments(block: Block, live_out: frozenset[Var] = frozenset()) -> Block:
-    liveness = Liveness(block, live_out)
-
-    def kept(inner: Block) -> Block:
-        return tuple(walk.map_blocks(stmt, kept) for stmt in inner if not liveness.is_dead(stmt))
-
-    return kept(block)

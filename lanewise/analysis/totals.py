@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from lanewise.analysis.access import Site, frames
 from lanewise.analysis.dependences import LoopMemory
-from lanewise.analysis.normalize import exits
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import (
@@ -26,6 +25,7 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.walk import exits
 
 _ONCE = Var("once.loop", I64)
 

@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from lanewise import views
 from lanewise.errors import CompileError
 from lanewise.frontend.arithmetic import widened
 from lanewise.frontend.source import counted, elements, suggestion
 from lanewise.frontend.values import Value
-from lanewise.ir import TYPES, Buffer, Check, Define, Expr, Load, Type, build
+from lanewise.ir import TYPES, Buffer, Check, Define, Expr, Load, Type, build, views
 from lanewise.status import Status
 
 if TYPE_CHECKING:

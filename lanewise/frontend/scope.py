@@ -16,8 +16,8 @@ from lanewise.frontend.survey import Survey
 from lanewise.frontend.unset import flag_of
 from lanewise.frontend.values import Kind, Value
 from lanewise.ir import I64, Assign, Buffer, Call, Expr, Function, Kernel, Load, Op, Opcode, Var, walk
+from lanewise.ir.views import LARGEST_EXTENT
 from lanewise.status import Status
-from lanewise.views import LARGEST_EXTENT
 
 _LARGEST_LAYOUT_EXPRESSION = 32
 

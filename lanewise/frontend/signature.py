@@ -5,13 +5,12 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from lanewise import views
 from lanewise.errors import CompileError
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.scope import Globals, Kinds, Scope
 from lanewise.frontend.source import counted, elements, suggestion
 from lanewise.frontend.survey import Survey, survey
-from lanewise.ir import I64, TYPES, Buffer, Const, Expr, Op, Opcode, Type, Var, build
+from lanewise.ir import I64, TYPES, Buffer, Const, Expr, Op, Opcode, Type, Var, build, views
 
 _TYPE_LIKE = re.compile(r"bool|(bf|[fiu])[0-9]+")
 _USUAL_TYPES = {"float": "f32", "float32": "f32", "double": "f64", "float64": "f64", "half": "f16", "int": "i32"}

@@ -33,8 +33,8 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.views import LARGEST_EXTENT
 from lanewise.status import Status
-from lanewise.views import LARGEST_EXTENT
 
 
 class _Branch(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from lanewise import ir
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
 from lanewise.gpu.context import Context
 from lanewise.ir import build, walk

@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lanewise import ir
-from lanewise.analysis import Program
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
 from lanewise.analysis.reductions import Reduction
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host
 from lanewise.gpu.device import Device
 from lanewise.ir import build, walk
 from lanewise.passes.sums import Compensated, Flush, Summation
+from lanewise.program import Program
 
 if TYPE_CHECKING:
     from lanewise.gpu.builder import Builder, Grid

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lanewise import ir
-from lanewise.analysis import Program
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder
 from lanewise.gpu.context import RECIPE, Context, Recipe, exposed, recipes_in
@@ -15,6 +14,7 @@ from lanewise.gpu.nests import loaded_in
 from lanewise.gpu.prepare import prepared
 from lanewise.gpu.schedule import SERIAL, Scheduler
 from lanewise.ir import build, walk
+from lanewise.program import Program
 
 _MOST_LOOPS = 40  # the device compiler takes about a third of a second over the variants of each
 

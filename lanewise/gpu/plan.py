@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from lanewise import ir
 from lanewise.analysis.access import Access
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.decisions import Decision
 from lanewise.gpu.device import Device
 

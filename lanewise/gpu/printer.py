@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import ClassVar
 
 from lanewise import ir, mathlib
-from lanewise.cfamily import Code, Line, Precedence, Printer
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily import Code, Line, Precedence, Printer
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import plan
 from lanewise.gpu.launcher import MOST_GROUPS
 from lanewise.ir import build, walk

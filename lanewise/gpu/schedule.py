@@ -8,14 +8,14 @@ from functools import partial
 from lanewise import ir
 from lanewise.analysis.access import sites
 from lanewise.analysis.contraction import find_contraction
-from lanewise.analysis.normalize import exits
-from lanewise.cfamily.scopes import Scopes
+from lanewise.codegen.cfamily.scopes import Scopes
 from lanewise.gpu import grids, team, tiles
 from lanewise.gpu.builder import capacity, when
 from lanewise.gpu.context import Context, exposed
 from lanewise.gpu.nests import Nest, can_repeat, contiguity, has, loaded_in
 from lanewise.gpu.split import Slicing, split
 from lanewise.ir import build, walk
+from lanewise.ir.walk import exits
 from lanewise.passes.sums import closing, opening
 
 SERIAL = "serial"

@@ -7,12 +7,12 @@ from itertools import combinations
 
 from lanewise import ir
 from lanewise.analysis.access import Access, address, stride
-from lanewise.analysis.normalize import exits
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.gpu.builder import SLICE_ALIGNMENT, Builder
 from lanewise.gpu.context import Context
 from lanewise.gpu.plan import Narrowing
 from lanewise.ir import build, walk
+from lanewise.ir.walk import exits
 from lanewise.status import Status
 
 _MOST_STREAMS = 24

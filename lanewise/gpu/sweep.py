@@ -12,12 +12,12 @@ from itertools import groupby
 
 from lanewise import ir
 from lanewise.analysis.access import sites
-from lanewise.analysis.normalize import exits
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Team, iteration, unrolled, when
 from lanewise.gpu.context import Context, exposed
 from lanewise.gpu.streams import Stream, find_streams, place
 from lanewise.ir import Opcode, build, walk
+from lanewise.ir.walk import exits
 
 CHUNK, PIECE, LANE, AT, NUMBER = (ir.Var(f"{name}.g", ir.I64) for name in ("chunk", "piece", "lane", "at", "number"))
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from lanewise import ir
 from lanewise.analysis.access import sites
 from lanewise.analysis.liveness import Liveness
-from lanewise.analysis.normalize import exits
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Team, when
@@ -22,6 +21,7 @@ from lanewise.gpu.nests import contiguity, has
 from lanewise.gpu.streams import find_streams, walk_of
 from lanewise.gpu.sweep import Registers, Round, Sweep, is_large, walks_memory_in_loops, widest_for
 from lanewise.ir import Opcode, build, walk
+from lanewise.ir.walk import exits
 from lanewise.passes.sums import closing, opening
 
 ELEMENTS = 16  # that a thread takes in one round

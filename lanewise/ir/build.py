@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 from lanewise.ir.nodes import NOWHERE, Buffer, Const, Expr, Load, Loc, Op, Select
 from lanewise.ir.opcodes import COMPARISONS, Opcode
-from lanewise.ir.types import BOOL, I64, Type
+from lanewise.ir.types import BOOL, I64, U64, Type
 
 ZERO, ONE = Const(0, I64), Const(1, I64)
 TRUE, FALSE = Const(True, BOOL), Const(False, BOOL)
@@ -158,3 +158,8 @@ def trip_count(start: Expr, stop: Expr, step: int) -> Expr:
     span = add(sub(maximum(high, low), low), abs(step) - 1)
     # So may that of a range too long to ever finish, whose count must then not lead outside it.
     return quot(maximum(span, 0), abs(step)) if abs(step) > 1 else span
+
+
+def within(index: Expr, extent: Expr) -> Expr:
+    """`0 <= index < extent`, for an extent that is not negative."""
+    return lt(cast(index, U64), cast(extent, U64))

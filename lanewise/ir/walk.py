@@ -9,9 +9,11 @@ from typing import TypeVar
 from lanewise.ir.nodes import (
     Assign,
     Block,
+    Break,
     Buffer,
     Call,
     Check,
+    Continue,
     Define,
     Effect,
     Expr,
@@ -287,3 +289,22 @@ def map_helpers(block: Block, change: Callable[[Block], Block]) -> Block:
         return replace(expr, callee=changed(expr.callee)) if isinstance(expr, Call) and is_users else expr
 
     return rewrite_block(block, call) if any(not helper.builtin for helper in callees(block)) else block
+
+
+def leaves(block: Block) -> bool:
+    """Whether a block always ends in `break`, `continue` or `return`."""
+    last = block[-1] if block else None
+    if isinstance(last, If):
+        return leaves(last.then) and leaves(last.otherwise)
+    return isinstance(last, Break | Continue | Return)
+
+
+def exits(block: Block, kind: type[Break | Continue]) -> list[Stmt]:
+    """The `break` or `continue` statements of a block that belong to the loop around it."""
+    found: list[Stmt] = []
+    for stmt in block:
+        if isinstance(stmt, kind):
+            found.append(stmt)
+        elif not isinstance(stmt, For | While):
+            found += [inner for branch in blocks(stmt) for inner in exits(branch, kind)]
+    return found

@@ -7,12 +7,12 @@ from itertools import count
 from lanewise.analysis.access import written_as
 from lanewise.analysis.additive import is_update
 from lanewise.analysis.dependences import LoopMemory
-from lanewise.analysis.entry import within
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import LiveAfterLoops
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.totals import is_apart, is_fixed, memory_of
 from lanewise.ir import Assign, Block, Expr, For, If, Load, Stmt, Store, Var, While, build, walk
+from lanewise.ir.build import within
 from lanewise.passes.spelling import as_sum, held_in, is_plain_sum, summed_in
 
 _MOST_SITES = 64

@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from lanewise.analysis.normalize import exits
 from lanewise.analysis.reductions import float_sums
 from lanewise.ir import (
     F32,
@@ -35,6 +34,7 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.walk import exits
 
 Fresh = Callable[[str, Type], Var]
 

@@ -6,7 +6,6 @@ from itertools import count
 
 from lanewise.analysis.additive import term_of
 from lanewise.analysis.dependences import LoopMemory
-from lanewise.analysis.entry import within
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import LiveAfterLoops
 from lanewise.analysis.polynomial import Polynomial
@@ -31,6 +30,7 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.build import within
 from lanewise.passes.spelling import as_sum, held_in, with_updates
 from lanewise.passes.sums import LONGEST_CHAIN, is_finite
 from lanewise.status import Status

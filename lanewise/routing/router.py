@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from lanewise import registry
-from lanewise.analysis import Program
 from lanewise.decisions import Decision
 from lanewise.errors import CompileError, RequestError
 from lanewise.plugin import Job, Output
+from lanewise.program import Program
 from lanewise.request import Candidate, Request
 from lanewise.routing.workload import ASSUMED_SIZE, Survey
 

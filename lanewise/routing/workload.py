@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from math import prod
 
 from lanewise import ir
-from lanewise.analysis import Blocker, Program
+from lanewise.analysis.facts import Blocker
 from lanewise.ir import build, walk
+from lanewise.program import Program
 from lanewise.routing.cost import Stage, Workload
 
 ASSUMED_SIZE = 1024  # for a size that the request gives no value, and for a loop whose length depends on data

@@ -5,11 +5,11 @@ import pytest
 from support.agree import parsed
 
 import lanewise
-from lanewise.analysis import analyse
 from lanewise.errors import CompileError
 from lanewise.interpreter import interpret
 from lanewise.ir import Check, walk
 from lanewise.options import Options
+from lanewise.passes.shared import analyse
 from lanewise.status import Status
 
 HEAD = "def kernel(k: i64, at: i32[N], x: f32[M], y: f32[N]):\n"

@@ -3,10 +3,10 @@
 import pytest
 from support.agree import parsed
 
-from lanewise.analysis import analyse
 from lanewise.analysis.contraction import find_contraction
 from lanewise.ir import For, walk
 from lanewise.options import Options
+from lanewise.passes.shared import analyse
 
 HEAD = "def kernel(k: i64, at: i32[N], x: f32[N], y: f32[2 * N + 9], a: f32[N, N], b: f32[N, N], c: f32[N, N]):\n"
 

@@ -14,7 +14,7 @@ from support.tools import missing, need, run
 
 import lanewise
 from lanewise import forks
-from lanewise.llvm import codegen
+from lanewise.codegen.llvm import codegen
 from lanewise.store.database import Database
 
 FORK = multiprocessing.get_context("fork")

@@ -13,8 +13,8 @@ from support.random_kernels import check_random_kernel, numbered_case
 from support.tools import need, run
 
 import lanewise
-from lanewise.llvm.targets import TARGETS
-from lanewise.vector import costs
+from lanewise.analysis import costs
+from lanewise.codegen.llvm.targets import TARGETS
 
 EXAMPLES = int(os.environ.get("LANEWISE_TEST_EXAMPLES", 12))
 FIRST = 1000 * int(os.environ.get("LANEWISE_TEST_SEED", 0))

@@ -12,10 +12,10 @@ from support.random_kernels import check_random_kernel, for_random_kernels
 from support.tools import need, run
 
 import lanewise
-from lanewise.llvm import codegen
-from lanewise.llvm.link import link
-from lanewise.llvm.targets import TARGETS, host
-from lanewise.vector import costs
+from lanewise.analysis import costs
+from lanewise.codegen.llvm import codegen
+from lanewise.codegen.llvm.link import link
+from lanewise.codegen.llvm.targets import TARGETS, host
 
 SUBJECT = {"symbol": "subject"}
 LEVELS = ("x86-64-v2", "x86-64-v3", "x86-64-v4")

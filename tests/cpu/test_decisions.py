@@ -6,9 +6,9 @@ import pytest
 from support.agree import agree
 
 import lanewise
-from lanewise import vector
+from lanewise import cpu
+from lanewise.codegen.llvm.listing import Listing
 from lanewise.ir import Region, walk
-from lanewise.llvm.listing import Listing
 
 AVX2 = "cpu:x86-64-v3"
 HEAD = "def kernel(at: i32[N], x: f32[N], y: f32[2 * N + 9], a: f32[R, C], b: f32[C, R], out: f32[R]):\n"
@@ -150,13 +150,13 @@ def test_evidence_is_the_loops_own():
 
 
 def test_an_applied_decision_whose_code_is_absent_is_missed(monkeypatch):
-    lower = vector.lower
+    lower = cpu.lower
 
     def forgetful(program, plan, machine, options):
         """Leaves the second loop scalar, against the plan."""
         return lower(program, replace(plan, lanes=dict(list(plan.lanes.items())[:1])), machine, options)
 
-    monkeypatch.setattr(vector, "lower", forgetful)
+    monkeypatch.setattr(cpu, "lower", forgetful)
     found = decisions_of(NEIGHBOURS)
     assert found["i:vectorize"].outcome == "applied"
     assert (found["i#2:vectorize"].outcome, found["i#2:vectorize"].code) == ("missed", "not-in-code")
@@ -164,20 +164,20 @@ def test_an_applied_decision_whose_code_is_absent_is_missed(monkeypatch):
 
 
 def test_a_team_that_is_not_started_is_missed(monkeypatch):
-    lower = vector.lower
-    monkeypatch.setattr(vector, "lower", lambda program, plan, *rest: lower(program, replace(plan, threads={}), *rest))
+    lower = cpu.lower
+    monkeypatch.setattr(cpu, "lower", lambda program, plan, *rest: lower(program, replace(plan, threads={}), *rest))
     assert decisions_of("for i in range(N): y[i] = x[i]")["i:parallelize"].code == "not-in-code"
 
 
 def test_scalar_code_in_a_vector_region_is_no_evidence(monkeypatch):
-    lower = vector.lower
+    lower = cpu.lower
 
     def mislabelled(program, plan, machine, options):
         kernel = lower(program, replace(plan, lanes={}, threads={}), machine, options)
         assert not any(isinstance(stmt, Region) for stmt in walk.statements(kernel.body))
         return replace(kernel, body=(Region(next(iter(plan.lanes.values())).tag, kernel.body),))
 
-    monkeypatch.setattr(vector, "lower", mislabelled)
+    monkeypatch.setattr(cpu, "lower", mislabelled)
     found = decisions_of("for i in range(N): y[i] = max(-abs(x[i]), floor(x[i])) if x[i] > 1 else f64(at[i])")
     assert found["i:vectorize"].code == "not-in-code"
 

@@ -10,9 +10,9 @@ from llvmlite import binding
 from support.tools import need, run
 
 import lanewise
-from lanewise.llvm import codegen
-from lanewise.llvm.link import link
-from lanewise.llvm.targets import TARGETS, host
+from lanewise.codegen.llvm import codegen
+from lanewise.codegen.llvm.link import link
+from lanewise.codegen.llvm.targets import TARGETS, host
 from lanewise.runtime import host_callable
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="lld links for other CPUs")

@@ -11,8 +11,8 @@ from support.corpus import CORPUS, check_corpus_kernel
 from support.random_kernels import SHAPES, check_random_kernel, for_random_kernels, numbered_case
 
 import lanewise
-from lanewise.llvm.targets import TARGETS
-from lanewise.vector import costs
+from lanewise.analysis import costs
+from lanewise.codegen.llvm.targets import TARGETS
 
 FAST_PATHS = [shape for shape in SHAPES if shape != "nests"]
 

@@ -6,11 +6,11 @@ from support.agree import parsed
 from support.cpp import Builder
 
 import lanewise
-from lanewise.analysis import analyse
 from lanewise.errors import KernelError
 from lanewise.interpreter import interpret
 from lanewise.ir import Check, walk
 from lanewise.options import Options
+from lanewise.passes.shared import analyse
 from lanewise.status import Status
 
 TOP, BOTTOM = 2**63 - 1, -(2**63)

@@ -12,8 +12,8 @@ from lanewise.errors import CompileError
 from lanewise.frontend import parse
 from lanewise.interpreter import evaluate, interpret
 from lanewise.ir import walk
+from lanewise.ir.views import view_decisions
 from lanewise.status import Status
-from lanewise.views import view_decisions
 
 
 def grouped(rng, count, groups):

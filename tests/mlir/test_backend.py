@@ -12,8 +12,8 @@ from support.random_kernels import check_random_kernel, for_random_kernels
 from support.tools import need
 
 import lanewise
-from lanewise.llvm.targets import TARGETS, host
-from lanewise.vector import costs
+from lanewise.analysis import costs
+from lanewise.codegen.llvm.targets import TARGETS, host
 
 SAXPY = "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
 STOCK_PIPELINE = (

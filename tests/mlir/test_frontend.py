@@ -10,10 +10,10 @@ from support.tools import missing
 
 import lanewise
 from lanewise import ir, registry
-from lanewise.analysis import analyse
 from lanewise.ir import walk
 from lanewise.limits import Limits
 from lanewise.options import Options
+from lanewise.passes.shared import analyse
 
 PROGRAMS = Path(__file__).with_name("programs.mlir").read_text()
 EXAMPLES = Path(__file__).parents[2] / "examples" / "mlir"

@@ -4,9 +4,9 @@ import pytest
 from support.agree import agree, parsed
 
 from lanewise import ir
-from lanewise.analysis import analyse
 from lanewise.ir import walk
 from lanewise.options import Options
+from lanewise.passes.shared import analyse
 
 HEAD = "def kernel(x: f32[R, C], y: f32[R, C]):\n    t = zeros(f32, R, C)\n"
 EACH = "    for r in range(R):\n        for c in range(C):\n            "

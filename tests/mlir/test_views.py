@@ -8,7 +8,7 @@ from lanewise_mlir.passes import new_context, run_passes
 from mlir import ir
 from support.agree import agree, parsed
 
-from lanewise.views import view_decisions
+from lanewise.ir.views import view_decisions
 
 
 class Chain:

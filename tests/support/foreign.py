@@ -8,7 +8,7 @@ import tempfile
 from importlib.resources import files
 from pathlib import Path
 
-from lanewise.llvm.imports import LIBC
+from lanewise.codegen.llvm.imports import LIBC
 from lanewise.runtime import Binder, refusal
 from support.tools import missing, need, run
 

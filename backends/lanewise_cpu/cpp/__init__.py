@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from lanewise import abi, ir, vector
+from lanewise import abi, ir
 from lanewise.analysis.ranges import LARGEST_SIZE
-from lanewise.cfamily import Line, Source
-from lanewise.cfamily.code import call
-from lanewise.cfamily.ranges import Range
-from lanewise.llvm.targets import Target
+from lanewise.codegen.cfamily import Line, Source
+from lanewise.codegen.cfamily.code import call
+from lanewise.codegen.cfamily.ranges import Range
+from lanewise.codegen.llvm.targets import Target
+from lanewise.cpu import Plan, lower
+from lanewise.cpu.overlaps import written_out
 from lanewise.plugin import Job
 from lanewise.status import Status
-from lanewise.vector.overlaps import written_out
 from lanewise_cpu.cpp.dialect import KERNEL, CppPrinter
 from lanewise_cpu.cpp.outline import used_in
 from lanewise_cpu.cpp.support import Support
@@ -39,12 +40,12 @@ _EXPORT = """\
 #endif"""
 
 
-def cpp_source(job: Job, plan: vector.Plan, target: Target) -> str:
+def cpp_source(job: Job, plan: Plan, target: Target) -> str:
     program, compiler = job.program, job.options.cxx_compiler
     machine = replace(target.machine, has_f16=False)  # C++17 has no 16-bit floats
     # gcc runs out of registers in an unrolled tile.
     plan = replace(plan, tiles={var: replace(tiles, unroll=1) for var, tiles in plan.tiles.items()})
-    kernel = vector.lower(program, plan, machine, job.options)
+    kernel = lower(program, plan, machine, job.options)
     checks = kernel.body[: len(written_out(program))]
     body = kernel.body[len(checks) :]
     support = Support(has_extensions=compiler != "msvc")

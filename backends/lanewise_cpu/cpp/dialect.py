@@ -7,9 +7,9 @@ from itertools import chain
 from math import prod
 
 from lanewise import ir
-from lanewise.cfamily import Code, Line
-from lanewise.cfamily.code import call, infix
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily import Code, Line
+from lanewise.codegen.cfamily.code import call, infix
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.ir import Opcode, build, walk
 from lanewise.status import Status
 from lanewise_cpu.cpp.outline import Parameters, Share, outlined

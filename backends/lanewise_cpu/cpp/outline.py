@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from lanewise import ir
-from lanewise.cfamily.ranges import Range
+from lanewise.codegen.cfamily.ranges import Range
 from lanewise.ir import walk
 
 Parameters: TypeAlias = Sequence[ir.Var | ir.Buffer]

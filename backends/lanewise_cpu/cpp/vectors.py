@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lanewise import ir
-from lanewise.cfamily import Code, Precedence, Printer
-from lanewise.cfamily.code import call, infix, prefix
-from lanewise.cfamily.expressions import OPERATORS
+from lanewise.codegen.cfamily import Code, Precedence, Printer
+from lanewise.codegen.cfamily.code import call, infix, prefix
+from lanewise.codegen.cfamily.expressions import OPERATORS
 from lanewise.ir import Opcode, build, walk
-from lanewise.vector.code import splat
+from lanewise.ir.vectors import splat
 from lanewise_cpu.cpp.support import Support
 
 _WRAPPING = (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL)

@@ -4,12 +4,12 @@ import re
 
 from lanewise.abi import safe_symbol
 from lanewise.abi.c_header import header_for
+from lanewise.codegen.llvm.artifacts import Makers, native_makers
+from lanewise.codegen.llvm.imports import undefined_symbols
+from lanewise.codegen.llvm.link import link_foreign
+from lanewise.codegen.llvm.listing import Listing
+from lanewise.codegen.llvm.targets import TARGETS, Target
 from lanewise.errors import Diagnostic, RequestError
-from lanewise.llvm.artifacts import Makers, native_makers
-from lanewise.llvm.imports import undefined_symbols
-from lanewise.llvm.link import link_foreign
-from lanewise.llvm.listing import Listing
-from lanewise.llvm.targets import TARGETS, Target
 from lanewise.plugin import DirectJob, DirectOutput, Output
 from lanewise_cpu.llvm_input import admission, process, remarks, variants
 from lanewise_cpu.llvm_input.entry import Entry, choose_entry

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from lanewise import ir
 from lanewise.abi import Names, Parameter, safe_symbol
 from lanewise.abi.parameters import Role
+from lanewise.codegen.llvm import cpu_check
+from lanewise.codegen.llvm.module import attributes
+from lanewise.codegen.llvm.targets import Target
 from lanewise.errors import CompileError, Diagnostic
-from lanewise.llvm import cpu_check
-from lanewise.llvm.module import attributes
-from lanewise.llvm.targets import Target
 from lanewise_cpu.llvm_input.module import Function, Module, globals_in, split_list
 from lanewise_cpu.llvm_input.source import NAME, Source
 

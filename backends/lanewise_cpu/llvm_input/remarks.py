@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from lanewise.analysis import Blocker
-from lanewise.llvm.module import UNTAGGED_LINE
+from lanewise.analysis.facts import Blocker
+from lanewise.codegen.llvm.module import UNTAGGED_LINE
 
 _REMARK = re.compile(r"^remark: [^\n:]*:(\d+):\d+: (.*)(?:\n(?!remark:|warning:)([^.\n]+))?", re.MULTILINE)
 _VECTORIZED = re.compile(r"vectorized loop \(vectorization width: (\d+), interleaved count: (\d+)\)")

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from lanewise.analysis import Blocker
+from lanewise.analysis.facts import Blocker
+from lanewise.codegen.llvm.listing import Listing
 from lanewise.decisions import Decision
-from lanewise.llvm.listing import Listing
 from lanewise_cpu.llvm_input.loops import Loop
 from lanewise_cpu.llvm_input.module import Instruction, Module, split_list
 from lanewise_cpu.llvm_input.remarks import Verdict

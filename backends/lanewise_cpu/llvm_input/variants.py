@@ -7,14 +7,14 @@ from functools import cache
 from typing import NamedTuple
 
 from lanewise import ir
+from lanewise.codegen.llvm.function import result_type
+from lanewise.codegen.llvm.module import Module, attributes
+from lanewise.codegen.llvm.syntax import suffix, value_type
+from lanewise.codegen.llvm.targets import Target
+from lanewise.cpu.vectorize.widen import wide, widen
 from lanewise.ir import Opcode, build
-from lanewise.llvm.function import result_type
-from lanewise.llvm.module import Module, attributes
-from lanewise.llvm.syntax import suffix, value_type
-from lanewise.llvm.targets import Target
+from lanewise.ir.builder import Code
 from lanewise.mathlib import expand
-from lanewise.vector.code import Code
-from lanewise.vector.widen import wide, widen
 
 _NAMES = "exp2|exp|log2|log10|log|sincos|sin|cos|tanh|tan|erf|pow"
 _TYPED = re.compile(rf"(?:llvm|lw\.math)\.({_NAMES})\.(?:v(2|4|8|16|32))?(f32|f64)")

@@ -11,9 +11,9 @@ from dataclasses import replace
 from importlib.resources import files
 
 from lanewise import abi
-from lanewise.llvm.targets import Target
+from lanewise.codegen.llvm.targets import Target
+from lanewise.cpu import Plan
 from lanewise.plugin import Artifact, Job
-from lanewise.vector import Plan
 from lanewise_cpu.cpp import cpp_source
 from lanewise_cpu.package.binding import module_source
 

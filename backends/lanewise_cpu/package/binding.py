@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise import abi, ir
-from lanewise.cfamily import Printer, Source
+from lanewise.codegen.cfamily import Printer, Source
 from lanewise.ir import walk
 from lanewise.mathlib import Features, expand_expression
 from lanewise.plugin import Job

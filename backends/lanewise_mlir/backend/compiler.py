@@ -2,11 +2,11 @@
 
 from functools import cache
 
-from lanewise import abi, vector
-from lanewise.llvm import codegen
-from lanewise.llvm.artifacts import Makers, native_makers
-from lanewise.llvm.listing import Listing
-from lanewise.llvm.targets import TARGETS
+from lanewise import abi, cpu
+from lanewise.codegen.llvm import codegen
+from lanewise.codegen.llvm.artifacts import Makers, native_makers
+from lanewise.codegen.llvm.listing import Listing
+from lanewise.codegen.llvm.targets import TARGETS
 from lanewise.plugin import Artifact, Job, Output
 from lanewise_mlir.backend import lowering
 from lanewise_mlir.backend.module import emit_module
@@ -15,8 +15,8 @@ from lanewise_mlir.backend.native import completed
 
 def compile_job(job: Job) -> Output:
     target, symbol = TARGETS[job.target.removeprefix("mlir:")], job.symbol
-    plan = vector.make_plan(job.program, target.machine, job.options)
-    lowered = vector.lower(job.program, plan, target.machine, job.options)
+    plan = cpu.make_plan(job.program, target.machine, job.options)
+    lowered = cpu.lower(job.program, plan, target.machine, job.options)
     emitted = emit_module(lowered, symbol, target)
     module = lowering.with_simple_views(emitted.text)
     simplified = str(module) if "mlir-lowered" in job.emit else ""
@@ -29,5 +29,5 @@ def compile_job(job: Job) -> Output:
         "mlir-lowered": lambda: Artifact("mlir-lowered", f"{symbol}.lowered.mlir", simplified.encode()),
         "header": lambda: abi.header(job),
     }
-    decisions = vector.report(job.program, plan, lowered, listing, job.options)
+    decisions = cpu.report(job.program, plan, lowered, listing, job.options)
     return Output(tuple(makers[kind]() for kind in job.emit), decisions)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from lanewise import ir
 from lanewise.analysis.liveness import Liveness
 from lanewise.ir import build, walk
-from lanewise.vector.code import any_lane
+from lanewise.ir.vectors import any_lane
 from lanewise_mlir.backend import teams
 from lanewise_mlir.backend.memory import Memory, is_gather
 from lanewise_mlir.backend.memrefs import MemRef, MemRefType

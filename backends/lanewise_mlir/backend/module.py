@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from lanewise import ir
 from lanewise.abi import Names
-from lanewise.llvm.targets import Target
+from lanewise.codegen.llvm.targets import Target
 from lanewise_mlir.backend.function import FunctionEmitter
 from lanewise_mlir.backend.memrefs import MemRef, MemRefType, reinterpreted
 from lanewise_mlir.backend.structure import IS_GOING, JUMP, Structured

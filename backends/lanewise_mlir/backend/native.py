@@ -4,10 +4,10 @@ import re
 from importlib.resources import files
 
 from lanewise import ir
-from lanewise.llvm import cpu_check
-from lanewise.llvm.module import UNTAGGED_LINE, attributes
-from lanewise.llvm.syntax import value_type
-from lanewise.llvm.targets import Target
+from lanewise.codegen.llvm import cpu_check
+from lanewise.codegen.llvm.module import UNTAGGED_LINE, attributes
+from lanewise.codegen.llvm.syntax import value_type
+from lanewise.codegen.llvm.targets import Target
 from lanewise_mlir.backend.module import ENTRY, Emitted
 
 _KERNEL, _ATTRIBUTES = "lw.kernel", "#9000"

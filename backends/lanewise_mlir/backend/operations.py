@@ -1,7 +1,7 @@
 """The arith, math and vector operations for each operation that is left after expansion."""
 
+from lanewise.codegen.llvm.targets import Target
 from lanewise.ir import COMPARISONS, I64, Op, Opcode, Type, build
-from lanewise.llvm.targets import Target
 from lanewise_mlir.backend.syntax import Body, element_type, sized_type, value_type, vector_of
 
 _FLOAT = {

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.abi import Names
+from lanewise.codegen.llvm.syntax import constant as llvm_constant
 from lanewise.ir import F32, I64, Const, Type
-from lanewise.llvm.syntax import constant as llvm_constant
 
 
 def element_type(type_: Type) -> str:

@@ -10,8 +10,8 @@ import ml_dtypes
 import numpy as np
 from mlir import ir as mlir
 
-from lanewise import ir, views
-from lanewise.ir import build, walk
+from lanewise import ir
+from lanewise.ir import build, views, walk
 from lanewise.status import Status
 from lanewise_mlir.frontend.operands import applied, mixed, segments
 from lanewise_mlir.frontend.scope import Scope

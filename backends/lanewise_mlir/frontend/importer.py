@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from mlir import ir as mlir
 
-from lanewise import views
+from lanewise.ir import views
 from lanewise_mlir.frontend import arithmetic, buffers, control, structured
 from lanewise_mlir.frontend.scope import Scope
 

@@ -7,10 +7,10 @@ from math import prod
 
 from mlir import ir as mlir
 
-from lanewise import ir, views
+from lanewise import ir
 from lanewise.abi import Names
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.ir import build
+from lanewise.ir import build, views
 from lanewise_mlir.frontend.buffers import copy
 from lanewise_mlir.frontend.control import body_of, terminator
 from lanewise_mlir.frontend.importer import import_block

@@ -1,0 +1,1 @@
+"""The emitters: LLVM IR, and the languages of the C family."""

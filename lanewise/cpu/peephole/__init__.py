@@ -1,0 +1,1 @@
+"""Small improvements to a vector loop."""

@@ -1,0 +1,1 @@
+"""Chooses the schedule for a CPU."""

@@ -1,0 +1,1 @@
+"""Widens scalar loops into vector code."""

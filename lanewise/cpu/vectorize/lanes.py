@@ -1,0 +1,180 @@
+"""A vector loop: whole vectors first, then masked ones for what is left."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from lanewise.analysis.access import guarded_loads
+from lanewise.analysis.reductions import Reduction
+from lanewise.cpu.machine import CACHE_LINE, Machine
+from lanewise.cpu.peephole.hoist import hoist_invariants
+from lanewise.cpu.peephole.loads import with_shared_loads
+from lanewise.cpu.peephole.stencils import with_fewer_loads
+from lanewise.cpu.plan import Lanes, Streaming
+from lanewise.cpu.vectorize.jumps import without_jumps
+from lanewise.cpu.vectorize.partials import LanePartials
+from lanewise.cpu.vectorize.widen import Tail, widen
+from lanewise.ir import (
+    I32,
+    Address,
+    Assign,
+    Block,
+    Buffer,
+    Expr,
+    For,
+    If,
+    Load,
+    Opcode,
+    Region,
+    Shuffle,
+    Store,
+    build,
+    walk,
+)
+from lanewise.ir.builder import Code
+from lanewise.ir.layouts import byte_address
+from lanewise.ir.loops import advanced, quotient, round_down, trips
+from lanewise.ir.vectors import leading_lanes
+from lanewise.passes.dead_code import without_dead_assignments
+
+_SHORTEST_STREAMED = 512
+_MOST_COMPARED = 16
+
+
+class VectorLoop:
+    """Emits one loop, whose body is expanded scalar code with no views. If `small`, it counts below 2**53."""
+
+    def __init__(
+        self,
+        code: Code,
+        loop: For,
+        lanes: Lanes,
+        reductions: Sequence[Reduction],
+        aliases: Container[frozenset[Buffer]],
+        small: bool,
+        machine: Machine,
+    ) -> None:
+        self.code, self.lanes, self.aliases, self.small, self.machine = code, lanes, aliases, small, machine
+        self.loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
+        body = hoist_invariants(code, loop.var, without_jumps(loop.body), loop.loc)
+        self.partials = LanePartials(code, loop, body, reductions, lanes.packed)
+        self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
+        self.shared = with_shared_loads(code, self.body, aliases)
+
+    def emit(self) -> None:
+        if self.lanes.streaming:
+            self._streamed(self.lanes.streaming)
+            return
+        code, lanes, partials = self.code, self.lanes, self.partials
+        total = code.let("trips", trips(self.loop))
+        whole = code.let("whole", round_down(total, lanes.count))
+        partials.start_folds(lanes.count)
+        self._run(build.ZERO, whole, lanes.count, masked=False)
+        partials.narrow_folds(lanes.count, lanes.width)
+        left = build.integer_value(build.sub(total, whole))
+        self._run(whole, total, lanes.width, masked=left is None or left % lanes.width != 0)
+        partials.finish_folds(lanes.width)
+
+    def _run(
+        self, first: Expr, end: Expr, count: int, masked: bool, streamed: Mapping[Buffer, Expr] | None = None
+    ) -> None:
+        """Iterations `first` up to `end`, `count` at a time. `streamed` says when each buffer's stores stream."""
+        code, loop, partials = self.code, self.loop, self.partials
+        if build.integer_value(build.ge(first, end)):
+            return
+        latest = self._latest_start(end, count) if masked else None
+        with code.nested(lambda inner: (If(build.lt(first, end), inner),) if partials.choices else inner):
+            partials.start_choices(count)
+            with code.loop("done", first, end, count) as done, code.nested(lambda inner: Region(self.lanes.tag, inner)):
+                at = code.let("at", build.minimum(done, latest)) if latest else done
+                code.emit(Assign(loop.var, advanced(loop, at)))
+                partials.mark(at)
+                with partials.packing(count):
+                    self._pass(count, code.let("left", build.sub(end, at)) if masked else None, streamed or {})
+            partials.finish_choices(loop, count)
+
+    def _latest_start(self, end: Expr, count: int) -> Expr | None:
+        """A last vector that steps back to be whole needs no masked store, if it may repeat iterations."""
+        stored = walk.stored_in(self.body)
+        loaded = {part.buffer.root for part in walk.expressions(self.body) if isinstance(part, Load)}
+        if not stored or self.partials.state or not stored.isdisjoint(loaded):
+            return None
+        # Lanes that go one by one would only be more.
+        goes_whole = self.lanes.shuffled and all(self.machine.can_mask(buffer.dtype) for buffer in loaded | stored)
+        patterns = self.lanes.patterns.values()
+        if "gathered" in patterns or ("strided" in patterns and not goes_whole):
+            return None
+        pairs = ((a, b) for a in stored for b in loaded if frozenset((a, b)) in self.aliases)
+        at_risk = list(islice(pairs, _MOST_COMPARED + 1))
+        if len(at_risk) > _MOST_COMPARED:
+            return None
+        apart = (
+            build.ne(Address(a), Address(b)) for a, b in sorted(at_risk, key=lambda pair: (pair[0].name, pair[1].name))
+        )
+        return self.code.let("latest", build.select(build.all_of(apart), build.maximum(build.sub(end, count), 0), end))
+
+    def _pass(self, count: int, left: Expr | None, streamed: Mapping[Buffer, Expr]) -> None:
+        """Once through the body; under a mask, if only `left` iterations may be left."""
+        code, var = self.code, self.loop.var
+        active = left and code.let("active", build.cast(build.minimum(left, count), I32))
+        tail = Tail(code.let("mask", leading_lanes(active, count)), active, self.machine) if active else None
+        mask = tail.mask if tail else None
+        steps, small = {var: self.loop.step}, [var] if self.small else []
+        # A load without a mask is as cheap to repeat as its value is to keep.
+        body = self.shared if tail or _has_branches(self.body) else self.body
+        widened = code.capture(
+            lambda: widen(code, body, count, steps, self.partials.state, mask, self.aliases, small, tail)
+        )
+        if self.lanes.stencil_tag and not tail:
+            widened = with_fewer_loads(code, widened, self.lanes.stencil_tag)
+        for stmt in widened:
+            if isinstance(stmt, Store) and stmt.buffer in streamed:
+                stmt = replace(stmt, value=code.let("value", stmt.value))
+                code.emit(If(streamed[stmt.buffer], (replace(stmt, streaming=True),), (stmt,)))
+            elif isinstance(stmt, Store) and left and _is_only_tail(stmt, mask):
+                # Masked stores are slow, and later loads must wait for them, so whole vectors go without.
+                stmt = replace(stmt, value=code.let("value", stmt.value))
+                whole = replace(stmt, mask=None)
+                code.emit(whole if stmt.buffer in self.lanes.padded else If(build.ge(left, count), (whole,), (stmt,)))
+            else:
+                code.emit(stmt)
+
+    def _streamed(self, streaming: Streaming) -> None:
+        """Streaming stores must be aligned, so the masked loop also does the iterations before the first that is.
+
+        The fence is the caller's to emit, once: after each row of a nest, it would stall the next.
+        """
+        code, lanes = self.code, self.lanes
+        stores = [stmt for stmt in self.body if isinstance(stmt, Store) and stmt.buffer in streaming.buffers]
+        total = code.let("trips", trips(self.loop))
+        is_large = build.all_of([streaming.is_worthwhile, build.ge(total, _SHORTEST_STREAMED)])
+        wanted = code.let("streaming", is_large)
+        gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), CACHE_LINE - 1)
+        unaligned = code.let("unaligned", quotient(gap, stores[0].buffer.dtype.itemsize))
+        head = code.let("head", build.select(wanted, unaligned, build.ZERO))
+        streamed = {store.buffer: code.let("aligned", self._can_stream(store, head, wanted)) for store in stores}
+        end = code.let("end", build.add(head, round_down(build.sub(total, head), lanes.count)))
+        self._run(head, end, lanes.count, masked=False, streamed=streamed)
+        with code.loop("side", build.select(wanted, build.ZERO, build.ONE), build.const(2)) as side:
+            is_tail = build.eq(side, 1)
+            first = code.let("first", build.select(is_tail, end, build.ZERO))
+            self._run(first, code.let("last", build.select(is_tail, total, head)), lanes.width, masked=True)
+
+    def _address(self, store: Store, iterations: Expr) -> Expr:
+        return byte_address(store, {self.loop.var: advanced(self.loop, iterations)})
+
+    def _can_stream(self, store: Store, head: Expr, wanted: Expr) -> Expr:
+        alignment = min(self.lanes.count * store.buffer.dtype.itemsize, CACHE_LINE)
+        return build.all_of([wanted, build.eq(build.binary(Opcode.AND, self._address(store, head), alignment - 1), 0)])
+
+
+def _is_only_tail(store: Store, mask: Expr | None) -> bool:
+    """Whether it writes consecutive elements, and all of them when all lanes of the tail's `mask` run."""
+    own = store.mask
+    if isinstance(own, Shuffle) and max(own.picks) < own.first.type.lanes:
+        own = own.first
+    return own == mask and (store.offset or build.ZERO).type.lanes == 1
+
+
+def _has_branches(body: Block) -> bool:
+    return any(isinstance(stmt, If) or guarded_loads(*walk.operands(stmt)) for stmt in walk.statements(body))

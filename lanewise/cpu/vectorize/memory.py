@@ -1,0 +1,131 @@
+"""Vector loads and stores for each access pattern."""
+
+from dataclasses import dataclass, replace
+
+from lanewise.analysis.access import Access, address
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.cpu.plan import Pattern
+from lanewise.ir import I32, Const, Expr, Load, Store, build
+from lanewise.ir.builder import Code
+from lanewise.ir.vectors import insert, ramp, shuffle, splat
+
+# Up to this stride, reading whole vectors and shuffling beats reading lane by lane.
+LARGEST_SHUFFLED = 4
+
+
+def pattern(stride: Polynomial | None) -> Pattern:
+    if stride is None:
+        return "gathered"
+    known: dict[int | None, Pattern] = {0: "uniform", 1: "contiguous", -1: "reversed"}
+    return known.get(stride.constant, "strided")
+
+
+def offset_by(access: Access, more: Expr | int) -> Expr:
+    return build.add(access.offset or build.ZERO, more)
+
+
+def _reversed(vector: Expr) -> Expr:
+    return shuffle(vector, range(vector.type.lanes - 1, -1, -1))
+
+
+def _spread(access: Access, stride: Polynomial, lanes: int) -> Expr:
+    steps = (
+        build.mul(ramp(lanes), splat(stride.expr(), lanes)) if stride.constant is None else ramp(lanes, stride.constant)
+    )
+    return build.add(splat(access.offset or build.ZERO, lanes), steps)
+
+
+def strided_load(
+    code: Code, load: Load, stride: Polynomial, lanes: int, mask: Expr | None, leading: Expr | None
+) -> Expr:
+    """`load` is the first lane's. Nothing is read outside the span from the first active lane to the last.
+
+    Under a mask, whole vectors are shuffled only if the number of its `leading` lanes is given.
+    """
+    step, type_ = stride.constant, load.type.widened(lanes)
+    if step == 1:
+        return replace(load, type=type_, mask=mask)
+    if step == -1:
+        return _reversed(replace(load, type=type_, offset=offset_by(load, 1 - lanes), mask=mask and _reversed(mask)))
+    if step and abs(step) <= LARGEST_SHUFFLED and (mask is None or leading):
+        return _shuffled_load(code, replace(load, type=type_), step, leading)
+    if mask is not None:
+        return replace(load, type=type_, offset=_spread(load, stride, lanes), mask=mask)
+    if step == 0:
+        return splat(load, lanes)
+    result: Expr = build.const(0, type_)
+    distance = code.let("stride", stride.expr())
+    for lane in range(lanes):
+        element = replace(load, offset=offset_by(load, build.mul(distance, lane)))
+        result = code.let("lanes", insert(result, lane, element))
+    return result
+
+
+def _shuffled_load(code: Code, load: Load, step: int, leading: Expr | None) -> Expr:
+    lanes = load.type.lanes
+    wanted = [lane * step for lane in range(lanes)]
+    low, end = min(wanted), max(wanted) + 1
+    # The last piece is moved back to end at the last element, so that nothing past it is read.
+    starts = [min(start, end - lanes) for start in range(low, end, lanes)]
+    reach = leading and splat(code.let("reach", build.mul(build.sub(leading, 1), abs(step))), lanes)
+
+    def piece(start: int) -> Expr:
+        distances = Const(tuple(abs(at) for at in range(start, start + lanes)), I32.widened(lanes))
+        return replace(load, offset=offset_by(load, start), mask=reach and build.le(distances, reach))
+
+    result = code.let("piece", piece(starts[0]))
+    places = [at - low if at - low < lanes else 0 for at in wanted]
+    for start in starts[1:]:
+        picks = [
+            lanes + at - start if start <= at < start + lanes else place
+            for at, place in zip(wanted, places, strict=True)
+        ]
+        result, places = code.let("piece", shuffle(result, picks, piece(start))), list(range(lanes))
+    return result
+
+
+@dataclass
+class StoreGroup:
+    """Stores with one small stride, held back in the hope that together they cover whole vectors."""
+
+    step: int
+    stores: list[Store]
+
+    def takes(self, store: Store) -> bool:
+        """Whether a store with the group's stride fills one of its gaps."""
+        gap = (address(store) - address(self.stores[0])).constant
+        taken = list(map(self._place, self.stores))
+        fits = gap is not None and gap not in taken and max(*taken, gap) - min(*taken, gap) < self.step
+        return fits and store.buffer is self.stores[0].buffer
+
+    def _place(self, store: Store) -> int:
+        return (address(store) - address(self.stores[0])).constant or 0
+
+    def write(self, code: Code) -> None:
+        if len(self.stores) < self.step:
+            for store in self.stores:
+                code.emit(strided_store(store, Polynomial.of(self.step)))
+            return
+        stores = sorted(self.stores, key=self._place)
+        lanes, first = stores[0].value.type.lanes, stores[0]
+        for start in range(0, lanes * self.step, lanes):
+            sources = [divmod(at, self.step) for at in range(start, start + lanes)]
+            piece, places = first.value, [lane for lane, _ in sources]
+            for member, store in enumerate(stores[1:], 1):
+                picks = [
+                    lanes + lane if at == member else place for (lane, at), place in zip(sources, places, strict=True)
+                ]
+                piece, places = shuffle(piece, picks, store.value), list(range(lanes))
+            mask = first.mask and shuffle(first.mask, [lane for lane, _ in sources])
+            code.emit(replace(first, value=piece, offset=offset_by(first, start), mask=mask))
+
+
+def strided_store(store: Store, stride: Polynomial) -> Store:
+    """`store` has the first lane's address, and a vector for its value."""
+    lanes = store.value.type.lanes
+    if stride.constant == 1:
+        return store
+    if stride.constant == -1:
+        mask = store.mask and _reversed(store.mask)
+        return replace(store, value=_reversed(store.value), offset=offset_by(store, 1 - lanes), mask=mask)
+    return replace(store, offset=_spread(store, stride, lanes))

@@ -1,0 +1,156 @@
+"""Reductions in pieces: a partial result in each lane or thread, and the merging of them into the whole."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from lanewise.analysis.reductions import COMBINERS, Reduction
+from lanewise.cpu.vectorize.widen import wide
+from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Stmt, Var, build, walk
+from lanewise.ir.builder import Code
+from lanewise.ir.loops import advanced
+from lanewise.ir.vectors import extract, ramp, shuffle, splat
+
+# Positions are i32, so that they take no more registers than the values do. A longer loop runs in blocks.
+LONGEST_TRACKED = 1 << 30
+_NEVER = -LONGEST_TRACKED
+
+
+def after_updates(block: Block, var: Var, *extra: Stmt) -> Block:
+    """Adds statements after each that sets `var`."""
+    result: list[Stmt] = []
+    for stmt in block:
+        result.append(walk.map_blocks(stmt, lambda inner: after_updates(inner, var, *extra)))
+        result += extra if var in walk.writes(stmt) else []
+    return tuple(result)
+
+
+def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Expr:
+    """Combines the halves of a vector until `lanes` are left."""
+    while (half := vector.type.lanes // 2) >= lanes:
+        whole = code.let("folding", vector)
+        vector = (
+            build.op(combiner, shuffle(whole, range(half)), shuffle(whole, range(half, 2 * half)))
+            if half > 1
+            else (build.op(combiner, extract(whole, 0), extract(whole, 1)))
+        )
+    return vector
+
+
+class LanePartials:
+    """The accumulators of a vector loop. `body` is the loop's, with what it takes to tell which lane wins a choice."""
+
+    def __init__(
+        self, code: Code, loop: For, body: Block, reductions: Sequence[Reduction], packed: Mapping[Var, int]
+    ) -> None:
+        self.code, self.loop, self.packed = code, loop, packed
+        self.folds = [reduction for reduction in reductions if reduction.kind in COMBINERS]
+        self.choices = {code.fresh("position", I32): r for r in reductions if r.kind not in COMBINERS}
+        self.stamp = code.fresh("stamp", I32)
+        self.recomputed: dict[Var, Expr] = {}
+        changing = walk.assigned_in(body)
+        for position, reduction in self.choices.items():
+            body = after_updates(body, reduction.var, Assign(position, self.stamp))
+            for var in reduction.payload:
+                # An unrolled loop leaves several values, and the position does not say which it was.
+                values = {s.value for s in walk.statements(body) if isinstance(s, Assign) and s.target == var}
+                parts = walk.subexpressions(*values)
+                if len(values) == 1 and not any(isinstance(part, Load) or part in changing for part in parts):
+                    self.recomputed[var] = values.pop()
+        self.body = body
+
+    @property
+    def state(self) -> list[Var]:
+        chosen = [var for r in self.choices.values() for var in r.variables if var not in self.recomputed]
+        return [*(reduction.var for reduction in self.folds), *chosen, *self.choices]
+
+    def start_folds(self, lanes: int) -> None:
+        for r in self.folds:
+            held = self.packed.get(r.var, lanes)
+            self.code.emit(Assign(self._holder(r.var, lanes), splat(r.identity, held)))
+
+    def _holder(self, var: Var, lanes: int) -> Var:
+        return Var(f"{var.name}.packed", var.type.widened(self.packed[var])) if var in self.packed else wide(var, lanes)
+
+    @contextmanager
+    def packing(self, lanes: int) -> Iterator[None]:
+        """Around a pass through the body, whose terms for a packed sum are added up until they fit its lanes."""
+        sums = [r for r in self.folds if r.var in self.packed]
+        self.code.emit(*(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in sums))
+        yield
+        for r in sums:
+            terms: Expr = wide(r.var, lanes)
+            if _adds_narrow_products(self.body, r.var):  # neighbours first, which x86 multiplies and adds at once
+                terms = build.add(shuffle(terms, range(0, lanes, 2)), shuffle(terms, range(1, lanes, 2)))
+            holder = self._holder(r.var, lanes)
+            self.code.emit(
+                Assign(holder, build.add(holder, fold_lanes(self.code, terms, Opcode.ADD, holder.type.lanes)))
+            )
+
+    def narrow_folds(self, lanes: int, fewer: int) -> None:
+        for r in (r for r in self.folds if fewer < lanes and r.var not in self.packed):
+            self.code.emit(
+                Assign(wide(r.var, fewer), fold_lanes(self.code, wide(r.var, lanes), COMBINERS[r.kind], fewer))
+            )
+
+    def finish_folds(self, lanes: int) -> None:
+        for r in self.folds:
+            combiner = COMBINERS[r.kind]
+            self.code.emit(
+                Assign(r.var, build.op(combiner, r.var, fold_lanes(self.code, self._holder(r.var, lanes), combiner)))
+            )
+
+    def start_choices(self, lanes: int) -> None:
+        for position, reduction in self.choices.items():
+            self.code.emit(Assign(wide(position, lanes), build.const(_NEVER, I32.widened(lanes))))
+            for var in reduction.variables:
+                start = var if var == reduction.var and reduction.beats else build.const(0, var.type)
+                self.code.emit(Assign(wide(var, lanes), splat(start, lanes)))
+
+    def mark(self, iterations: Expr) -> None:
+        """Starts a pass through the body, whose first lane is so many iterations into the loop."""
+        if self.choices:
+            self.code.emit(Assign(self.stamp, build.cast(iterations, I32)))
+
+    def finish_choices(self, loop: For, lanes: int) -> None:
+        code = self.code
+        for position, reduction in self.choices.items():
+            places = code.let("places", build.add(wide(position, lanes), ramp(lanes, 1, I32)))
+            contending = build.ge(places, 0)
+            if reduction.beats:
+                values = wide(reduction.var, lanes)
+                best = fold_lanes(code, values, Opcode.MAX if reduction.kind == "argmax" else Opcode.MIN)
+                contending = build.op(Opcode.AND, contending, build.eq(values, splat(best, lanes)))
+            first_wins = reduction.beats in (Opcode.GT, Opcode.LT)
+            nobody = I32.highest if first_wins else _NEVER
+            contenders = build.select(contending, places, build.const(nobody, places.type))
+            winner = code.let(
+                "winner", build.cast(fold_lanes(code, contenders, Opcode.MIN if first_wins else Opcode.MAX), I64)
+            )
+            lane, iteration = build.binary(Opcode.AND, winner, lanes - 1), {self.loop.var: advanced(loop, winner)}
+            taken = (
+                Assign(var, walk.substitute(self.recomputed[var], iteration))
+                if var in self.recomputed
+                else Assign(var, extract(wide(var, lanes), lane))
+                for var in reduction.variables
+            )
+            code.emit(If(build.ne(winner, nobody), tuple(taken)))
+
+
+def _adds_narrow_products(body: Block, total: Var) -> bool:
+    def is_narrow(factor: Expr) -> bool:
+        return isinstance(factor, Op) and factor.code is Opcode.CAST and factor.args[0].type.bits <= 16
+
+    updates = [stmt.value for stmt in body if isinstance(stmt, Assign) and stmt.target == total]
+    terms = [term for update in updates for term in walk.operands(update) if term != total]
+    return total.type.bits == 32 and any(
+        isinstance(term, Op) and term.code is Opcode.MUL and all(map(is_narrow, term.args)) for term in terms
+    )
+
+
+def merged(reduction: Reduction, partial: Mapping[Var, Expr], updated: Expr) -> Stmt:
+    """Takes in the partial result of later iterations. `updated` says whether they made a choice."""
+    var = reduction.var
+    if reduction.kind in COMBINERS:
+        return Assign(var, build.op(COMBINERS[reduction.kind], var, partial[var]))
+    wins = build.all_of([updated, *([build.op(reduction.beats, partial[var], var)] if reduction.beats else [])])
+    return If(wins, tuple(Assign(each, partial[each]) for each in reduction.variables))

@@ -1,0 +1,93 @@
+"""Square tiles that are read along one loop, transposed in registers, and used along the other."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+
+from lanewise.cpu.code import prefetch
+from lanewise.cpu.vectorize.memory import offset_by
+from lanewise.cpu.vectorize.widen import wide, widen
+from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
+from lanewise.ir.builder import Code
+from lanewise.ir.loops import advanced, round_down, trips
+from lanewise.ir.vectors import SEGMENT_BYTES, shuffle
+
+
+def transposed_tile(code: Code, load: Load, along: Var, width: int) -> list[Expr]:
+    """For each of `width` steps along the load's rows, a vector of its values at `width` steps of `along`."""
+    segment = min(max(SEGMENT_BYTES // load.type.itemsize, 2), width)
+
+    def piece(row: int, column: int) -> Expr:
+        moved = walk.substitute(load, {along: build.add(along, row)})
+        assert isinstance(moved, Load)
+        return replace(moved, type=load.type.widened(segment), offset=offset_by(moved, column))
+
+    # Loading segments straight into place leaves only shuffles within segments.
+    columns: list[Expr] = []
+    for column in range(0, width, segment):
+        rows = [_joined([piece(at, column) for at in range(row, width, segment)]) for row in range(segment)]
+        columns += _transposed_segments(code, [code.let("row", row) for row in rows], segment)
+    return columns
+
+
+def _joined(pieces: list[Expr]) -> Expr:
+    while len(pieces) > 1:
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        pieces = [shuffle(low, range(2 * low.type.lanes), high) for low, high in pairs]
+    return pieces[0]
+
+
+def _transposed_segments(code: Code, rows: list[Expr], segment: int) -> list[Expr]:
+    """Interleaving the two halves of the rows, once for each bit of their number, transposes them."""
+    width, half = rows[0].type.lanes, segment // 2
+
+    def interleaved(a: Expr, b: Expr, start: int) -> Expr:
+        picks = [
+            base + start + at // 2 + width * (at % 2) for base in range(0, width, segment) for at in range(segment)
+        ]
+        return code.let("row", shuffle(a, picks, b))
+
+    for _ in range(segment.bit_length() - 1):
+        rows = [interleaved(rows[at], rows[at + half], start) for at in range(half) for start in (0, half)]
+    return rows
+
+
+def in_tiles(
+    code: Code,
+    along: For,
+    across: For,
+    body: Block,
+    loads: Sequence[Load],
+    width: int,
+    block: int,
+    tag: int,
+    aliases: Container[frozenset[Buffer]] = (),
+    ahead: int = 0,
+) -> None:
+    """Runs straight-line `body` over both loops, with the lanes on `along`. Edges that fill no tile are scalar.
+
+    The rows that lie `ahead` are prefetched, since hardware does not follow so many.
+    """
+    along, across = (
+        replace(x, start=code.let("start", x.start), stop=code.let("stop", x.stop)) for x in (along, across)
+    )
+    ends = [code.let("end", advanced(each, round_down(trips(each), width))) for each in (along, across)]
+    values = {load: code.fresh("transposed", load.type) for load in loads}
+    inner = walk.rewrite_block(body, lambda expr: values.get(expr, expr) if isinstance(expr, Load) else expr)
+    with (
+        code.loop("block", along.start, ends[0], block) as along_block,
+        code.loop("first", across.start, ends[1], width) as first,
+        code.loop(along.var, along_block, build.minimum(build.add(along_block, block), ends[0]), width),
+        code.nested(lambda tile: Region(tag, tile, along.loc)),
+    ):
+        code.emit(Assign(across.var, first))
+        for row in range(ahead, ahead + width) if ahead else ():
+            place = {along.var: build.add(along.var, row), across.var: build.add(first, width - 1)}
+            code.emit(*(hint for load in loads for hint in prefetch(load, place)))
+        tiles = {var: transposed_tile(code, load, along.var, width) for load, var in values.items()}
+        for at in range(width):
+            code.emit(Assign(across.var, build.add(first, at)))
+            code.emit(*(Assign(wide(var, width), tile[at]) for var, tile in tiles.items()))
+            widen(code, inner, width, {along.var: 1}, tiles, aliases=aliases)
+    with code.loop(along.var, along.start, along.stop):
+        start = build.select(build.lt(along.var, ends[0]), ends[1], across.start)
+        code.emit(replace(across, start=start, body=body))

@@ -1,0 +1,119 @@
+"""Merges neighbouring loops over one range that share a buffer, so that its elements are used while still at hand."""
+
+from dataclasses import replace
+
+from lanewise.analysis.access import by_root
+from lanewise.analysis.dependences import LoopMemory
+from lanewise.analysis.in_place import InPlace
+from lanewise.analysis.liveness import Liveness
+from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.reductions import find_reductions
+from lanewise.ir import Assign, Block, Break, Const, Continue, Define, For, Load, Stmt, Var, walk
+from lanewise.ir.walk import exits
+
+# A longer body gains nothing more, and testing it again for each new neighbour would be quadratic.
+_LARGEST_BODY = 40
+
+
+def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, dict[Var, Var]]:
+    """The new block, and for the variable of each loop that is gone, that of the loop which took it in."""
+    hosts: dict[Var, Var] = {}
+    liveness = Liveness(block)
+    plain = {stmt.var for stmt in walk.statements(block) if isinstance(stmt, For) and _is_plain(stmt, liveness)}
+    escaping = {stmt.var: liveness.after(stmt) for stmt in walk.statements(block) if isinstance(stmt, For)}
+
+    def visit(inner: Block, around: Ranges) -> Block:
+        result: list[Stmt] = []
+        for stmt in inner:
+            at = _before_constants(result)
+            first, between = result[at] if at >= 0 else None, result[at + 1 :]
+            if (
+                isinstance(first, For)
+                and isinstance(stmt, For)
+                and {first.var, stmt.var} <= plain
+                and _keep_apart(first, between, stmt, escaping[first.var] | escaping[stmt.var])
+                and (merged := _merged(first, stmt, around, in_place))
+                and (merged := keeping_products(merged, first, stmt, around))
+            ):
+                hosts[stmt.var] = first.var
+                escaping[first.var] = escaping[first.var] | escaping[stmt.var]
+                result[at:] = [*between, merged]
+            else:
+                result.append(stmt)
+        return tuple(descend(stmt, around) for stmt in result)
+
+    def keeping_products(merged: For, first: For, second: For, around: Ranges) -> For | None:
+        """A matrix product gains far more from its tiles than from a neighbour, unless the two fuse all the way."""
+        if not (is_product(first) or is_product(second)):
+            return merged
+        known = len(hosts)
+        whole = replace(merged, body=visit(merged.body, around.inside(merged)))
+        if is_product(whole):
+            return whole
+        while len(hosts) > known:
+            hosts.popitem()
+        return None
+
+    def descend(stmt: Stmt, around: Ranges) -> Stmt:
+        return walk.map_blocks(
+            stmt, lambda inner: visit(inner, around.inside(stmt) if isinstance(stmt, For) else around)
+        )
+
+    return visit(block, ranges), hosts
+
+
+def is_product(loop: For) -> bool:
+    """Whether it has a matrix product's form: a perfect nest around one loop, whose loads each ignore a loop of it."""
+    nest = [loop]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], For):
+        nest.append(inner)
+    body = nest[-1].body
+    depths = [at for at, stmt in enumerate(body) if isinstance(stmt, For)]
+    depth = body[depths[0]] if depths else nest.pop()
+    if len(nest) < 2 or len(depths) > 1 or not isinstance(depth, For):
+        return False
+    if depths and not all(isinstance(stmt, Assign) for stmt in body[: max(depths[0] - 1, 0)]):
+        return False
+    reads = (walk.variables(part) for part in walk.expressions(depth.body) if isinstance(part, Load))
+    spans = {frozenset(each.var for each in nest if each.var in read) for read in reads if depth.var in read}
+    return any(a - b and b - a for a in spans for b in spans)
+
+
+def _before_constants(stmts: list[Stmt]) -> int:
+    at = len(stmts) - 1
+    while at >= max(len(stmts) - 4, 0) and isinstance(last := stmts[at], Assign) and isinstance(last.value, Const):
+        at -= 1
+    return at
+
+
+def _is_plain(loop: For, liveness: Liveness) -> bool:
+    stmts = list(walk.statements(loop.body))
+    if not loop.label or len(stmts) > _LARGEST_BODY or any(isinstance(stmt, Define) for stmt in stmts):
+        return False
+    carried = liveness.exposed(loop) & walk.assigned_in(loop.body).keys()
+    return not (exits(loop.body, Break) or exits(loop.body, Continue) or find_reductions(loop, carried, set())[1])
+
+
+def _keep_apart(first: For, between: list[Stmt], second: For, escaping: set[Var]) -> bool:
+    """Whether no variable takes a value from one loop to the other."""
+    sets = [set(walk.assigned_in(part)) for part in ([first], between, [second])]
+    uses = [walk.read_in([first]) | sets[0], walk.read_in([second]) | sets[2]]
+    shared = (sets[0] & uses[1]) | (sets[2] & uses[0])
+    inputs = (Liveness((loop,)).exposed(loop) | walk.reads(loop) for loop in (first, second) if shared)
+    return sets[1].isdisjoint(uses[0]) and shared.isdisjoint(escaping.union(*inputs))
+
+
+def _merged(first: For, second: For, ranges: Ranges, in_place: InPlace) -> For | None:
+    if (first.start, first.stop, first.step) != (second.start, second.stop, second.step):
+        return None
+    if sum(1 for _ in walk.statements(first.body)) > _LARGEST_BODY:
+        return None
+    merged = replace(first, body=first.body + walk.substitute_block(second.body, {second.var: first.var}))
+    memory = LoopMemory(merged, ranges)
+    if not all(map(memory.is_invariant, walk.operands(merged))) or not all(map(memory.partitions, memory.written)):
+        return None
+    if in_place.clashes(memory):
+        return None
+    later = by_root(second.body)
+    shared = (root for root, own in later.items() if len(memory.by_root[root]) > len(own))
+    return merged if any(map(memory.partitions, shared)) else None

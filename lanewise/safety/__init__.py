@@ -1,0 +1,1 @@
+"""What keeps a kernel inside its buffers: bounds, entry checks and overlap."""
