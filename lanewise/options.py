@@ -22,6 +22,7 @@ class Options:
     threads: bool = True
     cxx_compiler: CxxCompiler = "gcc"
     cuda_version: str | None = None
+    schedule: list[dict[str, Any]] | None = None  # steps, in place of the policy's; each checks its own fields
     extra: dict[str, Any] = field(default_factory=dict)  # a plugin's own options, as JSON; it checks their values
 
     @staticmethod

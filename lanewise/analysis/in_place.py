@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Set
+from copy import copy
 from itertools import combinations
 from typing import Any
 
@@ -46,6 +47,11 @@ class InPlace(Set[frozenset[Buffer]]):
 
     def may_be_one(self, a: Buffer, b: Buffer) -> bool:
         return bool(self._partners.get(a, 0) & self._bits.get(b, 0))
+
+    def copy(self) -> "InPlace":
+        other = copy(self)
+        other._partners = dict(self._partners)
+        return other
 
     def separate(self, buffer: Buffer, others: Iterable[Buffer]) -> None:
         """Rules out being one array with any of `others`."""

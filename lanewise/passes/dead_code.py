@@ -7,6 +7,11 @@ from lanewise.ir import (
     Var,
     walk,
 )
+from lanewise.program import Program
+
+
+def run(program: Program) -> Program:
+    return program.with_body(without_idle_loops(without_dead_assignments(program.kernel.body)))
 
 
 def without_dead_assignments(block: Block, live_out: frozenset[Var] = frozenset()) -> Block:

@@ -24,10 +24,15 @@ from lanewise.ir import (
 )
 from lanewise.ir.walk import exits
 from lanewise.passes.dead_code import without_dead_assignments
+from lanewise.program import Program
 from lanewise.status import Status
 
 # The label of the dry run's loops, which are not the author's.
 LABEL = ""
+
+
+def run(program: Program) -> Program:
+    return program.with_body(with_inspector(program.kernel.body))
 
 
 def with_inspector(body: Block) -> Block:

@@ -29,8 +29,28 @@ from lanewise.ir import (
 )
 from lanewise.ir.layouts import with_layout
 from lanewise.ir.walk import exits, leaves
+from lanewise.passes.inductions import with_closed_counters
+from lanewise.program import Program
 
 _LARGEST_PROPAGATED = 24
+
+
+def run(program: Program) -> Program:
+    return replace(program, kernel=normalized(program.kernel, bound_sizes(program)), known_facts=None)
+
+
+def bound_sizes(program: Program) -> dict[Var, Expr]:
+    bind = program.options.bind
+    return {size: build.const(bind[size.name]) for size in program.source.sizes if size.name in bind}
+
+
+def normalized(source: Kernel, bound: Mapping[Var, Expr]) -> Kernel:
+    kernel = bind_sizes(replace(source, body=with_closed_counters(source.body)), bound)
+    return replace(kernel, body=as_branches(kernel.body))
+
+
+def with_eager_flags(program: Program) -> Program:
+    return program.with_body(eager_flags(program.kernel.body, program.ranges))
 
 
 def _substitution(values: Mapping[Var, Expr]) -> Callable[[Expr], Expr]:

@@ -13,19 +13,23 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.totals import is_apart, is_fixed, memory_of
 from lanewise.ir import Assign, Block, Expr, For, If, Load, Stmt, Store, Var, While, build, walk
 from lanewise.ir.build import within
+from lanewise.passes.normalize import as_branches
 from lanewise.passes.spelling import as_sum, held_in, is_plain_sum, summed_in
+from lanewise.program import Program
 
 _MOST_SITES = 64
 
 
-def promote_elements(block: Block, ranges: Ranges, in_place: InPlace, strict: bool) -> Block:
+def run(program: Program) -> Program:
     """A sum is held in the widest type that its updates compute in, unless strict math asks for each rounding.
 
     for k: y[i] += x[i, k]      ->      total = y[i]
                                         for k: total += x[i, k]
                                         y[i] = total
     """
-    return _Promoter(LiveAfterLoops(block), in_place, strict).block(block, ranges)
+    body, in_place = program.kernel.body, program.in_place.copy()
+    promoted = _Promoter(LiveAfterLoops(body), in_place, program.strict).block(body, program.ranges)
+    return replace(program.with_body(as_branches(promoted)), in_place=in_place)
 
 
 class _Promoter:

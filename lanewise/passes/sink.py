@@ -9,6 +9,11 @@ from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import Assign, Block, For, If, Load, Stmt, Store, build, walk
+from lanewise.program import Program
+
+
+def run(program: Program) -> Program:
+    return program.with_body(sink_accumulating_loops(program.kernel.body, program.ranges))
 
 
 def sink_accumulating_loops(block: Block, ranges: Ranges) -> Block:

@@ -8,6 +8,11 @@ from lanewise.analysis.additive import Accumulator, is_update, only_adds_to, ter
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import fold_kind
 from lanewise.ir import F32, Assign, Block, Expr, For, Stmt, Store, Type, Unpack, Var, While, build, walk
+from lanewise.program import Program
+
+
+def run(program: Program) -> Program:
+    return program if program.strict else program.with_body(plain_sums(program.kernel.body))
 
 
 def plain_sums(block: Block) -> Block:

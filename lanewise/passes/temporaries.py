@@ -32,11 +32,17 @@ from lanewise.ir import (
 from lanewise.ir.walk import exits
 from lanewise.passes.dead_code import without_dead_assignments
 from lanewise.passes.fusion import fuse_loops, is_product
+from lanewise.program import Program
 
 # A buffer that has become a variable lets more loops fuse, and so on, one level of the nest in each round.
 _MOST_ROUNDS = 6
 # Around a shorter row it is the outer loop that should have the lanes, which a buffer inside it would prevent.
 _SHORTEST_ROW = 16
+
+
+def run(program: Program) -> Program:
+    body, fused = fuse_through_temporaries(program.kernel.body, program.ranges, program.in_place)
+    return replace(program.with_body(body), fused=fused)
 
 
 def fuse_through_temporaries(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, dict[Var, Var]]:

@@ -33,12 +33,13 @@ from lanewise.ir import (
 from lanewise.ir.build import within
 from lanewise.passes.spelling import as_sum, held_in, with_updates
 from lanewise.passes.sums import LONGEST_CHAIN, is_finite
+from lanewise.program import Program
 from lanewise.status import Status
 
 _MOST_SITES = 64
 
 
-def hold_totals(block: Block, ranges: Ranges, in_place: InPlace) -> Block:
+def run(program: Program) -> Program:
     """An f32 total gets Kahan's compensation, in a second buffer. An f16 or bf16 one moves to an f32 buffer first.
 
     for r:                               lost = zeros(f32, C)
@@ -48,9 +49,13 @@ def hold_totals(block: Block, ranges: Ranges, in_place: InPlace) -> Block:
                                                  total = y[c] + term
                                                  lost[c], y[c] = (total - y[c]) - term, total
     """
+    block, in_place = program.kernel.body, program.in_place.copy()
     loaded = {load.buffer.root for load in walk.expressions(block) if isinstance(load, Load)}
     roots = {root for root in walk.stored_in(block) & loaded if root.dtype == F32 or root.dtype.is_storage}
-    return _Holder(LiveAfterLoops(block), in_place).block(block, ranges, roots) if roots else block
+    if program.strict or not roots:
+        return program
+    held = _Holder(LiveAfterLoops(block), in_place).block(block, program.ranges, roots)
+    return replace(program.with_body(held), in_place=in_place)
 
 
 class _Holder:
