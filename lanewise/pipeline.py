@@ -5,6 +5,7 @@ from dataclasses import replace
 from lanewise import abi, registry
 from lanewise.analysis.ranges import LARGEST_SIZE
 from lanewise.errors import Diagnostic, LimitError, RequestError
+from lanewise.intake import kernel_of
 from lanewise.ir import Kernel
 from lanewise.ir.views import view_decisions
 from lanewise.options import Options
@@ -51,7 +52,7 @@ def _directly(frontend: DirectFrontend, request: Request) -> tuple[Candidate, Di
 
 
 def _through_ir(frontend: Frontend, request: Request) -> tuple[Candidate, DirectOutput]:
-    kernel, warnings = frontend.parse(request.source, request.entry, request.limits)
+    kernel, warnings = kernel_of(frontend, request)
     options, strays = _sizes_checked(request.options, kernel)
     program = analyse(kernel, options)
     symbol = options.symbol or abi.safe_symbol(kernel.name)

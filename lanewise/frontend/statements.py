@@ -1,7 +1,6 @@
 """Lowers blocks and control flow."""
 
 import ast
-from collections import Counter
 from typing import NamedTuple
 
 from lanewise.frontend import intervals
@@ -33,6 +32,7 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.labels import Labels
 from lanewise.ir.views import LARGEST_EXTENT
 from lanewise.status import Status
 
@@ -50,8 +50,7 @@ class Statements:
         self.scope, self.source, self.builder, self.flow = scope, scope.source, scope.builder, scope.flow
         self.lower = Expressions(scope)
         self.readers: list[tuple[Assignment, list[str]]] = []  # each assignment, with the variables that it reads
-        self._path = ""
-        self._labels: Counter[str] = Counter()
+        self._labels = Labels()
         self._at_top = scope.in_kernel
 
     def sequence(self, nodes: list[ast.stmt]) -> None:
@@ -103,11 +102,6 @@ class Statements:
         if self._at_top and any(isinstance(last, Store) for last in self.builder.block[-1:]):
             self._at_top = False
 
-    def _label(self, name: str) -> str:
-        label = self._path + name
-        self._labels[label] += 1
-        return label if self._labels[label] == 1 else f"{label}#{self._labels[label]}"
-
     def _range(self, node: ast.expr) -> tuple[Expr, Expr, int]:
         shadowed = self.scope.is_local("range") or "range" in self.scope.module.definitions
         match node:
@@ -140,7 +134,7 @@ class Statements:
             raise self.source.unsupported(node.target, "a loop variable that is not a plain name")
         scope, name, loc = self.scope, node.target.id, self.builder.loc
         scope.check_assignable(node.target, name)
-        var, label = Var(self.builder.unique(name), I64), self._label(name)
+        var, label = Var(self.builder.unique(name), I64), self._labels.fresh(name)
         reachable, loop = self.flow.reachable, Loop(self.flow.mark())
         self.builder.ranges[var] = intervals.counted(self.builder.interval(start), self.builder.interval(stop), step)
         reassigned = node in scope.survey.reassigned
@@ -160,7 +154,7 @@ class Statements:
         self.builder.emit(For(var, start, stop, step, (*copy, *body), label, loc))
 
     def _while(self, node: ast.While) -> None:
-        loc, label = self.builder.loc, self._label("while")
+        loc, label = self.builder.loc, self._labels.fresh("while")
         with self.builder.nested() as setup:
             condition = self.lower.condition(node.test)
         reachable, loop = self.flow.reachable, Loop(self.flow.mark())
@@ -173,11 +167,10 @@ class Statements:
         self.builder.emit(While(condition, body, label, loc))
 
     def _loop_body(self, node: ast.For | ast.While, loop: Loop, label: str) -> Block:
-        outer, self._path = self._path, label + "/"
         self.flow.loops.append(loop)
-        body = self._block(node.body)
+        with self._labels.inside(label):
+            body = self._block(node.body)
         self.flow.set_by_loops |= self.flow.loops.pop().sets
-        self._path = outer
         return body
 
     def _jump(self, node: ast.Break | ast.Continue) -> None:

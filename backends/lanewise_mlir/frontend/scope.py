@@ -3,7 +3,6 @@
 A value with one use is written into that use, so that `total += a * b` reaches the analyses as one statement.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +14,7 @@ from lanewise.analysis.polynomial import Polynomial
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.frontend.builder import Builder
 from lanewise.ir import build, printer, walk
+from lanewise.ir.labels import Labels
 from lanewise.status import Status
 from lanewise_mlir.frontend.source import Source
 
@@ -54,8 +54,7 @@ class Scope(Builder):
         self._scalars: dict[mlir.Value, ir.Expr] = {}
         self._unread: dict[mlir.Value, None] = {}  # hold a load that must happen before the next store
         self._fills: dict[ir.Buffer, tuple[ir.Const, list[ir.Stmt]]] = {}  # with the block in which that is known
-        self._labels: Counter[str] = Counter()
-        self._path = ""
+        self._labels = Labels()
 
     def run(self, block: mlir.Block) -> mlir.Operation:
         return self._run(self, block)
@@ -124,12 +123,8 @@ class Scope(Builder):
 
     @contextmanager
     def labelled(self, name: str) -> Iterator[str]:
-        outer, label = self._path, self._path + name
-        self._labels[label] += 1
-        label += f"#{self._labels[label]}" if self._labels[label] > 1 else ""
-        self._path = label + "/"
-        yield label
-        self._path = outer
+        with self._labels.inside(label := self._labels.fresh(name)):
+            yield label
 
     @contextmanager
     def loop(self, name: str, start: ir.Expr, stop: ir.Expr, step: int = 1) -> Iterator[ir.Var]:

@@ -60,12 +60,13 @@ def command(
 
 def _kernel_of(request: "Request") -> "Kernel":
     from lanewise import registry
+    from lanewise.intake import kernel_of
     from lanewise.plugin import DirectFrontend
 
     frontend = registry.frontend(request.language)
     if isinstance(frontend, DirectFrontend):
         raise RequestError(f"the interpreter cannot run the language {request.language}, so it cannot be verified")
-    return frontend.parse(request.source, request.entry, request.limits)[0]
+    return kernel_of(frontend, request)[0]
 
 
 def _report(findings: Sequence["Finding"]) -> bool:
