@@ -17,6 +17,7 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 gate: | .venv/installed
 	$(BIN)/lanewise check $(ARGS)

@@ -6,6 +6,8 @@ Names are imported on first use, so that a machine that only launches kernels ne
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from lanewise.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from lanewise.api import compile as compile
     from lanewise.decisions import Decision as Decision
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     from lanewise.errors import RequestError as RequestError
     from lanewise.result import Result as Result
     from lanewise.status import Status as Status
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "CompileError": "errors",

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from lanewise import __version__, registry
+from lanewise import registry
 from lanewise.errors import UnavailableError
 from lanewise.plugin import Backend, DirectFrontend, Plugin
+from lanewise.version import __version__
 
 
 def catalog() -> dict[str, Any]:

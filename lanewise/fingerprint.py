@@ -5,12 +5,12 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from lanewise import registry
+from lanewise.discovery import installed
 
 
 @cache
 def plugin_fingerprint(group: str, name: str) -> str:
-    point = registry.installed(group)[name]
+    point = installed(group)[name]
     return f"{point.dist.version if point.dist else ''}+{package_fingerprint(point.module.partition('.')[0])}"
 
 

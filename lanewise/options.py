@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias, get_args
 
 from lanewise.errors import RequestError, unknown
+from lanewise.identifiers import safe_symbol
 
 MathMode: TypeAlias = Literal["default", "strict", "fast"]
 CxxCompiler: TypeAlias = Literal["gcc", "clang", "clang-cl", "icx", "msvc"]
@@ -58,8 +59,6 @@ def _checked(name: str, value: object) -> object:
             fits = isinstance(value, str) and re.fullmatch(r"\d{1,3}\.\d{1,3}(\.\d{1,4})?", value, re.ASCII)
             _require(fits, name, 'a version in a string, such as "12.6"', value)
         case "symbol":
-            from lanewise.abi.names import safe_symbol
-
             fits = isinstance(value, str) and safe_symbol(value) == value
             _require(fits, name, "a C identifier of at most 100 characters that C and its libraries leave free", value)
         case _:

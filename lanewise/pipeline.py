@@ -13,7 +13,7 @@ from lanewise.passes.shared import analyse
 from lanewise.plugin import DirectFrontend, DirectJob, DirectOutput, Frontend, Job, Output
 from lanewise.request import Candidate, Request, toolchain
 from lanewise.result import Result
-from lanewise.routing.router import first_usable, route
+from lanewise.router import first_usable, route
 
 
 def run(request: Request) -> Result:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from lanewise.decisions import Decision
 from lanewise.errors import Diagnostic, RequestError, unknown
+from lanewise.job import Artifact as Artifact
+from lanewise.job import Job as Job
+from lanewise.job import Output as Output
 from lanewise.limits import Limits
 from lanewise.options import Options
 from lanewise.routing.cost import CPU, CPU_CORE, Workload
@@ -18,37 +18,7 @@ from lanewise.routing.cost import CPU, CPU_CORE, Workload
 if TYPE_CHECKING:
     from lanewise.abi import Parameter
     from lanewise.ir import Kernel
-    from lanewise.program import Program
     from lanewise.result import Result
-
-
-@dataclass(frozen=True)
-class Artifact:
-    kind: str
-    name: str
-    content: bytes = field(repr=False)
-
-    @cached_property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
-
-
-@dataclass(frozen=True)
-class Job:
-    """One compile, validated: `target` is resolved, `emit` holds only the back end's kinds, `symbol` is safe in C."""
-
-    program: Program
-    target: str
-    emit: tuple[str, ...]
-    options: Options
-    symbol: str
-
-
-@dataclass(frozen=True)
-class Output:
-    artifacts: tuple[Artifact, ...]
-    decisions: tuple[Decision, ...] = ()
-    warnings: tuple[Diagnostic, ...] = ()
 
 
 class Plugin:

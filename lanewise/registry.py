@@ -1,11 +1,14 @@
-"""Finds the installed plugins, and imports each only when it is asked for."""
+"""The installed back ends and front ends, by name."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, TypeAlias
 
+from lanewise import discovery
+from lanewise.discovery import BACKENDS as BACKENDS
+from lanewise.discovery import FRONTENDS as FRONTENDS
+from lanewise.discovery import installed as installed
 from lanewise.errors import Diagnostic, UnavailableError, unknown
 from lanewise.limits import Limits
 from lanewise.plugin import Backend, DirectFrontend, Frontend, Plugin
@@ -13,24 +16,12 @@ from lanewise.plugin import Backend, DirectFrontend, Frontend, Plugin
 if TYPE_CHECKING:
     from lanewise.ir import Kernel
 
-BACKENDS, FRONTENDS = "lanewise.backends", "lanewise.frontends"
 Parsed: TypeAlias = tuple["Kernel", tuple[Diagnostic, ...]]
 
 
-@cache
-def installed(group: str) -> dict[str, EntryPoint]:
-    return {point.name: point for point in sorted(entry_points(group=group), key=lambda point: point.name)}
-
-
-@cache
 def backend(name: str) -> Backend:
-    """Raises UnavailableError for a plugin that cannot be imported, so that it does not take the others down."""
-    if name not in installed(BACKENDS):
-        raise unknown("back end", name, installed(BACKENDS))
-    try:
-        plugin: Backend = installed(BACKENDS)[name].load()()
-    except Exception as error:
-        raise UnavailableError(f"the {name} back end could not be loaded: {error!r}") from error
+    """Raises UnavailableError for a plugin that cannot be imported."""
+    plugin: Backend = discovery.backend(name)
     return plugin
 
 

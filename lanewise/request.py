@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from lanewise import __version__, registry
+from lanewise import registry
 from lanewise.errors import LimitError, RequestError, UnavailableError, unknown
 from lanewise.fingerprint import package_fingerprint, plugin_fingerprint
 from lanewise.forks import delaying_forks
 from lanewise.limits import Limits
 from lanewise.options import Options
 from lanewise.plugin import Backend, DirectFrontend, Plugin
+from lanewise.version import __version__
 
 MOST_CANDIDATES = 64
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lanewise import registry
+from lanewise import discovery
 from lanewise.abi.parameters import Parameter
 from lanewise.decisions import Decision
 from lanewise.errors import Diagnostic, LanewiseError, RequestError
 from lanewise.forks import delaying_forks
-from lanewise.plugin import Artifact
+from lanewise.job import Artifact
 
 MANIFEST = "result.json"
 FORMAT = 1
@@ -44,7 +44,8 @@ class Result:
     def load(self, emulate: bool = False, **backend_options: Any) -> Callable[..., None]:
         """The kernel as a callable on its real device. With `emulate`, a GPU target's source runs on the CPU."""
         with delaying_forks():
-            return registry.backend(self.backend).load(self, emulate=emulate, **backend_options)
+            load: Callable[..., Callable[..., None]] = discovery.backend(self.backend).load
+            return load(self, emulate=emulate, **backend_options)
 
     def to_json(self) -> dict[str, Any]:
         """The answer of `POST /v1/compile`."""

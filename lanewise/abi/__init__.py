@@ -1,8 +1,8 @@
 """The C ABI that every back end shares: the signature, names that are safe in C, and the header."""
 
 from lanewise.abi.c_header import C_TYPES, c_parameters, header, header_for, status_macros
-from lanewise.abi.names import Names, identifier, safe_symbol
 from lanewise.abi.parameters import Parameter, signature
+from lanewise.identifiers import Names, identifier, safe_symbol
 
 __all__ = [
     "C_TYPES",

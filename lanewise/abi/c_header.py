@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import cache
 
-from lanewise.abi.names import Names
 from lanewise.abi.parameters import Parameter, signature
-from lanewise.plugin import Artifact, Job
+from lanewise.identifiers import Names
+from lanewise.job import Artifact, Job
 from lanewise.status import Status
 
 # C has no portable 16-bit floats: their buffers are pointers to the bits.

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 from lanewise.frontend import buffers, folding
 from lanewise.frontend.arithmetic import truth, widened
-from lanewise.frontend.calls import Results
-from lanewise.frontend.expressions import Expressions, Result
+from lanewise.frontend.expressions import Expressions
+from lanewise.frontend.lowering import Result, Results
 from lanewise.frontend.source import counted
 from lanewise.frontend.values import Value
 from lanewise.ir import Buffer, Const, Load, Return, Store, Unpack, Var, walk

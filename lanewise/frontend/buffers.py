@@ -1,25 +1,20 @@
 """Lowers subscripts, views and local buffers."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from lanewise.errors import CompileError
 from lanewise.frontend.arithmetic import widened
+from lanewise.frontend.lowering import Lowering
 from lanewise.frontend.source import counted, elements, suggestion
 from lanewise.frontend.values import Value
 from lanewise.ir import TYPES, Buffer, Check, Define, Expr, Load, Type, build, views
 from lanewise.status import Status
 
-if TYPE_CHECKING:
-    from lanewise.frontend.expressions import Expressions
 
-
-def subscript(lower: Expressions, node: ast.Subscript, name: str | None) -> Value | Buffer:
+def subscript(lower: Lowering, node: ast.Subscript, name: str | None) -> Value | Buffer:
     """An element, a slice or an extent."""
     if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
         return _extent(lower, node, _buffer(lower, node.value.value))
@@ -31,7 +26,7 @@ def subscript(lower: Expressions, node: ast.Subscript, name: str | None) -> Valu
         return _define(lower, node, views.sliced(buffer, parts), name)
 
 
-def element(lower: Expressions, node: ast.Subscript) -> Load:
+def element(lower: Lowering, node: ast.Subscript) -> Load:
     """The element that a statement assigns."""
     buffer, items = _subscripted(lower, node)
     if _has_slice(items):
@@ -41,7 +36,7 @@ def element(lower: Expressions, node: ast.Subscript) -> Load:
     return _load(lower, node, buffer, items)
 
 
-def make(lower: Expressions, node: ast.Call, function: str, name: str | None) -> Buffer:
+def make(lower: Lowering, node: ast.Call, function: str, name: str | None) -> Buffer:
     """The buffer that `zeros` or a view function gives."""
     if not lower.scope.in_kernel:
         raise lower.source.unsupported(node, f"`{function}` outside a kernel")
@@ -63,7 +58,7 @@ def make(lower: Expressions, node: ast.Call, function: str, name: str | None) ->
         return _define(lower, node, views.expanded(source, groups, extents), name)
 
 
-def type_argument(lower: Expressions, node: ast.expr) -> Type:
+def type_argument(lower: Lowering, node: ast.expr) -> Type:
     if isinstance(node, ast.Name) and node.id in TYPES and not lower.scope.is_local(node.id):
         return TYPES[node.id]
     text = lower.source.quote(node)
@@ -71,14 +66,14 @@ def type_argument(lower: Expressions, node: ast.expr) -> Type:
 
 
 @contextmanager
-def _faults_at(lower: Expressions, node: ast.expr) -> Iterator[None]:
+def _faults_at(lower: Lowering, node: ast.expr) -> Iterator[None]:
     try:
         yield
     except views.ViewError as error:
         raise lower.source.error(node, "bad-view", f"in `{lower.source.quote(node)}`, {error}") from None
 
 
-def _buffer(lower: Expressions, node: ast.expr) -> Buffer:
+def _buffer(lower: Lowering, node: ast.expr) -> Buffer:
     result = lower.result(node)
     if not isinstance(result, Buffer):
         what = "a number" if isinstance(result, Value) else "a tuple, which can only be unpacked"
@@ -86,7 +81,7 @@ def _buffer(lower: Expressions, node: ast.expr) -> Buffer:
     return result
 
 
-def _subscripted(lower: Expressions, node: ast.Subscript) -> tuple[Buffer, list[ast.expr]]:
+def _subscripted(lower: Lowering, node: ast.Subscript) -> tuple[Buffer, list[ast.expr]]:
     """The buffer and its subscripts. `x[r][c]` is read as `x[r, c]`, which needs no view."""
     base, items = node.value, elements(node.slice)
     while isinstance(base, ast.Subscript) and not _has_slice(earlier := elements(base.slice)):
@@ -97,7 +92,7 @@ def _subscripted(lower: Expressions, node: ast.Subscript) -> tuple[Buffer, list[
     return buffer, items
 
 
-def _rank_mismatch(lower: Expressions, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> CompileError:
+def _rank_mismatch(lower: Lowering, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> CompileError:
     text, given = lower.source.quote(node), counted(len(items), "subscript")
     return lower.source.error(
         node, "subscript-count", f"`{text}` has {given}, for a buffer of rank {len(buffer.shape)}"
@@ -108,40 +103,40 @@ def _has_slice(items: list[ast.expr]) -> bool:
     return any(isinstance(item, ast.Slice) for item in items)
 
 
-def _load(lower: Expressions, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> Load:
+def _load(lower: Lowering, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> Load:
     indices = tuple(lower.index(item, "a subscript") for item in items)
     return Load(buffer, indices, buffer.dtype, lower.source.quoted_loc(node))
 
 
-def _extent(lower: Expressions, node: ast.Subscript, buffer: Buffer) -> Value:
+def _extent(lower: Lowering, node: ast.Subscript, buffer: Buffer) -> Value:
     axis, rank = lower.constant(node.slice, "an axis"), len(buffer.shape)
     if not 0 <= axis < rank:
         raise lower.source.error(node, "bad-axis", f"there is no axis {axis}: this buffer's are 0 to {rank - 1}")
     return Value(buffer.shape[axis])
 
 
-def _layout(lower: Expressions, node: ast.expr, role: str) -> Expr:
+def _layout(lower: Lowering, node: ast.expr, role: str) -> Expr:
     return lower.scope.steady(lower.index(node, role))
 
 
-def _part(lower: Expressions, node: ast.expr) -> views.Range | Expr:
+def _part(lower: Lowering, node: ast.expr) -> views.Range | Expr:
     if not isinstance(node, ast.Slice):
         return _layout(lower, node, "a subscript")
     start, stop = (_layout(lower, bound, "a slice's bound") if bound else None for bound in (node.lower, node.upper))
     return views.Range(start or build.ZERO, stop, lower.constant(node.step, "a slice's step") if node.step else 1)
 
 
-def _listed(lower: Expressions, node: ast.expr) -> list[ast.expr]:
+def _listed(lower: Lowering, node: ast.expr) -> list[ast.expr]:
     if not isinstance(node, ast.Tuple | ast.List):
         raise lower.source.error(node, "bad-view", f"expected a list or a tuple, not `{lower.source.quote(node)}`")
     return node.elts
 
 
-def _axes(lower: Expressions, node: ast.expr) -> list[int]:
+def _axes(lower: Lowering, node: ast.expr) -> list[int]:
     return [lower.constant(item, "an axis") for item in _listed(lower, node)]
 
 
-def _define(lower: Expressions, node: ast.expr, view: views.View, name: str | None) -> Buffer:
+def _define(lower: Lowering, node: ast.expr, view: views.View, name: str | None) -> Buffer:
     buffer, loc, scope = view.buffer, lower.source.quoted_loc(node), lower.scope
     if views.depth(buffer) > lower.source.limits.nesting_depth:
         raise lower.source.error(node, "too-deep", lower.source.too_deep("views of views are nested"))

@@ -1,28 +1,13 @@
 """Lowers calls: of helpers, of casts and of the built-in functions."""
 
-from __future__ import annotations
-
 import ast
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from lanewise.frontend import buffers, failures, folding
 from lanewise.frontend.arithmetic import truth, widened
+from lanewise.frontend.lowering import Lowering, Result, Results
 from lanewise.frontend.source import counted, suggestion
-from lanewise.frontend.values import WEAK_FLOAT, Kind, Value
+from lanewise.frontend.values import WEAK_FLOAT, Value
 from lanewise.ir import F32, F64, TYPES, Call, Const, Function, Op, Opcode, Return, Type, Var, build, walk
-
-if TYPE_CHECKING:
-    from lanewise.frontend.expressions import Expressions, Result
-
-
-@dataclass(frozen=True)
-class Results:
-    """A call that gives a tuple, and has yet to be unpacked."""
-
-    call: Call
-    kinds: tuple[Kind, ...]
-
 
 _UNARY = "floor ceil round sqrt rsqrt exp exp2 log log2 sin cos tanh erf isnan"
 _ON_FLOATS = dict.fromkeys(_UNARY.split(), 1) | {"pow": 2, "fma": 3}
@@ -50,7 +35,7 @@ def _sincos_function(type_: Type) -> Function:
 _SINCOS = {type_: _sincos_function(type_) for type_ in (F32, F64)}
 
 
-def call(lower: Expressions, node: ast.Call, buffer_name: str | None) -> Result:
+def call(lower: Lowering, node: ast.Call, buffer_name: str | None) -> Result:
     name = _callee(lower, node)
     if name in lower.scope.module.definitions:
         return _helper(lower, node, name)
@@ -69,7 +54,7 @@ def call(lower: Expressions, node: ast.Call, buffer_name: str | None) -> Result:
     return _on_numbers(lower, node, name, list(map(lower.value, node.args)))
 
 
-def _callee(lower: Expressions, node: ast.Call) -> str:
+def _callee(lower: Lowering, node: ast.Call) -> str:
     source = lower.source
     if not isinstance(node.func, ast.Name):
         bare = node.func.attr if isinstance(node.func, ast.Attribute) else ""
@@ -83,7 +68,7 @@ def _callee(lower: Expressions, node: ast.Call) -> str:
     return name
 
 
-def _check_arity(lower: Expressions, node: ast.Call, name: str, wanted: int, *, or_more: bool = False) -> None:
+def _check_arity(lower: Lowering, node: ast.Call, name: str, wanted: int, *, or_more: bool = False) -> None:
     given = len(node.args)
     if given < wanted or (given > wanted and not or_more):
         message = f"`{name}` takes {'at least ' * or_more}{counted(wanted, 'argument')}, not {given}"
@@ -94,7 +79,7 @@ def _cast(value: Value, type_: Type) -> Value:
     return Value(truth(value)) if type_.is_bool else widened(folding.cast(value.expr, type_))
 
 
-def _helper(lower: Expressions, node: ast.Call, name: str) -> Result:
+def _helper(lower: Lowering, node: ast.Call, name: str) -> Result:
     function, kinds, statuses = lower.scope.module.helper(name)
     _check_arity(lower, node, name, len(function.params))
     values = list(map(lower.value, node.args))
@@ -107,7 +92,7 @@ def _helper(lower: Expressions, node: ast.Call, name: str) -> Result:
     return Value(whole, kinds[0].weak) if len(kinds) == 1 else Results(whole, kinds)
 
 
-def _on_numbers(lower: Expressions, node: ast.Call, name: str, values: list[Value]) -> Result:
+def _on_numbers(lower: Lowering, node: ast.Call, name: str, values: list[Value]) -> Result:
     arithmetic, first = lower.arithmetic, values[0]
     if name in TYPES:
         if TYPES[name] == first.type and arithmetic.narrow:  # as in `u8(a + b)`, which says that wrapping is meant
@@ -127,7 +112,7 @@ def _on_numbers(lower: Expressions, node: ast.Call, name: str, values: list[Valu
     return first
 
 
-def _sincos(lower: Expressions, node: ast.Call, angle: Value) -> Result:
+def _sincos(lower: Lowering, node: ast.Call, angle: Value) -> Result:
     if angle.weak and isinstance(angle.expr, Const):
         return [lower.arithmetic.function(node, code, angle) for code in (Opcode.SIN, Opcode.COS)]
     kind = angle.kind if angle.type.is_float else WEAK_FLOAT
@@ -136,7 +121,7 @@ def _sincos(lower: Expressions, node: ast.Call, angle: Value) -> Result:
     )
 
 
-def _bitcast(lower: Expressions, node: ast.Call, type_: Type, value: Value) -> Value:
+def _bitcast(lower: Lowering, node: ast.Call, type_: Type, value: Value) -> Value:
     expr = value.expr
     if type_.is_bool or value.type.is_bool:
         lower.arithmetic.fault(node, "bad-bitcast", "a bool has no bits to reinterpret; use a cast")

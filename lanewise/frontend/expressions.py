@@ -2,17 +2,15 @@
 
 import ast
 import math
-from typing import TypeAlias
 
 from lanewise.errors import CompileError
 from lanewise.frontend import buffers, calls
 from lanewise.frontend.arithmetic import truth
+from lanewise.frontend.lowering import Result
 from lanewise.frontend.scope import Scope
 from lanewise.frontend.source import counted, suggestion
 from lanewise.frontend.values import Value, literal
 from lanewise.ir import Assign, Buffer, Expr, Opcode, Stmt, build
-
-Result: TypeAlias = "Value | Buffer | calls.Results | list[Result]"
 
 OPERATORS: dict[type[ast.AST], Opcode] = {
     ast.Add: Opcode.ADD,

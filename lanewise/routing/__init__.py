@@ -1,1 +1,1 @@
-"""Picks one of several candidate targets: `workload` sizes up a program, `cost` prices it, `router` chooses."""
+"""What the router ranks targets by: `workload` sizes up a program, and `cost` prices it."""

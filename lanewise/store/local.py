@@ -12,8 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from lanewise.job import Artifact
 from lanewise.limits import setting
-from lanewise.plugin import Artifact
 from lanewise.result import Result
 from lanewise.store.base import Store, StoreError, encode
 from lanewise.store.database import Database

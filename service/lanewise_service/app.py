@@ -9,10 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from lanewise import __version__
+from lanewise_service.description import complete_description
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.local import LocalEngine
 from lanewise_service.gateway import Gateway
-from lanewise_service.openapi import complete_description
 from lanewise_service.problems import Problem
 from lanewise_service.responses import problem_response
 from lanewise_service.routes import ROUTERS

@@ -1,40 +1,8 @@
-"""The API's description. `make openapi` writes it to openapi.yaml."""
+"""Prints the API's description. `make openapi` writes it to openapi.yaml."""
 
-from functools import cache
-from typing import Any
+import yaml
 
-from fastapi import FastAPI
-
-from lanewise_service.gateway import PROTECTED
-from lanewise_service.responses import problems
-
-
-def complete_description(app: FastAPI) -> None:
-    """Adds what FastAPI cannot see: the gateway's key, and that every error is a problem."""
-    generate = app.openapi
-    app.openapi = cache(lambda: _completed(generate()))  # type: ignore[method-assign]
-
-
-def _completed(description: dict[str, Any]) -> dict[str, Any]:
-    components = description["components"]
-    components["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
-    for name in ("HTTPValidationError", "ValidationError"):
-        components["schemas"].pop(name, None)
-    for path, operations in description["paths"].items():
-        for operation in operations.values():
-            responses = operation["responses"]
-            if "422" in responses:
-                responses["422"] = problems(422)[422]
-            if path.startswith(PROTECTED):
-                operation["security"] = [{"apiKey": []}, {}]  # a service without keys asks for none
-                responses["401"] = problems(401)[401]
-            operation["responses"] = dict(sorted(responses.items()))
-    return description
-
+from lanewise_service.app import create_app
 
 if __name__ == "__main__":
-    import yaml
-
-    from lanewise_service.app import create_app
-
     print(yaml.dump(create_app().openapi(), Dumper=yaml.SafeDumper, sort_keys=False, width=120), end="")

@@ -6,21 +6,18 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from lanewise import ir
 from lanewise.analysis.liveness import Liveness
 from lanewise.ir import build, walk
 from lanewise.ir.vectors import any_lane
 from lanewise_mlir.backend import teams
+from lanewise_mlir.backend.interfaces import OpenModule
 from lanewise_mlir.backend.memory import Memory, is_gather
 from lanewise_mlir.backend.memrefs import MemRef, MemRefType
 from lanewise_mlir.backend.operations import operation, selected
 from lanewise_mlir.backend.structure import IS_GOING, TEAM_STATUS, Structured, may_trap
 from lanewise_mlir.backend.syntax import Body, listed, value_type
-
-if TYPE_CHECKING:
-    from lanewise_mlir.backend.module import Module
 
 _LARGEST_EAGER = 12
 
@@ -30,7 +27,7 @@ def types_of(values: Sequence[ir.Expr]) -> list[str]:
 
 
 class FunctionEmitter:
-    def __init__(self, module: Module, code: Structured) -> None:
+    def __init__(self, module: OpenModule, code: Structured) -> None:
         self.module, self.code, self.body = module, code, Body()
         self.values: ChainMap[ir.Expr, str] = ChainMap()
         self.memory = Memory(self.body, self.value)

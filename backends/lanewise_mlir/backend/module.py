@@ -8,6 +8,7 @@ from lanewise import ir
 from lanewise.abi import Names
 from lanewise.codegen.llvm.targets import Target
 from lanewise_mlir.backend.function import FunctionEmitter
+from lanewise_mlir.backend.interfaces import OpenFunction
 from lanewise_mlir.backend.memrefs import MemRef, MemRefType, reinterpreted
 from lanewise_mlir.backend.structure import IS_GOING, JUMP, Structured
 from lanewise_mlir.backend.syntax import Line, listed, value_type
@@ -55,7 +56,7 @@ class Module:
         remark = "Returns 0, or a status that the C header names. Each size must be the value in the memrefs' shapes."
         return _defined(remark, f"@{symbol}", self._function(code, self._params))
 
-    def call_checks(self, function: FunctionEmitter) -> str:
+    def call_checks(self, function: OpenFunction) -> str:
         args = [function.memory.root(param) if isinstance(param, ir.Buffer) else param for param in self._params]
         return function.call(_CHECKS, args, [JUMP])[0]
 

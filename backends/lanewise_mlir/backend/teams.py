@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from lanewise import ir
 from lanewise.ir import build, walk
+from lanewise_mlir.backend.interfaces import OpenFunction
 from lanewise_mlir.backend.structure import JUMP, TEAM_STATUS, Structured
 
-if TYPE_CHECKING:
-    from lanewise_mlir.backend.function import FunctionEmitter
 
-
-def fork(function: FunctionEmitter, team: ir.Parallel, inputs: list[ir.Var], share: Structured) -> None:
+def fork(function: OpenFunction, team: ir.Parallel, inputs: list[ir.Var], share: Structured) -> None:
     """A team of one just calls the function, at no cost from OpenMP."""
     body = function.body
     memrefs = {buffer: memref for buffer in _buffers(team.body) if (memref := function.memory.find(buffer))}

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from lanewise import ir
-from lanewise.abi.names import Names
 from lanewise.codegen.cfamily.code import Code, Precedence, call, infix, prefix
 from lanewise.codegen.cfamily.ranges import Range, exact_range
+from lanewise.identifiers import Names
 from lanewise.ir import Opcode, build
 
 OPERATORS = {

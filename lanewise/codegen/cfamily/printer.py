@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from lanewise import ir
-from lanewise.abi.names import Names
 from lanewise.codegen.cfamily.code import Code, Line, Precedence, call
 from lanewise.codegen.cfamily.expressions import ExpressionPrinter
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.codegen.cfamily.scopes import Scopes
+from lanewise.identifiers import Names
 from lanewise.ir import build, walk
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lanewise.codegen.llvm.link import link
 from lanewise.codegen.llvm.targets import Target
-from lanewise.plugin import Artifact
+from lanewise.job import Artifact
 
 Makers = dict[str, Callable[[], Artifact]]
 

@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from lanewise import ir
 from lanewise.codegen.llvm import memory, runtime
 from lanewise.codegen.llvm.addresses import Addresses
 from lanewise.codegen.llvm.body import Body
+from lanewise.codegen.llvm.interfaces import OpenModule
 from lanewise.codegen.llvm.operations import operation
 from lanewise.codegen.llvm.syntax import constant, element_type, value_type
 from lanewise.codegen.llvm.variables import UNSET, Edge, Join, Values, Variables
 from lanewise.ir import build, walk
 from lanewise.ir.vectors import leading_count
-
-if TYPE_CHECKING:
-    from lanewise.codegen.llvm.module import Module
 
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
 _LIKELY = '!prof !{!"branch_weights", i32 2000, i32 1}'
@@ -45,7 +42,7 @@ def result_type(function: ir.Function) -> str:
 class FunctionEmitter:
     """`scope` is the function's debug scope. Helpers have none, so that inlining gives them their caller's lines."""
 
-    def __init__(self, module: Module, scope: int | None) -> None:
+    def __init__(self, module: OpenModule, scope: int | None) -> None:
         self.module, self.scope, self.tag = module, scope, 0
         self.body = Body(module.declarations, module.support, module.location(scope, 0))
         self.addresses = Addresses(self.body)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from lanewise import ir
 from lanewise.abi import identifier
 from lanewise.codegen.llvm.function import FunctionEmitter, result_type
+from lanewise.codegen.llvm.interfaces import OpenFunction
 from lanewise.codegen.llvm.support import Support, support_attributes
 from lanewise.codegen.llvm.syntax import value_type
 from lanewise.codegen.llvm.targets import Target
@@ -83,7 +84,7 @@ class Module:
         )
         return name, FunctionEmitter(self, self._node(f"distinct !DISubprogram({fields})"))
 
-    def define(self, heading: str, function: FunctionEmitter, target: Target | None = None) -> None:
+    def define(self, heading: str, function: OpenFunction, target: Target | None = None) -> None:
         """Ends one from `start_function`. All of those return a status."""
         marks = f"{attributes(target or self.target)} !dbg !{function.scope}"
         self.definitions.append(f"define {heading} {marks} {{\n{function.finish_with_status()}\n}}")

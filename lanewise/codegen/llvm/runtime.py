@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from lanewise import ir
+from lanewise.codegen.llvm.interfaces import OpenFunction
 from lanewise.codegen.llvm.memory import in_memory
 from lanewise.codegen.llvm.support import Support
 from lanewise.codegen.llvm.syntax import value_type
 from lanewise.ir import build, walk
 from lanewise.status import Status
-
-if TYPE_CHECKING:
-    from lanewise.codegen.llvm.function import FunctionEmitter
 
 # OpenMP's threads and embedders' may have small stacks.
 _MOST_ON_STACK = 48 * 1024
@@ -22,7 +19,7 @@ _ALIGNMENT = 64
 _WITH_BUFFER = (ir.Load, ir.Store, ir.Address, ir.Define)
 
 
-def allocate(function: FunctionEmitter, define: ir.Define) -> None:
+def allocate(function: OpenFunction, define: ir.Define) -> None:
     body, buffer = function.body, define.buffer
     size = build.mul(build.product(buffer.shape), in_memory(buffer.dtype).itemsize)
     known = [build.integer_value(extent) for extent in buffer.shape]
@@ -38,7 +35,7 @@ def allocate(function: FunctionEmitter, define: ir.Define) -> None:
         body.call("void", "llvm.memset.p0.i64", ("ptr", pointer), ("i8", "0"), length, ("i1", "false"))
 
 
-def _on_heap(function: FunctionEmitter, buffer: ir.Buffer, size: ir.Expr) -> str:
+def _on_heap(function: OpenFunction, buffer: ir.Buffer, size: ir.Expr) -> str:
     """One block for each place in the code: it is kept from one iteration to the next, and freed at the exit."""
     body = function.body
     unwrapped = reduce(build.mul, (build.cast(extent, ir.F64) for extent in buffer.shape))
@@ -83,7 +80,7 @@ align:
 )
 
 
-def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
+def fork(function: OpenFunction, region: ir.Parallel) -> None:
     """The region becomes a function of its own. A team of one just calls it, at no cost from OpenMP."""
     body, module = function.body, function.module
     read, touched = _needs(region.body)
@@ -95,7 +92,7 @@ def fork(function: FunctionEmitter, region: ir.Parallel) -> None:
     fields = [*_TEAM_FIELDS, *types]
     context_type = "{" + ", ".join(fields) + "}"
 
-    def field(emitter: FunctionEmitter, context: str, at: int) -> str:
+    def field(emitter: OpenFunction, context: str, at: int) -> str:
         return emitter.body.value(f"getelementptr {context_type}, ptr {context}, i32 0, i32 {at}")
 
     name, share = module.start_function("share")

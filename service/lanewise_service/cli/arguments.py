@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,8 +11,6 @@ from lanewise.errors import RequestError
 if TYPE_CHECKING:
     from lanewise.result import Result
     from lanewise_service.settings import Settings
-
-LANGUAGES = {".mlir": "mlir", ".ll": "llvm"}
 
 Entry = Annotated[str | None, typer.Option(help="Which kernel of the file.", show_default="the last")]
 Language = Annotated[str | None, typer.Option(help="lanewise, mlir or llvm.", show_default="by the file's suffix")]
@@ -29,17 +26,6 @@ Server = Annotated[
 ]
 
 _TEXT_OPTIONS = ("cuda_version", "symbol")
-
-
-def read_source(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RequestError(f"{path} is not UTF-8 text ({error.reason} at byte {error.start}); save it so") from error
-
-
-def language_of(path: Path) -> str:
-    return LANGUAGES.get(path.suffix.lower(), "lanewise")
 
 
 def split_commas(values: Iterable[str] | None) -> list[str]:

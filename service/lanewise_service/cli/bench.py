@@ -11,6 +11,7 @@ import lanewise
 from lanewise.errors import CompileError
 from lanewise_service.cli import arguments
 from lanewise_service.cli.listing import print_diagnostics
+from lanewise_service.files import language_of, read_source
 
 if TYPE_CHECKING:
     from lanewise.bench.measure import Measurement
@@ -34,9 +35,9 @@ def command(
     """Time a kernel on made-up data, and show its GB/s and GFLOP/s against this machine's limits."""
     from lanewise.bench.measure import measure
 
-    source, given = arguments.read_source(file), arguments.request_options(math, sizes, binds, options)
+    source, given = read_source(file), arguments.request_options(math, sizes, binds, options)
     values = given.pop("sizes", {})
-    language = language or arguments.language_of(file)
+    language = language or language_of(file)
     compiler = partial(arguments.compile_on, server) if server else lanewise.compile
     try:
         found = measure(source, values, language, entry, target, given, duration, compiler)

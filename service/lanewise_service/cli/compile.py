@@ -11,6 +11,7 @@ import lanewise
 from lanewise.errors import CompileError
 from lanewise_service.cli import arguments
 from lanewise_service.cli.listing import print_diagnostics, print_result
+from lanewise_service.files import language_of, read_source
 
 
 def command(
@@ -33,12 +34,12 @@ def command(
     server: arguments.Server = None,
 ) -> None:
     """Compile a kernel, and print its source with the compiler's decisions. Needs no server."""
-    source, targets = arguments.read_source(file), arguments.split_commas(target) or ["cpu"]
+    source, targets = read_source(file), arguments.split_commas(target) or ["cpu"]
     compiler = partial(arguments.compile_on, server) if server else partial(lanewise.compile, cache=cache)
     try:
         result = compiler(
             source,
-            language=language or arguments.language_of(file),
+            language=language or language_of(file),
             entry=entry,
             target=targets if len(targets) > 1 else targets[0],
             emit=arguments.split_commas(emit) or None,

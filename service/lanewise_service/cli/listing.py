@@ -12,6 +12,7 @@ from rich.text import Text
 from lanewise.decisions import Decision
 from lanewise.errors import Diagnostic
 from lanewise.result import Result
+from lanewise_service.text import printable
 
 _EVIDENCE_SHOWN = 2
 _WIDEST_LINE = 300
@@ -58,11 +59,6 @@ def _notes(decision: Decision) -> Iterator[Text]:
         yield _text(f"  fix: {decision.fix}", "cyan")
     for instruction in decision.evidence[:_EVIDENCE_SHOWN]:
         yield _text(f"    {' '.join(instruction.split())}", "dim")
-
-
-def printable(text: str) -> str:
-    """One line, free of the control characters that would steer a terminal or break XML."""
-    return "".join(character if character.isprintable() else "?" for character in text.expandtabs(4))
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -10,6 +10,7 @@ import typer
 from lanewise.errors import CompileError, RequestError, unknown
 from lanewise_service.cli import arguments
 from lanewise_service.cli.listing import print_diagnostics
+from lanewise_service.files import language_of, read_source
 
 if TYPE_CHECKING:
     from lanewise.ir import Kernel
@@ -38,8 +39,8 @@ def command(
     from lanewise.request import prepare
     from lanewise.verify import Promise, edge_trials, verify_isolated
 
-    source, chosen = arguments.read_source(file), arguments.request_options(math, sizes, binds, options)
-    language = language or arguments.language_of(file)
+    source, chosen = read_source(file), arguments.request_options(math, sizes, binds, options)
+    language = language or language_of(file)
     request = prepare(source, language=language, entry=entry, target=target, options=chosen)
     try:
         kernel = _kernel_of(request)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from pydantic import TypeAdapter, ValidationError
 
 from lanewise.errors import RequestError
-from lanewise_service.cli.arguments import read_source
+from lanewise_service.files import read_source
 
 FORMAT = 1
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from lanewise.errors import RequestError
 from lanewise.registry import backend_name
 from lanewise.result import Result
-from lanewise_service.cli.arguments import language_of, read_source
 from lanewise_service.client import Client
+from lanewise_service.files import language_of, read_source
 from lanewise_service.gate import baseline
 from lanewise_service.gate.baseline import Baseline, Entry, Key
 from lanewise_service.gate.compare import LOOP_KINDS, Change, compare, entry_of

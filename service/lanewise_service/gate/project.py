@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from lanewise.errors import RequestError
-from lanewise_service.cli.arguments import LANGUAGES, read_source
+from lanewise_service.files import LANGUAGES, read_source
 from lanewise_service.schemas import Body
 
 _SUFFIXES = (".lw", *LANGUAGES)
