@@ -747,6 +747,17 @@ components:
               cuda_version:
                 type: string
                 description: The toolkit that the code is meant for, such as 12.6
+              schedule:
+                items:
+                  properties:
+                    step:
+                      type: string
+                  type: object
+                  required:
+                  - step
+                type: array
+                maxItems: 10000
+                description: Steps in place of the compiler's own, as in the artifact `schedule`
             type: object
             description: A plugin may add options of its own; `GET /v1/backends` lists those that each back end heeds.
           - type: 'null'
@@ -1029,6 +1040,17 @@ components:
               cuda_version:
                 type: string
                 description: The toolkit that the code is meant for, such as 12.6
+              schedule:
+                items:
+                  properties:
+                    step:
+                      type: string
+                  type: object
+                  required:
+                  - step
+                type: array
+                maxItems: 10000
+                description: Steps in place of the compiler's own, as in the artifact `schedule`
             type: object
             description: A plugin may add options of its own; `GET /v1/backends` lists those that each back end heeds.
           - type: 'null'
@@ -1115,6 +1137,17 @@ components:
               cuda_version:
                 type: string
                 description: The toolkit that the code is meant for, such as 12.6
+              schedule:
+                items:
+                  properties:
+                    step:
+                      type: string
+                  type: object
+                  required:
+                  - step
+                type: array
+                maxItems: 10000
+                description: Steps in place of the compiler's own, as in the artifact `schedule`
             type: object
             description: A plugin may add options of its own; `GET /v1/backends` lists those that each back end heeds.
           - type: 'null'

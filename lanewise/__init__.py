@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lanewise.errors import LanewiseError as LanewiseError
     from lanewise.errors import LimitError as LimitError
     from lanewise.errors import RequestError as RequestError
+    from lanewise.errors import ScheduleError as ScheduleError
     from lanewise.result import Result as Result
     from lanewise.status import Status as Status
 
@@ -32,6 +33,7 @@ _HOMES = {
     "LimitError": "errors",
     "RequestError": "errors",
     "Result": "result",
+    "ScheduleError": "errors",
     "Status": "status",
     "compile": "api",
     "kernel": "decorator",

@@ -63,6 +63,10 @@ class UnavailableError(RequestError):
     """The plugin that the request needs lacks its toolchain."""
 
 
+class ScheduleError(RequestError):
+    """A schedule is malformed or too large, has an illegal step, or is given to a target that takes none."""
+
+
 class KernelError(LanewiseError):
     """A call was refused: by the kernel with `status`, or, with none, because an argument does not fit."""
 

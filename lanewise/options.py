@@ -1,17 +1,23 @@
 """The options of a compile."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias, get_args
 
-from lanewise.errors import RequestError, unknown
+from lanewise.errors import RequestError, ScheduleError, unknown
 from lanewise.identifiers import safe_symbol
 
 MathMode: TypeAlias = Literal["default", "strict", "fast"]
 CxxCompiler: TypeAlias = Literal["gcc", "clang", "clang-cl", "icx", "msvc"]
+
+MOST_STEPS = 10_000
+_STEP_DEPTH = 4  # of lists and objects, the step itself among them
+# A size counts the characters of strings, and `_VALUE_SIZE` for each key and value.
+_VALUE_SIZE, _STEP_SIZE, _SCHEDULE_SIZE = 8, 16 * 1024, 2 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ def _checked(name: str, value: object) -> object:
             _require(value in choices, name, f"one of {', '.join(choices)}", value)
         case "sizes" | "bind":
             return _sizes(name, value)
+        case "schedule":
+            return checked_schedule(value)
         case "threads":
             _require(isinstance(value, bool), name, "true or false", value)
         case "cuda_version":
@@ -74,6 +82,59 @@ def _sizes(option: str, value: object) -> dict[str, int]:
         _require(fits, f"{option}.{name:.80}", "an integer from 0 to 2**63 - 1", size)
     # Python's parser gives the names in a kernel this form.
     return dict(sorted((unicodedata.normalize("NFKC", name), int(size)) for name, size in value.items()))
+
+
+def checked_schedule(value: object) -> list[dict[str, Any]]:
+    """A copy with sorted keys, so that their order stays out of the cache key. Each step checks its own fields."""
+    if not isinstance(value, list | tuple):
+        raise ScheduleError(f"the option schedule must be a list of steps, not {type(value).__name__}")
+    if len(value) > MOST_STEPS:
+        raise ScheduleError(f"step {MOST_STEPS + 1} of the schedule is past the limit of {MOST_STEPS} steps")
+    steps, size = [], 0
+    for number, step in enumerate(value, 1):
+        reader = _StepReader(number)
+        if not isinstance(step, Mapping) or not isinstance(step.get("step"), str):
+            raise reader.fault("must be an object with a string in `step`")
+        steps.append(reader.copy(step, _STEP_DEPTH))
+        if (size := size + reader.size) > _SCHEDULE_SIZE:
+            raise reader.fault(f"takes the schedule past its largest size, about {_SCHEDULE_SIZE} bytes")
+    return steps
+
+
+class _StepReader:
+    """Stops at the first fault, and never quotes a value, so its time does not grow with what it refuses."""
+
+    def __init__(self, number: int) -> None:
+        self.number, self.size = number, 0
+
+    def fault(self, message: str) -> ScheduleError:
+        return ScheduleError(f"step {self.number} of the schedule {message}")
+
+    def copy(self, value: object, depth: int) -> Any:
+        self.size += _VALUE_SIZE + (len(value) if isinstance(value, str) else 0)
+        if self.size > _STEP_SIZE:
+            raise self.fault(f"is too large: a step has at most about {_STEP_SIZE} bytes")
+        match value:
+            case str() if not value.isascii() and re.search("[\ud800-\udfff]", value):
+                raise self.fault("holds a string that is not Unicode text")
+            case int() if value.bit_length() > 63:
+                raise self.fault("holds an integer that does not fit in 64 bits")
+            case float() if not math.isfinite(value):
+                raise self.fault("holds a number that is not finite")
+            case str() | int() | float() | None:
+                return value
+            case list() | tuple() | Mapping() if not depth:
+                raise self.fault(f"nests lists and objects more than {_STEP_DEPTH} deep")
+            case list() | tuple():
+                return [self.copy(item, depth - 1) for item in value]
+            case Mapping():
+                return dict(sorted((self._key(key), self.copy(item, depth - 1)) for key, item in value.items()))
+        raise self.fault(f"holds a value of type {type(value).__name__}, which is not JSON")
+
+    def _key(self, key: object) -> str:
+        if not isinstance(key, str):
+            raise self.fault("has a key that is not a string")
+        return str(self.copy(key, 0))
 
 
 def _require(holds: object, option: str, wanted: str, value: object) -> None:

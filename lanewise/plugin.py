@@ -42,6 +42,7 @@ class Backend(Plugin, ABC):
     artifact_kinds: ClassVar[tuple[str, ...]]
     default_artifacts: ClassVar[tuple[str, ...]]
     # The options that it heeds. A name that `Options` lacks is its own, and arrives in `Options.extra`.
+    # It may ignore the others, except that a request with a `schedule` reaches it only if that is listed.
     options: ClassVar[tuple[str, ...]] = ("math", "sizes", "bind", "symbol")
 
     @abstractmethod
@@ -105,6 +106,7 @@ class DirectFrontend(Plugin, ABC):
     backend: ClassVar[str]
     artifact_kinds: ClassVar[tuple[str, ...]]
     default_artifacts: ClassVar[tuple[str, ...]]
+    options: ClassVar[tuple[str, ...]] = ()  # as `Backend.options`; it takes a `schedule` only if it lists that itself
 
     @abstractmethod
     def compile(self, job: DirectJob) -> DirectOutput:

@@ -4,12 +4,12 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 from lanewise import registry
-from lanewise.errors import LimitError, RequestError, UnavailableError, unknown
+from lanewise.errors import LimitError, RequestError, ScheduleError, UnavailableError, unknown
 from lanewise.fingerprint import package_fingerprint, plugin_fingerprint
 from lanewise.forks import delaying_forks
 from lanewise.limits import Limits
@@ -84,8 +84,11 @@ def prepare(
     _check_size(source, language, limits)
     kinds = None if emit is None else tuple(dict.fromkeys([emit] if isinstance(emit, str) else emit))
     candidates = _candidates([target] if isinstance(target, str) else target, language, kinds)
-    usable = [registry.backend(candidate.backend) for candidate in candidates if not candidate.unavailable]
-    checked = Options.from_json(options or {}, [name for backend in usable for name in backend.options])
+    usable = [candidate.backend for candidate in candidates if not candidate.unavailable]
+    plugins = [plugin for name in usable for plugin in (registry.backend(name), _maker(language, name))]
+    checked = Options.from_json(options or {}, [name for plugin in plugins for name in plugin.options])
+    if checked.schedule is not None:
+        candidates = _taking_schedules(candidates, language)
     text = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return Request(text, language, entry, candidates, not isinstance(target, str), kinds, checked, limits)
 
@@ -158,6 +161,21 @@ def _candidate(target: str, language: str, emit: tuple[str, ...] | None) -> Cand
     kinds = defaults if emit is None else tuple(kind for kind in emit if kind in maker.artifact_kinds)
     reason = "it makes none of the artifacts asked for" if emit and not kinds else None
     return Candidate(_resolved(backend, target), kinds, reason)
+
+
+def _taking_schedules(candidates: tuple[Candidate, ...], language: str) -> tuple[Candidate, ...]:
+    """Passes over the candidates that would ignore a schedule."""
+
+    def judged(candidate: Candidate) -> Candidate:
+        if candidate.unavailable or "schedule" in (maker := _maker(language, candidate.backend)).options:
+            return candidate
+        who = f"the {candidate.backend} back end" if isinstance(maker, Backend) else f"the language {language}"
+        return replace(candidate, unavailable=f"{who} does not take the option schedule")
+
+    candidates = tuple(map(judged, candidates))
+    if all(candidate.unavailable for candidate in candidates):
+        raise ScheduleError("; ".join(f"{each.target}: {each.unavailable}" for each in candidates))
+    return candidates
 
 
 @cache

@@ -16,6 +16,7 @@ from lanewise.errors import (
     LanewiseError,
     LimitError,
     RequestError,
+    ScheduleError,
     UnavailableError,
     warn_caller,
 )
@@ -32,6 +33,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _BUSY = (429, 503)
 _LONGEST_PAUSE = 10.0
+_REFUSALS = {"bad-request": RequestError, "bad-schedule": ScheduleError, "unavailable": UnavailableError}
 
 
 class ServerError(LanewiseError):
@@ -178,8 +180,8 @@ class Client:
             return CompileError(*(Diagnostic(**each.model_dump()) for each in problem.diagnostics))
         if problem.limit and problem.status in (413, 422):
             return LimitError(problem.detail, problem.limit)
-        if problem.code in ("unavailable", "bad-request"):
-            return (UnavailableError if problem.code == "unavailable" else RequestError)(problem.detail)
+        if problem.code in _REFUSALS:
+            return _REFUSALS[problem.code](problem.detail)
         detail = "set LANEWISE_API_KEY to a key that it knows" if problem.status == 401 else problem.detail
         return ServerError(
             f"{self._name} answered {problem.status} {problem.title}: {detail}", problem.status, problem.code

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
-from lanewise.errors import CompileError, LimitError, RequestError, UnavailableError
+from lanewise.errors import CompileError, LimitError, RequestError, ScheduleError, UnavailableError
 from lanewise.store import StoreError
 
 MEDIA_TYPE = "application/problem+json"
@@ -39,6 +39,8 @@ def problem_of(error: Exception) -> Problem:
             return Problem(413 if limit.endswith("source_bytes") else 422, "limit", str(error), limit=limit)
         case UnavailableError():
             return Problem(422, "unavailable", str(error))
+        case ScheduleError():
+            return Problem(422, "bad-schedule", str(error))
         case RequestError():
             return Problem(422, "bad-request", str(error))
         case StoreError(full=True):

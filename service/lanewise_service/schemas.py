@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
 from lanewise.errors import unknown
-from lanewise.options import CxxCompiler, MathMode
+from lanewise.options import MOST_STEPS, CxxCompiler, MathMode
 from lanewise_service.engine.jobs import State
 
 _SAXPY = "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
@@ -21,6 +21,12 @@ _OPTIONS = {
         "threads": {"type": "boolean", "default": True, "description": "With false: no OpenMP and no libgomp"},
         "cxx_compiler": {"enum": list(get_args(CxxCompiler)), "default": "gcc", "description": "What builds `cpp`"},
         "cuda_version": {"type": "string", "description": "The toolkit that the code is meant for, such as 12.6"},
+        "schedule": {
+            "type": "array",
+            "maxItems": MOST_STEPS,
+            "items": {"type": "object", "required": ["step"], "properties": {"step": {"type": "string"}}},
+            "description": "Steps in place of the compiler's own, as in the artifact `schedule`",
+        },
     },
 }
 

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lanewise.errors import RequestError
+from lanewise.errors import RequestError, ScheduleError
+from lanewise_service.files import read_source
 
 if TYPE_CHECKING:
     from lanewise.result import Result
@@ -19,6 +21,9 @@ Sizes = Annotated[list[str] | None, typer.Option("--size", metavar="N=VALUE", he
 Binds = Annotated[list[str] | None, typer.Option("--bind", metavar="N=VALUE", help="A size fixed at compile time.")]
 OtherOptions = Annotated[
     list[str] | None, typer.Option("--option", metavar="NAME=VALUE", help="Any other option, such as threads=false.")
+]
+Schedule = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Steps to apply in place of the compiler's own, as a JSON list.")
 ]
 Server = Annotated[
     str | None,
@@ -34,10 +39,15 @@ def split_commas(values: Iterable[str] | None) -> list[str]:
 
 
 def request_options(
-    math: str | None, sizes: list[str] | None, binds: list[str] | None, others: list[str] | None
+    math: str | None,
+    sizes: list[str] | None,
+    binds: list[str] | None,
+    others: list[str] | None,
+    schedule: Path | None = None,
 ) -> dict[str, Any]:
     named = {"math": math, "sizes": _assignments(split_commas(sizes)), "bind": _assignments(split_commas(binds))}
-    return _assignments(others or (), _TEXT_OPTIONS) | {name: value for name, value in named.items() if value}
+    options = _assignments(others or (), _TEXT_OPTIONS) | {name: value for name, value in named.items() if value}
+    return options | {"schedule": _read_schedule(schedule)} if schedule else options
 
 
 def compile_on(server: str, source: str, **fields: Any) -> "Result":
@@ -62,6 +72,18 @@ def load_settings(**flags: Any) -> "Settings":
             for fault in error.errors()
         )
         raise RequestError("; ".join(faults)) from error
+
+
+def _read_schedule(path: Path) -> list[dict[str, Any]]:
+    from lanewise.options import checked_schedule
+
+    text = read_source(path)
+    try:
+        return checked_schedule(json.loads(text))
+    except ScheduleError as error:
+        raise ScheduleError(f"{path}: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise ScheduleError(f"{path} cannot be read as JSON: {error}") from error
 
 
 def _assignments(texts: Iterable[str], verbatim: tuple[str, ...] = ()) -> dict[str, Any]:

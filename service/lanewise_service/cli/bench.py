@@ -28,6 +28,7 @@ def command(
     math: arguments.Math = None,
     binds: arguments.Binds = None,
     options: arguments.OtherOptions = None,
+    schedule: arguments.Schedule = None,
     duration: Annotated[float, typer.Option(min=0.001, max=3600, help="Seconds to spend calling it.")] = 0.5,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead.")] = False,
     server: arguments.Server = None,
@@ -35,7 +36,7 @@ def command(
     """Time a kernel on made-up data, and show its GB/s and GFLOP/s against this machine's limits."""
     from lanewise.bench.measure import measure
 
-    source, given = read_source(file), arguments.request_options(math, sizes, binds, options)
+    source, given = read_source(file), arguments.request_options(math, sizes, binds, options, schedule)
     values = given.pop("sizes", {})
     language = language or language_of(file)
     compiler = partial(arguments.compile_on, server) if server else lanewise.compile

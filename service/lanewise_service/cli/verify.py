@@ -32,6 +32,7 @@ def command(
     math: arguments.Math = None,
     binds: arguments.Binds = None,
     options: arguments.OtherOptions = None,
+    schedule: arguments.Schedule = None,
     server: arguments.Server = None,
 ) -> None:
     """Run a compiled kernel beside the interpreter, on edge sizes and values. Exits with 1 unless they agree."""
@@ -39,7 +40,7 @@ def command(
     from lanewise.request import prepare
     from lanewise.verify import Promise, edge_trials, verify_isolated
 
-    source, chosen = read_source(file), arguments.request_options(math, sizes, binds, options)
+    source, chosen = read_source(file), arguments.request_options(math, sizes, binds, options, schedule)
     language = language or language_of(file)
     request = prepare(source, language=language, entry=entry, target=target, options=chosen)
     try:

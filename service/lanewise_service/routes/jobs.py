@@ -66,7 +66,7 @@ def _items(engine: Engine, body: JobRequest) -> list[Item]:
         except (LimitError, UnavailableError) as error:
             items.append(Item(label, problem_of(error)))
         except RequestError as error:
-            raise RequestError(f"kernels[{at}]: {error}") from error
+            raise type(error)(f"kernels[{at}]: {error}") from error
     return items
 
 

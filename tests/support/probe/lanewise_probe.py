@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 from lanewise.abi import Parameter
-from lanewise.errors import CompileError, Diagnostic
+from lanewise.errors import CompileError, Diagnostic, ScheduleError
+from lanewise.ir import printer
 from lanewise.plugin import Artifact, Backend, DirectFrontend, DirectOutput, Output
 from lanewise.routing.cost import GPU
 
@@ -87,6 +88,23 @@ class FakeGpu(Probe):
         if any(str(buffer.dtype) == "f64" for buffer in job.program.kernel.buffers):
             raise CompileError(Diagnostic(1, 1, "unsupported-type", "this device has no f64"))
         return super().compile(job)
+
+
+class Stepper(Backend):
+    """Takes a schedule, in which only the step `stay` is legal."""
+
+    artifact_kinds = default_artifacts = ("ir", "schedule")
+    options = ("schedule",)
+
+    def targets(self):
+        return ("stepper",)
+
+    def compile(self, job):
+        for number, step in enumerate(job.options.schedule or (), 1):
+            if step["step"] != "stay":
+                raise ScheduleError(f"step {number} of the schedule is illegal")
+        texts = {"ir": printer.kernel(job.program.kernel), "schedule": json.dumps(job.options.schedule)}
+        return Output(tuple(Artifact(kind, f"{job.symbol}.{kind}", texts[kind].encode()) for kind in job.emit))
 
 
 class Absent(Probe):
