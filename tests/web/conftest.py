@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.service import Server
+from support.service import WITH_PROBE, Server
 from support.tools import need
 
 KEY = "a-key-for-these-tests"
@@ -13,7 +13,7 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("web"), api_keys=KEY) as running:
+    with Server(tmp_path_factory.mktemp("web"), env=WITH_PROBE, api_keys=KEY) as running:
         running.key = KEY
         running.http.headers["Authorization"] = f"Bearer {KEY}"
         yield running

@@ -201,3 +201,10 @@ def test_the_other_examples_compile(page, server):
             expect(page.locator('[aria-busy="true"]')).to_have_count(0)
             assert page.locator(".empty.error, .fault.error").all_text_contents() == [], title
             assert page.locator(".decision").count() > 0, title
+
+
+def test_the_ir_and_the_schedule_are_shown_as_text(page, server):
+    page.goto(f"{server.url}/#{urlencode({'source': saxpy(), 'target': 'stepper'})}")
+    for kind, text in (("ir", "def saxpy("), ("schedule", "null")):
+        page.get_by_role("tab", name=kind, exact=True).click()
+        expect(page.get_by_role("tabpanel")).to_contain_text(text)
