@@ -137,6 +137,10 @@ class _Verifier:
             self.fail("unset", f"`{name}` is read before it is set")
         self.awaited.setdefault(name, self.loc)
 
+    def forget_since(self, count: int) -> list[tuple[str, None]]:
+        """Takes out of `may_be_set` all but its first `count`."""
+        return [self.may_be_set.popitem() for _ in range(len(self.may_be_set) - count)]
+
     # Expressions
 
     def type_of(self, expr: ir.Expr) -> Type:
@@ -315,7 +319,7 @@ class _Verifier:
         outer, self.can_wait, before = self.can_wait, self.loops > 0, len(self.may_be_set)
         self.block(branch.then)
         if branch.otherwise:
-            hidden = [self.may_be_set.popitem() for _ in range(len(self.may_be_set) - before)]
+            hidden = self.forget_since(before)
             self.block(branch.otherwise)
             self.may_be_set.update(hidden)
         self.can_wait = outer or self.has_continued
@@ -377,11 +381,15 @@ class _Verifier:
         self.only_in_kernel("a Parallel")
         self.expect(team.threads, I64, "the number of threads")
         self.match([team.thread.type, team.team.type], [I64, I64], "a thread's number and its team's size")
+        before = len(self.may_be_set)
         self.write(team.thread)
         self.write(team.team)
         outer, self.can_jump = self.can_jump, False
         self.block(team.body)
         self.can_jump = outer
+        # Threads set only their own copies.
+        for name, _ in self.forget_since(before):
+            self.awaited.pop(name, None)
 
     def region(self, region: ir.Region) -> None:
         self.only_lowered("a Region")

@@ -140,6 +140,7 @@ LOWERED_FAULTS = {
     "a shuffle of two f32x4 picks a lane that they lack [type]": put(ir.Shuffle(wide, wide, (8,), F32)),
     "the number of threads must be i64, not f32 [type]": team(threads=a),
     "a thread's number and its team's size must be (i64, i64), not (f32, i64) [type]": team(thread=t),
+    "`t` is read before it is set [unset]": ir.Region(1, (team(Assign(t, a)), put(t))),
     "`break` is outside a loop [jump]": loop(i, team(ir.Break())),
     "a helper is pure, and cannot hold an effect [pure]": calling(ir.Effect("barrier")),
     "a helper is pure, and cannot hold a Parallel [pure]": calling(team()),
