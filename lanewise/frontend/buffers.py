@@ -18,6 +18,7 @@ from lanewise.status import Status
 
 if TYPE_CHECKING:
     from lanewise.frontend.expressions import Expressions
+    from lanewise.frontend.scope import Scope
 
 
 def subscript(lower: Expressions, node: ast.Subscript, name: str | None) -> Value | Buffer:
@@ -64,9 +65,15 @@ def make(lower: Expressions, node: ast.Call, function: str, name: str | None) ->
         return _define(lower, node, views.expanded(source, groups, extents), name)
 
 
+def named_type(scope: Scope, node: ast.Name) -> Type:
+    if scope.hides(node.id):
+        raise scope.source.error(node, "unknown-type", f"your own `{node.id}` hides the type here; rename it")
+    return TYPES[node.id]
+
+
 def type_argument(lower: Expressions, node: ast.expr) -> Type:
-    if isinstance(node, ast.Name) and node.id in TYPES and not lower.scope.is_local(node.id):
-        return TYPES[node.id]
+    if isinstance(node, ast.Name) and node.id in TYPES:
+        return named_type(lower.scope, node)
     text = lower.source.quote(node)
     raise lower.source.error(node, "unknown-type", f"`{text}` is not a type{suggestion(text, TYPES)}")
 

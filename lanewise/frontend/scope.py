@@ -93,6 +93,10 @@ class Scope:
     def is_local(self, name: str) -> bool:
         return name in self.survey.assignments or name in self.fixed or name in self.buffers
 
+    def hides(self, name: str) -> bool:
+        """Whether the author has given the name a meaning, which a built-in one yields to."""
+        return self.is_local(name) or name in self.module.constants or name in self.module.definitions
+
     def read(self, node: ast.Name) -> Value | Buffer:
         """The meaning of a local name."""
         name = node.id

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lanewise import views
 from lanewise.errors import CompileError
+from lanewise.frontend.buffers import named_type
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.scope import Globals, Kinds, Scope
 from lanewise.frontend.source import counted, elements, suggestion
@@ -77,7 +78,7 @@ class _Annotations:
 
     def _type(self, node: ast.expr) -> Type:
         if isinstance(node, ast.Name) and node.id in TYPES:
-            return TYPES[node.id]
+            return named_type(self.scope, node)
         text = self.source.quote(node)
         hint = suggestion(_USUAL_TYPES.get(text, text), TYPES) or f"; the types are {', '.join(TYPES)}"
         raise self.source.error(node, "unknown-type", f"`{text}` is not a type{hint}")

@@ -109,9 +109,10 @@ class Statements:
         return label if self._labels[label] == 1 else f"{label}#{self._labels[label]}"
 
     def _range(self, node: ast.expr) -> tuple[Expr, Expr, int]:
-        shadowed = self.scope.is_local("range") or "range" in self.scope.module.definitions
         match node:
-            case ast.Call(func=ast.Name(id="range"), args=args, keywords=[]) if not shadowed:
+            case ast.Call(func=ast.Name(id="range")) if self.scope.hides("range"):
+                raise self.source.unsupported(node, "a loop over a `range` of your own (rename it)")
+            case ast.Call(func=ast.Name(id="range"), args=args, keywords=[]):
                 if not 1 <= len(args) <= 3:
                     raise self.source.error(node, "argument-count", f"`range` takes 1 to 3 arguments, not {len(args)}")
                 *start, stop = map(self._bound, args[:2])
