@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise.errors import KernelError
 from lanewise.runtime import dlpack
-from lanewise.runtime.meaning import Unfit, check_value, export
+from lanewise.runtime.meaning import Unfit, check_value, export, is_writable
 
 
 class DeviceType(IntEnum):
@@ -53,8 +53,7 @@ def dlpack_view(array: Any, stream: int | None = None) -> ArrayView:
     if not hasattr(array, "__dlpack__"):
         raise KernelError(f"it must be a NumPy array or have __dlpack__, but is a {type(array).__name__}")
     capsule = _export(array, stream)
-    managed = dlpack.managed(capsule)
-    tensor, writable = managed.tensor, not managed.flags & (dlpack.READ_ONLY | dlpack.IS_COPY)
+    tensor, writable = dlpack.managed(capsule).tensor, is_writable(array, capsule)
     shape = tuple(tensor.shape[: tensor.ndim])
     steps = tensor.strides[: tensor.ndim] if tensor.strides else [prod(shape[k + 1 :]) for k in range(len(shape))]
     itemsize, address = tensor.bits // 8, (tensor.data or 0) + tensor.byte_offset

@@ -29,7 +29,7 @@ class Tensor(ctypes.Structure):
 
 class _Unversioned(ctypes.Structure):
     _fields_ = (("tensor", Tensor), ("context", ctypes.c_void_p), ("deleter", ctypes.c_void_p))
-    flags = 0
+    flags = None
 
 
 class _Versioned(ctypes.Structure):

@@ -6,6 +6,7 @@ The `python` artifact holds a copy: use only dlpack.py, NumPy and Python 3.9. Py
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,20 @@ def export(array: Any, **request: Any) -> object:
     if not tensor.data and all(tensor.shape[: tensor.ndim]):  # such as PyTorch's lazy zeros
         raise Unfit("it has no memory of its own; pass a copy of it")
     return capsule
+
+
+def is_writable(array: Any, capsule: object) -> bool:
+    """A capsule from before DLPack 1.0 does not say, and immutable arrays give those too, so its maker has to."""
+    if (flags := dlpack.managed(capsule).flags) is not None:
+        return not flags & (dlpack.READ_ONLY | dlpack.IS_COPY)
+    exporter = _exporter(array)
+    if _torch_of(exporter) or dlpack.numpy_source(capsule) is not None:  # NumPy gives none of a read-only array
+        return True
+    for name in ("__cuda_array_interface__", "__array_interface__"):
+        with suppress(AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+            _, is_read_only = getattr(exporter, name)["data"]
+            return not is_read_only
+    return False
 
 
 def numpy_array(array: Any) -> np.ndarray[Any, Any]:

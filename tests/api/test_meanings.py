@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from support.meanings import ARRAYS, SCALARS, TENSORS, Wrapper, check_versions, pytorch
+from support.meanings import ARRAYS, SCALARS, TENSORS, OldWrapper, Wrapper, check_versions, pytorch
 from support.tools import need, run
 
 import lanewise
@@ -56,6 +56,28 @@ def test_a_mapped_file_and_a_masked_arrays_data_are_plain(call, tmp_path):
     z = np.memmap(tmp_path / "z", "f8", "w+", shape=1)
     call(Wrapper(z), np.ma.array([5.0], mask=True).data, scale=1.0)
     assert z[0] == 7
+
+
+def test_an_old_capsule_is_written_only_if_its_maker_allows_that(call):
+    torch = pytorch()
+
+    class OldTensor(torch.Tensor):
+        def __dlpack__(self, stream=None):
+            return super().__dlpack__()
+
+    memory = torch.ones(1, dtype=torch.float64)
+    silent, immutable, mutable = (OldWrapper(memory) for _ in range(3))
+    immutable.__cuda_array_interface__ = {"data": (memory.data_ptr(), True)}
+    mutable.__cuda_array_interface__ = {"data": (memory.data_ptr(), False)}
+    for array in (silent, immutable):
+        call(np.zeros(1), array)
+        with pytest.raises(KernelError, match=r"z is written .* read-only"):
+            call(array)
+    assert memory.item() == 1
+    for array in (mutable, memory.as_subclass(OldTensor)):
+        memory.zero_()
+        call(array)
+        assert memory.item() == 2
 
 
 def test_autograd_is_told_of_a_write(call):
