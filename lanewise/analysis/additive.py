@@ -51,10 +51,10 @@ def unrounded(value: Expr) -> Expr:
     return walk.operands(value)[0] if is_narrowed else value
 
 
-def only_adds_to(loop: For | While, accumulator: Accumulator, live_after: Set[Var]) -> bool:
-    """Other spellings of an element are for the caller to rule out."""
+def only_adds_to(loop: For | While, accumulator: Accumulator, live_after: Set[Var], apart: Set[Load]) -> bool:
+    """Other spellings of an element are for the caller to rule out. A store to one in `apart` never changes it."""
     try:
-        left = _Flow(accumulator).loop(loop, {})
+        left = _Flow(accumulator, apart).loop(loop, {})
     except _UsedOtherwise:
         return False
     return live_after.isdisjoint(left)
@@ -71,9 +71,11 @@ def _joined(a: _Carriers, b: _Carriers) -> _Carriers:
 class _Flow:
     """With no accumulator, it follows a helper's parameters to its results."""
 
-    def __init__(self, accumulator: Accumulator | None) -> None:
-        self.accumulator = accumulator
+    def __init__(self, accumulator: Accumulator | None, apart: Set[Load] = frozenset()) -> None:
+        self.accumulator, self.apart = accumulator, apart
         self.address = walk.variables(accumulator) if isinstance(accumulator, Load) else set()
+        # The element's own buffer, and those that its subscripts come from.
+        self.roots = {load.buffer.root for load in walk.loads(accumulator)} if accumulator else set()
         self.jumps: list[_Carriers] = []
         self.returned: set[tuple[bool, ...]] = set()
 
@@ -120,7 +122,7 @@ class _Flow:
                 return _joined(self._block(then, carriers), self._block(otherwise, carriers))
             case Break() | Continue():
                 self.jumps.append(carriers)
-            case Store(buffer) if isinstance(self.accumulator, Load) and buffer.root is self.accumulator.buffer.root:
+            case Store(buffer, indices) if buffer.root in self.roots and build.load(buffer, *indices) not in self.apart:
                 return dict.fromkeys(carriers, False)
         return carriers
 

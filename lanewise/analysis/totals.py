@@ -18,6 +18,7 @@ from lanewise.ir import (
     Continue,
     Expr,
     For,
+    Load,
     Op,
     Opcode,
     Stmt,
@@ -81,6 +82,16 @@ def is_apart(site: Site, indices: tuple[Expr, ...], fixed: Mapping[int, Expr], m
     ranges = ranges_at(site, memory)
     gaps = (Polynomial.of(indices[axis]) - Polynomial.of(index) for axis, index in fixed.items())
     return any(ranges.is_nonnegative(gap - 1) or ranges.is_nonnegative(-gap - 1) for gap in gaps)
+
+
+def stored_apart(element: Load, memory: LoopMemory) -> set[Load]:
+    """The elements of its buffer that the loop stores, and that are never this one when it does."""
+    fixed, verdicts = dict(enumerate(element.indices)), dict[Load, bool]()
+    for site in memory.by_root[element.buffer.root]:
+        if site.writes and site.access.buffer is element.buffer:
+            other = build.load(element.buffer, *site.access.indices)
+            verdicts[other] = verdicts.get(other, True) and is_apart(site, other.indices, fixed, memory)
+    return {other for other, verdict in verdicts.items() if verdict}
 
 
 def ranges_at(site: Site, memory: LoopMemory) -> Ranges:

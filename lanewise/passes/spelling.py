@@ -7,7 +7,7 @@ from itertools import count
 from lanewise.analysis.additive import Accumulator, is_update, only_adds_to, term_of, unrounded
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import fold_kind
-from lanewise.ir import F32, Assign, Block, Expr, For, Stmt, Store, Type, Unpack, Var, While, build, walk
+from lanewise.ir import F32, Assign, Block, Expr, For, Load, Stmt, Store, Type, Unpack, Var, While, build, walk
 
 
 def plain_sums(block: Block) -> Block:
@@ -62,11 +62,13 @@ def is_plain_sum(loop: For | While, accumulator: Accumulator) -> bool:
     return walk.expressions((loop,) if isinstance(loop, While) else loop.body).count(accumulator) == len(updates)
 
 
-def as_sum(loop: walk.Loop, accumulator: Accumulator, live_after: Set[Var]) -> walk.Loop | None:
+def as_sum(
+    loop: walk.Loop, accumulator: Accumulator, live_after: Set[Var], apart: Set[Load] = frozenset()
+) -> walk.Loop | None:
     """The loop with a plain sum, if it only adds to the floating-point accumulator."""
     if is_plain_sum(loop, accumulator):
         return loop
-    if not only_adds_to(loop, accumulator, live_after):
+    if not only_adds_to(loop, accumulator, live_after, apart):
         return None
 
     def added(update: Assign | Store) -> Stmt:

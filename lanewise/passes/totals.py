@@ -11,7 +11,7 @@ from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import LiveAfterLoops
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.totals import Part, is_picked_by_data, memory_of, most_terms, ranges_at, written_parts
+from lanewise.analysis.totals import Part, is_picked_by_data, memory_of, most_terms, ranges_at, stored_apart, written_parts
 from lanewise.ir import (
     F32,
     I64,
@@ -77,7 +77,7 @@ class _Holder:
                 continue
             if not is_narrow and all(any(is_picked_by_data(i, memory) for i in part.indices(s)) for s in stores):
                 continue
-            if summed := self._as_sums(loop, part):
+            if summed := self._as_sums(loop, part, memory):
                 self.in_place.separate(part.buffer.root, memory.by_root)
                 window = _Window(part, memory, f"{part.buffer.name}.held{next(self.numbers)}")
                 if is_narrow:
@@ -92,12 +92,12 @@ class _Holder:
             if root in roots and root in memory.written and root not in memory.local and len(sites) <= _MOST_SITES:
                 yield from written_parts(memory, root)
 
-    def _as_sums(self, loop: For | While, part: Part) -> For | While | None:
+    def _as_sums(self, loop: For | While, part: Part, memory: LoopMemory) -> For | While | None:
         stored = _elements(part)
         if any(site.access not in stored for site in part.sites if not site.writes):
             return None
         for element in stored:
-            if (plain := as_sum(loop, element, self.live[loop])) is None:
+            if (plain := as_sum(loop, element, self.live[loop], stored_apart(element, memory))) is None:
                 return None
             loop = plain
         return loop

@@ -75,6 +75,10 @@ FORMS = {
         "s, q = 0.0, 0.0\nfor r in range(R):\n s, q = s + x[r, 0], q + x[r, 1]\ny[0], y[1] = s, q",
         R,
     ),
+    "neighbours assigned together": (
+        "for r in range(R):\n for c in range(C - 1):\n  y[c], y[c + 1] = y[c] + x[r, 0], y[c + 1] + x[r, 1]",
+        R,
+    ),
     "through another variable": ("for r in range(R):\n t = y[0] + x[r, 0]\n z[r] = 1\n y[0] = t", R),
     "on one side of a condition": ("for r in range(R):\n y[0] = y[0] + x[r, 0] if x[r, 0] > 0 else y[0]", R),
     "cast at each step": ("s = f32(0)\nfor r in range(R):\n s = f32(f64(s) + x[r, 0])\ny[0] = s", R),
@@ -180,6 +184,27 @@ def test_a_polynomial_product_keeps_its_accuracy():
     y = np.zeros(12_000, "f4")
     loaded(source, "cpu")(np.full(6000, 0.1, "f4"), np.ones(6000, "f4"), y)
     assert y[5999] == pytest.approx(6000 * float(np.float32(0.1)), rel=1e-5)
+
+
+@pytest.mark.parametrize("total", ["f32", "f16"])
+def test_both_sides_of_a_pair_keep_their_accuracy(total):
+    source = (
+        f"def k(x: f32[N], y: {total}[N]):\n for i in range(N):\n  for j in range(i):\n"
+        "   y[i] += x[j]\n   y[j] += x[i]"
+    )
+    y = np.zeros(R + 1, TYPES[total])
+    loaded(source, "cpu")(np.full(R + 1, 0.1, "f4"), y)
+    np.testing.assert_allclose(y, R * float(np.float32(0.1)), rtol=1e-5)
+    agree(source, sizes=[{"N": 1}, {"N": 37}])
+
+
+def test_a_value_stored_after_its_subscript_changed_is_no_sum():
+    source = (
+        "def k(at: i32[N], y: f16[B]):\n for i in range(N):\n  t = y[at[i]] + 1\n  at[i] = 0\n  y[at[i]] = t"
+    )
+    y = np.array([10, 20], "f2")
+    loaded(source, "cpu")(np.ones(3, "i4"), y)
+    assert y.tolist() == [21, 20]
 
 
 HISTOGRAM = "def k(at: i32[N], w: f32[N], bins: {}[B]):\n for i in range(N):\n  bins[at[i]] += w[i]"
