@@ -77,7 +77,7 @@ class _Flow:
         # The element's own buffer, and those that its subscripts come from.
         self.roots = {load.buffer.root for load in walk.loads(accumulator)} if accumulator else set()
         self.jumps: list[_Carriers] = []
-        self.returned: set[tuple[bool, ...]] = set()
+        self.returned: list[tuple[Return, tuple[bool, ...]]] = []
 
     def loop(self, loop: For | While, carriers: _Carriers) -> _Carriers:
         body = (If(loop.condition, loop.body),) if isinstance(loop, While) else loop.body
@@ -111,7 +111,7 @@ class _Flow:
                     carriers = self._set(target, carries, carriers)
                 return carriers
             case Return(values):
-                self.returned.add(tuple(self._carries(value, carriers) for value in values))
+                self.returned.append((stmt, tuple(self._carries(value, carriers) for value in values)))
                 return carriers
         if not isinstance(stmt, While) and any(self._carries(each, carriers) for each in walk.operands(stmt)):
             raise _UsedOtherwise
@@ -163,9 +163,11 @@ class _Flow:
             return (False,) * len(call.callee.results)
         flow = _Flow(None)
         flow._block(call.callee.body, inside)
-        if len(flow.returned) != 1:
+        can_fail = call.callee.can_fail
+        outcomes = {each for stmt, each in flow.returned if not (can_fail and build.integer_value(stmt.values[-1]))}
+        if len(outcomes) != 1:
             raise _UsedOtherwise
-        return flow.returned.pop()
+        return outcomes.pop()
 
 
 def term_of(value: Expr, accumulator: Accumulator) -> Expr:

@@ -33,7 +33,8 @@ def reporting(function: Function) -> tuple[Function, tuple[Status, ...]]:
     def block(stmts: Block) -> Block:
         return tuple(map(statement, stmts))
 
-    return replace(function, results=(*function.results, I32), body=block(function.body)), tuple(sorted(statuses))
+    results = *function.results, I32
+    return replace(function, results=results, body=block(function.body), can_fail=True), tuple(sorted(statuses))
 
 
 def checked_call(builder: Builder, call: Call, statuses: tuple[Status, ...]) -> list[Var]:

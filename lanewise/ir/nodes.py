@@ -337,6 +337,7 @@ class Function:
     loc: Loc = NOWHERE
     builtin: bool = False  # `sincos` or a routine of the math library: not the user's code
     cold: bool = False  # seldom called: kept out of line, and called one lane at a time
+    can_fail: bool = False  # its last result is a status; unless that is 0, the others mean nothing
 
 
 @dataclass(frozen=True, slots=True, eq=False)

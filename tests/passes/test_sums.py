@@ -21,6 +21,8 @@ def add_if_positive(total: f32, v: f32):
     return add(total, v)
 def add_both(s: f32, q: f32, v: f32):
     return s + v, q - v
+def add_scaled(total: f32, v: f32, n: i64):
+    return total + v * 2 ** n
 def repeated(v: f32, times: i64):
     s = 0.0
     for _ in range(times):
@@ -70,6 +72,7 @@ FORMS = {
         "for r in range(R):\n z[r] = 1\n for c in range(C):\n  y[c] = add_if_positive(y[c], x[r, c])",
         R,
     ),
+    "through a helper that can fail": ("for r in range(R):\n y[0] = add_scaled(y[0], x[r, 0], min(R - r, 0))", R),
     "through a tuple": ("s, q = 0.0, 0.0\nfor r in range(R):\n s, q = add_both(s, q, x[r, 0])\ny[0], y[1] = s, q", R),
     "assigned together": (
         "s, q = 0.0, 0.0\nfor r in range(R):\n s, q = s + x[r, 0], q + x[r, 1]\ny[0], y[1] = s, q",
