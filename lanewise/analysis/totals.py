@@ -142,17 +142,20 @@ def _visits(site: Site, memory: LoopMemory) -> float:
     return max(min(bounds), 1)
 
 
-def is_picked_by_data(index: Expr, memory: LoopMemory) -> bool:
-    """Whether what the loop loads decides a subscript, as in a histogram."""
+def is_picked_by_data(store: Site, indices: tuple[Expr, ...], memory: LoopMemory) -> bool:
+    """Whether what the loop loads decides a subscript, as in a histogram, and not just whether the store is made."""
     tainted: set[Var] = set()
 
     def is_data(*exprs: Expr) -> bool:
         loads = not all(map(memory.is_invariant, walk.loads(*exprs)))
         return loads or not tainted.isdisjoint(walk.variables(*exprs))
 
+    def is_around_store(stmt: Stmt) -> bool:
+        return any(each is store.access for each in walk.statements((stmt,)))
+
     def taint(block: Block) -> None:
         for stmt in block:
-            if not isinstance(stmt, For) and is_data(*walk.operands(stmt)):
+            if not isinstance(stmt, For) and is_data(*walk.operands(stmt)) and not is_around_store(stmt):
                 tainted.update(_set_by(stmt))
             for inner in walk.blocks(stmt):
                 taint(inner)
@@ -161,7 +164,7 @@ def is_picked_by_data(index: Expr, memory: LoopMemory) -> bool:
     while known < len(tainted):
         known = len(tainted)
         taint(memory.loop.body)
-    return is_data(index)
+    return is_data(*indices)
 
 
 def _set_by(stmt: Stmt) -> set[Var]:

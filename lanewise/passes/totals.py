@@ -75,7 +75,7 @@ class _Holder:
             is_narrow = part.buffer.dtype.is_storage
             if max(terms) == 1 or not (is_narrow or sum(terms) > LONGEST_CHAIN):
                 continue
-            if not is_narrow and all(any(is_picked_by_data(i, memory) for i in part.indices(s)) for s in stores):
+            if not is_narrow and all(is_picked_by_data(store, part.indices(store), memory) for store in stores):
                 continue
             if summed := self._as_sums(loop, part, memory):
                 self.in_place.separate(part.buffer.root, memory.by_root)

@@ -37,6 +37,10 @@ FORMS = {
     "an element in a while": ("r = 0\nwhile r < R:\n y[0] += x[r, 0]\n r += 1", R),
     "a row in nested whiles": ("r = 0\nwhile r < R:\n c = 0\n while c < C:\n  y[c] += x[r, c]\n  c += 1\n r += 1", R),
     "a row in a for in a while": ("r = 0\nwhile r < R:\n for c in range(C):\n  y[c] += x[r, c]\n r += 1", R),
+    "a row in a while in a branch": (
+        "for r in range(R):\n if x[r, 0] > 0:\n  c = 0\n  while c < C:\n   y[c] += x[r, c]\n   c += 1",
+        R,
+    ),
     "before a break": ("for r in range(R):\n if x[r, 0] < 0:\n  break\n y[0] += x[r, 0]", R),
     "beside a recurrence": ("for r in range(1, R):\n z[r] = z[r - 1] / 2\n y[0] += x[r, 0]", R - 1),
     "beside row sums": (
