@@ -98,6 +98,20 @@ def ranges_at(site: Site, memory: LoopMemory) -> Ranges:
     return memory.outside.inside(memory.loop, *(loop for loop in site.loops if isinstance(loop, For)))
 
 
+def unclipped(ranges: Ranges, *, whole_tiles: bool) -> Ranges:
+    """Lets each loop over `range(b, min(b + 64, N))` run on: to the end of its tile, or else to the other bound."""
+
+    def relaxed(loop: For) -> For:
+        match loop.stop:
+            case Op(Opcode.MIN, ends) if loop.step > 0:
+                for end in ends:
+                    if ((Polynomial.of(end) - Polynomial.of(loop.start)).constant is not None) == whole_tiles:
+                        return replace(loop, stop=end)
+        return loop
+
+    return replace(ranges, loops=tuple(map(relaxed, ranges.loops)))
+
+
 def most_terms(store: Site, memory: LoopMemory) -> float:
     """A bound on how often one run of the loop makes this store to any one element."""
     terms, ranges, loops = 1.0, memory.outside, (memory.loop, *store.loops)
@@ -122,24 +136,45 @@ def _counted_forms(loop: While) -> Iterator[For]:
 
 def _visits(site: Site, memory: LoopMemory) -> float:
     """In how many iterations of the loop the site can touch one element."""
-    loop, inner = memory.loop, [each for each in site.loops if isinstance(each, For)]
-    known = build.integer_value(build.trip_count(loop.start, loop.stop, loop.step))
+    ranges = unclipped(ranges_at(site, memory), whole_tiles=True)
+    loop, *inner = ranges.loops[len(memory.outside.loops) :]
+    span = Polynomial.of(loop.stop) - Polynomial.of(loop.start)
+    known = None if span.constant is None else max(-(-span.constant // loop.step), 0)
     if known in (0, 1) or memory.partitions_of(site):
         return 1
     bounds = [math.inf if known is None else known]
-    for index in site.access.indices:
+    for index in _rejoined(site.access.indices):
         match index:
             case Op(Opcode.FLOORDIV, (index, Const(int(divisor)))) if divisor > 0:
                 pass
+            case Op(Opcode.MOD, (rotated, modulus)) if _stays_within_a_turn(rotated, modulus, memory):
+                return 1
             case _:
                 divisor = 1
-        value, ranges = Polynomial.of(index), ranges_at(site, memory)
+        value = Polynomial.of(index)
         low, high = ranges.least(value, inner), ranges.greatest(value, inner)
         parts = low and low.split(loop.var)
         if low and high and parts and parts[0].constant and all(map(memory.is_invariant, parts[1].atoms)):
             width = (high - low).constant
             bounds += [] if width is None else [(width + divisor - 1) // abs(parts[0].constant * loop.step) + 1]
     return max(min(bounds), 1)
+
+
+def _rejoined(indices: tuple[Expr, ...]) -> list[Expr]:
+    """With `p` for each pair of `p // n` and `p % n`, which tell as much."""
+    known = list(indices)
+    for index in known:  # which grows
+        if isinstance(index, Op) and index.code is Opcode.FLOORDIV and build.mod(*index.args) in known:
+            known.append(index.args[0])
+    return known
+
+
+def _stays_within_a_turn(value: Expr, modulus: Expr, memory: LoopMemory) -> bool:
+    """Whether `value % modulus` differs in each iteration, as `(i + k) % N` does for `i in range(N)`."""
+    loop, shift = memory.loop, Polynomial.of(value) - Polynomial.of(memory.loop.var)
+    if loop.step < 0 or not all(map(memory.is_invariant, (modulus, *shift.atoms))):
+        return False
+    return memory.outside.is_nonnegative(Polynomial.of(modulus) - Polynomial.of(loop.stop) + Polynomial.of(loop.start))
 
 
 def is_picked_by_data(store: Site, indices: tuple[Expr, ...], memory: LoopMemory) -> bool:

@@ -11,7 +11,16 @@ from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import LiveAfterLoops
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.totals import Part, is_picked_by_data, memory_of, most_terms, ranges_at, stored_apart, written_parts
+from lanewise.analysis.totals import (
+    Part,
+    is_picked_by_data,
+    memory_of,
+    most_terms,
+    ranges_at,
+    stored_apart,
+    unclipped,
+    written_parts,
+)
 from lanewise.ir import (
     F32,
     I64,
@@ -179,7 +188,8 @@ class _Window:
         memory, extent = self.memory, self.part.buffer.shape[axis]
         lows, highs = list[Polynomial | None](), list[Polynomial | None]()
         for site in self.part.sites:
-            index, ranges = Polynomial.of(self.part.indices(site)[axis]), ranges_at(site, memory)
+            index = Polynomial.of(self.part.indices(site)[axis])
+            ranges = unclipped(ranges_at(site, memory), whole_tiles=True)
             loops = ranges.loops[len(memory.outside.loops) :]
             lows.append(ranges.least(index, loops))
             highs.append(ranges.greatest(index, loops))
@@ -189,9 +199,11 @@ class _Window:
             return build.ZERO, extent
         if not all(atom in outer or atom in memory.outside.sizes for atom in low.atoms + high.atoms):
             return build.ZERO, extent
-        sites = self.part.sites
-        if not all(ranges_at(site, memory).contains(self.part.indices(site)[axis], extent) for site in sites):
-            self._unproved.add(axis)
+        for site in self.part.sites:
+            if not unclipped(ranges_at(site, memory), whole_tiles=False).contains(
+                self.part.indices(site)[axis], extent
+            ):
+                self._unproved.add(axis)
         length = (high - low + 1).expr() if outer.isdisjoint((high - low).atoms) else extent
         length = build.maximum(build.minimum(length, extent), 0)
         return build.maximum(build.minimum(low.expr(), build.sub(extent, length)), 0), length

@@ -5,10 +5,13 @@ import tempfile
 import ml_dtypes
 import numpy as np
 import pytest
-from support.agree import agree, emulated
+from support.agree import agree, emulated, parsed
 from support.cpp import Builder
 
 import lanewise
+from lanewise.analysis import analyse
+from lanewise.ir import Define, printer, walk
+from lanewise.options import Options
 
 HELPERS = """
 def add(a: f32, b: f32):
@@ -196,8 +199,7 @@ def test_a_polynomial_product_keeps_its_accuracy():
 @pytest.mark.parametrize("total", ["f32", "f16"])
 def test_both_sides_of_a_pair_keep_their_accuracy(total):
     source = (
-        f"def k(x: f32[N], y: {total}[N]):\n for i in range(N):\n  for j in range(i):\n"
-        "   y[i] += x[j]\n   y[j] += x[i]"
+        f"def k(x: f32[N], y: {total}[N]):\n for i in range(N):\n  for j in range(i):\n   y[i] += x[j]\n   y[j] += x[i]"
     )
     y = np.zeros(R + 1, TYPES[total])
     loaded(source, "cpu")(np.full(R + 1, 0.1, "f4"), y)
@@ -206,9 +208,7 @@ def test_both_sides_of_a_pair_keep_their_accuracy(total):
 
 
 def test_a_value_stored_after_its_subscript_changed_is_no_sum():
-    source = (
-        "def k(at: i32[N], y: f16[B]):\n for i in range(N):\n  t = y[at[i]] + 1\n  at[i] = 0\n  y[at[i]] = t"
-    )
+    source = "def k(at: i32[N], y: f16[B]):\n for i in range(N):\n  t = y[at[i]] + 1\n  at[i] = 0\n  y[at[i]] = t"
     y = np.array([10, 20], "f2")
     loaded(source, "cpu")(np.ones(3, "i4"), y)
     assert y.tolist() == [21, 20]
@@ -259,3 +259,32 @@ def test_a_while_loop_works_in_place_beside_its_total():
     assert (x.tolist(), t[0]) == ([2] * 5, 5)
     with pytest.raises(lanewise.KernelError, match="overlap"):
         kernel(x, np.ones(5, "f4"), x)
+
+
+def temporaries(source):
+    body = analyse(parsed(source), Options()).kernel.body
+    return [list(map(printer.expression, s.buffer.shape)) for s in walk.statements(body) if isinstance(s, Define)]
+
+
+@pytest.mark.parametrize("total", ["f32", "f16"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for b in range(0, R, 64):\n for r in range(b, min(b + 64, R)):\n  y[r, 0] += x[r, 0]",
+        "for p in range(R * C):\n y[p // C, p % C] += x[p // C, p % C]",
+        "for r in range(R):\n for c in range(C):\n  y[(r + 1) % R, (c + r) % C] += x[r, c]",
+    ],
+)
+def test_elements_that_take_one_term_each_need_no_temporary(body, total):
+    assert not temporaries(f"def k(x: f32[R, C], y: {total}[R, C]):\n " + body.replace("\n", "\n "))
+
+
+@pytest.mark.parametrize("total", ["f32", "f16"])
+def test_the_totals_of_a_clipped_tile_need_a_temporary_of_only_its_size(total):
+    source = (
+        f"def k(x: f32[R, C], y: {total}[C], z: f32[R]):\n for b in range(0, C, 8):\n"
+        "  for c in range(b, min(b + 8, C)):\n   y[c] = 0\n"
+        "  for r in range(R):\n   z[r] = 1\n   for c in range(b, min(b + 8, C)):\n    y[c] += x[r, c]"
+    )
+    assert all("8" in extent for (extent,) in temporaries(source))
+    agree(source, sizes=[{"R": 300, "C": columns} for columns in (0, 3, 8, 21)])
