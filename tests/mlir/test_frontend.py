@@ -172,3 +172,26 @@ def test_files_as_people_save_them():
     saved = "\ufeff" + text.replace("Softmax", "Größe ((((").replace("  ", "\t").replace("\n", "\r\n")
     other = lanewise.compile(saved, language="mlir", cache=False)
     assert (other.artifacts, other.decisions) == (plain.artifacts, plain.decisions)
+
+
+def test_a_sum_that_is_made_before_the_condition_keeps_its_accuracy():
+    source = """
+    func.func @sum(%x: memref<?xf32>, %limit: f32) -> f32 {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %zero = arith.constant 0.0 : f32
+      %r:2 = scf.while (%i = %c0, %total = %zero) : (index, f32) -> (index, f32) {
+        %term = memref.load %x[%i] : memref<?xf32>
+        %more = arith.addf %total, %term : f32
+        %next = arith.addi %i, %c1 : index
+        %goes_on = arith.cmpf olt, TESTED, %limit : f32
+        scf.condition(%goes_on) %next, %more : index, f32
+      } do {
+      ^bb0(%j: index, %kept: f32):
+        scf.yield %j, %kept : index, f32
+      }
+      return %r#1 : f32
+    }"""
+    x = np.float32([*[0.1] * 20_000, 1])
+    check(source.replace("TESTED", "%term"), None, [x, 1.0], [np.float32(2001)])
+    check(source.replace("TESTED", "%total"), None, [np.ones(9, "f4"), 3.0], [np.float32(4)])

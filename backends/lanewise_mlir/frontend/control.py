@@ -161,7 +161,19 @@ def _scf_while(scope: Scope, operation: mlir.Operation) -> None:
     with scope.labelled("while") as label, scope.region() as body:
         test, *passed = scope.run(before).operands
         condition, values = scope.scalar(test), scope.scalars(_scalars(passed))
-        results = [value if value in variables else scope.snapshot(value) for value in values]
+        # Past the condition, only what it passes can be seen. Kept in the loop's own variables, a sum stays one.
+        reused = {
+            at: var
+            for at, (var, value) in enumerate(zip(variables, values, strict=False))
+            if var.type == value.type and var.type.is_float and var not in values and value not in variables
+        }
+        results = [
+            reused.get(at) or (value if value in variables else scope.snapshot(value))
+            for at, value in enumerate(values)
+        ]
+        if reused:
+            condition = scope.snapshot(condition)
+            update(scope, list(reused.values()), [values[at] for at in reused])
         if body:
             scope.emit(ir.If(build.negation(condition), (ir.Break(scope.loc),), (), scope.loc))
             condition = build.TRUE
