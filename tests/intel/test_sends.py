@@ -78,8 +78,16 @@ def test_benchmark_kernels_stream_in_whole_messages_and_do_not_spill(name):
     streamed = [each for each in of_kind(result, "send-hint") if each.subject in STREAMED[name].split()]
     assert {each.subject for each in streamed} == set(STREAMED[name].split())
     for decision in streamed:
-        assert_confirmed(result, decision, "block|2d", r"d32x64t|d64x32t|load_block2d")
+        is_halved = name == "matmul" and decision.subject != "a"  # to make room for a long sum's compensation
+        message = r"d32x32t|d64x16t" if is_halved else r"d32x64t|d64x32t|load_block2d"
+        assert_confirmed(result, decision, "block|2d", message)
     assert [(each.code, each.details["registers"]) for each in of_kind(result, "registers")] == [("no-spills", 128)]
+
+
+def test_a_shallow_product_keeps_its_whole_tile():
+    result = compiled((KERNELS / "matmul.lw").read_text().replace("K", "256"))
+    for decision in hints(result).values():
+        assert_confirmed(result, decision, "block", r"d32x64t|d64x32t")
 
 
 @pytest.mark.parametrize(
