@@ -20,7 +20,8 @@ class Bindings:
         if cell := closure(function).get(name):
             return self._cells.setdefault(id(cell), (cell, contents(cell)))[-1]
         value = self._entry(function.__globals__, name)
-        return self._entry(function.__builtins__, name) if value is UNBOUND else value  # type: ignore[attr-defined]
+        builtins = function.__builtins__  # type: ignore[attr-defined, unused-ignore]
+        return self._entry(builtins, name) if value is UNBOUND else value
 
     def hold(self) -> bool:
         """Whether every lookup would still find the same object. Each call of a kernel pays for this."""
