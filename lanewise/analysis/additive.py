@@ -51,10 +51,10 @@ def unrounded(value: Expr) -> Expr:
     return walk.operands(value)[0] if is_narrowed else value
 
 
-def only_adds_to(loop: For | While, accumulator: Accumulator, live_after: Set[Var]) -> bool:
-    """Other spellings of an element are for the caller to rule out."""
+def only_adds_to(loop: For | While, accumulator: Accumulator, live_after: Set[Var], apart: Set[Load]) -> bool:
+    """Other spellings of an element are for the caller to rule out. A store to one in `apart` never changes it."""
     try:
-        left = _Flow(accumulator).loop(loop, {})
+        left = _Flow(accumulator, apart).loop(loop, {})
     except _UsedOtherwise:
         return False
     return live_after.isdisjoint(left)
@@ -71,11 +71,13 @@ def _joined(a: _Carriers, b: _Carriers) -> _Carriers:
 class _Flow:
     """With no accumulator, it follows a helper's parameters to its results."""
 
-    def __init__(self, accumulator: Accumulator | None) -> None:
-        self.accumulator = accumulator
+    def __init__(self, accumulator: Accumulator | None, apart: Set[Load] = frozenset()) -> None:
+        self.accumulator, self.apart = accumulator, apart
         self.address = walk.variables(accumulator) if isinstance(accumulator, Load) else set()
+        # The element's own buffer, and those that its subscripts come from.
+        self.roots = {load.buffer.root for load in walk.loads(accumulator)} if accumulator else set()
         self.jumps: list[_Carriers] = []
-        self.returned: set[tuple[bool, ...]] = set()
+        self.returned: list[tuple[Return, tuple[bool, ...]]] = []
 
     def loop(self, loop: For | While, carriers: _Carriers) -> _Carriers:
         body = (If(loop.condition, loop.body),) if isinstance(loop, While) else loop.body
@@ -109,7 +111,7 @@ class _Flow:
                     carriers = self._set(target, carries, carriers)
                 return carriers
             case Return(values):
-                self.returned.add(tuple(self._carries(value, carriers) for value in values))
+                self.returned.append((stmt, tuple(self._carries(value, carriers) for value in values)))
                 return carriers
         if not isinstance(stmt, While) and any(self._carries(each, carriers) for each in walk.operands(stmt)):
             raise _UsedOtherwise
@@ -120,7 +122,7 @@ class _Flow:
                 return _joined(self._block(then, carriers), self._block(otherwise, carriers))
             case Break() | Continue():
                 self.jumps.append(carriers)
-            case Store(buffer) if isinstance(self.accumulator, Load) and buffer.root is self.accumulator.buffer.root:
+            case Store(buffer, indices) if buffer.root in self.roots and build.load(buffer, *indices) not in self.apart:
                 return dict.fromkeys(carriers, False)
         return carriers
 
@@ -161,9 +163,11 @@ class _Flow:
             return (False,) * len(call.callee.results)
         flow = _Flow(None)
         flow._block(call.callee.body, inside)
-        if len(flow.returned) != 1:
+        can_fail = call.callee.can_fail
+        outcomes = {each for stmt, each in flow.returned if not (can_fail and build.integer_value(stmt.values[-1]))}
+        if len(outcomes) != 1:
             raise _UsedOtherwise
-        return flow.returned.pop()
+        return outcomes.pop()
 
 
 def term_of(value: Expr, accumulator: Accumulator) -> Expr:

@@ -17,6 +17,7 @@ from lanewise.ir import (
     Continue,
     Expr,
     For,
+    Load,
     Op,
     Opcode,
     Stmt,
@@ -83,8 +84,32 @@ def is_apart(site: Site, indices: tuple[Expr, ...], fixed: Mapping[int, Expr], m
     return any(ranges.is_nonnegative(gap - 1) or ranges.is_nonnegative(-gap - 1) for gap in gaps)
 
 
+def stored_apart(element: Load, memory: LoopMemory) -> set[Load]:
+    """The elements of its buffer that the loop stores, and that are never this one when it does."""
+    fixed, verdicts = dict(enumerate(element.indices)), dict[Load, bool]()
+    for site in memory.by_root[element.buffer.root]:
+        if site.writes and site.access.buffer is element.buffer:
+            other = build.load(element.buffer, *site.access.indices)
+            verdicts[other] = verdicts.get(other, True) and is_apart(site, other.indices, fixed, memory)
+    return {other for other, verdict in verdicts.items() if verdict}
+
+
 def ranges_at(site: Site, memory: LoopMemory) -> Ranges:
     return memory.outside.inside(memory.loop, *(loop for loop in site.loops if isinstance(loop, For)))
+
+
+def unclipped(ranges: Ranges, *, whole_tiles: bool) -> Ranges:
+    """Lets each loop over `range(b, min(b + 64, N))` run on: to the end of its tile, or else to the other bound."""
+
+    def relaxed(loop: For) -> For:
+        match loop.stop:
+            case Op(Opcode.MIN, ends) if loop.step > 0:
+                for end in ends:
+                    if ((Polynomial.of(end) - Polynomial.of(loop.start)).constant is not None) == whole_tiles:
+                        return replace(loop, stop=end)
+        return loop
+
+    return replace(ranges, loops=tuple(map(relaxed, ranges.loops)))
 
 
 def most_terms(store: Site, memory: LoopMemory) -> float:
@@ -111,18 +136,22 @@ def _counted_forms(loop: While) -> Iterator[For]:
 
 def _visits(site: Site, memory: LoopMemory) -> float:
     """In how many iterations of the loop the site can touch one element."""
-    loop, inner = memory.loop, [each for each in site.loops if isinstance(each, For)]
-    known = build.integer_value(build.trip_count(loop.start, loop.stop, loop.step))
+    ranges = unclipped(ranges_at(site, memory), whole_tiles=True)
+    loop, *inner = ranges.loops[len(memory.outside.loops) :]
+    span = Polynomial.of(loop.stop) - Polynomial.of(loop.start)
+    known = None if span.constant is None else max(-(-span.constant // loop.step), 0)
     if known in (0, 1) or memory.partitions_of(site):
         return 1
     bounds = [math.inf if known is None else known]
-    for index in site.access.indices:
+    for index in _rejoined(site.access.indices):
         match index:
             case Op(Opcode.FLOORDIV, (index, Const(int(divisor)))) if divisor > 0:
                 pass
+            case Op(Opcode.MOD, (rotated, modulus)) if _stays_within_a_turn(rotated, modulus, memory):
+                return 1
             case _:
                 divisor = 1
-        value, ranges = Polynomial.of(index), ranges_at(site, memory)
+        value = Polynomial.of(index)
         low, high = ranges.least(value, inner), ranges.greatest(value, inner)
         parts = low and low.split(loop.var)
         if low and high and parts and parts[0].constant and all(map(memory.is_invariant, parts[1].atoms)):
@@ -131,17 +160,37 @@ def _visits(site: Site, memory: LoopMemory) -> float:
     return max(min(bounds), 1)
 
 
-def is_picked_by_data(index: Expr, memory: LoopMemory) -> bool:
-    """Whether what the loop loads decides a subscript, as in a histogram."""
+def _rejoined(indices: tuple[Expr, ...]) -> list[Expr]:
+    """With `p` for each pair of `p // n` and `p % n`, which tell as much."""
+    known = list(indices)
+    for index in known:  # which grows
+        if isinstance(index, Op) and index.code is Opcode.FLOORDIV and build.mod(*index.args) in known:
+            known.append(index.args[0])
+    return known
+
+
+def _stays_within_a_turn(value: Expr, modulus: Expr, memory: LoopMemory) -> bool:
+    """Whether `value % modulus` differs in each iteration, as `(i + k) % N` does for `i in range(N)`."""
+    loop, shift = memory.loop, Polynomial.of(value) - Polynomial.of(memory.loop.var)
+    if loop.step < 0 or not all(map(memory.is_invariant, (modulus, *shift.atoms))):
+        return False
+    return memory.outside.is_nonnegative(Polynomial.of(modulus) - Polynomial.of(loop.stop) + Polynomial.of(loop.start))
+
+
+def is_picked_by_data(store: Site, indices: tuple[Expr, ...], memory: LoopMemory) -> bool:
+    """Whether what the loop loads decides a subscript, as in a histogram, and not just whether the store is made."""
     tainted: set[Var] = set()
 
     def is_data(*exprs: Expr) -> bool:
         loads = not all(map(memory.is_invariant, walk.loads(*exprs)))
         return loads or not tainted.isdisjoint(walk.variables(*exprs))
 
+    def is_around_store(stmt: Stmt) -> bool:
+        return any(each is store.access for each in walk.statements((stmt,)))
+
     def taint(block: Block) -> None:
         for stmt in block:
-            if not isinstance(stmt, For) and is_data(*walk.operands(stmt)):
+            if not isinstance(stmt, For) and is_data(*walk.operands(stmt)) and not is_around_store(stmt):
                 tainted.update(_set_by(stmt))
             for inner in walk.blocks(stmt):
                 taint(inner)
@@ -150,7 +199,7 @@ def is_picked_by_data(index: Expr, memory: LoopMemory) -> bool:
     while known < len(tainted):
         known = len(tainted)
         taint(memory.loop.body)
-    return is_data(index)
+    return is_data(*indices)
 
 
 def _set_by(stmt: Stmt) -> set[Var]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from lanewise.errors import CompileError
 from lanewise.frontend.arithmetic import widened
 from lanewise.frontend.lowering import Lowering
+from lanewise.frontend.scope import Scope
 from lanewise.frontend.source import counted, elements, suggestion
 from lanewise.frontend.values import Value
 from lanewise.ir import TYPES, Buffer, Check, Define, Expr, Load, Type, build, views
@@ -58,9 +59,15 @@ def make(lower: Lowering, node: ast.Call, function: str, name: str | None) -> Bu
         return _define(lower, node, views.expanded(source, groups, extents), name)
 
 
+def named_type(scope: Scope, node: ast.Name) -> Type:
+    if scope.hides(node.id):
+        raise scope.source.error(node, "unknown-type", f"your own `{node.id}` hides the type here; rename it")
+    return TYPES[node.id]
+
+
 def type_argument(lower: Lowering, node: ast.expr) -> Type:
-    if isinstance(node, ast.Name) and node.id in TYPES and not lower.scope.is_local(node.id):
-        return TYPES[node.id]
+    if isinstance(node, ast.Name) and node.id in TYPES:
+        return named_type(lower.scope, node)
     text = lower.source.quote(node)
     raise lower.source.error(node, "unknown-type", f"`{text}` is not a type{suggestion(text, TYPES)}")
 

@@ -10,7 +10,16 @@ from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import LiveAfterLoops
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.totals import Part, is_picked_by_data, memory_of, most_terms, ranges_at, written_parts
+from lanewise.analysis.totals import (
+    Part,
+    is_picked_by_data,
+    memory_of,
+    most_terms,
+    ranges_at,
+    stored_apart,
+    unclipped,
+    written_parts,
+)
 from lanewise.ir import (
     F32,
     I64,
@@ -80,9 +89,9 @@ class _Holder:
             is_narrow = part.buffer.dtype.is_storage
             if max(terms) == 1 or not (is_narrow or sum(terms) > LONGEST_CHAIN):
                 continue
-            if not is_narrow and all(any(is_picked_by_data(i, memory) for i in part.indices(s)) for s in stores):
+            if not is_narrow and all(is_picked_by_data(store, part.indices(store), memory) for store in stores):
                 continue
-            if summed := self._as_sums(loop, part):
+            if summed := self._as_sums(loop, part, memory):
                 self.in_place.separate(part.buffer.root, memory.by_root)
                 window = _Window(part, memory, f"{part.buffer.name}.held{next(self.numbers)}")
                 if is_narrow:
@@ -97,12 +106,12 @@ class _Holder:
             if root in roots and root in memory.written and root not in memory.local and len(sites) <= _MOST_SITES:
                 yield from written_parts(memory, root)
 
-    def _as_sums(self, loop: For | While, part: Part) -> For | While | None:
+    def _as_sums(self, loop: For | While, part: Part, memory: LoopMemory) -> For | While | None:
         stored = _elements(part)
         if any(site.access not in stored for site in part.sites if not site.writes):
             return None
         for element in stored:
-            if (plain := as_sum(loop, element, self.live[loop])) is None:
+            if (plain := as_sum(loop, element, self.live[loop], stored_apart(element, memory))) is None:
                 return None
             loop = plain
         return loop
@@ -184,7 +193,8 @@ class _Window:
         memory, extent = self.memory, self.part.buffer.shape[axis]
         lows, highs = list[Polynomial | None](), list[Polynomial | None]()
         for site in self.part.sites:
-            index, ranges = Polynomial.of(self.part.indices(site)[axis]), ranges_at(site, memory)
+            index = Polynomial.of(self.part.indices(site)[axis])
+            ranges = unclipped(ranges_at(site, memory), whole_tiles=True)
             loops = ranges.loops[len(memory.outside.loops) :]
             lows.append(ranges.least(index, loops))
             highs.append(ranges.greatest(index, loops))
@@ -194,9 +204,11 @@ class _Window:
             return build.ZERO, extent
         if not all(atom in outer or atom in memory.outside.sizes for atom in low.atoms + high.atoms):
             return build.ZERO, extent
-        sites = self.part.sites
-        if not all(ranges_at(site, memory).contains(self.part.indices(site)[axis], extent) for site in sites):
-            self._unproved.add(axis)
+        for site in self.part.sites:
+            if not unclipped(ranges_at(site, memory), whole_tiles=False).contains(
+                self.part.indices(site)[axis], extent
+            ):
+                self._unproved.add(axis)
         length = (high - low + 1).expr() if outer.isdisjoint((high - low).atoms) else extent
         length = build.maximum(build.minimum(length, extent), 0)
         return build.maximum(build.minimum(low.expr(), build.sub(extent, length)), 0), length

@@ -5,10 +5,13 @@ import tempfile
 import ml_dtypes
 import numpy as np
 import pytest
-from support.agree import agree, emulated
+from support.agree import agree, emulated, parsed
 from support.cpp import Builder
 
 import lanewise
+from lanewise.analysis import analyse
+from lanewise.ir import Define, printer, walk
+from lanewise.options import Options
 
 HELPERS = """
 def add(a: f32, b: f32):
@@ -21,6 +24,8 @@ def add_if_positive(total: f32, v: f32):
     return add(total, v)
 def add_both(s: f32, q: f32, v: f32):
     return s + v, q - v
+def add_scaled(total: f32, v: f32, n: i64):
+    return total + v * 2 ** n
 def repeated(v: f32, times: i64):
     s = 0.0
     for _ in range(times):
@@ -35,6 +40,10 @@ FORMS = {
     "an element in a while": ("r = 0\nwhile r < R:\n y[0] += x[r, 0]\n r += 1", R),
     "a row in nested whiles": ("r = 0\nwhile r < R:\n c = 0\n while c < C:\n  y[c] += x[r, c]\n  c += 1\n r += 1", R),
     "a row in a for in a while": ("r = 0\nwhile r < R:\n for c in range(C):\n  y[c] += x[r, c]\n r += 1", R),
+    "a row in a while in a branch": (
+        "for r in range(R):\n if x[r, 0] > 0:\n  c = 0\n  while c < C:\n   y[c] += x[r, c]\n   c += 1",
+        R,
+    ),
     "before a break": ("for r in range(R):\n if x[r, 0] < 0:\n  break\n y[0] += x[r, 0]", R),
     "beside a recurrence": ("for r in range(1, R):\n z[r] = z[r - 1] / 2\n y[0] += x[r, 0]", R - 1),
     "beside row sums": (
@@ -70,9 +79,14 @@ FORMS = {
         "for r in range(R):\n z[r] = 1\n for c in range(C):\n  y[c] = add_if_positive(y[c], x[r, c])",
         R,
     ),
+    "through a helper that can fail": ("for r in range(R):\n y[0] = add_scaled(y[0], x[r, 0], min(R - r, 0))", R),
     "through a tuple": ("s, q = 0.0, 0.0\nfor r in range(R):\n s, q = add_both(s, q, x[r, 0])\ny[0], y[1] = s, q", R),
     "assigned together": (
         "s, q = 0.0, 0.0\nfor r in range(R):\n s, q = s + x[r, 0], q + x[r, 1]\ny[0], y[1] = s, q",
+        R,
+    ),
+    "neighbours assigned together": (
+        "for r in range(R):\n for c in range(C - 1):\n  y[c], y[c + 1] = y[c] + x[r, 0], y[c + 1] + x[r, 1]",
         R,
     ),
     "through another variable": ("for r in range(R):\n t = y[0] + x[r, 0]\n z[r] = 1\n y[0] = t", R),
@@ -182,6 +196,24 @@ def test_a_polynomial_product_keeps_its_accuracy():
     assert y[5999] == pytest.approx(6000 * float(np.float32(0.1)), rel=1e-5)
 
 
+@pytest.mark.parametrize("total", ["f32", "f16"])
+def test_both_sides_of_a_pair_keep_their_accuracy(total):
+    source = (
+        f"def k(x: f32[N], y: {total}[N]):\n for i in range(N):\n  for j in range(i):\n   y[i] += x[j]\n   y[j] += x[i]"
+    )
+    y = np.zeros(R + 1, TYPES[total])
+    loaded(source, "cpu")(np.full(R + 1, 0.1, "f4"), y)
+    np.testing.assert_allclose(y, R * float(np.float32(0.1)), rtol=1e-5)
+    agree(source, sizes=[{"N": 1}, {"N": 37}])
+
+
+def test_a_value_stored_after_its_subscript_changed_is_no_sum():
+    source = "def k(at: i32[N], y: f16[B]):\n for i in range(N):\n  t = y[at[i]] + 1\n  at[i] = 0\n  y[at[i]] = t"
+    y = np.array([10, 20], "f2")
+    loaded(source, "cpu")(np.ones(3, "i4"), y)
+    assert y.tolist() == [21, 20]
+
+
 HISTOGRAM = "def k(at: i32[N], w: f32[N], bins: {}[B]):\n for i in range(N):\n  bins[at[i]] += w[i]"
 
 
@@ -227,3 +259,32 @@ def test_a_while_loop_works_in_place_beside_its_total():
     assert (x.tolist(), t[0]) == ([2] * 5, 5)
     with pytest.raises(lanewise.KernelError, match="overlap"):
         kernel(x, np.ones(5, "f4"), x)
+
+
+def temporaries(source):
+    body = analyse(parsed(source), Options()).kernel.body
+    return [list(map(printer.expression, s.buffer.shape)) for s in walk.statements(body) if isinstance(s, Define)]
+
+
+@pytest.mark.parametrize("total", ["f32", "f16"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for b in range(0, R, 64):\n for r in range(b, min(b + 64, R)):\n  y[r, 0] += x[r, 0]",
+        "for p in range(R * C):\n y[p // C, p % C] += x[p // C, p % C]",
+        "for r in range(R):\n for c in range(C):\n  y[(r + 1) % R, (c + r) % C] += x[r, c]",
+    ],
+)
+def test_elements_that_take_one_term_each_need_no_temporary(body, total):
+    assert not temporaries(f"def k(x: f32[R, C], y: {total}[R, C]):\n " + body.replace("\n", "\n "))
+
+
+@pytest.mark.parametrize("total", ["f32", "f16"])
+def test_the_totals_of_a_clipped_tile_need_a_temporary_of_only_its_size(total):
+    source = (
+        f"def k(x: f32[R, C], y: {total}[C], z: f32[R]):\n for b in range(0, C, 8):\n"
+        "  for c in range(b, min(b + 8, C)):\n   y[c] = 0\n"
+        "  for r in range(R):\n   z[r] = 1\n   for c in range(b, min(b + 8, C)):\n    y[c] += x[r, c]"
+    )
+    assert all("8" in extent for (extent,) in temporaries(source))
+    agree(source, sizes=[{"R": 300, "C": columns} for columns in (0, 3, 8, 21)])
