@@ -93,9 +93,10 @@ class _Lowering:
         return own + [r for r in (*rests, *self.extra) if r.var in changed]
 
     def _flushing_state(self, loop: For) -> list[Reduction]:
-        """The same once the loop's own flushes are inside it."""
-        flush = self.summation.flushes.get(loop.var)
-        return self._state(replace(loop, body=(*loop.body, *(flush.statements if flush else ()))))
+        """The same once its flushes, and those of the loops in it, are inside it."""
+        flushes = (self.summation.flushes.get(each.var) for each in walk.statements((loop,)) if isinstance(each, For))
+        due = (stmt for flush in flushes if flush for stmt in flush.statements)
+        return self._state(replace(loop, body=(*loop.body, *due)))
 
     def _for(self, loop: For) -> None:
         threads = self.plan.threads.get(loop.var)

@@ -44,6 +44,7 @@ FORMS = {
         "for r in range(R):\n if x[r, 0] > 0:\n  c = 0\n  while c < C:\n   y[c] += x[r, c]\n   c += 1",
         R,
     ),
+    "over a whole matrix": ("for r in range(R):\n for c in range(C):\n  y[0] += x[r, c]", R * C),
     "before a break": ("for r in range(R):\n if x[r, 0] < 0:\n  break\n y[0] += x[r, 0]", R),
     "beside a recurrence": ("for r in range(1, R):\n z[r] = z[r - 1] / 2\n y[0] += x[r, 0]", R - 1),
     "beside row sums": (
