@@ -9,9 +9,9 @@ from support.agree import agree, emulated, parsed
 from support.cpp import Builder
 
 import lanewise
-from lanewise.analysis import analyse
 from lanewise.ir import Define, printer, walk
 from lanewise.options import Options
+from lanewise.passes.shared import analyse
 
 HELPERS = """
 def add(a: f32, b: f32):
