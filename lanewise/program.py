@@ -3,14 +3,72 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Literal
 
-from lanewise.analysis.access import Site, by_root
-from lanewise.analysis.facts import Facts
+from lanewise.analysis.costs import TYPICAL_SIZE
+from lanewise.analysis.dependences import Dependence
+from lanewise.analysis.facts import Blocker, Facts
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir import Block, Buffer, Check, Expr, Kernel, Var
+from lanewise.ir import Block, Buffer, Check, Expr, Kernel, Var, build
 from lanewise.options import Options
 from lanewise.safety import entry
+
+
+@dataclass(frozen=True)
+class Note:
+    """What a pass, a step or a policy decided about a loop. The report checks it, and makes a decision of it."""
+
+    loop: str
+    kind: str
+    code: str
+    reason: str
+    details: Mapping[str, Any] = field(default_factory=dict)
+    applied: bool = True
+    fix: str | None = None
+    subject: str | None = None  # where it is not the loop
+    guard: Expr | None = None  # it holds only for such calls
+    shown_by: Literal["vector", "team", "streaming"] | None = None  # the kind of instruction that bears it out
+    tag: int | None = None  # of the region to look in; by default, that of the first vector loop inside
+
+    @staticmethod
+    def missed(loop: str, kind: str, blocker: Blocker) -> "Note":
+        return Note(loop, kind, blocker.code, blocker.reason, applied=False, fix=blocker.fix)
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """Stores to `buffers` bypass the cache when the nest moves more than `threshold` of its `traffic` bytes."""
+
+    buffers: tuple[Buffer, ...]
+    traffic: Expr
+    threshold: int
+
+    @property
+    def is_worthwhile(self) -> Expr:
+        return build.gt(self.traffic, self.threshold)
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """A loop that is to be widened: `width` iterations to a register, `interleave` registers at a time.
+
+    `tag` and the next number are those of its regions. `around` are the ids of the loops around it.
+    """
+
+    tag: int
+    width: int
+    interleave: int
+    around: tuple[str, ...]
+    nearest: Dependence | None = None  # the dependence that limits the lanes
+    is_small: bool = False  # its variable stays below 2**53
+    streaming: Streaming | None = None
+    transposed: bool = False  # it makes square tiles with the loop just around it
+    ahead: int = 0  # rows that the tiles prefetch
+
+    @property
+    def count(self) -> int:
+        return self.width * self.interleave
 
 
 @dataclass(frozen=True)
@@ -31,6 +89,12 @@ class Program:
     outputs: frozenset[Buffer] = frozenset()
     in_place: InPlace = field(default_factory=lambda: InPlace((), frozenset(), ()))
     fused: Mapping[Var, Var] = field(default_factory=dict)
+    log: tuple[Note, ...] = ()
+    steps: tuple[Mapping[str, Any], ...] = ()  # the schedule so far
+    lanes: Mapping[str, Lanes] = field(default_factory=dict)  # by the id of each loop that is to be widened
+    scratch: Mapping[Buffer, tuple[Expr, ...]] = field(default_factory=dict)  # steps' buffers, with the extents in use
+    write_only: frozenset[Buffer] = frozenset()  # outputs that one statement stores to, and none reads
+    copied: int = 0  # operations that steps have duplicated
     known_facts: Facts | None = None
 
     @property
@@ -49,6 +113,19 @@ class Program:
             else replace(self, kernel=replace(self.kernel, body=body), known_facts=None)
         )
 
+    @property
+    def typical(self) -> dict[Var, Expr]:
+        """The values of the integer arguments to plan for."""
+        integers = (var for var in (*self.kernel.sizes, *self.kernel.scalars) if var.type.is_integer)
+        return {var: build.const(self.options.sizes.get(var.name, TYPICAL_SIZE), var.type) for var in integers}
+
+    def noting(self, *notes: Note) -> "Program":
+        return self.changed(log=(*self.log, *notes))
+
+    def changed(self, **fields: Any) -> "Program":
+        """For fields other than the kernel: the facts are kept."""
+        return replace(self, known_facts=self.__dict__.get("facts", self.known_facts), **fields)
+
     @cached_property
     def facts(self) -> Facts:
         return self.known_facts or Facts(self.kernel.body, self.kernel.sizes, self.promises, self.strict)
@@ -57,7 +134,3 @@ class Program:
     def entry_checks(self) -> tuple[Check, ...]:
         """`first_checks`, then one for each pair of dense buffers that must not overlap: there may be very many."""
         return *self.first_checks, *entry.dense_checks(self.kernel, self.outputs, self.in_place)
-
-    @cached_property
-    def sites_by_root(self) -> Mapping[Buffer, list[Site]]:
-        return by_root(self.kernel.body)

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 
 class CpuBackend(Backend):
-    artifact_kinds = ("library", "header", "object", "llvm", "asm", "cpp", "python")
+    artifact_kinds = ("library", "header", "object", "llvm", "asm", "cpp", "python", "ir", "schedule")
     default_artifacts = ("library", "header")
-    options = (*Backend.options, "threads", "cxx_compiler")
+    options = (*Backend.options, "threads", "cxx_compiler", "schedule")
 
     def targets(self) -> tuple[str, ...]:
         from lanewise.codegen.llvm.targets import BUNDLES, TARGETS

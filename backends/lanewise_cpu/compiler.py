@@ -1,18 +1,21 @@
-"""One compile for a CPU: plan, lower, emit, and check the plan against the assembly."""
+"""One compile for a CPU: schedule, lower, emit, and check the log against the assembly."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from lanewise import abi, cpu
+from lanewise import abi
 from lanewise.codegen.llvm import codegen
 from lanewise.codegen.llvm.artifacts import Makers, native_makers
 from lanewise.codegen.llvm.entry import emit_module
 from lanewise.codegen.llvm.listing import Listing
 from lanewise.codegen.llvm.targets import Target, variants
+from lanewise.cpu.pipeline import lower
+from lanewise.cpu.report import report
 from lanewise.decisions import Decision
 from lanewise.errors import RequestError
 from lanewise.plugin import Artifact, Job, Output
+from lanewise.printouts import printouts
 from lanewise_cpu.cpp import cpp_source
 from lanewise_cpu.package import source_package
 
@@ -23,21 +26,21 @@ def compile_job(job: Job) -> Output:
     target = targets[-1]
     if target.is_windows and "library" in job.emit:
         raise RequestError(f"{job.target} has no library; emit object and header, and link those")
-    plans = {each: cpu.make_plan(program, each.machine, options) for each in targets}
-    lowered = {each: cpu.lower(program, plan, each.machine, options) for each, plan in plans.items()}
-    module = emit_module(list(lowered.items()), symbol)
+    if len(targets) > 1 and (options.schedule is not None or "schedule" in job.emit):
+        raise RequestError(f"{job.target} has a schedule for each of its CPUs; name one, such as cpu:{target.cpu}")
+    lowered = {each: lower(program, each.machine) for each in targets}
+    module = emit_module([(each, made.kernel) for each, made in lowered.items()], symbol)
     listing = Listing(codegen.module_assembly(module))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
-    portable = targets[len(targets) // 2]  # source code holds one plan: of several, that for x86-64-v3
+    portable = targets[len(targets) // 2]  # source code holds one schedule: of several, that for x86-64-v3
     makers: Makers = {
         **native_makers(symbol, target, module.text(), listing.text, object_file),
         "header": lambda: abi.header(job),
-        "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp_source(job, plans[portable], portable).encode()),
-        "python": lambda: source_package(job, plans[portable], portable),
+        "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp_source(job, portable).encode()),
+        "python": lambda: source_package(job, portable),
+        **printouts(symbol, lowered[portable]),
     }
-    reports = [
-        cpu.report(program, plans[each], lowered[each], listing.variant(at), options) for at, each in enumerate(targets)
-    ]
+    reports = [report(program, lowered[each], listing.variant(at)) for at, each in enumerate(targets)]
     return Output(tuple(makers[kind]() for kind in job.emit), _merged(targets, reports))
 
 
@@ -46,8 +49,8 @@ def _merged(targets: Sequence[Target], reports: Sequence[tuple[Decision, ...]]) 
     if len(reports) == 1:
         return reports[0]
     by_id: dict[str, dict[str, Decision]] = {}
-    for target, report in zip(targets, reports, strict=True):
-        for decision in report:
+    for target, decisions in zip(targets, reports, strict=True):
+        for decision in decisions:
             by_id.setdefault(decision.id, {})[target.cpu] = decision
     merged = []
     for made in by_id.values():

@@ -10,13 +10,14 @@ from functools import partial, reduce
 
 from lanewise import ir
 from lanewise.analysis.contraction import Contraction
+from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
 from lanewise.gpu.context import Context
 from lanewise.gpu.nests import contiguity, entered, has
 from lanewise.gpu.sweep import weight
 from lanewise.ir import Opcode, build
-from lanewise.passes.sums import LONGEST_CHAIN, settled
+from lanewise.passes.sums import settled
 from lanewise_intel.devices import PAIRED, PLAIN, SUBGROUP, TRANSPOSED, Read2d
 from lanewise_intel.layouts import fitted
 from lanewise_intel.patches import BLOCK, STEP, STEPS, Patches, Run, part, set_part, with_block

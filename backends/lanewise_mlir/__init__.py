@@ -30,9 +30,9 @@ class _NeedsMlir(Plugin):
 
 
 class MlirBackend(_NeedsMlir, Backend):
-    artifact_kinds = ("mlir", "library", "header", "mlir-lowered", "llvm", "asm")
+    artifact_kinds = ("mlir", "library", "header", "mlir-lowered", "llvm", "asm", "ir", "schedule")
     default_artifacts = ("mlir", "library", "header")
-    options = (*Backend.options, "threads")
+    options = (*Backend.options, "threads", "schedule")
 
     def targets(self) -> tuple[str, ...]:
         from lanewise.codegen.llvm.targets import TARGETS

@@ -1,11 +1,12 @@
-"""Recognises a matrix product from the structure of its loops."""
+"""Recognises matrix products and their kin from the structure of its loops."""
 
 from dataclasses import dataclass
+from itertools import permutations, takewhile
 
 from lanewise.analysis.access import stride
 from lanewise.analysis.facts import Facts
-from lanewise.analysis.nests import perfect_nest
-from lanewise.ir import Assign, Block, Expr, For, Op, Opcode, Store, Unpack, Var, build, walk
+from lanewise.analysis.reductions import COMBINERS
+from lanewise.ir import Assign, Block, Expr, For, Load, Op, Opcode, Store, Unpack, Var, build, walk
 
 _LARGEST_OPERAND = 200
 
@@ -31,45 +32,114 @@ class Contraction:
     epilogue: Block
 
 
-def find_contraction(loop: For, facts: Facts) -> Contraction | None:
-    nest = perfect_nest(loop, facts)
+@dataclass(frozen=True)
+class Product:
+    """A nest that reduces over operands with reuse. Assignments may stand between its loops.
+
+    for batch: for rows: for columns:       # in any order; independent and rectangular
+        prologue
+        for depths: accumulate              # loads `left`, which ignore the column, and `right`, which ignore the row
+        epilogue
+    """
+
+    batch: tuple[For, ...]
+    rows: For
+    columns: For
+    depths: tuple[For, ...]
+    leads: Block  # the assignments between the outer loops
+    prologue: Block
+    epilogue: Block
+    left: tuple[Load, ...]
+    right: tuple[Load, ...]
+
+    @property
+    def loops(self) -> tuple[For, ...]:
+        return *self.batch, self.rows, self.columns, *self.depths
+
+    @property
+    def ends(self) -> Block:
+        return *self.leads, *self.prologue, *self.epilogue
+
+
+def find_product(loop: For, facts: Facts) -> Product | None:
+    nest = _chain(loop)
     if len(nest) < 2:
         return None
-    body, memory = nest[-1].body, facts.memory(loop.var)
-    depths = [at for at, stmt in enumerate(body) if isinstance(stmt, For)]
-    if len(depths) != 1 or not all(isinstance(stmt, Assign | Unpack) for stmt in body[: depths[0]]):
+    memory = facts.memory(loop.var)
+    nest = list(takewhile(lambda each: facts[each.var].independent, nest))
+    body = nest[-1].body if len(nest) > 1 else ()
+    places = [at for at, stmt in enumerate(body) if isinstance(stmt, For)]
+    if len(places) != 1 or not _are_assignments(body[: places[0]]):
         return None
-    prologue, depth, epilogue = body[: depths[0]], body[depths[0]], body[depths[0] + 1 :]
-    assert isinstance(depth, For)
-    known = facts[depth.var]
-    if not known.parallel or [reduction.kind for reduction in known.reductions] != ["sum"]:
+    depths, epilogue = _chain(walk.outermost(body[places[0] :])[0]), body[places[0] + 1 :]
+    reductions = facts[depths[0].var].reductions
+    if not reductions or not all(each.kind in COMBINERS for each in reductions):
         return None
-    if any(each.step != 1 for each in (*nest, depth)) or not all(map(memory.is_invariant, walk.operands(depth))):
+    if any(each.step != 1 or not all(map(memory.is_invariant, walk.operands(each))) for each in (*nest, *depths)):
         return None
-    accumulator = known.reductions[0].var
-    factors = _factors(depth.body, accumulator)
-    if factors is None:
+    deep = {each.var for each in depths}
+    loads = dict.fromkeys(part for part in walk.expressions(depths[-1].body) if isinstance(part, Load))
+    reads = {load: read for load in loads if not deep.isdisjoint(read := walk.variables(load))}
+    unsteady = memory.changing.keys() - {each.var for each in (*nest, *depths)}
+    if any(
+        read & unsteady or load.buffer.root in memory.written or load.buffer in memory.local
+        for load, read in reads.items()
+    ):
         return None
-    free = [walk.variables(factor) for factor in factors]
-    unsteady = memory.changing.keys() - {each.var for each in (*nest, depth)}
-    loads = walk.loads(*factors)
-    if (free[0] | free[1]) & unsteady or any(load.buffer.root in memory.written for load in loads):
-        return None
-    if any(load.buffer in memory.local for load in loads):
-        return None
-    own = [[each for each in nest if each.var in free[side] - free[1 - side]] for side in (0, 1)]
-    if not (own[0] and own[1]):
+    users = {each.var: tuple(load for load, read in reads.items() if each.var in read) for each in nest}
+    pairs = [
+        (a, b)
+        for a, b in permutations(nest, 2)
+        if users[a.var] and users[b.var] and not {*users[a.var]} & {*users[b.var]}
+    ]
+    if not pairs:
         return None
     stores = [stmt for stmt in walk.statements(epilogue) if isinstance(stmt, Store)]
 
     def suits_columns(each: For) -> tuple[bool, int]:
         return any(stride(store, each.var) == build.ONE for store in stores), nest.index(each)
 
-    picks = [max(side, key=suits_columns) for side in own]
-    right = int(suits_columns(picks[1]) > suits_columns(picks[0]))
-    rows, columns = picks[1 - right], picks[right]
+    rows, columns = max(pairs, key=lambda pair: (suits_columns(pair[1]), suits_columns(pair[0])))
     batch = tuple(each for each in nest if each is not rows and each is not columns)
-    return Contraction(batch, rows, columns, depth, prologue, accumulator, factors[1 - right], factors[right], epilogue)
+    leads = tuple(stmt for each in nest[:-1] for stmt in each.body[:-1])
+    return Product(
+        batch, rows, columns, tuple(depths), leads, body[: places[0]], epilogue, users[rows.var], users[columns.var]
+    )
+
+
+def _are_assignments(block: Block) -> bool:
+    return all(isinstance(stmt, Assign | Unpack) for stmt in block)
+
+
+def _chain(loop: For) -> list[For]:
+    """The loop and those in it that each end the one before, after nothing but assignments."""
+    nest = [loop]
+    while (body := nest[-1].body) and isinstance(body[-1], For) and _are_assignments(body[:-1]):
+        nest.append(body[-1])
+    return nest
+
+
+def find_contraction(loop: For, facts: Facts) -> Contraction | None:
+    """A product in a perfect nest, with one depth loop that sums one product."""
+    found = find_product(loop, facts)
+    if found is None or found.leads or len(found.depths) > 1:
+        return None
+    (depth,), known = found.depths, facts[found.depths[0].var]
+    if not known.parallel or [reduction.kind for reduction in known.reductions] != ["sum"]:
+        return None
+    accumulator, memory = known.reductions[0].var, facts.memory(loop.var)
+    factors = _factors(depth.body, accumulator)
+    unsteady = memory.changing.keys() - {each.var for each in found.loops}
+    if factors is None or walk.variables(*factors) & unsteady:
+        return None
+    if any(load.buffer.root in memory.written or load.buffer in memory.local for load in walk.loads(*factors)):
+        return None
+    for left, right in (factors, factors[::-1]):
+        if found.columns.var not in walk.variables(left) and found.rows.var not in walk.variables(right):
+            return Contraction(
+                found.batch, found.rows, found.columns, depth, found.prologue, accumulator, left, right, found.epilogue
+            )
+    return None
 
 
 def _factors(body: Block, accumulator: Var) -> tuple[Expr, Expr] | None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
+from lanewise.analysis.access import Access, accesses, stride
+from lanewise.analysis.facts import Facts
 from lanewise.ir import (
     APPROXIMATE,
     Block,
@@ -22,6 +24,7 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.loops import trips
 
 # The work that pays for one more thread: starting and joining a team takes about 2 µs.
 THREAD_WORK = 6_000
@@ -33,6 +36,7 @@ TYPICAL_WHILE = 16
 LOAD, STORE, LOOP = 0.5, 1.0, 1.0
 # Of an access that touches a new cache line on each iteration of the innermost loop.
 CACHE_LINE = 3.0
+LINE_BYTES = 64
 
 _CYCLES = {
     **dict.fromkeys(APPROXIMATE, 10.0),
@@ -86,4 +90,41 @@ def typical_trips(loop: For | While, typical: Mapping[Var, Expr]) -> int:
         return typical.get(expr, expr) if isinstance(expr, Var) else expr
 
     found = build.integer_value(walk.rewrite(build.trip_count(loop.start, loop.stop, loop.step), known))
-    return TYPICAL_SIZE // 8 if found is None else max(found, 1)
+    return max(found, 1) if found is not None else loop.length[1] if loop.length else TYPICAL_SIZE // 8
+
+
+def jumps_lines(access: Access, var: Var) -> bool:
+    """Whether the access moves to another cache line each time `var` steps."""
+    step = stride(access, var)
+    distance = None if step is None else build.integer_value(step)
+    return distance is None or abs(distance) * access.buffer.dtype.itemsize >= LINE_BYTES
+
+
+def outer_cost(block: Block, var: Var | None = None) -> float:
+    """Of the scalar statements of a loop that are in no inner `for`; with `var`, of the cache lines they miss too."""
+    total = 0.0
+    for stmt in block:
+        total += statement_cost(stmt)
+        total += CACHE_LINE * sum(jumps_lines(access, var) for access in accesses(stmt)) if var else 0
+        if not isinstance(stmt, For):
+            repeats = TYPICAL_WHILE if isinstance(stmt, While) else 1
+            total += repeats * sum(outer_cost(inner, var) for inner in walk.blocks(stmt))
+    return total
+
+
+def work(outer: For, facts: Facts, lanes: Mapping[str, int], typical: Mapping[Var, Expr]) -> Expr:
+    """The cycles that a loop takes, in terms of what is known where it starts. `lanes` are widths, by loop id."""
+    memory = facts.memory(outer.var)
+    halfway = {outer.var: build.floordiv(build.add(outer.start, outer.stop), 2)}
+
+    def steps(loop: For) -> Expr:
+        count = trips(loop) if loop is outer else walk.substitute(trips(loop), halfway)
+        is_known = memory.is_invariant(count) and not walk.loads(count)
+        return count if is_known or loop is outer else build.const(typical_trips(loop, typical))
+
+    def sixteenths(loop: For, width: int) -> Expr:
+        width = lanes.get(loop.label, width)
+        own = build.const(max(round(16 * outer_cost(loop.body) / width), 1))
+        return build.mul(steps(loop), build.total([own, *(sixteenths(x, width) for x in walk.outermost(loop.body))]))
+
+    return build.floordiv(sixteenths(outer, 1), 16)

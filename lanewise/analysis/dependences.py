@@ -4,15 +4,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 from lanewise.analysis.access import Access, Site, by_root, frames
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import Buffer, Call, Define, Expr, For, Load, Var, build, walk
+from lanewise.ir.loops import most_trips
 
 # Past these, a loop is taken to be serial, so that compile time stays linear in the kernel's length.
-_MOST_SITES = 150
+MOST_SITES = 150
 _MOST_EXACT_TESTS = 24
 
 
@@ -30,6 +32,14 @@ class Dependence:
     forward: bool
 
 
+class Partition(NamedTuple):
+    """An iteration's part of an axis of a view with this layout: where it starts, or a modulus and a remainder."""
+
+    layout: tuple[Expr, ...]
+    axis: int
+    part: tuple[Polynomial, ...]
+
+
 class LoopMemory:
     """The accesses of one loop. `ranges` describes the loops around it; `promises` are the kernel's asserts."""
 
@@ -40,7 +50,8 @@ class LoopMemory:
         self.by_root = by_root(loop.body)
         self.written = {root for root, group in self.by_root.items() if any(site.writes for site in group)}
         self._exact_tests = 0
-        self._partitions: dict[Buffer, set[Hashable]] = {}
+        self._subscripts: dict[Site, dict[Buffer, list[Polynomial]]] = {}
+        self._partitions: dict[Buffer, set[Partition]] = {}
 
     def is_invariant(self, expr: Expr) -> bool:
         if isinstance(expr, Var):
@@ -50,7 +61,7 @@ class LoopMemory:
             return False
         return walk.variables(expr).isdisjoint(self.changing)
 
-    def partitions(self, root: Buffer) -> set[Hashable]:
+    def partitions(self, root: Buffer) -> set[Partition]:
         """The ways, if any, in which every access to `root` keeps to a part that belongs to its iteration alone.
 
         Two parameters that share one can be the same array without the loop carrying anything between them.
@@ -63,21 +74,21 @@ class LoopMemory:
             self._partitions[root] = shared
         return self._partitions[root]
 
-    def partitions_of(self, site: Site) -> set[Hashable]:
+    def partitions_of(self, site: Site) -> set[Partition]:
         inner = [loop for loop in site.loops if isinstance(loop, For)]
         return {
-            (walk.layout(buffer) if buffer.origin else None, axis, part)
+            Partition(walk.layout(buffer) if buffer.origin else (), axis, part)
             for buffer, indices in frames(site.access).items()
             if buffer not in self.local
             for axis, index in enumerate(indices)
             if (part := self._own_part(index, inner)) is not None
         }
 
-    def _own_part(self, index: Expr, inner: list[For]) -> Hashable | None:
+    def _own_part(self, index: Expr, inner: list[For]) -> tuple[Polynomial, ...] | None:
         """Where an iteration's values of `index` start, if they end before those of the next iteration begin."""
         var = self.loop.var
         if index == var:
-            return var
+            return (Polynomial.of(var),)
         value = Polynomial.of(index)
         ranges = self.outside.inside(self.loop, *inner)
         low, high = ranges.least(value, inner), ranges.greatest(value, inner)
@@ -88,10 +99,10 @@ class LoopMemory:
             return None
         pitch = parts[0] * (ranges.sign(parts[0]) * abs(self.loop.step))
         if ranges.is_nonnegative(pitch - (high - low) - 1):
-            return low
+            return (low,)
         return self._own_residue(value, inner, ranges)
 
-    def _own_residue(self, value: Polynomial, inner: list[For], ranges: Ranges) -> Hashable | None:
+    def _own_residue(self, value: Polynomial, inner: list[For], ranges: Ranges) -> tuple[Polynomial, ...] | None:
         """The same for `j * R + i` in the loop over i, where each iteration has one remainder to itself."""
         moving = [loop.var for loop in inner if loop.var in value.atoms]
         parts = value.split(moving[0]) if len(moving) == 1 else None
@@ -112,28 +123,35 @@ class LoopMemory:
         return tuple(found for root in shared if not self.partitions(root) for found in self._among(self.by_root[root]))
 
     def _among(self, group: list[Site]) -> Iterator[Dependence]:
-        if len(group) > _MOST_SITES:
+        if len(group) > MOST_SITES:
             store = next(site.access for site in group if site.writes)
             yield Dependence(store, store, 1, fixed=False, forward=False)
             return
-        subscripts = {
-            site: {buffer: list(map(Polynomial.of, indices)) for buffer, indices in frames(site.access).items()}
-            for site in group
-        }
         for first, second in combinations_with_replacement(group, 2):
             if not (first.writes or second.writes):
                 continue
-            frame = next(b for b in subscripts[first] if b in subscripts[second] and b not in self.local)
             lockstep = not (first.loops and second.loops and first.loops[0] is second.loops[0])
-            for distance, fixed in self._distances(first, second, subscripts[first][frame], subscripts[second][frame]):
+            for distance, fixed in self.distances(first, second):
                 if distance > 0:
                     yield Dependence(first.access, second.access, distance, fixed, forward=lockstep)
                 elif first is not second:
                     yield Dependence(second.access, first.access, -distance, fixed, forward=False)
 
-    def _distances(self, first: Site, second: Site, a: list[Polynomial], b: list[Polynomial]) -> list[tuple[int, bool]]:
-        """The least number of iterations by which `second` can follow (positive) and precede (negative) `first`."""
-        distances = set()
+    def subscripts(self, first: Site, second: Site) -> tuple[list[Polynomial], list[Polynomial]]:
+        """Those of two sites, in the nearest view that they share and that the loop does not make."""
+        for site in (first, second):
+            if site not in self._subscripts:
+                self._subscripts[site] = {b: list(map(Polynomial.of, at)) for b, at in frames(site.access).items()}
+        a, b = self._subscripts[first], self._subscripts[second]
+        frame = next(buffer for buffer in a if buffer in b and buffer not in self.local)
+        return a[frame], b[frame]
+
+    def distances(self, first: Site, second: Site) -> list[tuple[int, bool]]:
+        """The least number of iterations by which `second` can follow (positive) and precede (negative) `first`.
+
+        Each comes with whether it is the only one.
+        """
+        (a, b), distances = self.subscripts(first, second), set()
         for left, right in zip(a, b, strict=True):
             gap, parts = (left - right).constant, left.split(self.loop.var)
             if gap is None or parts is None or parts[0].constant is None:
@@ -158,6 +176,9 @@ class LoopMemory:
     ) -> list[tuple[int, bool]]:
         unknown = [(1, False), (-1, False)]
         atoms = [atom for subscript in a + b for atom in subscript.atoms]
+        bounds = (bound for site in (first, second) for inner in site.loops for bound in walk.operands(inner))
+        if a == b and self.loop.var not in walk.variables(*atoms, *bounds) and most_trips(self.loop) > 1:
+            return unknown  # each iteration touches the same elements
         self._exact_tests += 1
         if self._exact_tests > _MOST_EXACT_TESTS or not any(isinstance(atom, Var) for atom in atoms):
             return unknown

@@ -1,14 +1,16 @@
 """What is legal for each loop, and what stands in the way, in words that a kernel's author can act on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lanewise.analysis.access import written_as
 from lanewise.analysis.dependences import Dependence, LoopMemory
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import Reduction, find_reductions
-from lanewise.ir import Block, Break, Expr, For, Load, Store, Var, walk
+from lanewise.ir import Assign, Block, Break, Expr, For, Load, Parallel, Store, Var, walk
 from lanewise.ir.walk import exits
 
 # More would not stay in registers, and code generators take quadratic time over them.
@@ -53,44 +55,117 @@ class LoopFacts:
         return min(backward, key=lambda dependence: dependence.distance, default=None)
 
 
+class _Ancestry:
+    """A loop as it was when its dependences last changed. Rewriting its body or narrowing its range keeps them."""
+
+    def __init__(self, loop: For, ranges: Ranges, promises: Sequence[Expr]) -> None:
+        self.loop, self.ranges, self.promises = loop, ranges, promises
+
+    @cached_property
+    def memory(self) -> LoopMemory:
+        return LoopMemory(self.loop, self.ranges, self.promises)
+
+
+@dataclass(eq=False)
+class _Place:
+    loop: For
+    whole: For
+    ranges: Ranges
+    teams: tuple[Var, ...]
+    live_after: set[Var]
+    liveness: Liveness
+    ancestry: _Ancestry
+    memory: LoopMemory | None = None
+    facts: LoopFacts | None = None
+
+
 class Facts:
     """The facts of each `For` of a block, by its variable, worked out when first asked for."""
 
     def __init__(self, block: Block, sizes: Sequence[Var], promises: Sequence[Expr], strict: bool) -> None:
-        self.sizes, self.promises, self.strict = sizes, promises, strict
-        self.liveness = Liveness(block)
-        self._places: dict[Var, tuple[For, Ranges]] = {}
-        self._facts: dict[Var, LoopFacts] = {}
-        self._memories: dict[Var, LoopMemory] = {}
-        self._index(block, Ranges(frozenset(sizes)))
+        self.block, self.sizes, self.promises, self.strict = block, sizes, promises, strict
+        self._places: dict[Var, _Place] = {}
+        self._ids: dict[str, Var] = {}
+        self._index(block, Ranges(frozenset(sizes)), (), Liveness(block))
 
-    def of(self, block: Block) -> "Facts":
-        """The facts of the same kernel after its body has been rewritten."""
-        return Facts(block, self.sizes, self.promises, self.strict)
-
-    def _index(self, block: Block, ranges: Ranges) -> None:
+    def _index(self, block: Block, ranges: Ranges, teams: tuple[Var, ...], liveness: Liveness) -> None:
         for stmt in block:
             if isinstance(stmt, For):
-                self._places[stmt.var] = stmt, ranges
+                ancestry = _Ancestry(stmt, ranges, self.promises)
+                self._places[stmt.var] = _Place(stmt, stmt, ranges, teams, liveness.after(stmt), liveness, ancestry)
+                self._ids[stmt.label] = stmt.var
             for inner in walk.blocks(stmt):
-                self._index(inner, ranges.inside(stmt) if isinstance(stmt, For) else ranges)
+                inside = ranges.inside(stmt) if isinstance(stmt, For) else ranges
+                self._index(inner, inside, (*teams, stmt.team) if isinstance(stmt, Parallel) else teams, liveness)
+
+    def replaced(self, loop: For, block: Block, keeps_dependences: bool) -> "Facts":
+        """The facts once `block`, which does the same, stands in a loop's place. Those of other nests are kept.
+
+        With `keeps_dependences`, a loop of the block that has an old one's variable carries no more than that did.
+        """
+        new, place = copy(self), self._places[loop.var]
+        new._places, new._ids = self._places.copy(), self._ids.copy()
+        gone = [new._places.pop(old.var) for old in walk.every_loop((loop,))]
+        for old in gone:
+            new._ids.pop(old.loop.label, None)
+        new._index(block, place.ranges, place.teams, Liveness(block, frozenset(place.live_after)))
+        for old in gone:
+            if made := new._places.get(old.loop.var):
+                made.whole = old.whole
+                made.ancestry = old.ancestry if keeps_dependences or made.loop is old.loop else made.ancestry
+        for outer in (self._places[each.var] for each in reversed(place.ranges.loops)):
+            block = (rebuilt := replace(outer.loop, body=_spliced(outer.loop.body, loop, block)),)
+            new._places[rebuilt.var] = replace(outer, loop=rebuilt, liveness=Liveness(()), memory=None, facts=None)
+            loop = outer.loop
+        new.block = _spliced(self.block, loop, block)
+        return new
+
+    def find(self, id_: str) -> For | None:
+        return self._places[self._ids[id_]].loop if id_ in self._ids else None
+
+    def around(self, var: Var) -> list[For]:
+        """The loops around one, outermost first."""
+        return [self._places[loop.var].loop for loop in self._places[var].ranges.loops]
+
+    def teams(self, var: Var) -> tuple[Var, ...]:
+        """The sizes of the teams that run a loop."""
+        return self._places[var].teams
+
+    def whole(self, var: Var) -> For:
+        """The loop before it was split or shared among threads."""
+        return self._places[var].whole
+
+    def live_after(self, var: Var) -> set[Var]:
+        return self._places[var].live_after
+
+    def exposed(self, var: Var) -> set[Var]:
+        """The variables that an iteration may read before it sets them."""
+        place = self._places[var]
+        return place.liveness.exposed(place.loop)
 
     def memory(self, var: Var) -> LoopMemory:
-        if var not in self._memories:
-            self._memories[var] = LoopMemory(*self._places[var], self.promises)
-        return self._memories[var]
+        place = self._places[var]
+        if place.memory is None:
+            is_same = place.ancestry.loop is place.loop
+            place.memory = place.ancestry.memory if is_same else LoopMemory(place.loop, place.ranges, self.promises)
+        return place.memory
+
+    def accumulators(self, var: Var) -> tuple[list[Reduction], list[Var]]:
+        """A loop's reductions, and the other variables that it carries."""
+        loop = self._places[var].loop
+        changing = set(walk.assigned_in((loop,)))
+        carried, escaping = changing & self.exposed(var), changing & self.live_after(var)
+        return find_reductions(loop, carried, escaping) if carried or escaping else ([], [])
 
     def __getitem__(self, var: Var) -> LoopFacts:
-        if var not in self._facts:
-            memory = self.memory(var)
-            loop, changing = memory.loop, set(memory.changing)
-            carried, escaping = changing & self.liveness.exposed(loop), changing & self.liveness.after(loop)
-            reductions, others = find_reductions(loop, carried, escaping)
+        place = self._places[var]
+        if place.facts is None:
+            loop, (reductions, others) = place.loop, self.accumulators(var)
             obstacle = (
                 _early_exit(loop) or _carried(loop, others) or self._strictness(reductions) or _crowded(reductions)
             )
-            self._facts[var] = LoopFacts(memory.dependences, tuple(reductions), tuple(others), obstacle)
-        return self._facts[var]
+            place.facts = LoopFacts(place.ancestry.memory.dependences, tuple(reductions), tuple(others), obstacle)
+        return place.facts
 
     def _strictness(self, reductions: list[Reduction]) -> Blocker | None:
         rounding = next((reduction for reduction in reductions if reduction.rounds), None)
@@ -99,6 +174,17 @@ class Facts:
         where = f"`{source_name(rounding.var)}` on line {rounding.updates[0].loc.line}"
         reason = f"{where} is a floating-point {rounding.kind}, and strict math keeps its order"
         return Blocker("strict-math", reason, 'Set the option `math` to "default", which may reorder it')
+
+
+def _spliced(block: Block, loop: For, made: Block) -> Block:
+    """With `made` in place of a loop that no other `for` of the block holds."""
+    for at, stmt in enumerate(block):
+        if stmt is loop:
+            return *block[:at], *made, *block[at + 1 :]
+    for at, stmt in enumerate(block):
+        if type(stmt) is not Assign and any(loop is each for each in walk.outermost((stmt,))):
+            return *block[:at], walk.map_blocks(stmt, lambda inner: _spliced(inner, loop, made)), *block[at + 1 :]
+    return block
 
 
 def source_name(var: Var) -> str:

@@ -1,9 +1,26 @@
 """Which variables still matter at each loop and branch, and the removal of assignments that do not."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from lanewise.ir import Assign, Block, Break, Continue, For, If, Region, Return, Stmt, Unpack, Var, While, walk
+from lanewise.ir import (
+    Assign,
+    Block,
+    Break,
+    Continue,
+    For,
+    If,
+    Parallel,
+    Region,
+    Return,
+    Stmt,
+    Unpack,
+    Var,
+    While,
+    build,
+    walk,
+)
 
 
 @dataclass
@@ -52,6 +69,8 @@ class Liveness:
                     assigned |= set.intersection(*ends)
                 case Region():
                     self._collect_exposed(stmt.body, assigned, found)
+                case Parallel():
+                    self._collect_exposed(stmt.body, {*assigned, *walk.writes(stmt)}, found)
                 case Break() | Continue() | Return():
                     return False
                 case _:
@@ -80,6 +99,8 @@ class Liveness:
                     live = then | otherwise
                 case Region():
                     live = self._through(stmt.body, live, on_break, on_continue)
+                case Parallel():
+                    live |= self._through(stmt.body, set(), set(), set())
                 case Break() | Continue() | Return():
                     live = set(
                         on_break if isinstance(stmt, Break) else on_continue if isinstance(stmt, Continue) else ()
@@ -88,6 +109,11 @@ class Liveness:
             live.difference_update(walk.writes(stmt))
             live |= walk.reads(stmt)
         return live
+
+
+def exposed_in(block: Iterable[Stmt]) -> set[Var]:
+    """The variables that a block may read before it sets them."""
+    return Liveness(()).exposed(While(build.TRUE, tuple(block)))
 
 
 class LiveAfterLoops:

@@ -2,18 +2,7 @@
 
 from lanewise.analysis.facts import Facts
 from lanewise.ir import Block, For, Var, walk
-
-
-def outermost(block: Block) -> list[For]:
-    """The `for` loops of a block that are inside no other."""
-    found: list[For] = []
-    for stmt in block:
-        found += [stmt] if isinstance(stmt, For) else [loop for inner in walk.blocks(stmt) for loop in outermost(inner)]
-    return found
-
-
-def every_loop(block: Block) -> list[For]:
-    return [stmt for stmt in walk.statements(block) if isinstance(stmt, For)]
+from lanewise.ir.walk import outermost
 
 
 def enclosing(block: Block, around: tuple[For, ...] = ()) -> dict[Var, tuple[For, ...]]:

@@ -61,6 +61,8 @@ class Ranges:
         return 1 if self.is_nonnegative(value) else -1 if self.is_nonnegative(-value) else 0
 
     def _end(self, loop: For, low: bool) -> Polynomial | None:
+        if loop.length:
+            return Polynomial.of(loop.start) + (0 if low == (loop.step > 0) else (loop.length[1] - 1) * loop.step)
         bound, slack = (loop.start, 0) if low == (loop.step > 0) else (loop.stop, 1 if low else -1)
         return Polynomial.of(bound) + slack if self._is_steady(bound) else None
 

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from lanewise.analysis.ranges import conjuncts
-from lanewise.ir import Assign, Const, Expr, For, If, Op, Opcode, Stmt, Var, While, build, walk
+from lanewise.ir import Assign, Block, Const, Expr, For, If, Op, Opcode, Stmt, Type, Var, While, build, walk
+from lanewise.ir.loops import most_trips
+
+# With equal terms, which is the worst case in practice, so many additions lose less than 4e-6 of an f32 sum.
+LONGEST_CHAIN = 256
+# A sum whose terms pass through no other chain may lose twice as much in one.
+LONGEST_ONLY_CHAIN = 2 * LONGEST_CHAIN
 
 Kind: TypeAlias = Literal["sum", "product", "min", "max", "and", "or", "xor", "argmin", "argmax", "last"]
 
@@ -49,11 +55,14 @@ class Reduction:
 
     @property
     def identity(self) -> Const:
-        type_ = self.var.type
-        low, high = (-math.inf, math.inf) if type_.is_float else (type_.lowest, type_.highest)
-        # -0.0 + x is x for every x; 0.0 + -0.0 is not.
-        values = {"sum": -0.0, "product": 1, "min": high, "max": low, "and": -1}
-        return build.const(values.get(self.kind, 0), type_)
+        return identity_of(self.kind, self.var.type)
+
+
+def identity_of(kind: Kind, type_: Type) -> Const:
+    low, high = (-math.inf, math.inf) if type_.is_float else (type_.lowest, type_.highest)
+    # -0.0 + x is x for every x; 0.0 + -0.0 is not.
+    values = {"sum": -0.0, "product": 1, "min": high, "max": low, "and": -1}
+    return build.const(values.get(kind, 0), type_)
 
 
 def find_reductions(loop: For | While, carried: set[Var], escaping: set[Var]) -> tuple[list[Reduction], list[Var]]:
@@ -76,6 +85,16 @@ def find_reductions(loop: For | While, carried: set[Var], escaping: set[Var]) ->
     covered = {var for reduction in reductions for var in reduction.variables}
     last = [var for var in writers if var in escaping and var not in carried and var not in covered]
     return reductions + [Reduction("last", var, tuple(writers[var])) for var in last], others
+
+
+def most_updates(block: Block, var: Var) -> float:
+    """A bound on how often one run of a block sets a variable."""
+    total = 0.0
+    for stmt in block:
+        inside = sum(most_updates(inner, var) for inner in walk.blocks(stmt))
+        count = most_trips(stmt) if inside and isinstance(stmt, For | While) else 1
+        total += (var in walk.writes(stmt)) + (count and inside * count)
+    return total
 
 
 def float_sums(loop: For | While) -> list[Var]:

@@ -1,9 +1,1 @@
-"""Vector and thread code for CPUs, whatever emits it: `make_plan`, then `lower`, then `report` on the real code."""
-
-from lanewise.cpu.lowering import lower
-from lanewise.cpu.machine import Machine
-from lanewise.cpu.plan import Plan
-from lanewise.cpu.policy.planner import make_plan
-from lanewise.cpu.report import report
-
-__all__ = ["Machine", "Plan", "lower", "make_plan", "report"]
+"""Vector and thread code for CPUs, whatever emits it. `pipeline` lists the passes, and `report` checks their log."""

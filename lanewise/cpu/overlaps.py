@@ -1,6 +1,7 @@
 """A call with many buffers checks their pairs in a loop over a table: written out, the code would be quadratic."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from math import comb
 
@@ -14,8 +15,15 @@ _MOST_WRITTEN_OUT = 24
 _WORD = 64
 
 
+def run(program: Program) -> Program:
+    """Starts the kernel with its entry checks."""
+    _check_table(code := Code("t"), program)
+    body = (*written_out(program), *code.statements, *program.kernel.body)
+    return replace(program, kernel=replace(program.kernel, body=body), known_facts=None)
+
+
 def written_out(program: Program) -> tuple[Check, ...]:
-    """The entry checks that the lowered kernel starts with. `check_table` does the others."""
+    """The entry checks that the lowered kernel starts with. A table has the others."""
     return program.first_checks if _tabled(program) else program.entry_checks
 
 
@@ -26,7 +34,7 @@ def _tabled(program: Program) -> list[Buffer]:
     return buffers if pairs > _MOST_WRITTEN_OUT else []
 
 
-def check_table(code: Code, program: Program) -> None:
+def _check_table(code: Code, program: Program) -> None:
     """A buffer's row has its start, its end, its kin, and its extents but the first.
 
     Its kin is a row of a second table, with a bit for each buffer that may be the same array. Most buffers share one.

@@ -1,19 +1,19 @@
-"""The decisions of a plan, each checked against the code that was really emitted."""
+"""Makes decisions of the passes' log, and checks each against the code that was really emitted."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Protocol
 
-from lanewise.analysis.facts import Blocker, explain, source_name
-from lanewise.cpu.plan import Lanes, Plan
-from lanewise.cpu.transform_report import transform_decisions
+from lanewise.analysis.facts import Blocker, source_name
 from lanewise.decisions import Decision
-from lanewise.ir import Block, Call, For, Function, Kernel, Region, Type, Unpack, Var, While, printer, walk
-from lanewise.options import Options
-from lanewise.program import Program
+from lanewise.ir import Block, Call, For, Function, Kernel, Region, Type, Unpack, Var, While, build, printer, walk
+from lanewise.ir.loops import source_id
+from lanewise.program import Note, Program
 
-_SLOWEST_FIRST = ("gathered", "strided", "reversed", "contiguous")
+_SOUGHT = {"vector": "vector instruction", "team": "start of a thread team", "streaming": "streaming store"}
+_UNREACHABLE = Blocker("unreachable", "the loop never runs, or does nothing")
+_NOT_SCHEDULED = Blocker("not-scheduled", "the given schedule has no such step for it", "Add one, or give no schedule")
 
 
 class Evidence(Protocol):
@@ -26,10 +26,10 @@ class Evidence(Protocol):
     def streaming(self, tag: int) -> tuple[str, ...]: ...
 
 
-def report(program: Program, plan: Plan, lowered: Kernel, evidence: Evidence, options: Options) -> tuple[Decision, ...]:
-    reporter = _Reporter(program, plan, evidence, options)
-    found = [*reporter.loops(), *reporter.reductions(), *reporter.struct_returns(lowered)]
-    found += transform_decisions(program, plan, reporter.vectorized, evidence, lowered.body)
+def report(program: Program, lowered: Program, evidence: Evidence) -> tuple[Decision, ...]:
+    """`program` is as the shared passes left it."""
+    reporter = _Reporter(program, lowered, evidence)
+    found = [*reporter.loops(), *reporter.reductions(), *reporter.struct_returns(), *reporter.transforms()]
     seen: Counter[str] = Counter()
     unique = []
     for decision in sorted(found, key=lambda each: each.line):
@@ -52,28 +52,50 @@ def _outermost(block: Block) -> Iterator[For | While]:
 
 
 class _Reporter:
-    def __init__(self, program: Program, plan: Plan, evidence: Evidence, options: Options) -> None:
-        self.program, self.plan, self.evidence, self.options = program, plan, evidence, options
-        self.name = program.source.name
-        self.kept = {stmt.var: stmt for stmt in walk.statements(program.kernel.body) if isinstance(stmt, For)}
-        over_rows = [lanes.strips.threads for lanes in plan.lanes.values() if lanes.strips and lanes.strips.threads]
-        self.teams = {var: threads for threads in (*plan.threads.values(), *over_rows) for var in threads.loops}
-        self.vectorized: dict[Var, Decision] = {}
+    """A loop keeps its id on the path of an ordinary call, so notes on the copies that steps made are passed over."""
 
-    def _host(self, var: Var) -> Var:
+    def __init__(self, program: Program, lowered: Program, evidence: Evidence) -> None:
+        self.program, self.lowered, self.evidence = program, lowered, evidence
+        self.name = program.source.name
+        self.written = {loop.label: loop for loop in walk.every_loop(program.source.body)}
+        self.kept = {loop.var: loop for loop in walk.every_loop(program.kernel.body)}
+        self.notes: dict[tuple[str, str], Note] = {}
+        for note in sorted(lowered.log, key=lambda each: not each.applied):
+            # Threads that share a loop's blocks share the loop.
+            self.notes.setdefault((source_id(note.loop) if note.kind == "parallelize" else note.loop, note.kind), note)
+        self.tags: dict[str, int] = {}  # of the first vector loop that each loop is, or holds
+        for id_, lanes in lowered.lanes.items():
+            for each in (id_, *lanes.around):
+                self.tags.setdefault(each, lanes.tag)
+
+    def _standing_for(self, loop: For) -> For | None:
+        """The loop that does a source loop's work."""
+        var = loop.var
         while var in self.program.fused:
             var = self.program.fused[var]
-        return var
+        return self.kept.get(var)
+
+    def _decision(self, loop: For | While, note: Note, owner: str | None = None) -> Decision:
+        path = "/".join(filter(None, (owner or self.name, loop.label, note.subject)))
+        guard = {} if note.guard in (None, build.TRUE) else {"guard": printer.expression(note.guard or build.TRUE)}
+        decision = Decision(
+            f"{path}:{note.kind}",
+            note.kind,
+            "applied" if note.applied else "missed",
+            note.subject or _subject(loop),
+            loop.loc.line,
+            note.code,
+            _sentence(note.reason),
+            note.fix,
+            {**note.details, **guard},
+        )
+        if not note.shown_by:
+            return decision
+        tag = note.tag or self.tags.get(note.loop)
+        return decision.confirmed_by(getattr(self.evidence, note.shown_by)(tag) if tag else (), _SOUGHT[note.shown_by])
 
     def _missed(self, loop: For | While, kind: str, blocker: Blocker, owner: str | None = None) -> Decision:
-        id_, subject = f"{owner or self.name}/{loop.label}:{kind}", _subject(loop)
-        return Decision(
-            id_, kind, "missed", subject, loop.loc.line, blocker.code, _sentence(blocker.reason), blocker.fix
-        )
-
-    def _applied(self, loop: For, kind: str, code: str, reason: str, details: dict[str, Any]) -> Decision:
-        id_ = f"{self.name}/{loop.label}:{kind}"
-        return Decision(id_, kind, "applied", _subject(loop), loop.loc.line, code, _sentence(reason), details=details)
+        return self._decision(loop, Note.missed(loop.label, kind, blocker), owner)
 
     def loops(self) -> Iterator[Decision]:
         source = self.program.source
@@ -85,116 +107,88 @@ class _Reporter:
                 if id(loop) in outermost:
                     yield self._missed(loop, "parallelize", inside)
             elif isinstance(loop, For):
-                yield self.vectorized.setdefault(loop.var, self._vectorize(loop))
-                host = self._host(loop.var)
-                if id(loop) in outermost or host in self.teams or host in self.plan.no_threads:
-                    yield self._parallelize(loop)
+                yield self._decision(loop, self._note(loop, "vectorize"))
+                actual = self._standing_for(loop)
+                if id(loop) in outermost or (actual and (actual.label, "parallelize") in self.notes):
+                    yield self._decision(loop, self._note(loop, "parallelize"))
         for helper in {f.name: f for f in walk.callees(source.body) if not f.builtin}.values():
             for loop in walk.statements(helper.body):
                 if isinstance(loop, For | While):
                     reason = f"it is inside the helper `{helper.name}`, and lanes go to the loops of the kernel"
                     yield self._missed(loop, "vectorize", Blocker("in-helper", reason), f"{self.name}/{helper.name}()")
 
+    def _note(self, loop: For, kind: str) -> Note:
+        """On a source loop's lanes or threads, also where the log has none."""
+        if (actual := self._standing_for(loop)) is None:
+            return Note.missed(loop.label, kind, _UNREACHABLE)
+        if note := self.notes.get((actual.label, kind)):
+            return note
+        around = self.program.facts.around(actual.var)
+        if kind == "parallelize" and around and (note := self.notes.get((around[0].label, kind))):
+            reason = f"threads share the loop over `{_subject(around[0])}`, which now runs outside it"
+            return Note.missed(loop.label, kind, Blocker("threads-elsewhere", reason)) if note.applied else note
+        return Note.missed(loop.label, kind, self.program.facts[actual.var].blocker or _NOT_SCHEDULED)
+
     def _while_blocker(self, loop: While) -> Blocker:
-        for var, outer in self.kept.items():
-            if var in self.plan.lanes and any(s.loc == loop.loc for s in walk.statements(outer.body)):
+        for outer in self.kept.values():
+            if outer.label in self.lowered.lanes and any(s.loc == loop.loc for s in walk.statements(outer.body)):
                 return Blocker(
                     "lanes-elsewhere", f"the loop over `{_subject(outer)}` on line {outer.loc.line} takes the lanes"
                 )
         fix = "Write it as `for ... in range(...)` if the count is known before it starts"
         return Blocker("while-loop", "a `while` loop finds out only by running how many iterations it has", fix)
 
-    def _vectorize(self, loop: For) -> Decision:
-        host = self._host(loop.var)
-        lanes = self.plan.lanes.get(host)
-        if lanes is None:
-            return self._missed(loop, "vectorize", self.plan.no_lanes.get(host, _UNREACHABLE))
-        code, reason = self._how(self.kept[host], lanes)
-        tail = "scalar" if lanes.transposing else "masked" if lanes.patterns else "padded"
-        details = {"width": lanes.width, "interleave": lanes.interleave, "tail": tail, "accesses": lanes.patterns}
-        if nearest := self.program.facts[host].nearest:
-            reason += f"; no more than {nearest.distance}, since {explain(nearest).reason}"
-        decision = self._applied(loop, "vectorize", code, reason, details)
-        return decision.confirmed_by(self.evidence.vector(lanes.tag), "vector instruction")
-
-    def _how(self, loop: For, lanes: Lanes) -> tuple[str, str]:
-        together = f"{lanes.width} iterations run at a time"
-        if lanes.transposing:
-            text = lanes.transposing.loads[0].loc.text
-            return "transposed", f"{together}: {text} is read along its rows and transposed in registers"
-        if any(tiles.contraction.columns.var == loop.var for tiles in self.plan.tiles.values()):
-            return "register-tile", f"{together}, as the columns of a matrix product's register tile"
-        for pattern in _SLOWEST_FIRST:
-            if texts := [text for text, found in lanes.patterns.items() if found == pattern]:
-                named = ", ".join(texts[:3]) + (" and others" if len(texts) > 3 else "")
-                return pattern, f"{together}; {named} {'is' if len(texts) == 1 else 'are'} {pattern}"
-        return "contiguous", f"{together}; no address depends on `{_subject(loop)}`"
-
-    def _parallelize(self, loop: For) -> Decision:
-        host = self._host(loop.var)
-        threads = self.teams.get(host)
-        if threads is None:
-            return self._missed(loop, "parallelize", self._no_threads(host))
-        combined = [source_name(reduction.var) for reduction in self.program.facts[host].reductions]
-        reason = f"each thread keeps its own `{combined[0]}`" if combined else "its iterations are independent"
-        schedule = "static" if threads.rounds == 1 else "cyclic"
-        details = {"schedule": schedule, "work": printer.expression(threads.work), "min_work": 2 * threads.threshold}
-        reason += f", so threads share them once the work reaches {details['min_work']} cycles"
-        decision = self._applied(loop, "parallelize", "reduction" if combined else "independent", reason, details)
-        return decision.confirmed_by(self.evidence.team(threads.tag), "start of a thread team")
-
-    def _no_threads(self, var: Var) -> Blocker:
-        if var in self.plan.no_threads or var not in self.kept:
-            return self.plan.no_threads.get(var, _UNREACHABLE)
-        # The loop was outermost in the source, and has been moved inward.
-        outer = next(
-            loop for loop in self.kept.values() if any(s is self.kept[var] for s in walk.statements(loop.body))
-        )
-        if outer.var in self.plan.threads:
-            return Blocker(
-                "threads-elsewhere", f"threads share the loop over `{_subject(outer)}`, which now runs outside it"
-            )
-        return self.plan.no_threads[outer.var]
+    def transforms(self) -> Iterator[Decision]:
+        notes = (note for note in self.lowered.log if note.kind not in ("vectorize", "parallelize", "reduction"))
+        first = {(note.loop, note.kind, note.code, note.subject): note for note in reversed(list(notes))}
+        for note in reversed(first.values()):
+            if note.loop in self.written:
+                yield self._decision(self.written[note.loop], note)
 
     def reductions(self) -> Iterator[Decision]:
         """One for each accumulator, at the outermost loop that carries it."""
-        seen: set[int] = set()
+        seen, facts = set[int](), self.program.facts
         for loop in self.kept.values():
-            for reduction in self.program.facts[loop.var].reductions if loop.label else ():
+            for reduction in facts[loop.var].reductions if loop.label else ():
                 if id(reduction.updates[0]) in seen:
                     continue
                 seen.add(id(reduction.updates[0]))
-                inner = (s.var for s in walk.statements([loop]) if isinstance(s, For))
-                carriers = [v for v in inner if any(r.var == reduction.var for r in self.program.facts[v].reductions)]
+                inner = walk.every_loop((loop,))
+                carriers = [each for each in inner if any(r.var == reduction.var for r in facts[each.var].reductions)]
                 yield self._reduction(loop, reduction.var, reduction.kind, reduction.updates[0].loc.line, carriers)
 
-    def _reduction(self, loop: For, var: Var, kind: str, line: int, carriers: list[Var]) -> Decision:
-        name = source_name(var)
-        lanes = next((self.plan.lanes[v] for v in carriers if self._is_confirmed(v)), None)
-        threaded = any(v in self.teams for v in carriers)
-        count = lanes.packed.get(var, lanes.count) if lanes else 1
-        details: dict[str, Any] = {"operation": kind, "lanes": count, "threads": threaded}
-        if threaded:
+    def _reduction(self, loop: For, var: Var, kind: str, line: int, carriers: list[For]) -> Decision:
+        name, marks = source_name(var), self.lowered.lanes
+        widened = next(
+            (each.label for each in carriers if each.label in marks and self.evidence.vector(marks[each.label].tag)),
+            None,
+        )
+        team = next(
+            (note for each in carriers if (note := self.notes.get((each.label, "parallelize"))) and note.applied), None
+        )
+        packed = (
+            note for note in self.lowered.log if (note.loop, note.kind, note.subject) == (widened, "reduction", name)
+        )
+        count = next((note.details["lanes"] for note in packed), marks[widened].count) if widened else 1
+        details: dict[str, Any] = {"operation": kind, "lanes": count, "threads": bool(team)}
+        if team:
             # A whole row of partials for each thread could overflow the stack.
-            in_rows = not any(v in threads.loops for threads in self.plan.threads.values() for v in carriers)
-            details["storage"] = "heap" if in_rows or self.options.cxx_compiler == "msvc" else "vla"
+            in_rows = team.loop != source_id(team.loop)
+            details["storage"] = "heap" if in_rows or self.program.options.cxx_compiler == "msvc" else "vla"
         id_ = f"{self.name}/{loop.label}/{name}:reduction"
-        places = [*([f"each of {count} lanes"] if lanes else []), *(["each thread"] if threaded else [])]
+        places = [*([f"each of {count} lanes"] if widened else []), *(["each thread"] if team else [])]
         if places:
             where = " and ".join(places)
             reason = f"`{name}` is a reduction ({kind}) over `{_subject(loop)}`, with a partial result in {where}"
             return Decision(id_, "reduction", "applied", name, line, kind, reason, details=details)
-        blocker = self.plan.no_lanes.get(carriers[-1], _UNREACHABLE)
-        reason = f"`{name}` is a reduction ({kind}) that is not split: {blocker.reason}"
-        return Decision(id_, "reduction", "missed", name, line, blocker.code, reason, blocker.fix, details)
+        why = self._decision(carriers[-1], self._note(carriers[-1], "vectorize"))
+        reason = f"`{name}` is a reduction ({kind}) that is not split: {why.reason[0].lower()}{why.reason[1:]}"
+        return Decision(id_, "reduction", "missed", name, line, why.code, reason, why.fix, details)
 
-    def _is_confirmed(self, var: Var) -> bool:
-        return var in self.vectorized and self.vectorized[var].outcome == "applied"
-
-    def struct_returns(self, lowered: Kernel) -> Iterator[Decision]:
+    def struct_returns(self) -> Iterator[Decision]:
         calls = _tuple_calls(self.program.source)
         widened: dict[str, tuple[Function, int]] = {}
-        for region in walk.statements(lowered.body if calls else ()):
+        for region in walk.statements(self.lowered.kernel.body if calls else ()):
             if isinstance(region, Region) and not any(
                 isinstance(stmt, Region) for stmt in walk.statements(region.body)
             ):
@@ -214,9 +208,6 @@ class _Reporter:
             reason = f"`{name}` is called once for all lanes and returns a struct of vectors"
             decision = Decision(id_, "struct-return", "applied", name, line, code, reason, details={"type": type_})
             yield decision.confirmed_by(self.evidence.vector(tag), "vector instruction")
-
-
-_UNREACHABLE = Blocker("unreachable", "the loop never runs, or does nothing")
 
 
 def _subject(loop: For | While) -> str:

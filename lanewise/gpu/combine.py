@@ -10,22 +10,14 @@ from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Team, unrolled, when
 from lanewise.gpu.sweep import NUMBER
-from lanewise.ir import Opcode, build, walk
+from lanewise.ir import Opcode, build
+from lanewise.ir.walk import after_updates
 from lanewise.passes.sums import Compensated, closing, opening
 
 Merge = Callable[[Sequence[ir.Expr]], ir.Block]  # folds another thread's variables into this one's
 
 _STEP = ir.Var("step.g", ir.I64)
 _MOST_TERMS = 16  # that one iteration may add to a sum which is flushed only once a round
-
-
-def after_updates(block: ir.Block, var: ir.Var, note: ir.Stmt) -> ir.Block:
-    """Runs `note` whenever `var` has been set."""
-    result: list[ir.Stmt] = []
-    for stmt in block:
-        result.append(walk.map_blocks(stmt, lambda inner: after_updates(inner, var, note)))
-        result += [note] if var in walk.writes(stmt) else []
-    return tuple(result)
 
 
 def across_team(

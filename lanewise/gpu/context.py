@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lanewise import ir
-from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
 from lanewise.analysis.reductions import Reduction
@@ -39,11 +38,6 @@ class Recipe:
 def recipes_in(steps: Iterable[ir.Stmt]) -> list[int]:
     launches = (stmt for stmt in walk.statements(steps) if isinstance(stmt, ir.Effect) and stmt.name == RECIPE)
     return [build.integer_value(stmt.args[0]) or 0 for stmt in launches]
-
-
-def exposed(block: Iterable[ir.Stmt]) -> set[ir.Var]:
-    """The variables that a block may read before it sets them."""
-    return Liveness(()).exposed(ir.While(build.TRUE, tuple(block)))
 
 
 class Context:

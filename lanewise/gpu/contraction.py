@@ -6,6 +6,7 @@ from functools import partial
 
 from lanewise import ir
 from lanewise.analysis.contraction import Contraction
+from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
 from lanewise.gpu.context import Context
@@ -13,7 +14,7 @@ from lanewise.gpu.nests import contiguity, entered, has
 from lanewise.gpu.sweep import NUMBER, weight
 from lanewise.gpu.tiles import GROUP, LINE, Lines, Side
 from lanewise.ir import Opcode, build
-from lanewise.passes.sums import LONGEST_CHAIN, settled
+from lanewise.passes.sums import settled
 
 _THREADS = 16  # along each side of a tile
 _RUN = 4  # a thread's neighbouring rows or columns, which it reads from shared memory at once

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lanewise import ir
+from lanewise.analysis.liveness import exposed_in
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import ALONE, Builder, Grid, Team
-from lanewise.gpu.context import exposed
 from lanewise.gpu.nests import Nest, entered, has
 from lanewise.gpu.sweep import Round, Sweep
 from lanewise.gpu.team import ELEMENTS, TeamCode, dealt_out, team_size
@@ -73,7 +73,7 @@ def single(block: ir.Block, builder: Builder) -> Grid:
     """Code outside every grid. It leaves the variables that later launches read in the workspace."""
     context, slots = builder.context, builder.context.slots
     block += tuple(ir.Store(slots[var], (build.ZERO,), var) for var in walk.assigned_in(block) if var in slots)
-    needed = exposed(block)
+    needed = exposed_in(block)
     block = (*(ir.Assign(var, build.load(slot, build.ZERO)) for var, slot in slots.items() if var in needed), *block)
     loops = list(dealt_out(context, block))
     if not loops:

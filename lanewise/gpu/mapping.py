@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lanewise import ir
+from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder
-from lanewise.gpu.context import RECIPE, Context, Recipe, exposed, recipes_in
+from lanewise.gpu.context import RECIPE, Context, Recipe, recipes_in
 from lanewise.gpu.decisions import loop_decisions
 from lanewise.gpu.device import Device
 from lanewise.gpu.nests import loaded_in
@@ -79,7 +80,7 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
 
 
 def _make_slots(context: Context, recipes: list[Recipe]) -> None:
-    read = set[ir.Var]().union(*(exposed(recipe.source) for recipe in recipes))
+    read = set[ir.Var]().union(*(exposed_in(recipe.source) for recipe in recipes))
     for recipe in recipes:
         for var in walk.assigned_in(recipe.source) if recipe.role == SERIAL else ():
             if var in read and var not in context.slots:
@@ -91,7 +92,7 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
     builder = Builder(context, width)
     grid = recipe.make(builder)
     body, steps = builder.launches(grid)
-    needed = exposed(body)
+    needed = exposed_in(body)
     body = (
         *(ir.Assign(var, build.load(slot, build.ZERO)) for var, slot in context.slots.items() if var in needed),
         *body,
@@ -99,7 +100,7 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
     roots = loaded_in(body) | walk.stored_in(body)
     regions = {buffer: offset for buffer, (offset, _) in context.regions.items() if buffer in roots}
     body = (*(ir.Define(buffer, zeroed=False) for buffer in (*builder.shared, *regions)), *body)
-    needed = exposed(body)
+    needed = exposed_in(body)
     for var, assignment in reversed(context.recomputed.items()):
         if var in needed:
             body, needed = (assignment, *body), needed | walk.reads(assignment)

@@ -8,10 +8,11 @@ from functools import partial
 from lanewise import ir
 from lanewise.analysis.access import sites
 from lanewise.analysis.contraction import find_contraction
+from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.scopes import Scopes
 from lanewise.gpu import grids, team, tiles
 from lanewise.gpu.builder import capacity, when
-from lanewise.gpu.context import Context, exposed
+from lanewise.gpu.context import Context
 from lanewise.gpu.nests import Nest, can_repeat, contiguity, has, loaded_in
 from lanewise.gpu.split import Slicing, split
 from lanewise.ir import build, walk
@@ -87,7 +88,7 @@ class Scheduler:
     def _can_wait(self, serial: list[ir.Stmt], loop: ir.For) -> bool:
         """Whether statements such as `total = 0` can run after the loop that follows them."""
         plain = all(isinstance(stmt, ir.Assign) for stmt in serial) and not loaded_in(serial)
-        return plain and exposed((loop,)).isdisjoint(walk.assigned_in(serial))
+        return plain and exposed_in((loop,)).isdisjoint(walk.assigned_in(serial))
 
     def _is_long_reduction(self, loop: ir.For) -> bool:
         context = self.context

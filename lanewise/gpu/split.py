@@ -7,10 +7,10 @@ from lanewise import ir
 from lanewise.analysis.access import sites
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.gpu import host
-from lanewise.gpu.combine import after_updates
 from lanewise.gpu.context import Context
 from lanewise.gpu.nests import Nest
 from lanewise.ir import Opcode, build, walk
+from lanewise.ir.walk import after_updates
 
 
 @dataclass(frozen=True)

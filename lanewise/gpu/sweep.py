@@ -12,9 +12,10 @@ from itertools import groupby
 
 from lanewise import ir
 from lanewise.analysis.access import sites
+from lanewise.analysis.liveness import exposed_in
 from lanewise.gpu import host, plan
 from lanewise.gpu.builder import Builder, Team, iteration, unrolled, when
-from lanewise.gpu.context import Context, exposed
+from lanewise.gpu.context import Context
 from lanewise.gpu.streams import Stream, find_streams, place
 from lanewise.ir import Opcode, build, walk
 from lanewise.ir.walk import exits
@@ -274,19 +275,19 @@ class Sweep:
 
     def _jammed(self, team: Team) -> ir.Block:
         width, arrays = self.registers.width, dict[ir.Var, ir.Buffer]()
-        outliving = exposed(self.loop.body) & self._changing  # accumulators, which all lanes share
+        outliving = exposed_in(self.loop.body) & self._changing  # accumulators, which all lanes share
 
         def carry(block: ir.Block, outer: set[ir.Var]) -> None:
             for part in self._parts(block, outer):
                 if isinstance(part, ir.For):
                     carry(part.body, outer | {part.var})
                     continue
-                for var in sorted(exposed(part) & self._changing - outer - outliving, key=repr):
+                for var in sorted(exposed_in(part) & self._changing - outer - outliving, key=repr):
                     if var not in arrays:
                         arrays[var] = self.builder.array(f"{var.name.partition('.')[0]}_lanes", var.type, width)
 
         def segment(block: ir.Block) -> ir.Block:
-            written, read = walk.assigned_in(block), exposed(block)
+            written, read = walk.assigned_in(block), exposed_in(block)
             sure = {stmt.target for stmt in block if isinstance(stmt, ir.Assign)}
             wanted = [var for var in arrays if var in read or (var in written and var not in sure)]
 

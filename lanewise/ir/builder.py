@@ -23,12 +23,14 @@ from lanewise.ir import (
 class Code:
     """Statements in the making, and a supply of names that no user can write."""
 
-    def __init__(self) -> None:
+    def __init__(self, mark: str = "v") -> None:
+        """Builders that write into one function need different marks."""
+        self._mark = mark
         self.statements: list[Stmt] = []
         self._numbers = count(1)
 
     def fresh(self, name: str, type_: Type = I64) -> Var:
-        return Var(f"{name}.v{next(self._numbers)}", type_)
+        return Var(f"{name}.{self._mark}{next(self._numbers)}", type_)
 
     def emit(self, *stmts: Stmt) -> None:
         self.statements += stmts
@@ -57,9 +59,9 @@ class Code:
         self.emit(*(wrapped if isinstance(wrapped, tuple) else (wrapped,)))
 
     @contextmanager
-    def loop(self, var: Var | str, start: Expr, stop: Expr, step: int = 1) -> Iterator[Var]:
+    def loop(self, var: Var | str, start: Expr, stop: Expr, step: int = 1, label: str = "") -> Iterator[Var]:
         index = self.fresh(var) if isinstance(var, str) else var
-        with self.nested(lambda body: For(index, start, stop, step, body)):
+        with self.nested(lambda body: For(index, start, stop, step, body, label)):
             yield index
 
     def scratch(self, name: str, dtype: Type, *shape: Expr | int) -> Buffer:

@@ -84,3 +84,7 @@ def without_views(block: Block) -> Block:
 
 def _origin(buffer: Buffer) -> tuple[Expr, ...]:
     return (build.ZERO,) * len(buffer.shape)
+
+
+def offset_by(access: Load | Store, more: Expr | int) -> Expr:
+    return build.add(access.offset or build.ZERO, more)

@@ -1,11 +1,15 @@
 """Arithmetic on a loop's iterations."""
 
-from lanewise.ir import (
-    Expr,
-    For,
-    Opcode,
-    build,
-)
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+from lanewise.ir import Assign, Block, Call, Expr, For, Load, Op, Opcode, Stmt, Type, Var, While, build, walk
+
+Fresh: TypeAlias = Callable[[str, Type], Var]
+
+_ENDLESS = 1 << 62  # iterations that would take a century; rounding up a larger count could wrap
 
 
 def round_down(value: Expr, multiple: int) -> Expr:
@@ -37,4 +41,62 @@ def advanced(loop: For, iterations: Expr) -> Expr:
 
 
 def trips(loop: For) -> Expr:
+    if loop.length and loop.step == 1:
+        match loop.stop:
+            case Op(Opcode.ADD, (start, count)) if start == loop.start:
+                return count
+        return build.sub(loop.stop, loop.start)
     return build.trip_count(loop.start, loop.stop, loop.step)
+
+
+def most_trips(loop: For | While) -> float:
+    if isinstance(loop, While):
+        return math.inf
+    known = build.integer_value(trips(loop))
+    return known if known is not None else loop.length[1] if loop.length else math.inf
+
+
+def position(loop: For) -> Expr:
+    """How many iterations have gone before."""
+    done = build.sub(loop.var, loop.start) if loop.step > 0 else build.sub(loop.start, loop.var)
+    return quotient(done, abs(loop.step))
+
+
+def made_id(label: str, name: str) -> str:
+    """The id of a loop that is made out of another."""
+    return f"{label}@{name}"
+
+
+def source_id(label: str) -> str:
+    """The id of the author's loop that a loop was made out of; empty for one of the compiler's own."""
+    return label.partition("@")[0]
+
+
+def with_steady_bounds(loop: For, fresh: Fresh) -> tuple[Block, For]:
+    """Assignments, and the loop with bounds that can be evaluated again in its body or after it."""
+    changing, lead, bounds = walk.assigned_in(loop.body), list[Stmt](), list[Expr]()
+    for bound in (loop.start, loop.stop):
+        parts = walk.subexpressions(bound)
+        if any(isinstance(part, Load | Call) or part in changing for part in parts):
+            lead.append(Assign(held := fresh("bound", bound.type), bound))
+            bound = held
+        bounds.append(bound)
+    return tuple(lead), replace(loop, start=bounds[0], stop=bounds[1])
+
+
+def strip_mined(loop: For, size: int, block: Var) -> tuple[For, For]:
+    """A loop over blocks of `size` iterations, with no body yet, and the loop over one. The bounds must be steady.
+
+    Blocks count from 0, so that nothing passes the end of i64 where the loop's bounds are near it.
+    """
+    total, most, done = trips(loop), most_trips(loop), build.mul(block, size)
+    known = build.integer_value(total)
+    count = (
+        build.const(size) if known is not None and known % size == 0 else build.minimum(build.sub(total, done), size)
+    )
+    start, longest = advanced(loop, done), max(int(min(size, most)), 1)
+    inner = replace(loop, start=start, stop=build.add(start, build.mul(count, loop.step)), length=(1, longest))
+    fewest = min(loop.length[0] if loop.length else known or 0, 1)
+    length = (fewest, -(-int(most) // size)) if 0 < most < math.inf else None
+    blocks = ceil_div(build.minimum(total, _ENDLESS) if most == math.inf else total, size)
+    return For(block, build.ZERO, blocks, 1, (), "", loop.loc, length), inner

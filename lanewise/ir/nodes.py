@@ -221,7 +221,9 @@ class Store:
 class For:
     """`for var in range(start, stop, step)`. No other statement sets `var`, and only the body reads it.
 
-    `label` is the loop's path of source variables, numbered where they repeat: `r/c#2`.
+    `label` is the loop's id: its path of source variables, numbered where they repeat, as in `r/c#2`. A loop that a
+    step makes out of it adds `@` and a name. A step that knows the fewest and the most iterations gives them as
+    `length`; the loop's bounds then neither wrap nor change while it runs.
     """
 
     var: Var
@@ -231,6 +233,7 @@ class For:
     body: Block
     label: str = ""
     loc: Loc = NOWHERE
+    length: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,20 +65,21 @@ def expression(expr: ir.Expr) -> str:
     return _text(expr).text
 
 
-def block(body: ir.Block, depth: int = 0) -> str:
-    return "\n".join(INDENT * depth + line for stmt in body for line in _lines(stmt))
+def block(body: ir.Block, depth: int = 0, ids: bool = False) -> str:
+    """With `ids`, a comment gives each loop's id."""
+    return "\n".join(INDENT * depth + line for stmt in body for line in _lines(stmt, ids))
 
 
 def function(helper: ir.Function) -> str:
     results = ", ".join(map(str, helper.results))
     results = results if len(helper.results) == 1 else f"({results})"
-    return "\n".join(_suite(f"def {helper.name}({_parameters(helper.params)}) -> {results}", helper.body))
+    return "\n".join(_suite(f"def {helper.name}({_parameters(helper.params)}) -> {results}", helper.body, False))
 
 
-def kernel(whole: ir.Kernel) -> str:
+def kernel(whole: ir.Kernel, ids: bool = False) -> str:
     """The kernel, with its sizes as its last parameters, after the user's helpers that it calls."""
     helpers = [function(callee) for callee in walk.callees(whole.body) if not callee.builtin]
-    lines = _suite(f"def {whole.name}({_parameters((*whole.params, *whole.sizes))})", whole.body)
+    lines = _suite(f"def {whole.name}({_parameters((*whole.params, *whole.sizes))})", whole.body, ids)
     return "\n\n".join([*helpers, "\n".join(lines)]) + "\n"
 
 
@@ -201,16 +202,16 @@ def _annotation(buffer: ir.Buffer) -> str:
     return f"{buffer.dtype}[{_listed(buffer.shape)}]{strides}" + (f".align({buffer.align})" if buffer.align else "")
 
 
-def _suite(header: str, body: ir.Block) -> Iterator[str]:
-    yield header + ":"
-    yield block(body, 1) or INDENT + "pass"
+def _suite(header: str, body: ir.Block, ids: bool, label: str = "") -> Iterator[str]:
+    yield f"{header}:  # {label}" if ids and label else f"{header}:"
+    yield block(body, 1, ids) or INDENT + "pass"
 
 
-def _lines(stmt: ir.Stmt) -> list[str]:
-    return "\n".join(_statement(stmt)).split("\n")
+def _lines(stmt: ir.Stmt, ids: bool) -> list[str]:
+    return "\n".join(_statement(stmt, ids)).split("\n")
 
 
-def _statement(stmt: ir.Stmt) -> Iterable[str]:
+def _statement(stmt: ir.Stmt, ids: bool) -> Iterable[str]:
     match stmt:
         case ir.Assign():
             return [f"{stmt.target.name} = {expression(stmt.value)}"]
@@ -219,11 +220,11 @@ def _statement(stmt: ir.Stmt) -> Iterable[str]:
         case ir.Store():
             return [_store(stmt)]
         case ir.For():
-            return _suite(f"for {stmt.var.name} in range({_range(stmt)})", stmt.body)
+            return _suite(f"for {stmt.var.name} in range({_range(stmt)})", stmt.body, ids, stmt.label)
         case ir.While():
-            return _suite(f"while {expression(stmt.condition)}", stmt.body)
+            return _suite(f"while {expression(stmt.condition)}", stmt.body, ids)
         case ir.If():
-            return _branches(stmt, "if")
+            return _branches(stmt, "if", ids)
         case ir.Break():
             return ["break"]
         case ir.Continue():
@@ -238,9 +239,9 @@ def _statement(stmt: ir.Stmt) -> Iterable[str]:
             return [f"{stmt.name}({_listed(stmt.args)})"]
         case ir.Parallel():
             names = _listed((stmt.thread, stmt.team))
-            return _suite(f"with parallel({expression(stmt.threads)}) as ({names})", stmt.body)
+            return _suite(f"with parallel({expression(stmt.threads)}) as ({names})", stmt.body, ids)
         case ir.Region():
-            return _suite(f"with region({stmt.tag})", stmt.body)
+            return _suite(f"with region({stmt.tag})", stmt.body, ids)
     assert_never(stmt)
 
 
@@ -257,14 +258,14 @@ def _range(loop: ir.For) -> str:
     return _listed([loop.stop] if loop.start == build.ZERO else [loop.start, loop.stop])
 
 
-def _branches(branch: ir.If, keyword: str) -> Iterator[str]:
+def _branches(branch: ir.If, keyword: str, ids: bool) -> Iterator[str]:
     condition = expression(branch.condition)
-    yield from _suite(f"{keyword} rarely({condition})" if branch.rare else f"{keyword} {condition}", branch.then)
+    yield from _suite(f"{keyword} rarely({condition})" if branch.rare else f"{keyword} {condition}", branch.then, ids)
     match branch.otherwise:
         case (ir.If() as chained,):
-            yield from _branches(chained, "elif")
+            yield from _branches(chained, "elif", ids)
         case (_, *_):
-            yield from _suite("else", branch.otherwise)
+            yield from _suite("else", branch.otherwise, ids)
 
 
 def _definition(define: ir.Define) -> str:

@@ -128,7 +128,7 @@ def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
     if isinstance(stmt, If):
         return If(stmt.condition, change(stmt.then), change(stmt.otherwise), stmt.loc, stmt.rare)
     if isinstance(stmt, For):
-        return For(stmt.var, stmt.start, stmt.stop, stmt.step, change(stmt.body), stmt.label, stmt.loc)
+        return For(stmt.var, stmt.start, stmt.stop, stmt.step, change(stmt.body), stmt.label, stmt.loc, stmt.length)
     return replace(stmt, body=change(stmt.body)) if isinstance(stmt, (While, Parallel, Region)) else stmt
 
 
@@ -308,3 +308,24 @@ def exits(block: Block, kind: type[Break | Continue]) -> list[Stmt]:
         elif not isinstance(stmt, For | While):
             found += [inner for branch in blocks(stmt) for inner in exits(branch, kind)]
     return found
+
+
+def after_updates(block: Block, var: Var, note: Stmt) -> Block:
+    """Runs `note` whenever `var` has been set."""
+    result: list[Stmt] = []
+    for stmt in block:
+        result.append(map_blocks(stmt, lambda inner: after_updates(inner, var, note)))
+        result += [note] if var in writes(stmt) else []
+    return tuple(result)
+
+
+def outermost(block: Block) -> list[For]:
+    """The `for` loops of a block that are inside no other."""
+    found: list[For] = []
+    for stmt in block:
+        found += [stmt] if isinstance(stmt, For) else [loop for inner in blocks(stmt) for loop in outermost(inner)]
+    return found
+
+
+def every_loop(block: Block) -> list[For]:
+    return [stmt for stmt in statements(block) if isinstance(stmt, For)]

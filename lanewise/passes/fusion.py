@@ -3,23 +3,23 @@
 from dataclasses import replace
 
 from lanewise.analysis.access import by_root
-from lanewise.analysis.dependences import LoopMemory
+from lanewise.analysis.facts import Blocker
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import find_reductions
-from lanewise.ir import Assign, Block, Break, Const, Continue, Define, For, Load, Stmt, Var, walk
-from lanewise.ir.walk import exits
+from lanewise.ir import Assign, Block, Const, Define, For, Load, Stmt, Var, walk
+from lanewise.schedule.fuse import fused
 
 # A longer body gains nothing more, and testing it again for each new neighbour would be quadratic.
 _LARGEST_BODY = 40
 
 
-def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, dict[Var, Var]]:
+def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace, strict: bool) -> tuple[Block, dict[Var, Var]]:
     """The new block, and for the variable of each loop that is gone, that of the loop which took it in."""
-    hosts: dict[Var, Var] = {}
+    merged_into: dict[Var, Var] = {}
     liveness = Liveness(block)
-    plain = {stmt.var for stmt in walk.statements(block) if isinstance(stmt, For) and _is_plain(stmt, liveness)}
+    plain = {stmt.var for stmt in walk.statements(block) if isinstance(stmt, For) and _is_plain(stmt, liveness, strict)}
     escaping = {stmt.var: liveness.after(stmt) for stmt in walk.statements(block) if isinstance(stmt, For)}
 
     def visit(inner: Block, around: Ranges) -> Block:
@@ -31,11 +31,14 @@ def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, 
                 isinstance(first, For)
                 and isinstance(stmt, For)
                 and {first.var, stmt.var} <= plain
-                and _keep_apart(first, between, stmt, escaping[first.var] | escaping[stmt.var])
-                and (merged := _merged(first, stmt, around, in_place))
+                and (
+                    merged := _merged(
+                        first, tuple(between), stmt, escaping[first.var] | escaping[stmt.var], around, in_place
+                    )
+                )
                 and (merged := keeping_products(merged, first, stmt, around))
             ):
-                hosts[stmt.var] = first.var
+                merged_into[stmt.var] = first.var
                 escaping[first.var] = escaping[first.var] | escaping[stmt.var]
                 result[at:] = [*between, merged]
             else:
@@ -46,12 +49,12 @@ def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, 
         """A matrix product gains far more from its tiles than from a neighbour, unless the two fuse all the way."""
         if not (is_product(first) or is_product(second)):
             return merged
-        known = len(hosts)
+        known = len(merged_into)
         whole = replace(merged, body=visit(merged.body, around.inside(merged)))
         if is_product(whole):
             return whole
-        while len(hosts) > known:
-            hosts.popitem()
+        while len(merged_into) > known:
+            merged_into.popitem()
         return None
 
     def descend(stmt: Stmt, around: Ranges) -> Stmt:
@@ -59,7 +62,7 @@ def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, 
             stmt, lambda inner: visit(inner, around.inside(stmt) if isinstance(stmt, For) else around)
         )
 
-    return visit(block, ranges), hosts
+    return visit(block, ranges), merged_into
 
 
 def is_product(loop: For) -> bool:
@@ -86,34 +89,21 @@ def _before_constants(stmts: list[Stmt]) -> int:
     return at
 
 
-def _is_plain(loop: For, liveness: Liveness) -> bool:
+def _is_plain(loop: For, liveness: Liveness, strict: bool) -> bool:
+    """Whether its variables let it take lanes and threads. A serial loop would hold its neighbour back."""
     stmts = list(walk.statements(loop.body))
     if not loop.label or len(stmts) > _LARGEST_BODY or any(isinstance(stmt, Define) for stmt in stmts):
         return False
-    carried = liveness.exposed(loop) & walk.assigned_in(loop.body).keys()
-    return not (exits(loop.body, Break) or exits(loop.body, Continue) or find_reductions(loop, carried, set())[1])
+    reductions, others = find_reductions(loop, liveness.exposed(loop) & walk.assigned_in(loop.body).keys(), set())
+    return not others and not (strict and any(each.rounds for each in reductions))
 
 
-def _keep_apart(first: For, between: list[Stmt], second: For, escaping: set[Var]) -> bool:
-    """Whether no variable takes a value from one loop to the other."""
-    sets = [set(walk.assigned_in(part)) for part in ([first], between, [second])]
-    uses = [walk.read_in([first]) | sets[0], walk.read_in([second]) | sets[2]]
-    shared = (sets[0] & uses[1]) | (sets[2] & uses[0])
-    inputs = (Liveness((loop,)).exposed(loop) | walk.reads(loop) for loop in (first, second) if shared)
-    return sets[1].isdisjoint(uses[0]) and shared.isdisjoint(escaping.union(*inputs))
-
-
-def _merged(first: For, second: For, ranges: Ranges, in_place: InPlace) -> For | None:
-    if (first.start, first.stop, first.step) != (second.start, second.stop, second.step):
-        return None
+def _merged(first: For, between: Block, second: For, live: set[Var], ranges: Ranges, in_place: InPlace) -> For | None:
     if sum(1 for _ in walk.statements(first.body)) > _LARGEST_BODY:
         return None
-    merged = replace(first, body=first.body + walk.substitute_block(second.body, {second.var: first.var}))
-    memory = LoopMemory(merged, ranges)
-    if not all(map(memory.is_invariant, walk.operands(merged))) or not all(map(memory.partitions, memory.written)):
-        return None
-    if in_place.clashes(memory):
+    memory = fused(first, between, second, live, ranges, in_place)
+    if isinstance(memory, Blocker):
         return None
     later = by_root(second.body)
     shared = (root for root, own in later.items() if len(memory.by_root[root]) > len(own))
-    return merged if any(map(memory.partitions, shared)) else None
+    return memory.loop if any(map(memory.partitions, shared)) else None

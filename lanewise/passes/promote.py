@@ -29,7 +29,7 @@ def run(program: Program) -> Program:
     """
     body, in_place = program.kernel.body, program.in_place.copy()
     promoted = _Promoter(LiveAfterLoops(body), in_place, program.strict).block(body, program.ranges)
-    return replace(program.with_body(as_branches(promoted)), in_place=in_place)
+    return program.with_body(as_branches(promoted)).changed(in_place=in_place)
 
 
 class _Promoter:

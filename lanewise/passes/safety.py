@@ -49,10 +49,10 @@ def find_in_place(program: Program) -> Program:
     kernel, facts = program.kernel, program.facts
     outputs = frozenset(walk.stored_in(kernel.body) & set(kernel.buffers))
     loops = (facts.memory(stmt.var) for stmt in walk.statements(kernel.body) if isinstance(stmt, For))
-    return replace(program, outputs=outputs, in_place=InPlace(kernel.buffers, outputs, loops), known_facts=facts)
+    return program.changed(outputs=outputs, in_place=InPlace(kernel.buffers, outputs, loops))
 
 
 def check_overlaps(program: Program) -> Program:
     checks = entry.padded_checks(program.kernel, program.outputs, program.in_place)
     needed = (check for check in checks if check.condition != build.TRUE)
-    return replace(program, first_checks=(*program.first_checks, *needed))
+    return program.changed(first_checks=(*program.first_checks, *needed))

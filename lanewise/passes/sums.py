@@ -11,14 +11,15 @@ for i in range(N):               open
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from lanewise.analysis.reductions import float_sums
+from lanewise.analysis.reductions import LONGEST_CHAIN, float_sums
 from lanewise.ir import (
     F32,
     F64,
+    I64,
     Assign,
     Block,
     Break,
@@ -28,18 +29,13 @@ from lanewise.ir import (
     If,
     Opcode,
     Stmt,
-    Type,
     Var,
     While,
     build,
     walk,
 )
+from lanewise.ir.loops import Fresh, most_trips, strip_mined, trips, with_steady_bounds
 from lanewise.ir.walk import exits
-
-Fresh = Callable[[str, Type], Var]
-
-# With equal terms, which is the worst case in practice, so many additions lose less than 4e-6 of an f32 sum.
-LONGEST_CHAIN = 256
 
 _EMPTY = Const(-0.0, F32)
 
@@ -125,67 +121,109 @@ class Flush:
         return tuple(stmt for total in self.totals for stmt in total.flush())
 
 
-@dataclass
+@dataclass(frozen=True)
+class _Opened:
+    """The sums that the loops around have opened, and the counters of terms that the outermost must set to 0."""
+
+    totals: Mapping[Var, Total]
+    counters: list[Var]
+
+
+@dataclass(frozen=True)
 class Summation:
-    """The pass. A loop that `is_spread` over lanes or threads stays whole, with what is due in `flushes`."""
+    """The pass. `lanes` says among how many partial sums a loop's terms will be divided."""
 
     kind: type[Widened | Compensated]
     fresh: Fresh
-    is_spread: Callable[[For], bool] = lambda loop: False
-    flushes: dict[Var, Flush] = field(default_factory=dict)
-    totals: list[Total] = field(default_factory=list)
+    lanes: Callable[[For | While], int] = lambda loop: 1
 
-    def block(self, block: Block, opened: Mapping[Var, Total] | None = None) -> Block:
-        """`opened` are the sums that a loop around the block has opened."""
+    def block(self, block: Block, opened: _Opened | None = None, summing: Set[Var] = frozenset()) -> Block:
+        """`summing` are the sums of the loops around the block."""
         result: list[Stmt] = []
         for stmt in block:
             if isinstance(stmt, For | While):
-                result += self._loop(stmt, opened or {})
+                result += self._loop(stmt, opened or _Opened({}, []), summing)
             else:
-                result.append(walk.map_blocks(stmt, lambda inner: self.block(inner, opened)))
+                result.append(walk.map_blocks(stmt, lambda inner: self.block(inner, opened, summing)))
         return tuple(result)
 
-    def _loop(self, loop: For | While, opened: Mapping[Var, Total]) -> Block:
-        sums = _f32_sums(loop)
-        terms, long = self.chains(loop.body) if sums else (Counter(), set())
-        due = [var for var in sums if terms[var] * _most_trips(loop) > self.kind.chain]
-        own = [self.kind(var, self.fresh) for var in sums if var not in opened and (var in due or var in long)]
-        self.totals += own
-        inside = {**opened, **{total.running: total for total in own}}
-        flush = self._flush([inside[var] for var in due], terms)
-        return opening(own) + self.flushing(replace(loop, body=self.block(loop.body, inside)), flush) + closing(own)
+    def _loop(self, loop: For | While, opened: _Opened, summing: Set[Var]) -> Block:
+        lanes = self.lanes(loop)
+        if not (sums := _f32_sums(loop)):
+            return (replace(loop, body=self.block(loop.body, opened if lanes == 1 else None, summing)),)
+        terms, long = self.chains(loop.body)
+        if lanes > 1:  # each lane closes the sums of its inner loops, and adds them as terms
+            terms, long = terms + Counter(long), set()
+        nested = walk.assigned_in(each for each in walk.statements(loop.body) if isinstance(each, For | While))
+        longest = {var: self.kind.chain * lanes * (1 if var in summing or var in nested else 2) for var in sums}
+        due = [var for var in sums if terms[var] and terms[var] * most_trips(loop) > longest[var]]
+        # The sum goes into a variable of its own, so that to the loops around it is one plain term.
+        own = {
+            var: self.fresh(var.name, F32) for var in sums if var not in opened.totals and (var in due or var in long)
+        }
+        totals = [self.kind(running, self.fresh) for running in own.values()]
+        inside = _Opened(
+            {**opened.totals, **{total.running: total for total in totals}}, [] if own else opened.counters
+        )
+        body = walk.renamed(loop.body, own) if own else loop.body
+        body = self.block(body, inside if lanes == 1 else None, {*summing, *sums, *own.values()})
+        flush = self._flush([inside.totals[own.get(var, var)] for var in due], (terms[var] for var in due))
+        middle = self.flushing(replace(loop, body=body), flush, None if own else opened.counters)
+        if opened.totals and own:  # a counter may serve a sum that was opened further out
+            opened.counters.extend(inside.counters)
+        return (
+            *(Assign(running, _EMPTY) for running in own.values()),
+            *opening(totals),
+            *(Assign(counter, build.ZERO) for counter in (inside.counters if own and not opened.totals else ())),
+            *middle,
+            *closing(totals),
+            *(Assign(var, build.add(var, running), loop.loc) for var, running in own.items()),
+        )
 
     def due(self, loop: For | While) -> Flush:
         """For a loop whose inner loops look after their sums themselves."""
         terms, long = self.chains(loop.body)
         terms.update(long)
-        due = (var for var in _f32_sums(loop) if terms[var] * _most_trips(loop) > self.kind.chain)
-        return self._flush([self.kind(var, self.fresh) for var in due], terms)
+        due = [var for var in _f32_sums(loop) if terms[var] and terms[var] * most_trips(loop) > self.kind.chain]
+        return self._flush([self.kind(var, self.fresh) for var in due], (terms[var] for var in due))
 
-    def _flush(self, totals: Sequence[Total], terms: Counter[Var]) -> Flush:
-        return Flush(tuple(totals), max(self.kind.chain // max((terms[each.running] for each in totals), default=1), 1))
+    def _flush(self, totals: Sequence[Total], terms: Iterable[int]) -> Flush:
+        return Flush(tuple(totals), max(self.kind.chain // max(terms, default=1), 1))
 
     def chains(self, block: Block) -> tuple[Counter[Var], set[Var]]:
         """How many terms one run of a block can add to each sum with no flush between, and the sums that it flushes."""
         terms, flushed = Counter[Var](), set[Var]()
         for stmt in block:
             terms.update(walk.writes(stmt))
-            trips = _most_trips(stmt) if isinstance(stmt, For | While) else 1
             for added, inner in map(self.chains, walk.blocks(stmt)):
-                long = {var for var, count in added.items() if trips > 1 and count * trips > self.kind.chain}
-                flushed |= inner | long
-                terms.update({var: int(count * trips) for var, count in added.items() if var not in long})
+                if isinstance(stmt, For | While):
+                    count, lanes = most_trips(stmt), self.lanes(stmt)
+                    added, inner = (added + Counter(inner), set()) if lanes > 1 else (+added, inner)
+                    long = {var for var, each in added.items() if each * count > self.kind.chain * lanes}
+                    short = ((var, each) for var, each in added.items() if var not in long)
+                    added, inner = (
+                        Counter({var: 1 if lanes > 1 else int(each * count) for var, each in short}),
+                        inner | long,
+                    )
+                terms.update(added)
+                flushed |= inner
         return terms, flushed
 
-    def flushing(self, loop: For | While, flush: Flush) -> Block:
+    def flushing(self, loop: For | While, flush: Flush, counters: list[Var] | None = None) -> Block:
+        """With `counters`, the loop may well be short and run often, so it flushes only once it has enough terms."""
         if not flush.totals:
             return (loop,)
         if isinstance(loop, While) or exits(loop.body, Break):
             return (replace(loop, body=(*flush.statements, *loop.body)),)
-        if self.is_spread(loop):
-            self.flushes[loop.var] = flush
-            return (loop,)
-        return in_blocks(loop, flush.every, flush.statements, self.fresh)
+        lead, loop = with_steady_bounds(loop, self.fresh)
+        lanes, after, half = self.lanes(loop), flush.statements, max(flush.every // 2, 1)
+        size = lanes * (flush.every if counters is None else half)
+        blocks, inner = strip_mined(loop, size, self.fresh(f"{loop.var.name.partition('.')[0]}_block", I64))
+        if counters is not None:
+            counters.append(count := self.fresh("terms", I64))
+            added = Assign(count, build.add(count, trips(inner) if lanes == 1 else 1))
+            after = added, If(build.ge(count, half), (*after, Assign(count, build.ZERO)), rare=True)
+        return *lead, replace(blocks, body=(inner, *after))
 
 
 def opening(totals: Iterable[Total]) -> Block:
@@ -198,27 +236,3 @@ def closing(totals: Iterable[Total]) -> Block:
 
 def _f32_sums(loop: For | While) -> list[Var]:
     return [var for var in float_sums(loop) if var.type == F32]
-
-
-def _most_trips(loop: For | While) -> float:
-    known = build.integer_value(build.trip_count(loop.start, loop.stop, loop.step)) if isinstance(loop, For) else None
-    return 2.0**63 if known is None else known
-
-
-def in_blocks(loop: For, size: int, after_each: Block, fresh: Fresh) -> Block:
-    """Blocks count from 0, so that none passes the end of i64 where the loop's bounds are near it."""
-    changing, lead, bounds = walk.assigned_in(loop.body), list[Stmt](), list[Expr]()
-    for bound in (loop.start, loop.stop):
-        if walk.loads(bound) or not walk.variables(bound).isdisjoint(changing):
-            lead.append(Assign(held := fresh("bound", bound.type), bound))
-            bound = held
-        bounds.append(bound)
-    done, trips = (
-        fresh(f"{loop.var.name.partition('.')[0]}_block", loop.var.type),
-        build.trip_count(bounds[0], bounds[1], loop.step),
-    )
-    start, stop = (
-        build.add(bounds[0], build.mul(count, loop.step))
-        for count in (done, build.minimum(build.add(done, size), trips))
-    )
-    return *lead, For(done, build.ZERO, trips, size, (replace(loop, start=start, stop=stop), *after_each))

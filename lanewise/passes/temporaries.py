@@ -33,6 +33,7 @@ from lanewise.ir.walk import exits
 from lanewise.passes.dead_code import without_dead_assignments
 from lanewise.passes.fusion import fuse_loops, is_product
 from lanewise.program import Program
+from lanewise.schedule.fuse import fusion_note
 
 # A buffer that has become a variable lets more loops fuse, and so on, one level of the nest in each round.
 _MOST_ROUNDS = 6
@@ -41,24 +42,28 @@ _SHORTEST_ROW = 16
 
 
 def run(program: Program) -> Program:
-    body, fused = fuse_through_temporaries(program.kernel.body, program.ranges, program.in_place)
-    return replace(program.with_body(body), fused=fused)
+    body, fused = fuse_through_temporaries(program.kernel.body, program.ranges, program.in_place, program.strict)
+    loops = {loop.var: loop for loop in walk.every_loop(program.kernel.body)}
+    notes = (fusion_note(loops[var], loops[into]) for var, into in fused.items())
+    return program.with_body(body).changed(fused=fused).noting(*notes)
 
 
-def fuse_through_temporaries(block: Block, ranges: Ranges, in_place: InPlace) -> tuple[Block, dict[Var, Var]]:
+def fuse_through_temporaries(
+    block: Block, ranges: Ranges, in_place: InPlace, strict: bool
+) -> tuple[Block, dict[Var, Var]]:
     """As `fuse_loops`. Run it once every access is known to be safe."""
     if not any(isinstance(stmt, Define) and not stmt.buffer.origin for stmt in walk.statements(block)):
-        return fuse_loops(block, ranges, in_place)
-    block, hosts, numbers = _without_views_of_locals(block), dict[Var, Var](), count()
+        return fuse_loops(block, ranges, in_place, strict)
+    block, merged_into, numbers = _without_views_of_locals(block), dict[Var, Var](), count()
     for _ in range(_MOST_ROUNDS):
-        block, fused = fuse_loops(_hoisted(block), ranges, in_place)
-        hosts |= fused
+        block, fused = fuse_loops(_hoisted(block), ranges, in_place, strict)
+        merged_into |= fused
         variables = [each for each in _temporaries(block) if not each.axes]
         if not (fused or variables):
             break
         block = without_dead_assignments(_shrunk(block, variables, numbers))
     block = _in_outputs(block, in_place)
-    return _shrunk(block, [each if each.pays else each.whole for each in _temporaries(block)], numbers), hosts
+    return _shrunk(block, [each if each.pays else each.whole for each in _temporaries(block)], numbers), merged_into
 
 
 def _map_accesses(block: Block, change: Callable[[Load], Load | Var]) -> Block:

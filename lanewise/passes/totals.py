@@ -10,6 +10,7 @@ from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import LiveAfterLoops
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.analysis.totals import (
     Part,
     is_picked_by_data,
@@ -41,7 +42,7 @@ from lanewise.ir import (
 )
 from lanewise.ir.build import within
 from lanewise.passes.spelling import as_sum, held_in, with_updates
-from lanewise.passes.sums import LONGEST_CHAIN, is_finite
+from lanewise.passes.sums import is_finite
 from lanewise.program import Program
 from lanewise.status import Status
 
@@ -64,7 +65,7 @@ def run(program: Program) -> Program:
     if program.strict or not roots:
         return program
     held = _Holder(LiveAfterLoops(block), in_place).block(block, program.ranges, roots)
-    return replace(program.with_body(held), in_place=in_place)
+    return program.with_body(held).changed(in_place=in_place)
 
 
 class _Holder:

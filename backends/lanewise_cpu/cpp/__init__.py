@@ -1,4 +1,4 @@
-"""The `cpp` artifact: the plan of the library, as one C++17 file with the same ABI and checks."""
+"""The `cpp` artifact: the schedule of the library, as one C++17 file with the same ABI and checks."""
 
 from dataclasses import replace
 
@@ -8,8 +8,8 @@ from lanewise.codegen.cfamily import Line, Source
 from lanewise.codegen.cfamily.code import call
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.codegen.llvm.targets import Target
-from lanewise.cpu import Plan, lower
 from lanewise.cpu.overlaps import written_out
+from lanewise.cpu.pipeline import lower
 from lanewise.plugin import Job
 from lanewise.status import Status
 from lanewise_cpu.cpp.dialect import KERNEL, CppPrinter
@@ -40,12 +40,10 @@ _EXPORT = """\
 #endif"""
 
 
-def cpp_source(job: Job, plan: Plan, target: Target) -> str:
+def cpp_source(job: Job, target: Target) -> str:
     program, compiler = job.program, job.options.cxx_compiler
     machine = replace(target.machine, has_f16=False)  # C++17 has no 16-bit floats
-    # gcc runs out of registers in an unrolled tile.
-    plan = replace(plan, tiles={var: replace(tiles, unroll=1) for var, tiles in plan.tiles.items()})
-    kernel = lower(program, plan, machine, job.options)
+    kernel = lower(program, machine).kernel
     checks = kernel.body[: len(written_out(program))]
     body = kernel.body[len(checks) :]
     support = Support(has_extensions=compiler != "msvc")

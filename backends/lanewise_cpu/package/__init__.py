@@ -12,7 +12,6 @@ from importlib.resources import files
 
 from lanewise import abi
 from lanewise.codegen.llvm.targets import Target
-from lanewise.cpu import Plan
 from lanewise.plugin import Artifact, Job
 from lanewise_cpu.cpp import cpp_source
 from lanewise_cpu.package.binding import module_source
@@ -93,7 +92,7 @@ def {function}({parameters}) -> None:
 '''
 
 
-def source_package(job: Job, plan: Plan, target: Target) -> Artifact:
+def source_package(job: Job, target: Target) -> Artifact:
     signature = abi.signature(job.program, job.options)
     function = f"{job.symbol}_" if keyword.iskeyword(job.symbol) or job.symbol == "KernelError" else job.symbol
     name = function.strip("_")
@@ -111,7 +110,7 @@ def source_package(job: Job, plan: Plan, target: Target) -> Artifact:
         f"{name}/_runtime/__init__.py": "",
         **{f"{name}/_runtime/{each}": (files("lanewise") / "runtime" / each).read_text() for each in _RUNTIME},
         "src/arguments.hpp": files(__package__).joinpath("arguments.hpp").read_text(),
-        "src/kernel.cpp": cpp_source(inner, plan, target),
+        "src/kernel.cpp": cpp_source(inner, target),
         "src/module.cpp": module_source(inner, name, function, keywords, features),
     }
     stem = f"{re.sub('_+', '_', name).lower()}-{_VERSION}"

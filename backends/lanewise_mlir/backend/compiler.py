@@ -1,13 +1,16 @@
-"""One compile through MLIR: plan, lower, emit, run MLIR's passes, and check the plan against the assembly."""
+"""One compile through MLIR: schedule, lower, emit, run MLIR's passes, and check the log against the assembly."""
 
 from functools import cache
 
-from lanewise import abi, cpu
+from lanewise import abi
 from lanewise.codegen.llvm import codegen
 from lanewise.codegen.llvm.artifacts import Makers, native_makers
 from lanewise.codegen.llvm.listing import Listing
 from lanewise.codegen.llvm.targets import TARGETS
+from lanewise.cpu.pipeline import lower
+from lanewise.cpu.report import report
 from lanewise.plugin import Artifact, Job, Output
+from lanewise.printouts import printouts
 from lanewise_mlir.backend import lowering
 from lanewise_mlir.backend.module import emit_module
 from lanewise_mlir.backend.native import completed
@@ -15,8 +18,8 @@ from lanewise_mlir.backend.native import completed
 
 def compile_job(job: Job) -> Output:
     target, symbol = TARGETS[job.target.removeprefix("mlir:")], job.symbol
-    plan = cpu.make_plan(job.program, target.machine, job.options)
-    lowered = cpu.lower(job.program, plan, target.machine, job.options)
+    program = lower(job.program, target.machine)
+    lowered = program.kernel
     emitted = emit_module(lowered, symbol, target)
     module = lowering.with_simple_views(emitted.text)
     simplified = str(module) if "mlir-lowered" in job.emit else ""
@@ -28,6 +31,7 @@ def compile_job(job: Job) -> Output:
         "mlir": lambda: Artifact("mlir", f"{symbol}.mlir", emitted.text.encode()),
         "mlir-lowered": lambda: Artifact("mlir-lowered", f"{symbol}.lowered.mlir", simplified.encode()),
         "header": lambda: abi.header(job),
+        **printouts(symbol, program),
     }
-    decisions = cpu.report(job.program, plan, lowered, listing, job.options)
+    decisions = report(job.program, program, listing)
     return Output(tuple(makers[kind]() for kind in job.emit), decisions)

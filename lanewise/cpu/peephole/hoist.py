@@ -1,13 +1,11 @@
 """Computes ahead of a loop what none of its iterations changes."""
 
-from lanewise.ir import NOWHERE, Assign, Block, Call, Expr, For, Load, Loc, Op, Select, Stmt, Var, While, walk
+from lanewise.ir import Assign, Block, Call, Expr, For, Load, Op, Select, Stmt, Var, While, walk
 from lanewise.ir.builder import Code
 
-_INVARIANT = "invariant.hoisted"
 
-
-def hoist_invariants(code: Code, var: Var, body: Block, loc: Loc = NOWHERE) -> Block:
-    """Emits the invariant floating-point arithmetic of a loop body, and returns the body without it.
+def hoist_invariants(code: Code, var: Var, body: Block) -> tuple[Block, bool]:
+    """Emits the invariant floating-point arithmetic of a loop body. Gives the rest, and whether there was any.
 
     Only arithmetic moves, which cannot fault: the loop may run no iterations, and a branch may never be taken.
     """
@@ -22,21 +20,16 @@ def hoist_invariants(code: Code, var: Var, body: Block, loc: Loc = NOWHERE) -> B
     def lifted(expr: Expr) -> Expr:
         if isinstance(expr, Op | Call | Select) and expr.type.is_float and is_fixed(expr) and len(_results(expr)) == 1:
             if expr not in hoisted:
-                hoisted[expr] = code.fresh(_INVARIANT, expr.type)
-                code.emit(Assign(hoisted[expr], expr, loc))
+                hoisted[expr] = code.fresh("invariant", expr.type)
+                code.emit(Assign(hoisted[expr], expr))
             return hoisted[expr]
         return walk.map_operands(expr, lifted)
 
     def statement(stmt: Stmt) -> Stmt:
         return walk.map_blocks(walk.map_expressions(stmt, lifted), lambda inner: tuple(map(statement, inner)))
 
-    return tuple(map(statement, body))
-
-
-def hoisted_from(lowered: Block) -> set[Loc]:
-    """The places of the loops that lowering has taken work out of. Arithmetic on constants is no work."""
-    assignments = (stmt for stmt in walk.statements(lowered) if isinstance(stmt, Assign))
-    return {each.loc for each in assignments if each.target.name.startswith(_INVARIANT) and walk.variables(each.value)}
+    # Arithmetic on constants is no work.
+    return tuple(map(statement, body)), any(map(walk.variables, hoisted))
 
 
 def _results(expr: Expr) -> tuple[object, ...]:

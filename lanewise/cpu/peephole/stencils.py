@@ -7,7 +7,6 @@ from dataclasses import replace
 from lanewise.analysis import costs
 from lanewise.analysis.access import address, is_direct
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.cpu.vectorize.memory import offset_by
 from lanewise.ir import (
     Assign,
     Block,
@@ -26,6 +25,7 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.builder import Code
+from lanewise.ir.layouts import offset_by
 from lanewise.ir.vectors import SEGMENT_BYTES, shuffle
 
 # With more arithmetic than this, loads are not what takes the time, and shuffles only compete with it.
@@ -37,14 +37,21 @@ _LONGEST_ROW = 9
 _Row = tuple[Buffer, Type, Polynomial]
 
 
-def with_fewer_loads(code: Code, block: Block, tag: int) -> Block:
-    """Takes widened code. The shuffles go in regions with this tag."""
+def has_neighbouring_loads(block: Block) -> bool:
+    """A quick test of scalar code: whether it loads three elements of one buffer."""
+    loads = Counter(load.buffer for load in {part for part in walk.expressions(block) if isinstance(part, Load)})
+    return max(loads.values(), default=0) >= 3
+
+
+def with_fewer_loads(code: Code, block: Block, tag: int) -> tuple[Block, bool]:
+    """Takes widened code, and says whether it found any vector to shuffle. The shuffles go in regions with this tag."""
     vectors = {part for part in walk.expressions(block) if part.type.lanes > 1}
     loads = Counter(part.buffer for part in vectors if isinstance(part, Load))
     arithmetic = sum(costs.own_cost(part) for part in vectors if _is_arithmetic(part))
     if max(loads.values(), default=0) < 3 or arithmetic > _MOST_CYCLES_A_LOAD * loads.total():
-        return block
-    return _rewritten(code, block, tag)
+        return block, False
+    block = _rewritten(code, block, tag)
+    return block, any(isinstance(stmt, Region) for stmt in walk.statements(block))
 
 
 def _is_arithmetic(expr: Expr) -> bool:

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lanewise.analysis import costs
-from lanewise.analysis.access import Access, accesses, guarded_loads, stride, written_as
-from lanewise.analysis.facts import Blocker, Facts, explain
+from lanewise.analysis.access import Access, accesses, written_as
+from lanewise.analysis.costs import jumps_lines
+from lanewise.analysis.facts import Blocker, Facts
 from lanewise.cpu.machine import CACHE_LINE, Machine
-from lanewise.cpu.plan import Pattern
 from lanewise.cpu.vectorize.jumps import without_jumps
-from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED, pattern
+from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
+from lanewise.cpu.vectorize.patterns import Pattern, pattern
 from lanewise.cpu.vectorize.uniformity import Uniformity
 from lanewise.ir import (
     F32,
     Block,
     Call,
-    Define,
     Expr,
     For,
     If,
@@ -33,10 +33,10 @@ from lanewise.ir import (
 )
 from lanewise.ir.layouts import without_views
 from lanewise.ir.loops import trips
+from lanewise.schedule.vectorize import MOST_LANES, lanes_blocker
 
 # In cycles a register. A body runs several registers at a time to hide the latency of its chains, unless it is long.
 _SHORT_BODY, _LONG_BODY = 12, 160
-_MOST_LANES = 64
 _LANES_BOUNDS = 1.5  # cycles to step, compare and test a loop variable that differs between lanes
 _DIVISIONS = (Opcode.FLOORDIV, Opcode.MOD)
 
@@ -50,33 +50,23 @@ class Candidate:
     cost: float
     regular: bool
     patterns: dict[str, Pattern]
-    shuffled: tuple[str, ...] = ()
 
 
 def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Expr]) -> Candidate | Blocker:
-    known = facts[loop.var]
-    if known.obstacle:
-        return known.obstacle
-    if known.nearest and known.nearest.distance < 2:
-        return explain(known.nearest)
+    if blocker := lanes_blocker(loop, facts):
+        return blocker
+    known, count = facts[loop.var], build.integer_value(trips(loop))
     body = without_jumps(without_views(loop.body))
-    if local := next((stmt for stmt in walk.statements(body) if isinstance(stmt, Define)), None):
-        reason = f"each iteration makes its own `{local.buffer.name}` on line {local.loc.line}"
-        return Blocker("local-buffer", reason, "Use plain variables in place of a small local buffer")
-    count = build.integer_value(trips(loop))
-    if count is not None and count < 2:
-        return Blocker("too-short", f"it runs {'once' if count else 'no iterations'}")
-
     state = [var for reduction in known.reductions for var in reduction.variables]
     estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
     values = estimate.value_types(body)
     data = estimate.data_types(body, values) + [reduction.var.type for reduction in known.reductions] or [F32]
-    most = _power_of_two(
-        min(known.nearest.distance if known.nearest else _MOST_LANES, count or _MOST_LANES, _MOST_LANES)
-    )
+    most = _power_of_two(min(known.nearest.distance if known.nearest else MOST_LANES, count or MOST_LANES, MOST_LANES))
     # The narrowest data fills a register, so long as the widest value takes no more than four.
     most = min(most, 4 * min(map(machine.lanes, data + values)))
     width = min(max(map(machine.lanes, data)), most)
+    if width < 2:
+        return Blocker("not-profitable", "a register holds only one of its values")
     step_cost = estimate.of(body, width)
     hottest = estimate.hottest or step_cost
     # Accumulators and the pieces of strided accesses compete for the registers with the temporaries of a long body.
@@ -87,37 +77,17 @@ def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Ex
         interleave //= 2
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
     cost = steps * (step_cost + costs.LOOP / interleave) + 2 + 12 * len(known.reductions)
-    return Candidate(width, interleave, cost, estimate.regular, estimate.patterns, tuple(estimate.shuffled))
+    return Candidate(width, interleave, cost, estimate.regular, estimate.patterns)
 
 
 def _power_of_two(at_most: int) -> int:
     return 1 << at_most.bit_length() - 1
 
 
-def jumps_lines(access: Access, var: Var) -> bool:
-    """Whether the access moves to another cache line each time `var` steps."""
-    step = stride(access, var)
-    distance = None if step is None else build.integer_value(step)
-    return distance is None or abs(distance) * access.buffer.dtype.itemsize >= CACHE_LINE
-
-
-def own_cost(block: Block, var: Var | None) -> float:
-    """Of the scalar statements of a loop that are in no inner `for`; with `var`, of the cache lines they miss too."""
-    total = 0.0
-    for stmt in block:
-        total += costs.statement_cost(stmt)
-        total += costs.CACHE_LINE * sum(jumps_lines(access, var) for access in accesses(stmt)) if var else 0
-        if not isinstance(stmt, For):
-            repeats = costs.TYPICAL_WHILE if isinstance(stmt, While) else 1
-            total += repeats * sum(own_cost(inner, var) for inner in walk.blocks(stmt))
-    return total
-
-
 class _Estimate:
     def __init__(self, uniformity: Uniformity, machine: Machine, typical: Mapping[Var, Expr]) -> None:
         self.uniformity, self.machine, self.typical = uniformity, machine, typical
         self.patterns: dict[str, Pattern] = {}
-        self.shuffled: dict[str, None] = {}
         self.regular = True
         self.hottest = 0.0  # the cost of one pass through the costliest innermost loop
 
@@ -141,8 +111,7 @@ class _Estimate:
         for stmt in block:
             total += sum(self._expression(operand, width) for operand in _values(stmt))
             found = accesses(stmt)
-            guarded = guarded_loads(*walk.operands(stmt)) if found else []
-            total += sum(self._access(access, width, innermost, masked, access in guarded) for access in found)
+            total += sum(self._access(access, width, innermost, masked) for access in found)
             if isinstance(stmt, For | While):
                 diverges = self.uniformity.diverges(stmt)
                 self.regular &= not diverges
@@ -169,15 +138,13 @@ class _Estimate:
         own = costs.own_cost(expr) * (0.75 * width if is_scalarized else self._registers(expr.type, width))
         return own + sum(self._expression(operand, width) for operand in walk.operands(expr))
 
-    def _access(self, access: Access, width: int, innermost: Var | None, masked: bool, guarded: bool) -> float:
+    def _access(self, access: Access, width: int, innermost: Var | None, masked: bool) -> float:
         step = self.uniformity.stride(access)
         kind = self.patterns[written_as(access)] = pattern(step)
         is_store = isinstance(access, Store)
         unit = costs.STORE if is_store else costs.LOAD
         distance = abs(step.constant) if step and step.constant is not None else None
         missing = costs.CACHE_LINE if innermost and jumps_lines(access, innermost) else 0
-        if distance and 1 < distance <= LARGEST_SHUFFLED and not (is_store or masked or guarded):
-            self.shuffled[written_as(access)] = None
         if kind == "uniform" and not is_store:
             return unit + missing
         if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked):

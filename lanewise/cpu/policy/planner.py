@@ -1,127 +1,156 @@
-"""Chooses, for each nest, the loop that takes the lanes, how the nest is reshaped around it, and its threads."""
+"""The policy for CPUs: for each nest, the loops that take the lanes, a recipe of steps for each, and the threads."""
 
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 from lanewise.analysis import costs
+from lanewise.analysis.contraction import find_product
 from lanewise.analysis.facts import Blocker, source_name
-from lanewise.analysis.nests import enclosing, every_loop, outermost, perfect_nest
 from lanewise.cpu.machine import Machine
-from lanewise.cpu.plan import Lanes, Plan, Tiles
-from lanewise.cpu.policy.candidates import Candidate, consider, own_cost
-from lanewise.cpu.policy.shapes import JAM, Shapes
-from lanewise.cpu.policy.teams import TeamPlanner
-from lanewise.ir import Expr, For, Var, build
-from lanewise.options import Options
-from lanewise.program import Program
+from lanewise.cpu.policy.candidates import Candidate, consider
+from lanewise.cpu.policy.columns import columns_recipe
+from lanewise.cpu.policy.loops import JAM, Plain, jam_recipe, plain_recipe
+from lanewise.cpu.policy.products import Tiles, product_recipe
+from lanewise.cpu.policy.recipe import Recipe
+from lanewise.cpu.policy.teams import Teams
+from lanewise.cpu.policy.transposes import transpose_recipe
+from lanewise.ir import For, walk
+from lanewise.program import Note, Program
+from lanewise.schedule import Jam, Vectorize
+from lanewise.schedule.replay import Draft
 
 # With no rival for the lanes, a short loop takes them unless the model says that this clearly loses.
 _BENEFIT_OF_DOUBT, _SHORT_BODY = 1.5, 100
 
 
-def make_plan(program: Program, machine: Machine, options: Options) -> Plan:
-    typical: dict[Var, Expr] = {
-        var: build.const(options.sizes.get(var.name, costs.TYPICAL_SIZE), var.type)
-        for var in (*program.kernel.sizes, *program.kernel.scalars)
-        if var.type.is_integer
-    }
-    planner = _Planner(Shapes(program, machine, typical))
-    teams = TeamPlanner(planner.plan, planner.shapes, planner.tags)
-    around = enclosing(program.kernel.body)
-    for loop in outermost(program.kernel.body):
-        for chosen in planner.choose(loop).vector:
-            planner.give_lanes(chosen, list(around[chosen.var]))
-        planner.explain(loop, None)
-        if options.threads:
-            teams.give_threads(loop)
-        else:
-            planner.plan.no_threads[loop.var] = Blocker(
-                "threads-off", "the option `threads` is false", "Set it to true"
-            )
-    return planner.plan
+def plan(machine: Machine, draft: Draft) -> None:
+    program = draft.program
+    for loop in walk.outermost(program.kernel.body):
+        refused: dict[tuple[type[Recipe], str], Blocker] = {}
+        while not _Nest(program, machine, refused).schedule(loop, draft):
+            pass
 
 
 @dataclass
 class _Choice:
-    """The cheapest way found to run a loop, and the loops that take the lanes in it."""
+    """The cheapest way found to run a loop: the loops that take the lanes in it, and its products."""
 
     cost: float
     vector: list[For] = field(default_factory=list)
+    products: list[Tiles] = field(default_factory=list)
 
 
-class _Planner:
-    def __init__(self, shapes: Shapes) -> None:
-        self.shapes, self.facts, self.machine = shapes, shapes.program.facts, shapes.machine
-        self.plan = Plan()
-        self.tags = count(1)
-        self.candidates: dict[Var, Candidate | Blocker] = {}
+class _Nest:
+    """One try at a nest. `refused` are the recipes, by kind and loop, that a step blocked in an earlier try."""
 
-    def choose(self, loop: For) -> _Choice:
-        if tiles := self.shapes.tiles(loop):
-            return self._take_tiles(loop, tiles)
-        inner = [self.choose(each) for each in outermost(loop.body)]
-        iteration = own_cost(loop.body, loop.var) + costs.LOOP + sum(choice.cost for choice in inner)
-        best = _Choice(self.shapes.trips(loop) * iteration, [each for choice in inner for each in choice.vector])
-        if any(each.var in self.plan.tiles for each in every_loop(loop.body)):
+    def __init__(self, program: Program, machine: Machine, refused: dict[tuple[type[Recipe], str], Blocker]) -> None:
+        self.program, self.machine, self.refused = program, machine, refused
+        self.typical = program.typical
+        self.candidates: dict[str, Candidate | Blocker] = {}
+        self.missed: list[Note] = []
+
+    def schedule(self, loop: For, draft: Draft) -> bool:
+        """Takes the steps, or none if a recipe is blocked, which the next try then leaves out."""
+        choice = self._choose(loop)
+        recipes: list[Recipe] = [*choice.products]
+        for each in choice.vector:
+            recipes.append(self._recipe(each, recipes))
+        recipes = [self._in_jam(each, recipes) for each in recipes]
+        current: Recipe | None = None
+        with draft.attempt() as blockers:
+            for current in recipes:
+                current.arrange(draft)
+            current, facts = None, draft.program.facts
+            top = [*facts.around(draft.loop(loop.label).var), loop][0]
+            Teams(draft, recipes).share(top.label)
+            jams = {each.jammed: each for each in recipes if isinstance(each, Plain) and each.jammed}
+            for id_, current in jams.items():  # noqa: B007
+                draft.take(Jam(id_, JAM))
+            for current in recipes:
+                current.finish(draft)
+        if blockers and current:
+            self.refused[type(current), current.step.loop] = blockers[0]
+            return False
+        self._explain(loop, None, {each.step.loop for each in recipes})
+        self.missed += (Note.missed(loop.label, "parallelize", each) for each in blockers)
+        draft.program = draft.program.noting(*self.missed)
+        return True
+
+    def _choose(self, loop: For) -> _Choice:
+        if tiles := self._tiles(loop):
+            cost = 0.5 / tiles.step.width
+            for each in tiles.product.loops:
+                cost *= costs.typical_trips(each, self.typical)
+            return _Choice(cost, products=[tiles])
+        inner = [self._choose(each) for each in walk.outermost(loop.body)]
+        iteration = costs.outer_cost(loop.body, loop.var) + costs.LOOP + sum(choice.cost for choice in inner)
+        vector, products = [v for each in inner for v in each.vector], [p for each in inner for p in each.products]
+        best = _Choice(costs.typical_trips(loop, self.typical) * iteration, vector, products)
+        if products:
             return best
-        candidate = self.candidates[loop.var] = consider(loop, self.facts, self.machine, self.shapes.typical)
-        margin = 1 if best.vector or iteration > _SHORT_BODY else _BENEFIT_OF_DOUBT
+        candidate = self.refused.get((Recipe, loop.label)) or consider(
+            loop, self.program.facts, self.machine, self.typical
+        )
+        self.candidates[loop.label] = candidate
+        margin = 1 if vector or iteration > _SHORT_BODY else _BENEFIT_OF_DOUBT
         if isinstance(candidate, Candidate) and candidate.cost < best.cost * margin:
             return _Choice(candidate.cost, [loop])
         return best
 
-    def _take_tiles(self, loop: For, tiles: Tiles) -> _Choice:
-        found = tiles.contraction
-        width = self.machine.lanes(found.accumulator.type)
-        self.plan.tiles[loop.var] = tiles
-        self.plan.lanes[found.columns.var] = Lanes(next(self.tags), width, tiles.columns // width, {})
-        cost = 0.5 / width
-        for each in (found.depth, *perfect_nest(loop, self.facts)):
-            cost *= self.shapes.trips(each)
-        return _Choice(cost)
+    def _tiles(self, loop: For) -> Tiles | None:
+        if (product := find_product(loop, self.program.facts)) is None:
+            return None
+        tiles = self.refused.get((Tiles, product.columns.label)) or product_recipe(product, self.program, self.machine)
+        if isinstance(tiles, Blocker):
+            self.missed.append(Note.missed(product.rows.label, "tile", tiles))
+            return None
+        return tiles
 
-    def give_lanes(self, loop: For, around: list[For]) -> None:
-        plan, shapes, candidate = self.plan, self.shapes, self.candidates[loop.var]
+    def _recipe(self, loop: For, earlier: list[Recipe]) -> Recipe:
+        """The first that suits the loop, and that no step has blocked."""
+        program, machine, candidate = self.program, self.machine, self.candidates[loop.label]
         assert isinstance(candidate, Candidate)
-        sums = [r.var for r in self.facts[loop.var].reductions if r.kind == "sum" and r.var.type.is_integer]
-        packed = {var: fit for var in sums if (fit := self.machine.lanes(var.type)) < candidate.width}
-        lanes = Lanes(next(self.tags), candidate.width, candidate.interleave, candidate.patterns, packed=packed)
-        if transposed := shapes.transposed(loop, around, candidate.width):
-            plan.lanes[transposed[0]] = replace(lanes, interleave=1, transposing=transposed[1], patterns={})
-            return
-        lanes = replace(lanes, shuffled=candidate.shuffled)
-        plan.unrolled |= (short := shapes.short_loops(loop.body))
-        if shapes.may_be_stencil(candidate, bool(short)):
-            lanes = replace(lanes, stencil_tag=next(self.tags))
-        jammed = shapes.jammed(loop, around, candidate)
-        is_in_jam = any(each.var in plan.jams for each in around)
-        if jammed and (jammed.var in plan.jams or (not is_in_jam and self._is_plain(jammed))):
-            plan.jams[jammed.var] = JAM
-            # Copies of a sum over the lanes keep the loads busy as they are, and each must be folded at the end.
-            most = 1 if self.facts[loop.var].reductions else self.machine.registers // (2 * JAM)
-            lanes = replace(lanes, interleave=min(lanes.interleave, most))
-        elif not is_in_jam and (strips := shapes.strips(loop, candidate)):
-            lanes = replace(lanes, interleave=min(lanes.interleave, 2))
-            lanes = replace(lanes, strips=replace(strips, narrow=lanes.count))
-        elif not is_in_jam:
-            lanes = replace(lanes, streaming=shapes.streaming(loop, around, candidate))
-        plan.lanes[loop.var] = lanes
+        step = Vectorize(loop.label, candidate.width, candidate.interleave)
+        if jammed := self._jam_around(loop.label, earlier):
+            own = jam_recipe(loop, step, candidate, program, machine)
+            is_refused = (Plain, loop.label) in self.refused
+            return Recipe(step) if is_refused else own if own and own.jammed == jammed else Plain(step, jammed)
+        transposed = transpose_recipe(loop, candidate.width, program, machine)
+        if isinstance(transposed, Recipe):
+            transposed = self.refused.get((type(transposed), transposed.step.loop), transposed)
+        if isinstance(transposed, Blocker):
+            self.missed.append(Note.missed(loop.label, "tile", transposed))
+        elif transposed:
+            return transposed
+        for make in (jam_recipe, columns_recipe, plain_recipe):
+            recipe = make(loop, step, candidate, program, machine)
+            if recipe and (type(recipe), loop.label) not in self.refused and self._leaves_alone(recipe, earlier):
+                return recipe
+        return Recipe(step)
 
-    def _is_plain(self, loop: For) -> bool:
-        """Whether nothing in it is reshaped yet: copies of a reshaped loop would share its scratch buffers."""
-        inner = [each.var for each in every_loop(loop.body)]
-        reshaped = [
-            var for var, lanes in self.plan.lanes.items() if lanes.strips or lanes.transposing or lanes.streaming
-        ]
-        return not any(var in whole for var in inner for whole in (reshaped, self.plan.jams, self.plan.tiles))
+    def _jam_around(self, id_: str, recipes: list[Recipe]) -> str | None:
+        facts, jams = self.program.facts, {each.jammed for each in recipes if isinstance(each, Plain)}
+        loop = facts.find(id_)
+        return next((each.label for each in facts.around(loop.var) if each.label in jams), None) if loop else None
 
-    def explain(self, loop: For, holder: For | None) -> None:
+    def _in_jam(self, recipe: Recipe, recipes: list[Recipe]) -> Recipe:
+        """A loop whose neighbour has asked for a jam must widen its copies too."""
+        jammed = self._jam_around(recipe.step.loop, recipes) if type(recipe) is Plain else None
+        return Plain(replace(recipe.step, stream_above=None), jammed) if jammed else recipe
+
+    def _leaves_alone(self, recipe: Recipe, earlier: list[Recipe]) -> bool:
+        """Whether a jam would copy no loop that already has a recipe."""
+        if not isinstance(recipe, Plain) or not recipe.jammed:
+            return True
+        inside = {each.label for each in walk.every_loop(tuple(filter(None, [self.program.facts.find(recipe.jammed)])))}
+        return not any(each.step.loop in inside and (type(each) is not Plain or each.jammed) for each in earlier)
+
+    def _explain(self, loop: For, holder: For | None, widened: set[str]) -> None:
         """Says why each loop without lanes has none. `holder` is the loop around it that has them."""
-        if loop.var not in self.plan.lanes:
-            rival = holder or next((each for each in every_loop(loop.body) if each.var in self.plan.lanes), None)
-            self.plan.no_lanes[loop.var] = _blocker(self.candidates.get(loop.var), rival)
-        for inner in outermost(loop.body):
-            self.explain(inner, loop if loop.var in self.plan.lanes else holder)
+        if loop.label not in widened:
+            rival = holder or next((each for each in walk.every_loop(loop.body) if each.label in widened), None)
+            self.missed.append(Note.missed(loop.label, "vectorize", _blocker(self.candidates.get(loop.label), rival)))
+        for inner in walk.outermost(loop.body):
+            self._explain(inner, loop if loop.label in widened else holder, widened)
 
 
 def _blocker(candidate: Candidate | Blocker | None, rival: For | None) -> Blocker:

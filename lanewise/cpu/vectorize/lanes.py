@@ -9,10 +9,10 @@ from lanewise.analysis.reductions import Reduction
 from lanewise.cpu.machine import CACHE_LINE, Machine
 from lanewise.cpu.peephole.hoist import hoist_invariants
 from lanewise.cpu.peephole.loads import with_shared_loads
-from lanewise.cpu.peephole.stencils import with_fewer_loads
-from lanewise.cpu.plan import Lanes, Streaming
+from lanewise.cpu.peephole.stencils import has_neighbouring_loads, with_fewer_loads
 from lanewise.cpu.vectorize.jumps import without_jumps
 from lanewise.cpu.vectorize.partials import LanePartials
+from lanewise.cpu.vectorize.patterns import Pattern
 from lanewise.cpu.vectorize.widen import Tail, widen
 from lanewise.ir import (
     I32,
@@ -36,13 +36,17 @@ from lanewise.ir.layouts import byte_address
 from lanewise.ir.loops import advanced, quotient, round_down, trips
 from lanewise.ir.vectors import leading_lanes
 from lanewise.passes.dead_code import without_dead_assignments
+from lanewise.program import Lanes, Streaming
 
 _SHORTEST_STREAMED = 512
 _MOST_COMPARED = 16
 
 
 class VectorLoop:
-    """Emits one loop, whose body is expanded scalar code with no views. If `small`, it counts below 2**53."""
+    """Emits one loop, whose body is expanded scalar code with no views.
+
+    `shuffled` are its strided loads that read whole vectors. `padded` are buffers with room for the last vector, whole.
+    """
 
     def __init__(
         self,
@@ -51,22 +55,32 @@ class VectorLoop:
         lanes: Lanes,
         reductions: Sequence[Reduction],
         aliases: Container[frozenset[Buffer]],
-        small: bool,
         machine: Machine,
+        patterns: Mapping[str, Pattern],
+        shuffled: Sequence[str],
+        padded: Container[Buffer],
     ) -> None:
-        self.code, self.lanes, self.aliases, self.small, self.machine = code, lanes, aliases, small, machine
-        self.loop = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
-        body = hoist_invariants(code, loop.var, without_jumps(loop.body), loop.loc)
-        self.partials = LanePartials(code, loop, body, reductions, lanes.packed)
+        self.code, self.lanes, self.aliases, self.machine = code, lanes, aliases, machine
+        self.patterns, self.shuffled, self.padded = patterns, shuffled, padded
+        self.total = code.let("trips", trips(loop))
+        self.loop = replace(loop, start=code.let("start", loop.start))
+        body, self.has_hoisted = hoist_invariants(code, loop.var, without_jumps(loop.body))
+        # The integer sums that would take several registers, with the fewer lanes that each is held in.
+        sums = (each.var for each in reductions if each.kind == "sum" and each.var.type.is_integer)
+        self.packed = {var: fit for var in sums if (fit := machine.lanes(var.type)) < lanes.width}
+        self.partials = LanePartials(code, loop, body, reductions, self.packed)
         self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
         self.shared = with_shared_loads(code, self.body, aliases)
+        # Vectors of 16 bytes straddle cache lines too seldom for shuffles to pay.
+        self.may_be_stencil = machine.vector_bytes >= 32 and not shuffled and has_neighbouring_loads(self.body)
+        self.shuffles_neighbours = False
 
     def emit(self) -> None:
         if self.lanes.streaming:
             self._streamed(self.lanes.streaming)
             return
         code, lanes, partials = self.code, self.lanes, self.partials
-        total = code.let("trips", trips(self.loop))
+        total = self.total
         whole = code.let("whole", round_down(total, lanes.count))
         partials.start_folds(lanes.count)
         self._run(build.ZERO, whole, lanes.count, masked=False)
@@ -100,8 +114,8 @@ class VectorLoop:
         if not stored or self.partials.state or not stored.isdisjoint(loaded):
             return None
         # Lanes that go one by one would only be more.
-        goes_whole = self.lanes.shuffled and all(self.machine.can_mask(buffer.dtype) for buffer in loaded | stored)
-        patterns = self.lanes.patterns.values()
+        goes_whole = self.shuffled and all(self.machine.can_mask(buffer.dtype) for buffer in loaded | stored)
+        patterns = self.patterns.values()
         if "gathered" in patterns or ("strided" in patterns and not goes_whole):
             return None
         pairs = ((a, b) for a in stored for b in loaded if frozenset((a, b)) in self.aliases)
@@ -119,14 +133,15 @@ class VectorLoop:
         active = left and code.let("active", build.cast(build.minimum(left, count), I32))
         tail = Tail(code.let("mask", leading_lanes(active, count)), active, self.machine) if active else None
         mask = tail.mask if tail else None
-        steps, small = {var: self.loop.step}, [var] if self.small else []
+        steps, small = {var: self.loop.step}, [var] if self.lanes.is_small else []
         # A load without a mask is as cheap to repeat as its value is to keep.
         body = self.shared if tail or _has_branches(self.body) else self.body
         widened = code.capture(
             lambda: widen(code, body, count, steps, self.partials.state, mask, self.aliases, small, tail)
         )
-        if self.lanes.stencil_tag and not tail:
-            widened = with_fewer_loads(code, widened, self.lanes.stencil_tag)
+        if self.may_be_stencil and not tail:
+            widened, is_shuffled = with_fewer_loads(code, widened, self.lanes.tag + 1)
+            self.shuffles_neighbours |= is_shuffled
         for stmt in widened:
             if isinstance(stmt, Store) and stmt.buffer in streamed:
                 stmt = replace(stmt, value=code.let("value", stmt.value))
@@ -135,7 +150,7 @@ class VectorLoop:
                 # Masked stores are slow, and later loads must wait for them, so whole vectors go without.
                 stmt = replace(stmt, value=code.let("value", stmt.value))
                 whole = replace(stmt, mask=None)
-                code.emit(whole if stmt.buffer in self.lanes.padded else If(build.ge(left, count), (whole,), (stmt,)))
+                code.emit(whole if stmt.buffer in self.padded else If(build.ge(left, count), (whole,), (stmt,)))
             else:
                 code.emit(stmt)
 
@@ -146,7 +161,7 @@ class VectorLoop:
         """
         code, lanes = self.code, self.lanes
         stores = [stmt for stmt in self.body if isinstance(stmt, Store) and stmt.buffer in streaming.buffers]
-        total = code.let("trips", trips(self.loop))
+        total = self.total
         is_large = build.all_of([streaming.is_worthwhile, build.ge(total, _SHORTEST_STREAMED)])
         wanted = code.let("streaming", is_large)
         gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), CACHE_LINE - 1)

@@ -4,24 +4,13 @@ from dataclasses import dataclass, replace
 
 from lanewise.analysis.access import Access, address
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.cpu.plan import Pattern
 from lanewise.ir import I32, Const, Expr, Load, Store, build
 from lanewise.ir.builder import Code
+from lanewise.ir.layouts import offset_by
 from lanewise.ir.vectors import insert, ramp, shuffle, splat
 
 # Up to this stride, reading whole vectors and shuffling beats reading lane by lane.
 LARGEST_SHUFFLED = 4
-
-
-def pattern(stride: Polynomial | None) -> Pattern:
-    if stride is None:
-        return "gathered"
-    known: dict[int | None, Pattern] = {0: "uniform", 1: "contiguous", -1: "reversed"}
-    return known.get(stride.constant, "strided")
-
-
-def offset_by(access: Access, more: Expr | int) -> Expr:
-    return build.add(access.offset or build.ZERO, more)
 
 
 def _reversed(vector: Expr) -> Expr:

@@ -5,23 +5,15 @@ from contextlib import contextmanager
 
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.cpu.vectorize.widen import wide
-from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Stmt, Var, build, walk
+from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced
 from lanewise.ir.vectors import extract, ramp, shuffle, splat
+from lanewise.ir.walk import after_updates
 
 # Positions are i32, so that they take no more registers than the values do. A longer loop runs in blocks.
 LONGEST_TRACKED = 1 << 30
 _NEVER = -LONGEST_TRACKED
-
-
-def after_updates(block: Block, var: Var, *extra: Stmt) -> Block:
-    """Adds statements after each that sets `var`."""
-    result: list[Stmt] = []
-    for stmt in block:
-        result.append(walk.map_blocks(stmt, lambda inner: after_updates(inner, var, *extra)))
-        result += extra if var in walk.writes(stmt) else []
-    return tuple(result)
 
 
 def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Expr:
@@ -145,12 +137,3 @@ def _adds_narrow_products(body: Block, total: Var) -> bool:
     return total.type.bits == 32 and any(
         isinstance(term, Op) and term.code is Opcode.MUL and all(map(is_narrow, term.args)) for term in terms
     )
-
-
-def merged(reduction: Reduction, partial: Mapping[Var, Expr], updated: Expr) -> Stmt:
-    """Takes in the partial result of later iterations. `updated` says whether they made a choice."""
-    var = reduction.var
-    if reduction.kind in COMBINERS:
-        return Assign(var, build.op(COMBINERS[reduction.kind], var, partial[var]))
-    wins = build.all_of([updated, *([build.op(reduction.beats, partial[var], var)] if reduction.beats else [])])
-    return If(wins, tuple(Assign(each, partial[each]) for each in reduction.variables))

@@ -3,13 +3,14 @@
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
-from lanewise.cpu.code import prefetch
-from lanewise.cpu.vectorize.memory import offset_by
 from lanewise.cpu.vectorize.widen import wide, widen
-from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Region, Var, build, walk
+from lanewise.ir import Assign, Buffer, Expr, For, Load, Region, Var, build, walk
 from lanewise.ir.builder import Code
+from lanewise.ir.layouts import offset_by
 from lanewise.ir.loops import advanced, round_down, trips
 from lanewise.ir.vectors import SEGMENT_BYTES, shuffle
+from lanewise.program import Lanes
+from lanewise.schedule.prefetch import hint_for
 
 
 def transposed_tile(code: Code, load: Load, along: Var, width: int) -> list[Expr]:
@@ -52,37 +53,29 @@ def _transposed_segments(code: Code, rows: list[Expr], segment: int) -> list[Exp
 
 
 def in_tiles(
-    code: Code,
-    along: For,
-    across: For,
-    body: Block,
-    loads: Sequence[Load],
-    width: int,
-    block: int,
-    tag: int,
-    aliases: Container[frozenset[Buffer]] = (),
-    ahead: int = 0,
+    code: Code, across: For, along: For, loads: Sequence[Load], lanes: Lanes, aliases: Container[frozenset[Buffer]]
 ) -> None:
-    """Runs straight-line `body` over both loops, with the lanes on `along`. Edges that fill no tile are scalar.
+    """Runs the straight-line body of `along` over both loops, with the lanes on it. Edges that fill no tile are scalar.
 
-    The rows that lie `ahead` are prefetched, since hardware does not follow so many.
+    The rows that lie ahead are prefetched, since hardware does not follow so many.
     """
+    body, width, ahead = along.body, lanes.width, lanes.ahead
     along, across = (
-        replace(x, start=code.let("start", x.start), stop=code.let("stop", x.stop)) for x in (along, across)
+        replace(x, start=code.let("start", x.start), stop=code.let("stop", x.stop), length=None)
+        for x in (along, across)
     )
     ends = [code.let("end", advanced(each, round_down(trips(each), width))) for each in (along, across)]
     values = {load: code.fresh("transposed", load.type) for load in loads}
     inner = walk.rewrite_block(body, lambda expr: values.get(expr, expr) if isinstance(expr, Load) else expr)
     with (
-        code.loop("block", along.start, ends[0], block) as along_block,
         code.loop("first", across.start, ends[1], width) as first,
-        code.loop(along.var, along_block, build.minimum(build.add(along_block, block), ends[0]), width),
-        code.nested(lambda tile: Region(tag, tile, along.loc)),
+        code.loop(along.var, along.start, ends[0], width),
+        code.nested(lambda tile: Region(lanes.tag, tile, along.loc)),
     ):
         code.emit(Assign(across.var, first))
         for row in range(ahead, ahead + width) if ahead else ():
             place = {along.var: build.add(along.var, row), across.var: build.add(first, width - 1)}
-            code.emit(*(hint for load in loads for hint in prefetch(load, place)))
+            code.emit(*(hint for load in loads for hint in hint_for(load, place)))
         tiles = {var: transposed_tile(code, load, along.var, width) for load, var in values.items()}
         for at in range(width):
             code.emit(Assign(across.var, build.add(first, at)))

@@ -19,7 +19,7 @@ def printing_after(wanted: Collection[str]) -> Iterator[None]:
     def show(name: str, program: Program) -> None:
         seen[name] = None
         if name in wanted or "all" in wanted:
-            lines = [f"# after {name}", *printer.kernel(program.kernel).split("\n")]
+            lines = [f"# after {name}", *printer.kernel(program.kernel, ids=True).split("\n")]
             print("\n".join(map(printable, lines)), file=sys.stderr)
 
     with observing(show):

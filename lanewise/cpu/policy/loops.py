@@ -1,0 +1,96 @@
+"""An ordinary vector loop: short loops inside it are written out, and a loop around it may be jammed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import inf
+
+from lanewise.analysis import costs
+from lanewise.analysis.access import sites, stride
+from lanewise.analysis.reductions import COMBINERS
+from lanewise.cpu.machine import Machine
+from lanewise.cpu.policy.candidates import Candidate
+from lanewise.cpu.policy.recipe import Recipe, copies_of
+from lanewise.ir import Block, Break, Continue, For, build, walk
+from lanewise.ir.loops import trips
+from lanewise.program import Program
+from lanewise.schedule import Unroll, Vectorize
+from lanewise.schedule.replay import Draft
+from lanewise.schedule.vectorize import streamable_stores, traffic_of
+
+JAM = 4
+_MOST_COPIES, _MOST_UNROLLED_COST = 9, 200
+_MOST_JAMMED_STATEMENTS, _MOST_JAMMED_COST = 24, 16
+
+
+@dataclass(frozen=True)
+class Plain(Recipe):
+    """`jammed` is the loop around it that the planner jams, once for all the vector loops inside."""
+
+    jammed: str | None = None
+
+    @property
+    def granules(self) -> dict[str, int]:
+        return super().granules | ({self.jammed: JAM} if self.jammed else {})
+
+    def finish(self, draft: Draft) -> None:
+        ids = [self.step.loop]
+        if self.jammed:
+            found = (draft.program.facts.find(id_) for id_ in (self.jammed, f"{self.jammed}@rest"))
+            ids = copies_of(self.step.loop, [loop for loop in found if loop])
+        for id_ in ids:
+            step = replace(self.step, loop=id_)
+            unrolls = [Unroll(each.label) for each in reversed(_short_loops(draft.loop(id_).body))]
+            # Written out, a choice such as an argmax may no longer be one reduction.
+            if not (unrolls and draft.tries(*unrolls, step)):
+                draft.take(step)
+
+
+def plain_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Program, machine: Machine) -> Plain:
+    around = program.facts.around(loop.var)
+    stores = streamable_stores(loop, program, step.width * step.interleave) if candidate.regular else []
+    if not machine.has_streaming_stores or not stores:
+        return Plain(step)
+    is_once = all(stride(store, each.var) != build.ZERO for store in stores for each in around)
+    known = build.integer_value(traffic_of(loop, program))
+    return Plain(replace(step, stream_above=machine.l3) if is_once and (known is None or known > machine.l3) else step)
+
+
+def jam_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Program, machine: Machine) -> Plain | None:
+    """With the loop around whose iterations would share the vectors that a reduction in this one loads."""
+    facts = program.facts
+    hot = next((each for each in (loop, *walk.outermost(loop.body)) if facts[each.var].reductions), None)
+    if hot is None or not candidate.regular or costs.cost(walk.every_loop((hot,))[-1].body) > _MOST_JAMMED_COST:
+        return None
+    loads = [site.access for site in sites(hot.body) if stride(site.access, loop.var) != build.ZERO]
+    for outer in reversed(facts.around(loop.var)):
+        if _can_jam(outer, program) and any(stride(each, outer.var) == build.ZERO for each in loads):
+            # Copies of a sum over the lanes keep the loads busy as they are, and each must be folded at the end.
+            most = 1 if facts[loop.var].reductions else machine.registers // (2 * JAM)
+            return Plain(replace(step, interleave=min(step.interleave, most)), outer.label)
+    return None
+
+
+def _can_jam(loop: For, program: Program) -> bool:
+    if next(islice(walk.statements(loop.body), _MOST_JAMMED_STATEMENTS, None), None) or walk.exits(loop.body, Continue):
+        return False
+    known, memory = program.facts[loop.var], program.facts.memory(loop.var)
+    nested = walk.assigned_in(walk.outermost(loop.body))
+    if not known.parallel or not all(r.kind in COMBINERS and r.var not in nested for r in known.reductions):
+        return False
+    bounds = [bound for inner in walk.every_loop(loop.body) for bound in walk.operands(inner)]
+    is_plain = all(buffer.origin for buffer in memory.local) and all(map(memory.is_invariant, bounds))
+    return is_plain and costs.typical_trips(loop, program.typical) >= JAM
+
+
+def _short_loops(block: Block) -> Sequence[For]:
+    """Those of a known, small length, with only such loops inside."""
+
+    def copies(loop: For) -> float:
+        known = build.integer_value(trips(loop))
+        if known is None or walk.exits(loop.body, Break) or walk.exits(loop.body, Continue):
+            return inf
+        return max(known, 1) * max(sum(map(copies, walk.outermost(loop.body))), 1)
+
+    short = (loop for loop in walk.every_loop(block) if copies(loop) <= _MOST_COPIES)
+    return [loop for loop in short if costs.cost((loop,)) <= _MOST_UNROLLED_COST]

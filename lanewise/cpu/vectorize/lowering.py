@@ -1,0 +1,149 @@
+"""The widening pass: turns each loop that has been given the lanes into vector code, and logs what that took."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from lanewise.analysis.facts import explain, source_name
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.analysis.reductions import COMBINERS
+from lanewise.cpu.machine import Machine
+from lanewise.cpu.peephole.fences import with_fences
+from lanewise.cpu.vectorize.lanes import VectorLoop
+from lanewise.cpu.vectorize.partials import LONGEST_TRACKED
+from lanewise.cpu.vectorize.patterns import Pattern, patterns_of
+from lanewise.cpu.vectorize.transposing import in_tiles
+from lanewise.ir import Block, Buffer, Expr, For, Parallel, Stmt, Store, Var, build, walk
+from lanewise.ir.builder import Code
+from lanewise.ir.layouts import without_views
+from lanewise.ir.loops import most_trips, position, strip_mined, with_steady_bounds
+from lanewise.mathlib import expand
+from lanewise.passes.multiply_add import fast_math
+from lanewise.program import Lanes, Note, Program
+from lanewise.schedule.tensorize import crossing_loads
+
+_SLOWEST_FIRST: tuple[Pattern, ...] = ("gathered", "strided", "reversed", "contiguous")
+
+
+def run(machine: Machine, program: Program) -> Program:
+    if not program.lanes:
+        return program
+    lowering = _Lowering(program, machine)
+    with lowering.fenced():
+        lowering.block(program.kernel.body)
+    kernel = replace(program.kernel, body=tuple(lowering.code.statements))
+    return replace(program, kernel=kernel, known_facts=None, log=(*program.log, *lowering.log))
+
+
+class _Lowering:
+    def __init__(self, program: Program, machine: Machine) -> None:
+        self.program, self.machine, self.code = program, machine, Code()
+        self.log: list[Note] = []
+        self.streams: list[Expr] = []  # when each loop of the current thread has streaming stores
+        self.register_tiles = {note.loop for note in program.log if note.code == "contraction" and note.applied}
+
+    @contextmanager
+    def fenced(self) -> Iterator[None]:
+        """Around one thread's code. Nothing in a kernel reads what it streams, so one fence as it leaves will do."""
+        outer, self.streams = self.streams, []
+        with self.code.nested(lambda body: with_fences(body, self.streams)):
+            yield
+        self.streams = outer
+
+    def block(self, block: Block) -> None:
+        for stmt in block:
+            self._statement(stmt)
+
+    def _statement(self, stmt: Stmt) -> None:
+        marks = self.program.lanes
+        match stmt:
+            case For(body=(For(label=id_) as inner,)) if id_ in marks and marks[id_].transposed:
+                self._transposed(stmt, inner, marks[id_])
+            case For(label=id_) if id_ in marks:
+                self._vectorized(stmt, marks[id_])
+            case Parallel():
+                with self.code.nested(lambda body: replace(stmt, body=body)), self.fenced():
+                    self.block(stmt.body)
+            case _:
+                self.code.emit(walk.map_blocks(stmt, lambda inner: self.code.capture(lambda: self.block(inner))))
+
+    def _for_machine(self, body: Block, *loop_variables: Var) -> Block:
+        if self.program.options.math == "fast":
+            body = fast_math(body, {*loop_variables, *walk.assigned_in(body)})
+        return expand(body, self.machine.features)
+
+    def _transposed(self, across: For, along: For, lanes: Lanes) -> None:
+        body = self._for_machine(along.body, along.var, across.var)
+        loads = crossing_loads(body, along.var, across.var)
+        in_tiles(self.code, across, replace(along, body=body), loads, lanes, self.program.in_place)
+        how = f": {loads[0].loc.text} is read along its rows and transposed in registers" if loads else ""
+        self._note_lanes(along, lanes, "transposed", how, {"tail": "scalar", "accesses": {}})
+
+    def _vectorized(self, loop: For, lanes: Lanes) -> None:
+        code, (reductions, carried) = self.code, self.program.facts.accumulators(loop.var)
+        assert not carried, f"a pass after the schedule has made {loop.label} carry {carried}"
+        lanes = lanes if self.machine.has_streaming_stores else replace(lanes, streaming=None)
+        self.streams += [lanes.streaming.is_worthwhile] if lanes.streaming else []
+        body = without_views(loop.body)
+        patterns, shuffled = patterns_of(replace(loop, body=body), reductions)
+        padded, plain = self._padded(loop, lanes), replace(loop, body=self._for_machine(body, loop.var))
+
+        def emit(part: For) -> None:
+            vector = VectorLoop(
+                code, part, lanes, reductions, self.program.in_place, self.machine, patterns, shuffled, padded
+            )
+            vector.emit()
+            self._note_loop(loop, lanes, vector)
+
+        if most_trips(loop) <= LONGEST_TRACKED or all(each.kind in COMBINERS for each in reductions):
+            return emit(plain)
+        lead, plain = with_steady_bounds(plain, code.fresh)
+        blocks, part = strip_mined(plain, LONGEST_TRACKED, code.fresh("block"))
+        code.emit(*lead)
+        with code.nested(lambda inner: replace(blocks, body=inner)):
+            return emit(part)
+
+    def _padded(self, loop: For, lanes: Lanes) -> set[Buffer]:
+        """The steps' buffers whose rows this loop fills from their start, with room for its last vector, whole."""
+        stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
+
+        def has_room(store: Store) -> bool:
+            length = build.integer_value(store.buffer.shape[-1])
+            is_row = Polynomial.of(store.indices[-1]) == Polynomial.of(position(loop))
+            return is_row and length is not None and length % lanes.width == 0
+
+        stores = [store for store in stores if store.buffer in self.program.scratch]
+        return {store.buffer for store in stores} - {store.buffer for store in stores if not has_room(store)}
+
+    def _note_loop(self, loop: For, lanes: Lanes, vector: VectorLoop) -> None:
+        code, how = _slowest(vector.patterns, loop)
+        if not self.register_tiles.isdisjoint(lanes.around):
+            code, how = "register-tile", ", as the columns of a product's register tile"
+        self._note_lanes(loop, lanes, code, how, {"tail": "masked", "accesses": vector.patterns})
+        for var, count in vector.packed.items():
+            self.log.append(Note(loop.label, "reduction", "packed", "", {"lanes": count}, subject=source_name(var)))
+        if vector.shuffled:
+            reason = f"{vector.shuffled[0]} has a small stride, so whole vectors are read and shuffled"
+            details = {"accesses": list(vector.shuffled)}
+            self.log.append(Note(loop.label, "shuffle", "small-stride", reason, details, shown_by="vector"))
+        if vector.shuffles_neighbours:
+            reason = "A vector that lies between two others is shuffled out of them, and not loaded"
+            self.log.append(Note(loop.label, "shuffle", "neighbours", reason, shown_by="vector", tag=lanes.tag + 1))
+        if vector.has_hoisted:
+            reason = "Arithmetic that no iteration changes is done once, ahead of it"
+            self.log.append(Note(loop.label, "hoist", "invariant", reason))
+
+    def _note_lanes(self, loop: For, lanes: Lanes, code: str, how: str, more: Mapping[str, object]) -> None:
+        reason = f"{lanes.width} iterations run at a time{how}"
+        if lanes.nearest:
+            reason += f"; no more than {lanes.nearest.distance}, since {explain(lanes.nearest).reason}"
+        details = {"width": lanes.width, "interleave": lanes.interleave, **more}
+        self.log.append(Note(loop.label, "vectorize", code, reason, details, shown_by="vector"))
+
+
+def _slowest(patterns: Mapping[str, Pattern], loop: For) -> tuple[str, str]:
+    for pattern in _SLOWEST_FIRST:
+        if texts := [text for text, found in patterns.items() if found == pattern]:
+            named = ", ".join(texts[:3]) + (" and others" if len(texts) > 3 else "")
+            return pattern, f"; {named} {'is' if len(texts) == 1 else 'are'} {pattern}"
+    return "contiguous", f"; no address depends on `{source_name(loop.var)}`"

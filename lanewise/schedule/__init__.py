@@ -1,0 +1,61 @@
+"""Schedules: lists of steps, each a small value that checks that it is legal, rewrites a loop and logs what it did.
+
+A step never chooses; that is a policy's job. docs/schedule.md describes each step.
+"""
+
+from lanewise.schedule.distribute import Distribute
+from lanewise.schedule.expand import Expand
+from lanewise.schedule.fuse import Fuse
+from lanewise.schedule.jam import Jam
+from lanewise.schedule.lift import Lift
+from lanewise.schedule.parallelize import Parallelize
+from lanewise.schedule.prefetch import Prefetch
+from lanewise.schedule.reorder import Reorder
+from lanewise.schedule.rfactor import Rfactor
+from lanewise.schedule.specialize import Length, Specialize
+from lanewise.schedule.split import Split
+from lanewise.schedule.stage import Stage
+from lanewise.schedule.step import Blocked, Step
+from lanewise.schedule.tensorize import Tensorize
+from lanewise.schedule.unroll import Unroll
+from lanewise.schedule.vectorize import Vectorize
+
+STEPS: tuple[type[Step], ...] = (
+    Split,
+    Reorder,
+    Fuse,
+    Distribute,
+    Lift,
+    Expand,
+    Stage,
+    Rfactor,
+    Unroll,
+    Jam,
+    Specialize,
+    Prefetch,
+    Parallelize,
+    Vectorize,
+    Tensorize,
+)
+
+__all__ = [
+    "STEPS",
+    "Blocked",
+    "Distribute",
+    "Expand",
+    "Fuse",
+    "Jam",
+    "Length",
+    "Lift",
+    "Parallelize",
+    "Prefetch",
+    "Reorder",
+    "Rfactor",
+    "Specialize",
+    "Split",
+    "Stage",
+    "Step",
+    "Tensorize",
+    "Unroll",
+    "Vectorize",
+]

@@ -1,0 +1,90 @@
+from dataclasses import dataclass
+
+from lanewise.analysis.facts import source_name
+from lanewise.analysis.graph import memory_edges, variable_edges
+from lanewise.analysis.liveness import exposed_in
+from lanewise.analysis.reductions import COMBINERS
+from lanewise.ir import Block, Define, For, Var, walk
+from lanewise.program import Program
+from lanewise.schedule.editing import (
+    code_for,
+    copied,
+    find_nest,
+    named,
+    nested,
+    require_no_jumps,
+    rewritten,
+    substituted,
+)
+from lanewise.schedule.scratch import Scratch, restored, saved
+from lanewise.schedule.step import Count, Loops, Name, Step, require
+
+
+@dataclass(frozen=True)
+class Distribute(Step):
+    """Runs a nest's first statements for all iterations, then the rest. Values that cross the cut wait in buffers.
+
+        for i: t = A; B(t)      ->      for i: held[i] = A
+                                        for i: B(held[i])
+
+    The second nest gets the new ids, unless only it holds loops. Legal unless a dependence runs from B back to A.
+    """
+
+    loops: Loops
+    after: Count  # statements of the innermost loop
+    name: Name = "rest"
+
+    def rewrite(self, program: Program) -> Program:
+        nest, code, facts = find_nest(program, self.loops), code_for(program), program.facts
+        outer, inner = nest[0], nest[-1]
+        first, second = inner.body[: self.after], inner.body[self.after :]
+        require(first and second, "bad-cut", f"{named(inner)} has {len(inner.body)} statements")
+        require(not any(isinstance(stmt, Define) for stmt in first), "local-buffer", "a buffer is made before the cut")
+        for loop in nest:
+            self._check(loop, inner, program)
+        crossing = self._crossing(first, second, nest, program)
+        if crossing:
+            scratch = Scratch(code, facts.memory(outer.var), nest)
+            held = {var: scratch.element(source_name(var), var.type) for var in crossing}
+            first = (*first, *(saved(var, element) for var, element in held.items()))
+            second = (*(restored(var, element) for var, element in held.items()), *second)
+            program = scratch.added_to(program)
+        is_first_kept = bool(walk.every_loop(first)) or not walk.every_loop(second)
+
+        def part(body: Block, is_kept: bool) -> Block:
+            if is_kept:
+                return nested(nest, body)
+            twins = walk.every_loop(copied(nested(nest, ()), self.name, code))
+            return nested(twins, substituted(body, {old.var: new.var for old, new in zip(nest, twins, strict=True)}))
+
+        return rewritten(
+            program, outer, (*code.statements, *part(first, is_first_kept), *part(second, not is_first_kept))
+        )
+
+    def _check(self, loop: For, inner: For, program: Program) -> None:
+        require_no_jumps(loop)
+        memory = program.facts.memory(loop.var)
+        is_steady = not walk.loads(loop.start, loop.stop) and all(map(memory.is_invariant, walk.operands(loop)))
+        require(is_steady, "varying-bounds", f"the bounds of {named(loop)} may change")
+        if not program.facts[loop.var].dependences:
+            return
+        # Further out, the body is one statement, and the graph does not say which way an edge runs.
+        require(loop is inner, "dependence", f"{named(loop)} carries a dependence")
+        for edge in memory_edges(loop, program.facts, program.in_place):
+            reason = f"a later statement touches `{edge.through.name}` before an earlier one does"
+            require(not edge.sink < self.after <= edge.source, "dependence", reason)
+
+    def _crossing(self, first: Block, second: Block, nest: list[For], program: Program) -> list[Var]:
+        """The variables that each iteration passes from the first part to the second."""
+        facts, outer = program.facts, nest[0]
+        for edge in variable_edges(nest[-1]):
+            is_across = (edge.source < self.after) != (edge.sink < self.after)
+            assert isinstance(edge.through, Var)
+            reason = f"`{source_name(edge.through)}` passes between the parts from one iteration to the next"
+            require(not (is_across and edge.is_carried), "carried-variable", reason)
+        before, later = walk.assigned_in(first), walk.assigned_in(second)
+        folds = {each.var for each in facts[outer.var].reductions if each.kind in COMBINERS}
+        for var in before.keys() & later.keys() & facts.live_after(outer.var) - folds:
+            require(False, "carried-variable", f"both parts set `{source_name(var)}`, which is read after the loop")
+        needed = exposed_in(second)
+        return [var for var in before if var in needed]

@@ -1,0 +1,113 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated
+
+from annotated_types import MaxLen
+
+from lanewise.analysis import costs
+from lanewise.analysis.facts import source_name
+from lanewise.analysis.nests import perfect_nest
+from lanewise.analysis.reductions import LONGEST_CHAIN
+from lanewise.ir import I64, Call, Expr, For, Function, Intrinsic, Parallel, Region, Unpack, Var, build, printer
+from lanewise.ir.builder import Code
+from lanewise.ir.loops import advanced, made_id, quotient, remainder, trips
+from lanewise.program import Note, Program
+from lanewise.schedule import partition
+from lanewise.schedule.editing import code_for, find_nest, rewritten, tag_for
+from lanewise.schedule.partials import Partials, folded_buffers
+from lanewise.schedule.specialize import Lengths, condition_at
+from lanewise.schedule.step import Copies, Factor, LoopId, Loops, Step, forbid, require
+
+
+@dataclass(frozen=True)
+class Parallelize(Step):
+    """Shares a nest among as many threads as its work pays for. Each takes a fixed part, so results repeat.
+
+        for i in range(N): s += A      ->      on each thread:
+                                                   for i in its part: partial[thread] += A
+                                               for each thread: s += partial[thread]
+
+    An inner loop of `loops` is divided only where those around it are too short for the team. Parts are multiples of
+    `granules`. With several `rounds`, threads take turns along the loop, which evens out unequal iterations. `lanes`
+    says how wide loops will be, for the estimate of the work. Where all of `unless` hold, or inside a team of several,
+    one thread does it all. Legal if the iterations may run in any order.
+    """
+
+    loops: Loops
+    granules: Annotated[tuple[Factor, ...], MaxLen(8)] = ()
+    rounds: Copies = 1
+    lanes: Mapping[LoopId, Copies] = field(default_factory=dict)
+    unless: Lengths = ()
+
+    def rewrite(self, program: Program) -> Program:
+        nest, code, tag = find_nest(program, self.loops), code_for(program), tag_for(program)
+        loop, known = nest[0], program.facts[nest[0].var]
+        require(program.options.threads, "threads-off", "the option `threads` is false")
+        buffers = folded_buffers(loop, program)
+        forbid(known.obstacle if buffers else known.blocker)
+        is_divisible = len(nest) == 1 or len(perfect_nest(loop, program.facts)) >= len(nest)
+        require(is_divisible, "varying-bounds", "inner loops can be shared only if all are independent and rectangular")
+        require(self.rounds == 1 or known.independent, "carried-variable", "only independent iterations can take turns")
+
+        work = costs.work(loop, program.facts, self.lanes, program.typical)
+        if self.unless:
+            work = build.select(condition_at(loop, self.unless, program), build.ZERO, work)
+        wanted = code.let("wanted", quotient(work, max(costs.THREAD_WORK, 1)))
+        available = build.minimum(wanted, Intrinsic("max_threads", (), I64))
+        if known.reductions or buffers:  # their results are summed in one chain
+            available = build.minimum(available, LONGEST_CHAIN)
+        is_free = [build.eq(team, 1) for team in program.facts.teams(loop.var)]
+        most = code.let("threads", build.select(build.all_of([build.gt(wanted, 1), *is_free]), available, build.ONE))
+        shared = replace(loop, start=code.let("start", loop.start), stop=code.let("stop", loop.stop))
+        thread, team = code.fresh("thread"), code.fresh("team")
+        partials = Partials(code, program, loop, known.reductions, buffers, most, thread)
+        with code.nested(lambda body: Region(tag, (Parallel(most, thread, team, body),))):
+            shared = partials.opened(shared)
+            if self.rounds == 1:
+                code.emit(self._part(code, shared, 0, thread, team))
+            else:
+                self._in_turns(code, shared, thread, team)
+            partials.close(team)
+        partials.merge()
+        program = partials.added_to(rewritten(program, loop, tuple(code.statements), keeps_dependences=not buffers))
+        names = [
+            *(source_name(each.var) for each in known.reductions),
+            *(each.name.partition(".")[0] for each in buffers),
+        ]
+        return program.noting(*(self._note(each, names, work, tag) for each in nest))
+
+    def _in_turns(self, code: Code, loop: For, thread: Var, team: Var) -> None:
+        """Back and forth, so that no thread always gets the longer iterations of a turn."""
+        with code.loop("turn", build.ZERO, build.const(self.rounds), label=made_id(loop.label, "turn")) as turn:
+            place = build.select(build.eq(remainder(turn, 2), 0), thread, build.sub(build.sub(team, 1), thread))
+            index = code.let("part", build.add(build.mul(turn, team), place))
+            code.emit(self._part(code, loop, 0, index, build.mul(team, self.rounds)))
+
+    def _part(self, code: Code, loop: For, depth: int, index: Expr, parts: Expr) -> For:
+        """Part `index` of `parts` of the nest. A loop too short for the whole team leaves the rest to the next."""
+        total, granule = code.let("trips", trips(loop)), (*self.granules, *[1] * len(self.loops))[depth]
+
+        def results(routine: Function) -> tuple[Var, ...]:
+            found = tuple(code.fresh("part") for _ in routine.results)
+            code.emit(Unpack(found, Call(routine, (total, build.const(granule), index, parts))))
+            return found
+
+        body = loop.body
+        if depth + 1 < len(self.loops):
+            index, parts, inner_index, inner_parts = results(partition.SPLIT)
+            assert isinstance(body[0], For)
+            body = (self._part(code, body[0], depth + 1, inner_index, inner_parts),)
+        start, stop = (code.let("boundary", advanced(loop, done)) for done in results(partition.SPAN))
+        return replace(loop, start=start, stop=stop, body=body, length=loop.length and (0, loop.length[1]))
+
+    def _note(self, loop: For, combined: Sequence[str], work: Expr, tag: int) -> Note:
+        least = 2 * costs.THREAD_WORK
+        reason = f"each thread keeps its own `{combined[0]}`" if combined else "its iterations are independent"
+        details = {
+            "schedule": "static" if self.rounds == 1 else "cyclic",
+            "work": printer.expression(work),
+            "min_work": least,
+        }
+        reason += f", so threads share them once the work reaches {least} cycles"
+        code = "reduction" if combined else "independent"
+        return Note(loop.label, "parallelize", code, reason, details, shown_by="team", tag=tag)

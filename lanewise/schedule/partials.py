@@ -1,0 +1,128 @@
+"""The partial results of a team's threads, and the merging of them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from lanewise.analysis.facts import source_name
+from lanewise.analysis.reductions import COMBINERS, LONGEST_CHAIN, Kind, Reduction, fold_kind, identity_of
+from lanewise.ir import BOOL, I64, Assign, Block, Buffer, Expr, For, If, Load, Stmt, Store, Var, build, walk
+from lanewise.ir.builder import Code
+from lanewise.ir.loops import made_id
+from lanewise.program import Program
+from lanewise.schedule.editing import renamed
+
+
+def folded_buffers(loop: For, program: Program) -> dict[Buffer, Kind]:
+    """If all that a loop carries through memory is folds into buffers that steps made: those, each with its fold."""
+    memory, kinds = program.facts.memory(loop.var), dict[Buffer, Kind]()
+    for root in dict.fromkeys(each.sink.buffer.root for each in program.facts[loop.var].dependences):
+        stores = [site.access for site in memory.by_root.get(root, ()) if isinstance(site.access, Store)]
+        found = {fold_kind(store.value, build.load(root, *store.indices)) for store in stores}
+        kind = found.pop() if len(found) == 1 and len(memory.by_root[root]) == 2 * len(stores) else None
+        if (
+            root not in program.scratch
+            or not kind
+            or (program.strict and root.dtype.is_float and kind in ("sum", "product"))
+        ):
+            return {}
+        kinds[root] = kind
+    return kinds
+
+
+class Partials:
+    """Emits its buffers at once. `opened` and `close` go around a thread's part, and `merge` after the team."""
+
+    def __init__(
+        self,
+        code: Code,
+        program: Program,
+        loop: For,
+        reductions: Sequence[Reduction],
+        buffers: Mapping[Buffer, Kind],
+        most: Expr,
+        thread: Var,
+    ) -> None:
+        self.code, self.loop, self.reductions, self.kinds, self.thread = code, loop, reductions, buffers, thread
+        self.used = {buffer: program.scratch[buffer] for buffer in buffers}
+        # Inside the team each has another name, so that to the loops around it the merging is the only update.
+        self.own = {var: code.fresh(source_name(var), var.type) for each in reductions for var in each.variables}
+        self.flags = {each.var: code.fresh("updated", BOOL) for each in reductions if each.kind not in COMBINERS}
+        self.results = {
+            var: code.scratch("partials", var.type, most) for var in (*self.own.values(), *self.flags.values())
+        }
+        self.rows = {buffer: code.scratch("partials", buffer.dtype, most, *buffer.shape) for buffer in buffers}
+        self.size = code.scratch("team", I64, 1) if reductions or buffers else None
+
+    def opened(self, loop: For) -> For:
+        code, body = self.code, loop.body
+        for each in self.reductions:
+            if each.kind in COMBINERS:
+                code.emit(Assign(self.own[each.var], each.identity))
+                continue
+            code.emit(
+                *(
+                    Assign(self.own[var], var if var == each.var and each.beats else build.const(0, var.type))
+                    for var in each.variables
+                )
+            )
+            code.emit(Assign(self.flags[each.var], build.FALSE))
+            body = walk.after_updates(body, each.var, Assign(self.flags[each.var], build.TRUE))
+        for at, (buffer, rows) in enumerate(self.rows.items()):
+            with ExitStack() as loops:
+                place = self._each_element(buffer, f"fill{at}", loops)
+                code.emit(Store(rows, (self.thread, *place), identity_of(self.kinds[buffer], buffer.dtype)))
+        return replace(loop, body=self._in_rows(renamed(body, self.own))) if self.size else loop
+
+    def _in_rows(self, block: Block) -> Block:
+        def load(expr: Expr) -> Expr:
+            if isinstance(expr, Load) and expr.buffer in self.rows:
+                return replace(expr, buffer=self.rows[expr.buffer], indices=(self.thread, *expr.indices))
+            return expr
+
+        def statement(stmt: Stmt) -> Stmt:
+            if isinstance(stmt, Store) and stmt.buffer in self.rows:
+                return replace(stmt, buffer=self.rows[stmt.buffer], indices=(self.thread, *stmt.indices))
+            return walk.map_blocks(stmt, lambda inner: tuple(map(statement, inner)))
+
+        return tuple(map(statement, walk.rewrite_block(block, load))) if self.rows else block
+
+    def _each_element(self, buffer: Buffer, name: str, loops: ExitStack) -> list[Var]:
+        """Opens a loop for each axis. The last has the id `loop@name`."""
+        place = [self.code.fresh("at") for _ in buffer.shape]
+        for axis, (var, extent) in enumerate(zip(place, self.used[buffer], strict=True)):
+            id_ = made_id(self.loop.label, name if var is place[-1] else f"{name}_{axis}")
+            loops.enter_context(self.code.loop(var, build.ZERO, extent, label=id_))
+        return place
+
+    def close(self, team: Var) -> None:
+        self.code.emit(*(Store(buffer, (self.thread,), var) for var, buffer in self.results.items()))
+        if self.size:  # OpenMP may have started fewer than were asked for
+            self.code.emit(If(build.eq(self.thread, 0), (Store(self.size, (build.ZERO,), team),)))
+
+    def merge(self) -> None:
+        if not self.size:
+            return
+        code, member = self.code, self.code.fresh("member")
+        team, id_ = code.let("team", build.load(self.size, build.ZERO)), made_id(self.loop.label, "members")
+        with code.nested(lambda body: For(member, build.ZERO, team, 1, body, id_, length=(1, LONGEST_CHAIN))):
+            code.emit(*(self._merged(each, member) for each in self.reductions))
+            for at, (buffer, rows) in enumerate(self.rows.items()):
+                with ExitStack() as loops:
+                    place = self._each_element(buffer, f"merge{at}", loops)
+                    both = build.load(buffer, *place), build.load(rows, member, *place)
+                    code.emit(Store(buffer, tuple(place), build.op(COMBINERS[self.kinds[buffer]], *both)))
+
+    def _merged(self, reduction: Reduction, member: Var) -> Stmt:
+        """Takes in the partial result of later iterations."""
+        var = reduction.var
+        partial = {each: build.load(self.results[self.own[each]], member) for each in reduction.variables}
+        if reduction.kind in COMBINERS:
+            return Assign(var, build.op(COMBINERS[reduction.kind], var, partial[var]))
+        updated = build.load(self.results[self.flags[var]], member)
+        wins = build.all_of([updated, *([build.op(reduction.beats, partial[var], var)] if reduction.beats else [])])
+        return If(wins, tuple(Assign(each, value) for each, value in partial.items()))
+
+    def added_to(self, program: Program) -> Program:
+        rows = {rows: (rows.shape[0], *self.used[buffer]) for buffer, rows in self.rows.items()}
+        return program.changed(scratch={**program.scratch, **rows}) if rows else program

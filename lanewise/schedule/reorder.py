@@ -1,0 +1,106 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+from lanewise.analysis.facts import Blocker, source_name
+from lanewise.analysis.graph import Edge, memory_edges
+from lanewise.analysis.liveness import exposed_in
+from lanewise.analysis.reductions import COMBINERS
+from lanewise.ir import Assign, Block, Break, Call, For, Load, Stmt, Unpack, walk
+from lanewise.ir.loops import source_id
+from lanewise.program import Note, Program
+from lanewise.schedule.editing import find, named, nested, rewritten
+from lanewise.schedule.step import Blocked, Loops, Step, forbid, require
+
+
+@dataclass(frozen=True)
+class Reorder(Step):
+    """Puts the loops of a nest in another order. Assignments that stand between them move innermost.
+
+        for i:                        for j:
+            w = a[i]          ->          for i:
+            for j: A                          w = a[i]; A
+
+    Legal unless it would reverse a dependence, or move a loop out of one that its bounds depend on.
+    """
+
+    loops: Loops  # in the new order, outermost first
+
+    def rewrite(self, program: Program) -> Program:
+        require(len(set(self.loops)) == len(self.loops) > 1, "unknown-loop", "it takes two different loops at least")
+        facts, order = program.facts, [find(program, id_) for id_ in self.loops]
+        nest = sorted(order, key=lambda loop: len(facts.around(loop.var)))
+        leads, body, outer = _leads(nest), nest[-1].body, nest[0]
+        forbid(facts[outer.var].obstacle)
+        for reduction in facts[outer.var].reductions:
+            reason = f"`{source_name(reduction.var)}` depends on the order of the iterations"
+            require(reduction.kind in COMBINERS, "carried-variable", reason)
+        _check_bounds(order, program, outer)
+        _check_leads(leads, body, program, outer)
+        places = [next(at for at, loop in enumerate(nest) if loop is each) for each in order]
+        edges = memory_edges(outer, facts, program.in_place)
+        for edge in edges:
+            reason = f"it would change the order of the accesses to `{edge.through.name}`"
+            require(not _is_reversed(edge, places), "dependence", reason)
+        result = rewritten(program, outer, nested(order, (*leads, *body)))
+        return result.noting(*_notes(nest, order, edges))
+
+
+def _leads(nest: Sequence[For]) -> Block:
+    leads: list[Stmt] = []
+    for outer, inner in pairwise(nest):
+        if outer.body[-1] is not inner or not all(isinstance(stmt, Assign | Unpack) for stmt in outer.body[:-1]):
+            raise Blocked(Blocker("imperfect-nest", f"{named(outer)} holds more than assignments and {named(inner)}"))
+        require(not walk.exits(inner.body, Break), "early-exit", f"{named(inner)} has a `break`")
+        leads += outer.body[:-1]
+    return tuple(leads)
+
+
+def _check_bounds(order: Sequence[For], program: Program, outer: For) -> None:
+    memory = program.facts.memory(outer.var)
+    for at, loop in enumerate(order):
+        outside = {each.var for each in order[:at]}
+        # Bounds that read memory may be safe to evaluate only where they stand.
+        is_free = not any(isinstance(part, Load | Call) for part in walk.subexpressions(loop.start, loop.stop))
+        is_free = is_free and all(var in outside or memory.is_invariant(var) for var in walk.reads(loop))
+        require(
+            is_free or (at == 0 and loop is outer), "varying-bounds", f"the bounds of {named(loop)} change in the nest"
+        )
+
+
+def _check_leads(leads: Block, body: Block, program: Program, outer: For) -> None:
+    """They will run in each iteration, so they must come out the same each time."""
+    targets, written = walk.assigned_in(leads), program.facts.memory(outer.var).written
+    inputs = exposed_in(leads)
+    is_steady = targets.keys().isdisjoint(inputs) and (targets.keys() | inputs).isdisjoint(walk.assigned_in(body))
+    loaded = {part.buffer.root for part in walk.expressions(leads) if isinstance(part, Load)}
+    is_written = any(a is b or program.in_place.may_be_one(a, b) for a in loaded for b in written)
+    require(is_steady and not is_written, "imperfect-nest", "what is set between the loops changes inside them")
+
+
+def _is_reversed(edge: Edge, places: Sequence[int]) -> bool:
+    """Whether, of two iterations that the edge joins, the other one could come first in the new order."""
+    known = (*edge.distances, *[None] * len(places))[: len(places)]
+    signs = [(-1, 0, 1) if each is None else ((each > 0) - (each < 0),) for each in known]
+    signs[0] = (int(edge.is_carried),)
+    return any(_first(way) != _first([way[at] for at in places]) for way in product(*signs))
+
+
+def _first(signs: Sequence[int]) -> int:
+    return next((sign for sign in signs if sign), 0)
+
+
+def _notes(nest: Sequence[For], order: Sequence[For], edges: Sequence[Edge]) -> Iterator[Note]:
+    """Moving a loop past one that accumulates is news to an author; arranging independent loops for a tile is not."""
+    carrying = {loop.var for at, loop in enumerate(nest) if any(edge.distances[at : at + 1] != (0,) for edge in edges)}
+    place = {loop.var: at for at, loop in enumerate(order)}
+    for at, loop in enumerate(nest):
+        passed = [inner for inner in nest[at + 1 :] if place[inner.var] < place[loop.var]]
+        if loop.var in carrying and (others := [each for each in passed if each.var not in carrying]):
+            name = source_name(others[-1].var)
+            reason = f"It now runs inside the loop over `{name}`, so that each element accumulates in a register"
+            yield Note(loop.label, "interchange", "accumulate-inside", reason, {"inside": name})
+        elif loop.var not in carrying and (others := [each for each in passed if each.var in carrying]):
+            name = source_id(others[-1].label).rpartition("/")[2].partition("#")[0]
+            reason = f"It moves inside the loop over `{name}`, to read along rows"
+            yield Note(loop.label, "interchange", "along-rows", reason, {"inside": name}, shown_by="vector")

@@ -1,0 +1,69 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, TypeAlias
+
+from annotated_types import MaxLen
+
+from lanewise.analysis.facts import Blocker
+from lanewise.ir import Call, Expr, For, If, Load, build, walk
+from lanewise.ir.loops import trips
+from lanewise.program import Note, Program
+from lanewise.schedule.editing import code_for, copied, find, named, paying_for, rewritten
+from lanewise.schedule.step import Blocked, Count, LoopId, Name, Step, Value, require
+
+
+@dataclass(frozen=True)
+class Length(Value):
+    """A condition on how many iterations a loop has in all, however it has been split or shared."""
+
+    loop: LoopId
+    at_least: Count = 0
+    at_most: Count | None = None
+
+
+Lengths: TypeAlias = Annotated[tuple[Length, ...], MaxLen(8)]
+
+
+def condition_at(place: For, lengths: Sequence[Length], program: Program) -> Expr:
+    """That all the conditions hold, in terms of what is known ahead of a loop."""
+    kernel, facts, conditions = program.kernel, program.facts, list[Expr]()
+    known = {*kernel.sizes, *kernel.scalars, *(loop.var for loop in facts.around(place.var))}
+    for each in lengths:
+        if (loop := facts.find(each.loop)) is None:
+            raise Blocked(Blocker("unknown-loop", f"there is no loop {each.loop!r:.80}"))
+        count = trips(facts.whole(loop.var))
+        is_known = walk.variables(count) <= known and not any(
+            isinstance(p, Load | Call) for p in walk.subexpressions(count)
+        )
+        require(is_known, "varying-bounds", f"the length of {named(loop)} is not known ahead of {named(place)}")
+        conditions += [build.ge(count, each.at_least)] if each.at_least else []
+        conditions += [] if each.at_most is None else [build.le(count, each.at_most)]
+    return build.all_of(conditions)
+
+
+@dataclass(frozen=True)
+class Specialize(Step):
+    """Gives some calls a copy of a loop, which later steps can treat differently. The loop itself takes the others.
+
+        for i: A      ->      if all of `when`:
+                                  for i: A      # i@name
+                              else:
+                                  for i: A
+
+    Always legal.
+    """
+
+    loop: LoopId
+    when: Lengths
+    name: Name = "special"
+
+    def rewrite(self, program: Program) -> Program:
+        loop, code = find(program, self.loop), code_for(program)
+        condition = condition_at(loop, self.when, program)
+        require(build.integer_value(condition) is None, "known-condition", "the condition is known when compiling")
+        program = paying_for(program, (loop,), 1)
+        branch = If(condition, copied((loop,), self.name, code), (loop,), loop.loc)
+        note = Note(
+            loop.label, "specialize", "by-length", "Calls at some sizes take code of their own", guard=condition
+        )
+        return rewritten(program, loop, (branch,), keeps_dependences=True).noting(note)
