@@ -21,8 +21,8 @@ from lanewise.schedule.replay import scheduled
 
 def passes(machine: Machine) -> tuple[Pass, ...]:
     return (
-        Pass("schedule", lambda program: scheduled(program, partial(plan, machine), schedule.STEPS)),
         Pass("multiply-add", _multiply_add),
+        Pass("schedule", lambda program: scheduled(program, partial(plan, machine), schedule.STEPS)),
         Pass("accurate-sums", _accurate_sums),
         Pass("widen", partial(lowering.run, machine)),
         Pass("entry-checks", overlaps.run),

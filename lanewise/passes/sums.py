@@ -48,8 +48,8 @@ class Total(ABC):
     def __init__(self, running: Var, rest: Var) -> None:
         self.running, self.rest = running, rest
 
-    @abstractmethod
-    def open(self) -> Block: ...
+    def open(self) -> Block:
+        return (Assign(self.rest, Const(-0.0, self.rest.type)),)
 
     @abstractmethod
     def flush(self) -> Block: ...
@@ -65,9 +65,6 @@ class Widened(Total):
 
     def __init__(self, running: Var, fresh: Fresh) -> None:
         super().__init__(running, fresh(running.name, F64))
-
-    def open(self) -> Block:
-        return Assign(self.rest, build.cast(self.running, F64)), Assign(self.running, _EMPTY)
 
     def flush(self) -> Block:
         return Assign(self.rest, self._whole), Assign(self.running, _EMPTY)
@@ -88,9 +85,6 @@ class Compensated(Total):
     def __init__(self, running: Var, fresh: Fresh) -> None:
         super().__init__(running, fresh(f"{running.name.partition('.')[0]}_settled", F32))
         self._next = fresh("next", F32)
-
-    def open(self) -> Block:
-        return (Assign(self.rest, _EMPTY),)
 
     def flush(self) -> Block:
         return settled(self.running, self.rest, self._next)

@@ -1,14 +1,15 @@
 """What the CPU back end decides, that the values are right when it does, and that the code bears it out."""
 
-from dataclasses import replace
-
 import pytest
+from lanewise_cpu import compiler
 from support.agree import agree
 
 import lanewise
-from lanewise import cpu
 from lanewise.codegen.llvm.listing import Listing
-from lanewise.ir import Region, walk
+from lanewise.codegen.llvm.targets import TARGETS
+from lanewise.cpu import pipeline
+from lanewise.ir import Region
+from lanewise.mathlib import expand
 
 AVX2 = "cpu:x86-64-v3"
 HEAD = "def kernel(at: i32[N], x: f32[N], y: f32[2 * N + 9], a: f32[R, C], b: f32[C, R], out: f32[R]):\n"
@@ -149,14 +150,23 @@ def test_evidence_is_the_loops_own():
     assert "vdivps" in second and "vsqrtps" not in second
 
 
+def with_body(monkeypatch, change):
+    """Changes the lowered code behind the log's back."""
+
+    def lower(program, machine):
+        lowered = pipeline.lower(program, machine)
+        return lowered.with_body(change(program, lowered))
+
+    monkeypatch.setattr(compiler, "lower", lower)
+
+
 def test_an_applied_decision_whose_code_is_absent_is_missed(monkeypatch):
-    lower = cpu.lower
+    def second_left_scalar(program, lowered):
+        body = lowered.kernel.body
+        first_team = next(at for at, stmt in enumerate(body) if isinstance(stmt, Region))
+        return (*body[: first_team + 1], program.kernel.body[-1])
 
-    def forgetful(program, plan, machine, options):
-        """Leaves the second loop scalar, against the plan."""
-        return lower(program, replace(plan, lanes=dict(list(plan.lanes.items())[:1])), machine, options)
-
-    monkeypatch.setattr(cpu, "lower", forgetful)
+    with_body(monkeypatch, second_left_scalar)
     found = decisions_of(NEIGHBOURS)
     assert found["i:vectorize"].outcome == "applied"
     assert (found["i#2:vectorize"].outcome, found["i#2:vectorize"].code) == ("missed", "not-in-code")
@@ -164,20 +174,16 @@ def test_an_applied_decision_whose_code_is_absent_is_missed(monkeypatch):
 
 
 def test_a_team_that_is_not_started_is_missed(monkeypatch):
-    lower = cpu.lower
-    monkeypatch.setattr(cpu, "lower", lambda program, plan, *rest: lower(program, replace(plan, threads={}), *rest))
+    with_body(monkeypatch, lambda program, lowered: program.kernel.body)
     assert decisions_of("for i in range(N): y[i] = x[i]")["i:parallelize"].code == "not-in-code"
 
 
 def test_scalar_code_in_a_vector_region_is_no_evidence(monkeypatch):
-    lower = cpu.lower
+    def mislabelled(program, lowered):
+        scalar = expand(program.kernel.body, TARGETS["x86-64-v3"].machine.features)
+        return (Region(lowered.lanes["i"].tag, scalar),)
 
-    def mislabelled(program, plan, machine, options):
-        kernel = lower(program, replace(plan, lanes={}, threads={}), machine, options)
-        assert not any(isinstance(stmt, Region) for stmt in walk.statements(kernel.body))
-        return replace(kernel, body=(Region(next(iter(plan.lanes.values())).tag, kernel.body),))
-
-    monkeypatch.setattr(cpu, "lower", mislabelled)
+    with_body(monkeypatch, mislabelled)
     found = decisions_of("for i in range(N): y[i] = max(-abs(x[i]), floor(x[i])) if x[i] > 1 else f64(at[i])")
     assert found["i:vectorize"].code == "not-in-code"
 

@@ -47,6 +47,7 @@ TRANSFORMS = {
     ("tile", "transpose"): "transpose",
     ("interchange", "accumulate-inside"): "contraction",
     ("interchange", "along-rows"): "column_reduction",
+    ("specialize", "by-length"): "contraction",
     ("unroll-and-jam", "shared-loads"): "matrix_vector",
     ("unroll", "short-loop"): "convolution",
     ("fuse", "shared-buffer"): "neighbours",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
-from lanewise.analysis.reductions import COMBINERS
+from lanewise.analysis.reductions import COMBINERS, LONGEST_ONLY_CHAIN
 from lanewise.cpu.machine import CACHE_LINE, Machine
 from lanewise.cpu.policy.candidates import Candidate
 from lanewise.cpu.policy.recipe import Recipe, place_of, widen
@@ -26,7 +26,7 @@ from lanewise.schedule import (
 from lanewise.schedule.replay import Draft
 
 _ROWS_AT_ONCE = 4
-_BLOCK_ROWS = 128
+_SHARED_BLOCK = 128  # rows; short, so that a few hundred of them divide evenly among threads
 # Threads share the rows if there are two blocks of them, and too few columns to give each thread whole pages.
 _FEWEST_SHARED_COLUMNS = 16384
 
@@ -42,16 +42,20 @@ class Columns(Recipe):
     @property
     def threads_itself(self) -> tuple[Length, ...]:
         few = Length(self.step.loop, at_most=_FEWEST_SHARED_COLUMNS - 1)
-        return (few, Length(self.rows, at_least=_BLOCK_ROWS + 1)) if self.shares_rows else ()
+        return (few, Length(self.rows, at_least=_SHARED_BLOCK + 1)) if self.shares_rows else ()
 
     def finish(self, draft: Draft) -> None:
         columns, blocks, width = self.step.loop, made_id(self.rows, "block"), self.step.width
         side: list[str] = []
+        shared = (step["loops"] for step in draft.program.steps if step["step"] == Parallelize.kind())
+        # A team further out has the threads already.
+        shares_rows = self.shares_rows and [columns] in shared
         draft.take(Split(columns, self.strip, "strip"))
-        if self.has_folds and most_trips(draft.loop(self.rows)) > _BLOCK_ROWS:
-            draft.take(Split(self.rows, _BLOCK_ROWS), Rfactor(blocks))
+        block = _SHARED_BLOCK if shares_rows else LONGEST_ONLY_CHAIN - _ROWS_AT_ONCE
+        if self.has_folds and most_trips(draft.loop(self.rows)) > block:
+            draft.take(Split(self.rows, block), Rfactor(blocks))
             side += _inside(draft, columns, blocks, "start", "end")
-            if self.shares_rows and draft.tries(Parallelize((blocks,), lanes={columns: width})):
+            if shares_rows and draft.tries(Parallelize((blocks,), lanes={columns: width})):
                 team = draft.program.facts.around(draft.loop(blocks).var)[-1]
                 made = (each.label for each in walk.every_loop(team.body))
                 side += [id_ for id_ in made if id_.startswith((made_id(blocks, "fill"), made_id(blocks, "merge")))]

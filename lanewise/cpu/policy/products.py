@@ -61,6 +61,10 @@ class Tiles(Recipe):
         return self.step.width * self.step.interleave
 
     @property
+    def _is_left_along(self) -> bool:
+        return _runs_along(self.product.left, self.product.depths[-1])
+
+    @property
     def granules(self) -> dict[str, int]:
         whole = {loop.label: 1 for loop in self.product.batch}
         return whole | {self.product.rows.label: self.rows, self.step.loop: self._columns}
@@ -85,7 +89,7 @@ class Tiles(Recipe):
         draft.take(Split(j, self._columns, "tile"), Reorder((made_id(j, "tile"), i)))
         self._pack_right(draft)
         self._pack_left(draft, blocks)
-        if few_columns and not _runs_along(self.product.right, self.product.depths[-1]):
+        if few_columns and self._is_left_along and not _runs_along(self.product.right, self.product.depths[-1]):
             column, depth = (made_id(each, "few_columns") for each in (j, k))
             draft.take(Stage(made_id(i, "tile"), column, (column, depth)))
         draft.take(Jam(i, self.rows, tail="repeat"))
@@ -93,8 +97,7 @@ class Tiles(Recipe):
         if few_rows:
             self._few_rows(draft, *(made_id(each, "few_rows") for each in (j, k)))
         if few_columns:
-            row, column, depth = (made_id(each, "few_columns") for each in (i, j, k))
-            draft.take(Reorder((column, row)), Jam(row, self.rows, tail="repeat"), Vectorize(depth, self.step.width))
+            self._few_columns(draft, *(made_id(each, "few_columns") for each in (i, j, k)))
         self._widen_copies(draft)
 
     def _thin_copies(self, draft: Draft) -> tuple[bool, bool]:
@@ -102,12 +105,12 @@ class Tiles(Recipe):
         product, i = self.product, self.product.rows.label
         if len(product.depths) > 1:
             return False, False
-        is_left_along = _runs_along(product.left, product.depths[0])
         is_right_along = _runs_along(product.right, product.columns) or (
-            is_left_along and _runs_along(product.right, product.depths[0])
+            self._is_left_along and _runs_along(product.right, product.depths[0])
         )
         few = Length(self.step.loop, at_most=3 * self._columns // 8)  # up to here, dot products beat the tile
-        few_columns = is_left_along and draft.tries(Specialize(i, (few,), "few_columns"))
+        can_read_left = self._is_left_along or _runs_along(product.left, product.rows)
+        few_columns = can_read_left and draft.tries(Specialize(i, (few,), "few_columns"))
         few_rows = is_right_along and draft.tries(Specialize(i, (Length(i, at_most=_FEW_ROWS),), "few_rows"))
         return few_rows, few_columns
 
@@ -116,6 +119,13 @@ class Tiles(Recipe):
             along_rows(draft, replace(self.step, loop=columns), depth, any_order=False)
         else:
             draft.take(replace(self.step, loop=depth))
+
+    def _few_columns(self, draft: Draft, rows: str, columns: str, depth: str) -> None:
+        draft.take(Reorder((columns, rows)))
+        if self._is_left_along:
+            draft.take(Jam(rows, self.rows, tail="repeat"), Vectorize(depth, self.step.width))
+        else:
+            draft.take(Vectorize(rows, self.step.width))
 
     def _pack_right(self, draft: Draft) -> None:
         """The operand is read in the order in which it lies: a row at a time, or, if it is transposed, a tile."""
@@ -129,7 +139,7 @@ class Tiles(Recipe):
     def _pack_left(self, draft: Draft, blocks: Sequence[str]) -> None:
         """A transposed operand is packed once for all panels; a converted or scaled one, a tile at a time."""
         i, j, depths = self.product.rows.label, self.step.loop, [each.label for each in self.product.depths]
-        if all(stride(load, self.product.rows.var) == build.ONE for load in self.product.left):
+        if not self._is_left_along and _runs_along(self.product.left, self.product.rows):
             axes, order = (*blocks, made_id(i, "tile"), *depths, i), (*blocks, *depths, made_id(i, "tile"), i)
             draft.tries(Stage(made_id(j, "panel"), i, axes, order, "left"))
         elif self._is_left_computed():
@@ -146,7 +156,7 @@ class Tiles(Recipe):
         pair = made_id(k, "right"), made_id(j, "right")
         if not draft.tries(Tensorize(pair, "transpose", width)):
             draft.tries(replace(self.step, loop=pair[1]))
-        widen(draft, [made_id(j, "drain"), made_id(k, "left")], width)
+        widen(draft, [made_id(j, "drain"), *([made_id(k, "left")] if self._is_left_along else [])], width)
 
 
 def _runs_along(loads: Sequence[Load], loop: For) -> bool:
