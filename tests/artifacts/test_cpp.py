@@ -95,7 +95,7 @@ def test_partials_are_stored_as_the_decision_says(form):
 def test_a_row_of_partials_for_each_thread_is_too_large_for_the_stack():
     result = lanewise.compile(COLUMNS, emit=["cpp"])
     assert storages(result) == {"heap"}
-    assert "lw_heap<float> partials" in result.artifact("cpp").decode()
+    assert "lw_heap<double> partials" in result.artifact("cpp").decode()
 
 
 @pytest.mark.usefixtures("as_if_large")
