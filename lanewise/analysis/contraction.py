@@ -1,12 +1,14 @@
 """Recognises matrix products and their kin from the structure of its loops."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations, takewhile
 
 from lanewise.analysis.access import stride
 from lanewise.analysis.facts import Facts
+from lanewise.analysis.nests import are_assignments, loop_chain
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Assign, Block, Expr, For, Load, Op, Opcode, Store, Unpack, Var, build, walk
+from lanewise.ir import Assign, Block, Expr, For, Load, Op, Opcode, Store, Var, build, walk
 
 _LARGEST_OPERAND = 200
 
@@ -62,37 +64,26 @@ class Product:
 
 
 def find_product(loop: For, facts: Facts) -> Product | None:
-    nest = _chain(loop)
+    nest = loop_chain(loop)
     if len(nest) < 2:
         return None
     memory = facts.memory(loop.var)
     nest = list(takewhile(lambda each: facts[each.var].independent, nest))
     body = nest[-1].body if len(nest) > 1 else ()
     places = [at for at, stmt in enumerate(body) if isinstance(stmt, For)]
-    if len(places) != 1 or not _are_assignments(body[: places[0]]):
+    if len(places) != 1 or not are_assignments(body[: places[0]]):
         return None
-    depths, epilogue = _chain(walk.outermost(body[places[0] :])[0]), body[places[0] + 1 :]
+    depths, epilogue = loop_chain(walk.outermost(body[places[0] :])[0]), body[places[0] + 1 :]
     reductions = facts[depths[0].var].reductions
     if not reductions or not all(each.kind in COMBINERS for each in reductions):
         return None
     if any(each.step != 1 or not all(map(memory.is_invariant, walk.operands(each))) for each in (*nest, *depths)):
         return None
-    deep = {each.var for each in depths}
-    loads = dict.fromkeys(part for part in walk.expressions(depths[-1].body) if isinstance(part, Load))
-    reads = {load: read for load in loads if not deep.isdisjoint(read := walk.variables(load))}
+    users, pairs = _operand_pairs(nest, depths)
     unsteady = memory.changing.keys() - {each.var for each in (*nest, *depths)}
-    if any(
-        read & unsteady or load.buffer.root in memory.written or load.buffer in memory.local
-        for load, read in reads.items()
-    ):
-        return None
-    users = {each.var: tuple(load for load, read in reads.items() if each.var in read) for each in nest}
-    pairs = [
-        (a, b)
-        for a, b in permutations(nest, 2)
-        if users[a.var] and users[b.var] and not {*users[a.var]} & {*users[b.var]}
-    ]
-    if not pairs:
+    loads = [load for own in users.values() for load in own]
+    is_changed = any(load.buffer.root in memory.written or load.buffer in memory.local for load in loads)
+    if not pairs or is_changed or walk.variables(*loads) & unsteady:
         return None
     stores = [stmt for stmt in walk.statements(epilogue) if isinstance(stmt, Store)]
 
@@ -107,16 +98,27 @@ def find_product(loop: For, facts: Facts) -> Product | None:
     )
 
 
-def _are_assignments(block: Block) -> bool:
-    return all(isinstance(stmt, Assign | Unpack) for stmt in block)
+def _operand_pairs(
+    nest: Sequence[For], depths: Sequence[For]
+) -> tuple[dict[Var, tuple[Load, ...]], list[tuple[For, For]]]:
+    """For each loop, the loads that move with it; and the pairs of loops that each have loads of their own."""
+    deep = {each.var for each in depths}
+    loads = dict.fromkeys(part for part in walk.expressions(depths[-1].body) if isinstance(part, Load))
+    reads = {load: read for load in loads if not deep.isdisjoint(read := walk.variables(load))}
+    users = {each.var: tuple(load for load, read in reads.items() if each.var in read) for each in nest}
+    used = [each for each in nest if users[each.var]]
+    return users, [(a, b) for a, b in permutations(used, 2) if set(users[a.var]).isdisjoint(users[b.var])]
 
 
-def _chain(loop: For) -> list[For]:
-    """The loop and those in it that each end the one before, after nothing but assignments."""
-    nest = [loop]
-    while (body := nest[-1].body) and isinstance(body[-1], For) and _are_assignments(body[:-1]):
-        nest.append(body[-1])
-    return nest
+def has_product_form(loop: For) -> bool:
+    """By its shape alone, and also while its accumulator is still an element that a store starts."""
+    nest = loop_chain(loop)
+    places = [at for at, stmt in enumerate(nest[-1].body) if isinstance(stmt, For)]
+    if not places:
+        return len(nest) > 2 and bool(_operand_pairs(nest[:-1], nest[-1:])[1])
+    if len(places) > 1 or not are_assignments(nest[-1].body[: max(places[0] - 1, 0)]):
+        return False
+    return bool(_operand_pairs(nest, loop_chain(walk.outermost(nest[-1].body[places[0] :])[0]))[1])
 
 
 def find_contraction(loop: For, facts: Facts) -> Contraction | None:

@@ -81,16 +81,21 @@ def cost(block: Block, typical: Mapping[Var, Expr] | None = None) -> float:
 def typical_trips(loop: For | While, typical: Mapping[Var, Expr]) -> int:
     if isinstance(loop, While):
         return TYPICAL_WHILE
-
-    def known(expr: Expr) -> Expr:
-        if isinstance(expr, Op) and expr.code is Opcode.CAST:
-            return build.cast(expr.args[0], expr.type)
-        if isinstance(expr, Op) and len(expr.args) == 2:
-            return build.binary(expr.code, *expr.args)
-        return typical.get(expr, expr) if isinstance(expr, Var) else expr
-
-    found = build.integer_value(walk.rewrite(build.trip_count(loop.start, loop.stop, loop.step), known))
+    found = value_at(build.trip_count(loop.start, loop.stop, loop.step), typical)
     return max(found, 1) if found is not None else loop.length[1] if loop.length else TYPICAL_SIZE // 8
+
+
+def value_at(expr: Expr, values: Mapping[Var, Expr]) -> int | None:
+    """An integer expression's value, if those of the variables settle it."""
+
+    def known(part: Expr) -> Expr:
+        if isinstance(part, Op) and part.code is Opcode.CAST:
+            return build.cast(part.args[0], part.type)
+        if isinstance(part, Op) and len(part.args) == 2:
+            return build.binary(part.code, *part.args)
+        return values.get(part, part) if isinstance(part, Var) else part
+
+    return build.integer_value(walk.rewrite(expr, known)) if expr.type.is_integer else None
 
 
 def jumps_lines(access: Access, var: Var) -> bool:

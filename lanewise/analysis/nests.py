@@ -1,16 +1,19 @@
 """Finding one's way around a nest of loops."""
 
 from lanewise.analysis.facts import Facts
-from lanewise.ir import Block, For, Var, walk
-from lanewise.ir.walk import outermost
+from lanewise.ir import Assign, Block, For, Unpack, walk
 
 
-def enclosing(block: Block, around: tuple[For, ...] = ()) -> dict[Var, tuple[For, ...]]:
-    """For the variable of each loop, the loops around it, outermost first."""
-    found: dict[Var, tuple[For, ...]] = {}
-    for loop in outermost(block):
-        found |= {loop.var: around} | enclosing(loop.body, (*around, loop))
-    return found
+def are_assignments(block: Block) -> bool:
+    return all(isinstance(stmt, Assign | Unpack) for stmt in block)
+
+
+def loop_chain(loop: For) -> list[For]:
+    """The loop and those in it that each end the one before, after nothing but assignments."""
+    nest = [loop]
+    while (body := nest[-1].body) and isinstance(body[-1], For) and are_assignments(body[:-1]):
+        nest.append(body[-1])
+    return nest
 
 
 def perfect_nest(loop: For, facts: Facts) -> list[For]:

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from lanewise.analysis.access import by_root
+from lanewise.analysis.contraction import has_product_form
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import find_reductions
-from lanewise.ir import Assign, Block, Const, Define, For, Load, Stmt, Var, walk
+from lanewise.ir import Assign, Block, Const, Define, For, Stmt, Var, walk
 from lanewise.schedule.fuse import fused
 
 # A longer body gains nothing more, and testing it again for each new neighbour would be quadratic.
@@ -47,11 +48,11 @@ def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace, strict: bool) ->
 
     def keeping_products(merged: For, first: For, second: For, around: Ranges) -> For | None:
         """A matrix product gains far more from its tiles than from a neighbour, unless the two fuse all the way."""
-        if not (is_product(first) or is_product(second)):
+        if not (has_product_form(first) or has_product_form(second)):
             return merged
         known = len(merged_into)
         whole = replace(merged, body=visit(merged.body, around.inside(merged)))
-        if is_product(whole):
+        if has_product_form(whole):
             return whole
         while len(merged_into) > known:
             merged_into.popitem()
@@ -63,23 +64,6 @@ def fuse_loops(block: Block, ranges: Ranges, in_place: InPlace, strict: bool) ->
         )
 
     return visit(block, ranges), merged_into
-
-
-def is_product(loop: For) -> bool:
-    """Whether it has a matrix product's form: a perfect nest around one loop, whose loads each ignore a loop of it."""
-    nest = [loop]
-    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], For):
-        nest.append(inner)
-    body = nest[-1].body
-    depths = [at for at, stmt in enumerate(body) if isinstance(stmt, For)]
-    depth = body[depths[0]] if depths else nest.pop()
-    if len(nest) < 2 or len(depths) > 1 or not isinstance(depth, For):
-        return False
-    if depths and not all(isinstance(stmt, Assign) for stmt in body[: max(depths[0] - 1, 0)]):
-        return False
-    reads = (walk.variables(part) for part in walk.expressions(depth.body) if isinstance(part, Load))
-    spans = {frozenset(each.var for each in nest if each.var in read) for read in reads if depth.var in read}
-    return any(a - b and b - a for a in spans for b in spans)
 
 
 def _before_constants(stmts: list[Stmt]) -> int:

@@ -6,6 +6,7 @@
 Each element still takes the same values in the same order, so this holds under strict math too.
 """
 
+from lanewise.analysis.nests import loop_chain
 from lanewise.ir import Assign, For, If, Store, build, walk
 from lanewise.program import Program
 from lanewise.schedule import Blocked, Reorder
@@ -23,9 +24,8 @@ def run(program: Program) -> Program:
 
 
 def _sunk(outer: For, program: Program) -> Program | None:
-    loops = [outer]
-    while (body := loops[-1].body) and isinstance(body[-1], For) and all(isinstance(s, Assign) for s in body[:-1]):
-        loops.append(body[-1])
+    loops = loop_chain(outer)
+    body = loops[-1].body
     if len(loops) < 2 or not all(isinstance(stmt, Assign | Store | If) for stmt in walk.statements(body)):
         return None
     stores = [stmt for stmt in walk.statements(body) if isinstance(stmt, Store)]

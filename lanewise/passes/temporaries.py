@@ -8,6 +8,7 @@ from math import prod
 from typing import NamedTuple
 
 from lanewise.analysis.access import Access, Site, accesses, by_root, frames
+from lanewise.analysis.contraction import has_product_form
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import (
@@ -31,7 +32,7 @@ from lanewise.ir import (
 )
 from lanewise.ir.walk import exits
 from lanewise.passes.dead_code import without_dead_assignments
-from lanewise.passes.fusion import fuse_loops, is_product
+from lanewise.passes.fusion import fuse_loops
 from lanewise.program import Program
 from lanewise.schedule.fuse import fusion_note
 
@@ -151,7 +152,7 @@ class _Temporary:
             return not self.axes
         length = prod(build.integer_value(shape[axis]) or _SHORTEST_ROW for axis in self.axes)
         is_row = all(extent == build.ONE for extent in shape[self.axes[-1] + 1 :])
-        return is_row and length >= _SHORTEST_ROW and not any(map(is_product, self.loops))
+        return is_row and length >= _SHORTEST_ROW and not any(map(has_product_form, self.loops))
 
     @property
     def is_written_first(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from math import prod
 
 from lanewise import ir
+from lanewise.analysis.costs import value_at
 from lanewise.analysis.facts import Blocker
 from lanewise.ir import build, walk
 from lanewise.program import Program
@@ -18,7 +19,9 @@ _HUGE = 1e30  # counts are capped, so that a deep nest of long loops stays finit
 class Survey:
     def __init__(self, program: Program, sizes: Mapping[str, int]) -> None:
         self._facts = program.facts
-        self._values: dict[ir.Var, int] = {size: sizes.get(size.name, ASSUMED_SIZE) for size in program.kernel.sizes}
+        self._values: dict[ir.Var, ir.Expr] = {
+            size: build.const(sizes.get(size.name, ASSUMED_SIZE)) for size in program.kernel.sizes
+        }
         self._stages: list[Stage] = []
         self._accesses: Counter[ir.Buffer] = Counter()
         self._function_costs: dict[ir.Function, float] = {}
@@ -75,17 +78,7 @@ class Survey:
     def _learn(self, var: ir.Var, value: int | None) -> None:
         self._values.pop(var, None)
         if value is not None:
-            self._values[var] = value
+            self._values[var] = build.const(value, var.type)
 
     def _value(self, expr: ir.Expr) -> int | None:
-        return build.integer_value(walk.rewrite(expr, self._folded)) if expr.type.is_integer else None
-
-    def _folded(self, expr: ir.Expr) -> ir.Expr:
-        match expr:
-            case ir.Var() if expr in self._values:
-                return build.const(self._values[expr], expr.type)
-            case ir.Op(ir.Opcode.CAST, (value,), type_):
-                return build.cast(value, type_)
-            case ir.Op(code, (left, right)):
-                return build.binary(code, left, right)
-        return expr
+        return value_at(expr, self._values)
