@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 from lanewise.analysis.access import Site, frames
+from lanewise.analysis.additive import unrounded
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.reductions import fold_kind
 from lanewise.ir import (
     I64,
     Assign,
@@ -21,6 +24,7 @@ from lanewise.ir import (
     Op,
     Opcode,
     Stmt,
+    Store,
     Var,
     While,
     build,
@@ -38,11 +42,15 @@ def memory_of(loop: For | While, ranges: Ranges) -> LoopMemory:
 
 @dataclass(frozen=True)
 class Part:
-    """The part of `buffer` that has the `fixed` subscripts, by axis, and every access of a loop that may fall in it."""
+    """The part of `buffer` that has the `fixed` subscripts, by axis, and every access of a loop that may fall in it.
+
+    If it `has_neighbours`, the loop also uses other elements with those subscripts, as in `t[2 * c + 1]`.
+    """
 
     buffer: Buffer
     fixed: Mapping[int, Expr]
     sites: tuple[Site, ...]
+    has_neighbours: bool = False
 
     def indices(self, site: Site) -> tuple[Expr, ...]:
         return frames(site.access)[self.buffer]
@@ -58,7 +66,34 @@ def written_parts(memory: LoopMemory, root: Buffer) -> list[Part]:
         if store.writes and not any(store in part.sites for part in parts):
             part = _part_around(store, whole, memory)
             parts = [*(other for other in parts if set(other.sites).isdisjoint(part.sites)), part]
-    return parts
+    return [piece for part in parts for piece in _pieces(part, memory)]
+
+
+def _pieces(part: Part, memory: LoopMemory) -> list[Part]:
+    """Sets the accesses that only add apart from the others, if the two kinds never touch one element."""
+    stores = (site.access for site in part.sites if isinstance(site.access, Store))
+    updates = {build.load(store.buffer, *store.indices): unrounded(store.value) for store in stores}
+    summed = {each for each, value in updates.items() if fold_kind(value, build.cast(each, value.type)) == "sum"}
+    own = tuple(site for site in part.sites if build.load(site.access.buffer, *site.access.indices) in summed)
+    others = [site for site in part.sites if site not in own]
+    if own and others and all(_never_meet(a, b, part, memory) for a in own for b in others):
+        return [replace(part, sites=own, has_neighbours=True)]
+    return [part]
+
+
+def _never_meet(a: Site, b: Site, part: Part, memory: LoopMemory) -> bool:
+    """In any two iterations: on some axis, their subscripts leave different remainders or lie in different ranges."""
+    depth = len(memory.outside.loops)
+    for pair in zip(part.indices(a), part.indices(b), strict=True):
+        x, y = map(Polynomial.of, pair)
+        modulus = math.gcd(*(factor for each in (x, y) for term, factor in each.terms.items() if term))
+        if modulus > 1 and (x - y).terms.get((), 0) % modulus:
+            return True
+        for (low, below), (high, above) in permutations(((x, ranges_at(a, memory)), (y, ranges_at(b, memory)))):
+            end, start = below.greatest(low, below.loops[depth:]), above.least(high, above.loops[depth:])
+            if end and start and memory.outside.is_nonnegative(start - end - 1):
+                return all(map(memory.is_invariant, start.atoms + end.atoms))
+    return False
 
 
 def _part_around(store: Site, whole: Part, memory: LoopMemory) -> Part:
@@ -122,6 +157,28 @@ def most_terms(store: Site, memory: LoopMemory) -> float:
         terms *= min((_visits(site, each) for each in memories), default=math.inf)
         ranges = ranges.inside(loop) if isinstance(loop, For) else ranges
     return terms
+
+
+def visits_once(store: Site, memory: LoopMemory) -> Expr | None:
+    """A condition on the call under which the store touches no element twice, as `ld >= C` for `y[r * ld + c]`."""
+    loop, inner = memory.loop, [each for each in store.loops if isinstance(each, For)]
+    if len(inner) < len(store.loops):
+        return None
+    if (
+        inner
+        and most_terms(replace(store, loops=store.loops[1:]), LoopMemory(inner[0], memory.outside.inside(loop))) > 1
+    ):
+        return None
+    ranges = ranges_at(store, memory)
+    for index in map(Polynomial.of, store.access.indices):
+        low, high = ranges.least(index, inner), ranges.greatest(index, inner)
+        parts = low and low.split(loop.var)
+        if not (low and high and parts) or parts[0].constant is not None or store.access.buffer in memory.local:
+            continue
+        atoms = [*parts[0].atoms, *parts[1].atoms, *(high - low).atoms]
+        if all(isinstance(atom, Var | Op) and memory.is_invariant(atom) for atom in atoms) and not walk.loads(*atoms):
+            return build.gt(build.op(Opcode.ABS, parts[0].expr()), (high - low).expr())
+    return None
 
 
 def _counted_forms(loop: While) -> Iterator[For]:
@@ -190,7 +247,9 @@ def is_picked_by_data(store: Site, indices: tuple[Expr, ...], memory: LoopMemory
 
     def taint(block: Block) -> None:
         for stmt in block:
-            if not isinstance(stmt, For) and is_data(*walk.operands(stmt)) and not is_around_store(stmt):
+            if isinstance(stmt, For) and is_data(stmt.start):
+                tainted.add(stmt.var)
+            elif not isinstance(stmt, For) and is_data(*walk.operands(stmt)) and not is_around_store(stmt):
                 tainted.update(_set_by(stmt))
             for inner in walk.blocks(stmt):
                 taint(inner)

@@ -87,7 +87,7 @@ def copied(block: Block, name: str, code: Code) -> Block:
 
     def relabelled(stmt: Stmt) -> Stmt:
         stmt = walk.map_blocks(stmt, lambda inner: tuple(map(relabelled, inner)))
-        return replace(stmt, label=made_id(stmt.label, name)) if isinstance(stmt, For) else stmt
+        return replace(stmt, label=made_id(stmt.label, name)) if isinstance(stmt, For) and stmt.label else stmt
 
     names = {loop.var: code.fresh(source_name(loop.var)) for loop in walk.every_loop(block)}
     return tuple(map(relabelled, renamed(block, names))) if names else block

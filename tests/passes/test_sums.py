@@ -9,7 +9,7 @@ from support.agree import agree, emulated, parsed
 from support.cpp import Builder
 
 import lanewise
-from lanewise.ir import Define, printer, walk
+from lanewise.ir import Define, If, printer, walk
 from lanewise.options import Options
 from lanewise.passes.shared import analyse
 
@@ -66,6 +66,16 @@ FORMS = {
     "in one row of a local buffer": (
         "t = zeros(T, 2, C)\nfor r in range(R):\n z[r] = 1\n for c in range(C):\n"
         "  t[0, c] += x[r, c]\n  t[1, c] = max(t[1, c], x[r, c])\ny[0] = t[0, 0]\ny[1] = t[1, 0]",
+        R,
+    ),
+    "between maxima": (
+        "t = zeros(T, 2 * C)\nfor r in range(R):\n z[r] = 1\n for c in range(C):\n"
+        "  t[2 * c] += x[r, c]\n  t[2 * c + 1] = max(t[2 * c + 1], x[r, c])\ny[0] = t[0]\ny[1] = t[1]",
+        R,
+    ),
+    "ahead of maxima": (
+        "t = zeros(T, 2 * C)\nfor r in range(R):\n z[r] = 1\n for c in range(C):\n"
+        "  t[c] += x[r, c]\n  t[C + c] = max(t[C + c], x[r, c])\ny[0] = t[0]\ny[1] = t[C]",
         R,
     ),
     "in a local buffer of one element": ("t = zeros(T, 1)\nfor r in range(R):\n t[0] += x[r, 0]\ny[0] = t[0]", R),
@@ -135,7 +145,9 @@ LAUNCHED_BY_ROWS = {
 def loaded(source, target, **options):
     if target == "cpp":
         with tempfile.TemporaryDirectory() as folder:
-            return Builder(folder, "g++", "-O1").load(lanewise.compile(source, emit=["cpp"], cache=False))
+            return Builder(folder, "g++", "-O1").load(
+                lanewise.compile(source, emit=["cpp"], options=options, cache=False)
+            )
     emit = {"cuda": ["cuda", "launch"], "intel": ["opencl", "launch"]}.get(target.partition(":")[0])
     return emulated(lanewise.compile(source, target=target, emit=emit, options=options, cache=False))
 
@@ -289,3 +301,48 @@ def test_the_totals_of_a_clipped_tile_need_a_temporary_of_only_its_size(total):
     )
     assert all("8" in extent for (extent,) in temporaries(source))
     agree(source, sizes=[{"R": 300, "C": columns} for columns in (0, 3, 8, 21)])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("total", ["f32", "f16"])
+def test_a_stride_of_the_call_decides_whether_rows_are_summed(total, target):
+    source = (
+        f"def k(ld: i64, x: f32[R, C], y: {total}[M]):\n for r in range(R):\n"
+        "  for c in range(C):\n   y[r * ld + c] += x[r, c]"
+    )
+    kernel, x = loaded(source, target, bind={"C": C}), np.full((R, C), 0.1, "f4")
+    stacked, apart = np.zeros(C, TYPES[total]), np.zeros(R * C, TYPES[total])
+    kernel(0, x, stacked)
+    kernel(C, x, apart)
+    assert stacked[0] == pytest.approx(R * float(np.float32(0.1)), rel=1e-5)
+    assert (apart == TYPES[total](0.1)).all()
+
+
+def test_rows_that_do_not_overlap_run_with_no_temporary():
+    source = (
+        "def k(ld: i64, x: f32[R, C], y: f32[M]):\n for r in range(R):\n"
+        "  for c in range(C):\n   y[r * ld + c] += x[r, c]"
+    )
+    (guard,) = (stmt for stmt in analyse(parsed(source), Options()).kernel.body if isinstance(stmt, If))
+    assert [any(isinstance(stmt, Define) for stmt in side) for side in (guard.then, guard.otherwise)] == [False, True]
+
+
+SCATTER = (
+    "def k(at: i32[N], x: f32[N, C], y: f16[B, C]):\n for i in range(N):\n"
+    "  for c in range(C):\n   y[at[i], c] += x[i, c]"
+)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_sparse_scatter_copies_only_the_rows_that_it_touches(target):
+    signalling_nan = 0x7C01  # which a trip through f32 would make quiet
+    y = np.full((6000, C), signalling_nan, "u2").view("f2")
+    y[7] = 2040
+    loaded(SCATTER, target, bind={"C": C})(np.full(40, 7, "i4"), np.ones((40, C), "f4"), y)
+    assert y[7].tolist() == [2080] * C
+    assert (np.delete(y, 7, axis=0).view("u2") == signalling_nan).all()
+
+
+def test_a_scatter_agrees_with_the_interpreter():
+    sizes = [{"N": count, "C": 9, "B": 20} for count in (0, 5, 300)]
+    agree(SCATTER, sizes=sizes, fill={"at": [3, 19, 3, 0]})
