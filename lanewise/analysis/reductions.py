@@ -99,11 +99,11 @@ def most_updates(block: Block, var: Var) -> float:
 
 def float_sums(loop: For | While) -> list[Var]:
     """The floating-point variables that a loop only adds to."""
-    updated = {
-        stmt.target
-        for stmt in walk.statements(loop.body)
-        if isinstance(stmt, Assign) and stmt.target.type.is_float and stmt.target in walk.reads(stmt)
-    }
+    assignments = [
+        stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Assign) and stmt.target.type.is_float
+    ]
+    updated = {stmt.target for stmt in assignments}
+    updated -= {stmt.target for stmt in assignments if stmt.target not in walk.subexpressions(stmt.value)}
     return [each.var for each in find_reductions(loop, updated, set())[0] if each.kind == "sum"] if updated else []
 
 

@@ -1,37 +1,24 @@
-"""Collects statements, names temporaries, and keeps expressions shallow."""
+"""A front end's builder: it names temporaries, knows their ranges, and keeps expressions shallow."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from lanewise.frontend.intervals import Interval, interval, returned
 from lanewise.ir import APPROXIMATE, NOWHERE, Assign, Call, Const, Expr, If, Op, Stmt, Type, Unpack, Var, build, walk
+from lanewise.ir.builder import BlockBuilder
 
 _DEEPEST = 32
 _LARGEST_REPEATED = 8
 
 
-class Builder:
+class Builder(BlockBuilder):
     def __init__(self) -> None:
-        self.block: list[Stmt] = []
+        super().__init__()
         self.loc = NOWHERE  # of the statement that is being lowered
         self.temporaries: set[Var] = set()
         self.ranges: dict[Var, Interval] = {}  # of sizes, loop variables and temporaries
         self._taken: set[str] = set()
         self._repeats: Counter[str] = Counter()
         self._measures: dict[int, tuple[int, int, Expr]] = {}  # by identity; holding the node keeps its id taken
-
-    def emit(self, *statements: Stmt) -> None:
-        self.block.extend(statements)
-
-    @contextmanager
-    def nested(self) -> Iterator[list[Stmt]]:
-        """Diverts statements into a new block."""
-        outer, self.block = self.block, []
-        try:
-            yield self.block
-        finally:
-            self.block = outer
 
     def unique(self, name: str) -> str:
         """`name` the first time, then `name.2` and so on."""

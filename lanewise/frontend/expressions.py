@@ -158,7 +158,7 @@ class Expressions:
         weak = True
         for operator, operand in zip(node.ops, node.comparators, strict=True):
             code = self.opcode(node, operator)
-            with self.builder.nested() as block:
+            with self.builder.diverted() as block:
                 right = self.value(operand)
             if operand is not node.comparators[-1] and (block or not self.builder.is_cheap(right.expr)):
                 # The next link reads it too. It gets a value on every path, though only this one's is used.
@@ -178,7 +178,7 @@ class Expressions:
         value = Value(self.condition(first)) if as_condition else self.value(first)
         is_and = isinstance(node.op, ast.And)
         for other in others:
-            with self.builder.nested() as block:
+            with self.builder.diverted() as block:
                 following = Value(self.condition(other)) if as_condition else self.value(other)
             if value.type.is_bool:
                 decided = Value(build.FALSE if is_and else build.TRUE, value.weak)
@@ -190,9 +190,9 @@ class Expressions:
 
     def _conditional(self, node: ast.IfExp) -> Value:
         condition = self.condition(node.test)
-        with self.builder.nested() as first:
+        with self.builder.diverted() as first:
             then = self.value(node.body)
-        with self.builder.nested() as second:
+        with self.builder.diverted() as second:
             otherwise = self.value(node.orelse)
         return self._choose(node, condition, (first, then), (second, otherwise))
 

@@ -32,7 +32,9 @@ def lower_body(module: Globals, node: ast.FunctionDef, signature: Signature, sur
         _propagate(statements, kinds)
     if scope.arithmetic.faults:
         raise CompileError(scope.arithmetic.faults[0])
-    scope.builder.block[:] = with_flags(tuple(scope.builder.block), list(map(scope.variable, scope.maybe_unset)))
+    scope.builder.statements[:] = with_flags(
+        tuple(scope.builder.statements), list(map(scope.variable, scope.maybe_unset))
+    )
     return scope
 
 

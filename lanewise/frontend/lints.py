@@ -14,7 +14,9 @@ from lanewise.ir import Block, Expr, Loc, Op, Opcode, walk
 def warnings(node: ast.FunctionDef, scope: Scope) -> list[Diagnostic]:
     found = list(_unused_parameters(node, scope))
     if scope.arithmetic.unsigned_differences:
-        found += _UnsignedDifferences(scope.arithmetic.unsigned_differences).in_block(tuple(scope.builder.block), ())
+        found += _UnsignedDifferences(scope.arithmetic.unsigned_differences).in_block(
+            tuple(scope.builder.statements), ()
+        )
     return found
 
 

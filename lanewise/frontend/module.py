@@ -96,7 +96,7 @@ class Module:
         value = Expressions(scope).value(node)
         if scope.arithmetic.faults:
             raise CompileError(scope.arithmetic.faults[0])
-        if scope.builder.block or scope.builder.size(value.expr) > _LARGEST_CONSTANT:
+        if scope.builder.statements or scope.builder.size(value.expr) > _LARGEST_CONSTANT:
             raise self.source.error(node, "not-constant", f"`{self.source.quote(node)}` does not fold to a number")
         return value
 
@@ -159,7 +159,7 @@ class Module:
         node = self.definitions[name]
         signature = read_signature(self, node)
         scope = lower_body(self, node, signature, self._survey(name))
-        kernel = Kernel(name, signature.params, signature.sizes, tuple(scope.builder.block), self.source.loc(node))
+        kernel = Kernel(name, signature.params, signature.sizes, tuple(scope.builder.statements), self.source.loc(node))
         self._scopes[kernel] = scope
         self._warnings[name] = [
             *lints.warnings(node, scope),
@@ -177,7 +177,7 @@ class Module:
             )
             raise self.source.error(node, "bad-return", message)
         kinds = tuple(scope.kinds.of[result_slot(position)] for position in range(scope.result_count))
-        results, body = tuple(kind.type for kind in kinds), tuple(scope.builder.block)
+        results, body = tuple(kind.type for kind in kinds), tuple(scope.builder.statements)
         if not _ends_in_return(body):  # as after `while True:`; never reached, but later passes need not prove that
             body += (Return(tuple(build.const(0, type_) for type_ in results), loc),)
         params = tuple(param for param in signature.params if isinstance(param, Var))

@@ -120,7 +120,7 @@ class _Annotations:
         expr, text = Expressions(self.scope).index(node, role), self.source.quote(node)
         if self.scope.arithmetic.faults:
             raise CompileError(self.scope.arithmetic.faults[0])
-        if self.scope.builder.block:
+        if self.scope.builder.statements:
             raise self._error(node, f"`{text}` is too long for {role}")
         if not _is_affine(expr):
             raise self._error(node, f"{role} must be affine in the sizes, like `2 * N + 1`, and `{text}` is not")

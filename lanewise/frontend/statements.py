@@ -56,15 +56,15 @@ class Statements:
     def sequence(self, nodes: list[ast.stmt]) -> None:
         for node in nodes:
             self.builder.loc = self.source.loc(node)
-            reachable, emitted = self.flow.reachable, len(self.builder.block)
+            reachable, emitted = self.flow.reachable, len(self.builder.statements)
             if self.source.trusted and not reachable:
                 return
             self._statement(node)
             if not reachable:  # it is checked all the same
-                del self.builder.block[emitted:]
+                del self.builder.statements[emitted:]
 
     def _block(self, nodes: list[ast.stmt]) -> Block:
-        with self.builder.nested() as block, self.scope.block():
+        with self.builder.diverted() as block, self.scope.block():
             self.sequence(nodes)
         return tuple(block)
 
@@ -99,7 +99,7 @@ class Statements:
         lower_assignment(self.lower, node)
         if not _only_stores(node):
             self.readers.append((node, self.scope.variables_read.copy()))
-        if self._at_top and any(isinstance(last, Store) for last in self.builder.block[-1:]):
+        if self._at_top and any(isinstance(last, Store) for last in self.builder.statements[-1:]):
             self._at_top = False
 
     def _range(self, node: ast.expr) -> tuple[Expr, Expr, int]:
@@ -139,7 +139,7 @@ class Statements:
         reachable, loop = self.flow.reachable, Loop(self.flow.mark())
         self.builder.ranges[var] = intervals.counted(self.builder.interval(start), self.builder.interval(stop), step)
         reassigned = node in scope.survey.reassigned
-        with self.builder.nested() as copy, scope.block():
+        with self.builder.diverted() as copy, scope.block():
             if reassigned or name in scope.survey.loose_reads or name in self.flow.assigned:
                 scope.assign(node.target, name, Value(var))
                 loop.sets.add(name)
@@ -156,7 +156,7 @@ class Statements:
 
     def _while(self, node: ast.While) -> None:
         loc, label = self.builder.loc, self._labels.fresh("while")
-        with self.builder.nested() as setup:
+        with self.builder.diverted() as setup:
             condition = self.lower.condition(node.test)
         reachable, loop = self.flow.reachable, Loop(self.flow.mark())
         body = self._loop_body(node, loop, label)
@@ -208,7 +208,7 @@ class Statements:
             case ast.Call(func=ast.Name(id="rare"), args=[argument]) if self.source.trusted:
                 test, rare = argument, True
         loc = self.builder.loc = self.source.loc(node)
-        with self.builder.nested() as setup:
+        with self.builder.diverted() as setup:
             condition = self.lower.condition(test)
         return _Branch(setup, condition, (), loc, rare)
 
@@ -232,7 +232,7 @@ class Statements:
             raise source.unsupported(node.msg, "an `assert` message that is not a string")
         whole = node.test
         for test in whole.values if isinstance(whole, ast.BoolOp) and isinstance(whole.op, ast.And) else [whole]:
-            with self.builder.nested() as setup:
+            with self.builder.diverted() as setup:
                 condition = self.scope.expanded(walk.substitute(self.lower.condition(test), self.scope.untouched))
             check = Check(condition, Status.ASSERTION_FAILED, source.quoted_loc(test))
             if condition == build.FALSE:

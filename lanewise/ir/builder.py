@@ -1,4 +1,4 @@
-"""Writes lowered code, statement by statement."""
+"""Writes IR, statement by statement."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,20 +20,49 @@ from lanewise.ir import (
 )
 
 
-class Code:
-    """Statements in the making, and a supply of names that no user can write."""
+class BlockBuilder:
+    """Statements in the making."""
+
+    def __init__(self) -> None:
+        self.statements: list[Stmt] = []
+
+    def emit(self, *stmts: Stmt) -> None:
+        self.statements += stmts
+
+    @contextmanager
+    def diverted(self) -> Iterator[list[Stmt]]:
+        """What is emitted inside goes to a new block."""
+        outer, self.statements = self.statements, []
+        try:
+            yield self.statements
+        finally:
+            self.statements = outer
+
+    def capture(self, write: Callable[[], object]) -> Block:
+        with self.diverted() as inner:
+            write()
+        return tuple(inner)
+
+    @contextmanager
+    def nested(self, wrap: Callable[[Block], Stmt | Block]) -> Iterator[None]:
+        """What is emitted inside is passed to `wrap`, whose result is emitted in its place."""
+        with self.diverted() as inner:
+            yield
+        wrapped = wrap(tuple(inner))
+        self.emit(*(wrapped if isinstance(wrapped, tuple) else (wrapped,)))
+
+
+class Code(BlockBuilder):
+    """The compiler's own statements, with a supply of names that no user can write."""
 
     def __init__(self, mark: str = "v") -> None:
         """Builders that write into one function need different marks."""
+        super().__init__()
         self._mark = mark
-        self.statements: list[Stmt] = []
         self._numbers = count(1)
 
     def fresh(self, name: str, type_: Type = I64) -> Var:
         return Var(f"{name}.{self._mark}{next(self._numbers)}", type_)
-
-    def emit(self, *stmts: Stmt) -> None:
-        self.statements += stmts
 
     def variable(self, name: str, value: Expr) -> Var:
         var = self.fresh(name, value.type)
@@ -43,20 +72,6 @@ class Code:
     def let(self, name: str, value: Expr) -> Expr:
         """The value as it is now, cheap to repeat."""
         return value if isinstance(value, Const) else self.variable(name, value)
-
-    def capture(self, write: Callable[[], object]) -> Block:
-        with self.nested(lambda _: ()) as inner:
-            write()
-        return tuple(inner)
-
-    @contextmanager
-    def nested(self, wrap: Callable[[Block], Stmt | Block]) -> Iterator[list[Stmt]]:
-        """What is emitted inside is passed to `wrap`, whose result is emitted in its place."""
-        outer, self.statements = self.statements, []
-        yield (inner := self.statements)
-        self.statements = outer
-        wrapped = wrap(tuple(inner))
-        self.emit(*(wrapped if isinstance(wrapped, tuple) else (wrapped,)))
 
     @contextmanager
     def loop(self, var: Var | str, start: Expr, stop: Expr, step: int = 1, label: str = "") -> Iterator[Var]:

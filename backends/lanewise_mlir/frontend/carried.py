@@ -34,7 +34,7 @@ def accumulating(scope: Scope, carried: Sequence[tuple[ir.Var | ir.Load, mlir.Va
     whether there were any.
     """
     after: list[ir.Stmt] = []
-    recent = takewhile(lambda stmt: isinstance(stmt, ir.Assign), reversed(scope.block[-len(carried) :]))
+    recent = takewhile(lambda stmt: isinstance(stmt, ir.Assign), reversed(scope.statements[-len(carried) :]))
     starts = {stmt.target: stmt.value for stmt in reversed(list(recent)) if isinstance(stmt, ir.Assign)}
     numbers = {var for var, start in starts.items() if isinstance(start, ir.Const) and start.value == start.value}
     for place, argument, yielded in carried:
@@ -59,7 +59,7 @@ def update(scope: Scope, places: Sequence[ir.Var | ir.Load], values: Sequence[ir
     if not pairs or not all(choice and choices[0] and choice[0] == choices[0][0] for choice in choices):
         return _set(scope, pairs)
     assert choices[0]
-    with scope.nested() as body:
+    with scope.diverted() as body:
         _set(scope, [(place, choice[1]) for (place, _), choice in zip(pairs, choices, strict=True) if choice])
     return scope.emit(ir.If(choices[0][0], tuple(body), (), scope.loc))
 

@@ -116,7 +116,7 @@ class Scope(Builder):
         self.depth += 1
         if self.depth > self.source.limits.nesting_depth:
             raise self.error("too-deep", self.source.too_deep("loops and branches"))
-        with self.nested() as block:
+        with self.diverted() as block:
             yield block
         self.depth -= 1
         self.loc, self.operation = loc, operation
@@ -169,12 +169,12 @@ class Scope(Builder):
     def note_fill(self, buffer: ir.Buffer, value: ir.Expr | None) -> None:
         """Every element of the buffer has just been set to this value."""
         if isinstance(value, ir.Const) and not buffer.origin:
-            self._fills[buffer] = value, self.block
+            self._fills[buffer] = value, self.statements
 
     def fill_of(self, buffer: ir.Buffer) -> ir.Const | None:
         """The constant that every element of a buffer holds here, if one is known."""
         value, block = self._fills.get(buffer, (None, None))
-        return value if block is self.block else None
+        return value if block is self.statements else None
 
     def define(self, buffer: ir.Buffer, name: str) -> ir.Buffer:
         shape, strides = (tuple(map(self.steady, exprs)) for exprs in (buffer.shape, buffer.strides))

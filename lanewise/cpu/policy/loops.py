@@ -12,9 +12,9 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate
 from lanewise.cpu.policy.recipe import Recipe, copies_of
 from lanewise.ir import Block, Break, Continue, For, build, walk
-from lanewise.ir.loops import trips
+from lanewise.ir.loops import made_id, trips
 from lanewise.program import Program
-from lanewise.schedule import Unroll, Vectorize
+from lanewise.schedule import Jam, Unroll, Vectorize
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.vectorize import streamable_stores, traffic_of
 
@@ -33,10 +33,13 @@ class Plain(Recipe):
     def granules(self) -> dict[str, int]:
         return super().granules | ({self.jammed: JAM} if self.jammed else {})
 
+    def jam(self, draft: Draft) -> None:
+        draft.take(*([Jam(self.jammed, JAM)] if self.jammed else []))
+
     def finish(self, draft: Draft) -> None:
         ids = [self.step.loop]
         if self.jammed:
-            found = (draft.program.facts.find(id_) for id_ in (self.jammed, f"{self.jammed}@rest"))
+            found = (draft.program.facts.find(id_) for id_ in (self.jammed, made_id(self.jammed, "rest")))
             ids = copies_of(self.step.loop, [loop for loop in found if loop])
         for id_ in ids:
             step = replace(self.step, loop=id_)

@@ -8,14 +8,14 @@ from lanewise.analysis.facts import Blocker, source_name
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider
 from lanewise.cpu.policy.columns import columns_recipe
-from lanewise.cpu.policy.loops import JAM, Plain, jam_recipe, plain_recipe
+from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
 from lanewise.cpu.policy.products import Tiles, product_recipe
 from lanewise.cpu.policy.recipe import Recipe
 from lanewise.cpu.policy.teams import Teams
 from lanewise.cpu.policy.transposes import transpose_recipe
 from lanewise.ir import For, walk
 from lanewise.program import Note, Program
-from lanewise.schedule import Jam, Vectorize
+from lanewise.schedule import Vectorize
 from lanewise.schedule.replay import Draft
 
 # With no rival for the lanes, a short loop takes them unless the model says that this clearly loses.
@@ -55,23 +55,19 @@ class _Nest:
         for each in choice.vector:
             recipes.append(self._recipe(each, recipes))
         recipes = [self._in_jam(each, recipes) for each in recipes]
-        current: Recipe | None = None
         with draft.attempt() as blockers:
             for current in recipes:
                 current.arrange(draft)
-            current, facts = None, draft.program.facts
-            top = [*facts.around(draft.loop(loop.label).var), loop][0]
+            top = [*draft.program.facts.around(loop.var), loop][0]  # arranging may have moved another loop outermost
             Teams(draft, recipes).share(top.label)
-            jams = {each.jammed: each for each in recipes if isinstance(each, Plain) and each.jammed}
-            for id_, current in jams.items():  # noqa: B007
-                draft.take(Jam(id_, JAM))
+            for current in {each.jammed: each for each in recipes if isinstance(each, Plain) and each.jammed}.values():
+                current.jam(draft)
             for current in recipes:
                 current.finish(draft)
-        if blockers and current:
+        if blockers:
             self.refused[type(current), current.step.loop] = blockers[0]
             return False
         self._explain(loop, None, {each.step.loop for each in recipes})
-        self.missed += (Note.missed(loop.label, "parallelize", each) for each in blockers)
         draft.program = draft.program.noting(*self.missed)
         return True
 
@@ -112,8 +108,9 @@ class _Nest:
         step = Vectorize(loop.label, candidate.width, candidate.interleave)
         if jammed := self._jam_around(loop.label, earlier):
             own = jam_recipe(loop, step, candidate, program, machine)
-            is_refused = (Plain, loop.label) in self.refused
-            return Recipe(step) if is_refused else own if own and own.jammed == jammed else Plain(step, jammed)
+            if (Plain, loop.label) in self.refused:
+                return Recipe(step)
+            return own if own and own.jammed == jammed else Plain(step, jammed)
         transposed = transpose_recipe(loop, candidate.width, program, machine)
         if isinstance(transposed, Recipe):
             transposed = self.refused.get((type(transposed), transposed.step.loop), transposed)

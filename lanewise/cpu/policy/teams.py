@@ -14,6 +14,7 @@ from lanewise.schedule.replay import Draft
 
 _ROUNDS = 8
 _SHORTEST_DIVIDED = 64
+_THREADS_OFF = Blocker("threads-off", "the option `threads` is false", "Set it to true")
 
 
 class Teams:
@@ -29,29 +30,27 @@ class Teams:
     def share(self, id_: str) -> None:
         """This loop, or failing that those inside it."""
         draft, loop = self.draft, self.draft.loop(id_)
-        program = draft.program
-        if not program.options.threads:
-            return draft.missed(
-                loop, "parallelize", Blocker("threads-off", "the option `threads` is false", "Set it to true")
-            )
-        if (blocker := program.facts[loop.var].blocker) is None:
-            inside = walk.every_loop((loop,))
-            nest, lanes = (
-                self._divided(loop),
-                {each.label: self.lanes[each.label] for each in inside if each.label in self.lanes},
-            )
-            if (blocker := _too_small(nest, costs.work(loop, program.facts, lanes, program.typical))) is None:
-                bounds = [bound for inner in inside[1:] for bound in walk.operands(inner)]
-                is_uneven = loop.var in walk.variables(*bounds) and program.facts[loop.var].independent
-                ids = tuple(each.label for each in nest[: 1 if is_uneven else None])
-                granules = tuple(self.granules.get(each, 1) for each in ids)
-                step = Parallelize(ids, granules, _ROUNDS if is_uneven else 1, lanes)
-                unless = self.unless.get(id_)
-                return None if unless and draft.tries(replace(step, unless=unless)) else draft.take(step)
-        draft.missed(loop, "parallelize", blocker)
-        for inner in walk.outermost(loop.body) if id_ not in self.granules else ():
-            self.share(inner.label)
-        return None
+        if not draft.program.options.threads:
+            draft.missed(loop, "parallelize", _THREADS_OFF)
+        elif blocker := draft.program.facts[loop.var].blocker or self._start_team(loop):
+            draft.missed(loop, "parallelize", blocker)
+            for inner in walk.outermost(loop.body) if id_ not in self.granules else ():
+                self.share(inner.label)
+
+    def _start_team(self, loop: For) -> Blocker | None:
+        draft, facts, inside = self.draft, self.draft.program.facts, walk.every_loop((loop,))
+        nest, lanes = self._divided(loop), {x.label: self.lanes[x.label] for x in inside if x.label in self.lanes}
+        if blocker := _too_small(nest, costs.work(loop, facts, lanes, draft.program.typical)):
+            return blocker
+        bounds = [bound for inner in inside[1:] for bound in walk.operands(inner)]
+        is_uneven = loop.var in walk.variables(*bounds) and facts[loop.var].independent
+        ids = tuple(each.label for each in nest[: 1 if is_uneven else None])
+        step = Parallelize(ids, tuple(self.granules.get(each, 1) for each in ids), _ROUNDS if is_uneven else 1, lanes)
+        unless = self.unless.get(loop.label)
+        with draft.attempt() as blockers:
+            if not (unless and draft.tries(replace(step, unless=unless))):
+                draft.take(step)
+        return next(iter(blockers), None)
 
     def _divided(self, loop: For) -> list[For]:
         """The loops that threads may divide. One of a known, small length is worth more whole."""
