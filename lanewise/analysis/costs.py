@@ -24,7 +24,7 @@ from lanewise.ir import (
     build,
     walk,
 )
-from lanewise.ir.loops import trips
+from lanewise.ir.loops import is_arithmetic, trips
 
 # The work that pays for one more thread: starting and joining a team takes about 2 µs.
 THREAD_WORK = 6_000
@@ -119,7 +119,7 @@ def work(outer: For, facts: Facts, lanes: Mapping[str, int], typical: Mapping[Va
 
     def steps(loop: For) -> Expr:
         count = trips(loop) if loop is outer else walk.substitute(trips(loop), halfway)
-        is_known = memory.is_invariant(count) and not walk.loads(count)
+        is_known = memory.is_invariant(count) and is_arithmetic(count)
         return count if is_known or loop is outer else build.const(typical_trips(loop, typical))
 
     def sixteenths(loop: For, width: int) -> Expr:

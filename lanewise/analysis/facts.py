@@ -10,7 +10,7 @@ from lanewise.analysis.dependences import Dependence, LoopMemory
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import Reduction, find_reductions
-from lanewise.ir import Assign, Block, Break, Expr, For, Load, Parallel, Store, Var, walk
+from lanewise.ir import Assign, Block, Break, Buffer, Expr, For, Load, Parallel, Store, Var, walk
 from lanewise.ir.walk import exits
 
 # More would not stay in registers, and code generators take quadratic time over them.
@@ -187,7 +187,7 @@ def _spliced(block: Block, loop: For, made: Block) -> Block:
     return block
 
 
-def source_name(var: Var) -> str:
+def source_name(var: Var | Buffer) -> str:
     """The name that the author knows: compiler-made variables add `.` and a suffix to it."""
     return var.name.rpartition(".")[0] or var.name
 

@@ -1,8 +1,9 @@
 """The dependence graph of a loop's body: which statement must run before which, and how many iterations apart."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, combinations, combinations_with_replacement, takewhile
+from itertools import accumulate, combinations, combinations_with_replacement, product, takewhile
 
 from lanewise.analysis.access import Site, sites
 from lanewise.analysis.dependences import MOST_SITES, LoopMemory
@@ -19,7 +20,7 @@ class Edge:
     """Statement `sink` of the body touches what statement `source` touched before, and one of them writes it.
 
     `distances` count iterations: first of the loop itself, then of each loop inside that holds both accesses. The first
-    is 0 for a loop-independent edge, and otherwise positive. None is any number that fits that.
+    is 0 for a loop-independent edge, and otherwise positive. None, or no entry, is any number that fits that.
     """
 
     source: int
@@ -38,13 +39,14 @@ def memory_edges(loop: For, facts: Facts, in_place: InPlace) -> list[Edge]:
     ends = list(accumulate(len(sites((stmt,))) for stmt in loop.body))
 
     def statement(site: Site) -> int:
-        return next(at for at, end in enumerate(ends) if site.order < end)
+        return bisect_right(ends, site.order)
 
     edges: list[Edge] = []
     for root, group in memory.by_root.items():
         if root in memory.written and (root in memory.local or len(group) > MOST_SITES):
             places = sorted({*map(statement, group)})
-            edges += (Edge(a, b, root, (0,)) for a, b in combinations(places, 2))
+            pairs = combinations(places, 2) if root in memory.local else combinations_with_replacement(places, 2)
+            edges += (Edge(a, b, root, (0,)) for a, b in pairs)
             edges += [] if root in memory.local else [Edge(places[-1], places[0], root, (None,))]
         elif root in memory.written:
             for first, second in combinations_with_replacement(group, 2):
@@ -53,8 +55,8 @@ def memory_edges(loop: For, facts: Facts, in_place: InPlace) -> list[Edge]:
     # No loop carries a dependence between two parameters that may be one array.
     for a, b in combinations(memory.by_root, 2):
         if in_place.may_be_one(a, b) and not memory.written.isdisjoint((a, b)):
-            pairs = {tuple(sorted(map(statement, (x, y)))) for x in memory.by_root[a] for y in memory.by_root[b]}
-            edges += (Edge(first, second, a, (0,)) for first, second in sorted(pairs) if first < second)
+            sides = ({*map(statement, memory.by_root[root])} for root in (a, b))
+            edges += (Edge(min(pair), max(pair), a, (0,)) for pair in sorted(product(*sides)) if pair[0] != pair[1])
     return list(dict.fromkeys(edges))
 
 

@@ -32,13 +32,13 @@ def with_layout(buffer: Buffer, change: Callable[[Expr], Expr], source: Buffer |
     return replace(buffer, shape=each(buffer.shape), strides=each(buffer.strides), offset=offset, origin=origin)
 
 
-def map_layouts(block: Block, change: Callable[[Expr], Expr]) -> Block:
-    """Changes the layout of every buffer that the block defines."""
+def map_layouts(block: Block, change: Callable[[Expr], Expr], *, anew: bool = False) -> Block:
+    """Changes the layout of every buffer that the block defines. With `anew`, even an unchanged one is a new buffer."""
     buffers: dict[Buffer, Buffer] = {}
     for stmt in walk.statements(block):
         if isinstance(stmt, Define):
             source = buffers.get(stmt.buffer.origin.source) if stmt.buffer.origin else None
-            if source or any(change(expr) is not expr for expr in walk.layout(stmt.buffer)):
+            if anew or source or any(change(expr) is not expr for expr in walk.layout(stmt.buffer)):
                 buffers[stmt.buffer] = with_layout(stmt.buffer, change, source)
 
     def statement(stmt: Stmt) -> Stmt:

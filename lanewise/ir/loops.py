@@ -72,12 +72,16 @@ def source_id(label: str) -> str:
     return label.partition("@")[0]
 
 
+def is_arithmetic(*exprs: Expr) -> bool:
+    """Whether they can be evaluated anywhere. Away from its place, a load may fault and a helper may hang."""
+    return not any(isinstance(part, Load | Call) for part in walk.subexpressions(*exprs))
+
+
 def with_steady_bounds(loop: For, fresh: Fresh) -> tuple[Block, For]:
     """Assignments, and the loop with bounds that can be evaluated again in its body or after it."""
     changing, lead, bounds = walk.assigned_in(loop.body), list[Stmt](), list[Expr]()
     for bound in (loop.start, loop.stop):
-        parts = walk.subexpressions(bound)
-        if any(isinstance(part, Load | Call) or part in changing for part in parts):
+        if not (is_arithmetic(bound) and walk.variables(bound).isdisjoint(changing)):
             lead.append(Assign(held := fresh("bound", bound.type), bound))
             bound = held
         bounds.append(bound)

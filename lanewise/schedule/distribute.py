@@ -13,6 +13,7 @@ from lanewise.schedule.editing import (
     named,
     nested,
     require_no_jumps,
+    require_steady_bounds,
     rewritten,
     substituted,
 )
@@ -63,9 +64,7 @@ class Distribute(Step):
 
     def _check(self, loop: For, inner: For, program: Program) -> None:
         require_no_jumps(loop)
-        memory = program.facts.memory(loop.var)
-        is_steady = not walk.loads(loop.start, loop.stop) and all(map(memory.is_invariant, walk.operands(loop)))
-        require(is_steady, "varying-bounds", f"the bounds of {named(loop)} may change")
+        require_steady_bounds(loop, program.facts.memory(loop.var))
         if not program.facts[loop.var].dependences:
             return
         # Further out, the body is one statement, and the graph does not say which way an edge runs.
@@ -79,12 +78,12 @@ class Distribute(Step):
         facts, outer = program.facts, nest[0]
         for edge in variable_edges(nest[-1]):
             is_across = (edge.source < self.after) != (edge.sink < self.after)
-            assert isinstance(edge.through, Var)
             reason = f"`{source_name(edge.through)}` passes between the parts from one iteration to the next"
             require(not (is_across and edge.is_carried), "carried-variable", reason)
         before, later = walk.assigned_in(first), walk.assigned_in(second)
         folds = {each.var for each in facts[outer.var].reductions if each.kind in COMBINERS}
-        for var in before.keys() & later.keys() & facts.live_after(outer.var) - folds:
-            require(False, "carried-variable", f"both parts set `{source_name(var)}`, which is read after the loop")
+        for var in before:
+            is_shared = var in later and var in facts.live_after(outer.var) and var not in folds
+            require(not is_shared, "carried-variable", f"both parts set `{source_name(var)}`, which outlives the loop")
         needed = exposed_in(second)
         return [var for var in before if var in needed]

@@ -1,27 +1,27 @@
 """What the steps share: finding loops, copying code, and putting the result in a loop's place."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker, source_name
-from lanewise.ir import Block, Break, Continue, Define, Expr, For, Parallel, Stmt, Var, walk
+from lanewise.analysis.in_place import InPlace
+from lanewise.ir import Block, Break, Buffer, Check, Continue, Define, Expr, For, Load, Parallel, Stmt, Var, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import map_layouts
-from lanewise.ir.loops import made_id
+from lanewise.ir.loops import is_arithmetic, made_id
 from lanewise.program import Program
-from lanewise.schedule.step import Blocked, require
+from lanewise.schedule.step import Blocked, require, required
 
-MOST_COPIED = 100_000  # operations, over a whole schedule
-_DEEPEST_NEST = 128
+
+def look_up(program: Program, id_: str) -> For:
+    return required(program.facts.find(id_), "unknown-loop", f"there is no loop {id_!r:.80}")
 
 
 def find(program: Program, id_: str) -> For:
     """A loop that may still be rewritten: it has no team inside, and no loop around it or in it has been widened."""
-    if (loop := program.facts.find(id_)) is None:
-        raise Blocked(Blocker("unknown-loop", f"there is no loop {id_!r:.80}"))
-    around = program.facts.around(loop.var)
-    require(len(around) < _DEEPEST_NEST, "too-large", f"{named(loop)} lies in more than {_DEEPEST_NEST} loops")
-    for stmt in (*around, *walk.statements((loop,))):
+    loop = look_up(program, id_)
+    for stmt in (*program.facts.around(loop.var), *walk.statements((loop,))):
         if isinstance(stmt, For) and stmt.label in program.lanes:
             raise Blocked(Blocker("lanes-elsewhere", f"{named(stmt)} already has the lanes"))
         if isinstance(stmt, Parallel):
@@ -40,6 +40,12 @@ def find_nest(program: Program, ids: Sequence[str]) -> list[For]:
             case _:
                 raise Blocked(Blocker("imperfect-nest", f"the loop {id_!r:.80} is not all of {named(nest[-1])}"))
     return nest
+
+
+def place_in(outer: For, inner: For) -> int:
+    """The index of a loop in the body of the one just around it."""
+    at = next((at for at, stmt in enumerate(outer.body) if stmt is inner), None)
+    return required(at, "imperfect-nest", f"{named(inner)} is not directly in {named(outer)}")
 
 
 def nested(loops: Sequence[For], body: Block) -> Block:
@@ -63,6 +69,29 @@ def require_no_buffers(loop: For, block: Block) -> None:
     require(not is_made, "local-buffer", f"each iteration of {named(loop)} makes a buffer of its own")
 
 
+def is_known_ahead(memory: LoopMemory, *exprs: Expr) -> bool:
+    """Whether they can be evaluated ahead of the loop with this `memory`, or anywhere in it, with one result."""
+    return is_arithmetic(*exprs) and all(map(memory.is_invariant, exprs))
+
+
+def require_steady_bounds(loop: For, memory: LoopMemory, outside: Collection[Var] = ()) -> None:
+    """They are known ahead, but for the variables of the loops that will stay `outside` it."""
+    is_steady = all(var in outside or memory.is_invariant(var) for var in walk.reads(loop))
+    reason = f"the bounds of {named(loop)} change in the nest, read memory or call a helper"
+    require(is_steady and is_arithmetic(loop.start, loop.stop), "varying-bounds", reason)
+
+
+def may_change(loads: Iterable[Expr], written: Collection[Buffer], in_place: InPlace) -> bool:
+    """Whether stores to `written` may reach any load among these expressions, also through another parameter."""
+    roots = {load.buffer.root for load in loads if isinstance(load, Load)}
+    return any(a is b or in_place.may_be_one(a, b) for a in roots for b in written)
+
+
+def has_check(block: Iterable[Stmt]) -> bool:
+    """No dependence says which accesses a check makes safe, so nothing that follows one may overtake it."""
+    return any(isinstance(stmt, Check) for stmt in walk.statements(block))
+
+
 def code_for(program: Program) -> Code:
     """Its names depend only on the step's place in the schedule, so a replay makes the same code."""
     return Code(f"s{len(program.steps)}_")
@@ -78,26 +107,20 @@ def substituted(block: Block, values: Mapping[Var, Expr]) -> Block:
     return map_layouts(walk.substitute_block(block, values), lambda expr: walk.substitute(expr, values))
 
 
-def renamed(block: Block, names: Mapping[Var, Var]) -> Block:
-    return map_layouts(walk.renamed(block, names), lambda expr: walk.substitute(expr, names))
+def renamed(block: Block, names: Mapping[Var, Var], *, anew: bool = False) -> Block:
+    return map_layouts(walk.renamed(block, names), lambda expr: walk.substitute(expr, names), anew=anew)
 
 
 def copied(block: Block, name: str, code: Code) -> Block:
-    """A copy whose loops have variables of their own, and `name` added to their ids."""
+    """A copy with loop variables, views and buffers of its own, and `name` added to the ids of its loops."""
 
     def relabelled(stmt: Stmt) -> Stmt:
         stmt = walk.map_blocks(stmt, lambda inner: tuple(map(relabelled, inner)))
         return replace(stmt, label=made_id(stmt.label, name)) if isinstance(stmt, For) else stmt
 
     names = {loop.var: code.fresh(source_name(loop.var)) for loop in walk.every_loop(block)}
-    return tuple(map(relabelled, renamed(block, names))) if names else block
-
-
-def paying_for(program: Program, block: Block, copies: int) -> Program:
-    """Charges copies of a block to the schedule's budget, before they are made."""
-    total = program.copied + copies * (len(walk.expressions(block)) + 1)
-    require(total <= MOST_COPIED, "too-large", f"the schedule would copy more than {MOST_COPIED} operations")
-    return program.changed(copied=total)
+    is_plain = not names and not any(isinstance(stmt, Define) for stmt in walk.statements(block))
+    return block if is_plain else tuple(map(relabelled, renamed(block, names, anew=True)))
 
 
 def rewritten(program: Program, loop: For, block: Block, keeps_dependences: bool = False) -> Program:
@@ -106,4 +129,7 @@ def rewritten(program: Program, loop: For, block: Block, keeps_dependences: bool
     taken = [id_ for id_ in set(new).difference(old) if program.facts.find(id_)]
     require(not taken and len(set(new)) == len(new), "duplicate-name", "a loop that it makes would have another's id")
     facts = program.facts.replaced(loop, block, keeps_dependences)
-    return replace(program, kernel=replace(program.kernel, body=facts.block), known_facts=facts)
+    # The extents in use of the buffers inside may read variables that the step has renamed or put in memory.
+    inside = (stmt.buffer for stmt in walk.statements(loop.body if program.scratch else ()) if isinstance(stmt, Define))
+    scratch = {**program.scratch, **{buffer: buffer.shape for buffer in inside if buffer in program.scratch}}
+    return replace(program, kernel=replace(program.kernel, body=facts.block), known_facts=facts, scratch=scratch)

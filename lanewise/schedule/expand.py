@@ -2,13 +2,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from lanewise.analysis.facts import source_name
+from lanewise.analysis.facts import Blocker, source_name
 from lanewise.analysis.liveness import exposed_in
 from lanewise.ir import Assign, Block, For, Load, Stmt, Store, Var, While, walk
 from lanewise.program import Program
-from lanewise.schedule.editing import code_for, find, named, require_no_jumps, rewritten
+from lanewise.schedule.editing import code_for, find, is_known_ahead, named, place_in, require_no_jumps, rewritten
 from lanewise.schedule.scratch import Scratch, require_short_sums, restored, saved
-from lanewise.schedule.step import LoopId, Step, require
+from lanewise.schedule.step import Blocked, LoopId, Step, require
 
 
 @dataclass(frozen=True)
@@ -27,29 +27,20 @@ class Expand(Step):
     across: LoopId
 
     def rewrite(self, program: Program) -> Program:
-        loop, inner, facts, code = (
-            find(program, self.loop),
-            find(program, self.across),
-            program.facts,
-            code_for(program),
-        )
-        require(
-            any(stmt is inner for stmt in loop.body),
-            "imperfect-nest",
-            f"{named(inner)} is not directly in {named(loop)}",
-        )
+        loop, inner = find(program, self.loop), find(program, self.across)
+        facts, code = program.facts, code_for(program)
+        place_in(loop, inner)
         live = facts.exposed(inner.var) | facts.live_after(inner.var)
         variables = [var for var in walk.assigned_in(loop.body) if var in live]
         for var in variables:
             is_own = var not in facts.exposed(loop.var) and var not in facts.live_after(loop.var)
             require(is_own, "carried-variable", f"`{source_name(var)}` outlives an iteration of {named(loop)}")
         memory = facts.memory(loop.var)
-        is_steady = not walk.loads(loop.start) and memory.is_invariant(loop.start)
-        require(is_steady, "varying-bounds", f"the bounds of {named(loop)} may change")
+        require(is_known_ahead(memory, loop.start), "varying-bounds", f"the start of {named(loop)} may change")
         for each in walk.statements(loop.body):
             if isinstance(each, For | While) and not walk.assigned_in(each.body).keys().isdisjoint(variables):
-                require(isinstance(each, For), "while-loop", "a `while` loop sets one of the variables")
-                assert isinstance(each, For)
+                if isinstance(each, While):
+                    raise Blocked(Blocker("while-loop", "a `while` loop sets one of the variables"))
                 require_no_jumps(each)
                 require_short_sums(program, each, variables)
         in_layouts = walk.variables(*(part for view in memory.local for part in walk.layout(view)))
@@ -57,9 +48,8 @@ class Expand(Step):
         require_no_jumps(loop)
         scratch = Scratch(code, memory, [loop])
         held = {var: scratch.element(source_name(var), var.type) for var in variables}
-        return rewritten(
-            scratch.added_to(program), loop, (*code.statements, replace(loop, body=_expanded(loop.body, held)))
-        )
+        expanded = replace(loop, body=_expanded(loop.body, held))
+        return rewritten(scratch.added_to(program), loop, (*code.statements, expanded))
 
 
 def _expanded(block: Block, held: dict[Var, Load]) -> Block:

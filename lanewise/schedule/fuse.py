@@ -7,9 +7,9 @@ from lanewise.analysis.facts import Blocker
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir import Block, Break, Continue, For, Stmt, Var, walk
+from lanewise.ir import Block, Break, Continue, For, Var, walk
 from lanewise.program import Note, Program
-from lanewise.schedule.editing import find, named, rewritten, substituted
+from lanewise.schedule.editing import find, has_check, may_change, named, rewritten, substituted
 from lanewise.schedule.step import Blocked, LoopId, Step, require
 
 
@@ -20,7 +20,8 @@ class Fuse(Step):
         for i in range(N): A      ->      for i in range(N): A; B
         for i in range(N): B
 
-    Legal if both have one range, each iteration keeps to its own elements, and no variable passes between the two.
+    Legal if both have one range, each iteration keeps to its own elements, no variable passes between the two,
+    and the first makes no check.
     """
 
     loop: LoopId
@@ -31,6 +32,8 @@ class Fuse(Step):
         around = facts.around(first.var)
         is_next = _follows(around[-1].body if around else facts.block, first, second)
         require(is_next, "imperfect-nest", f"{named(second)} does not directly follow {named(first)}")
+        # Once a nest is distributed and reordered, a check may guard the other loop's accesses in any iteration.
+        require(not has_check(first.body), "checked-index", f"{named(first)} makes a check as it runs")
         live = facts.live_after(first.var) | facts.live_after(second.var)
         merged = fused(first, (), second, live, facts.memory(first.var).outside, program.in_place)
         if isinstance(merged, Blocker):
@@ -62,14 +65,15 @@ def fused(
     if not _keep_apart(first, between, second, live):
         return Blocker("carried-variable", "a variable takes a value from one loop to the other")
     memory = LoopMemory(replace(first, body=first.body + substituted(second.body, {second.var: first.var})), ranges)
-    if not all(map(memory.is_invariant, walk.operands(first))):
+    bounds = first.start, first.stop
+    if not all(map(memory.is_invariant, bounds)) or may_change(walk.loads(*bounds), memory.written, in_place):
         return Blocker("varying-bounds", "the loops change their own bounds")
     if not all(map(memory.partitions, memory.written - memory.local)) or in_place.clashes(memory):
         return Blocker("dependence", "an iteration may touch what another one writes")
     return memory
 
 
-def _keep_apart(first: For, between: tuple[Stmt, ...], second: For, live: Set[Var]) -> bool:
+def _keep_apart(first: For, between: Block, second: For, live: Set[Var]) -> bool:
     sets = [set(walk.assigned_in(part)) for part in ([first], between, [second])]
     uses = [walk.read_in([first]) | sets[0], walk.read_in([second]) | sets[2]]
     shared = (sets[0] & uses[1]) | (sets[2] & uses[0])

@@ -4,24 +4,25 @@ from typing import Literal
 
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Assign, Block, Break, Continue, Expr, For, If, Load, Stmt, Store, Var, While, build, walk
+from lanewise.ir import Assign, Block, Break, Continue, Define, Expr, For, Stmt, Store, Var, While, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, ceil_div, trips, with_steady_bounds
 from lanewise.ir.walk import exits
 from lanewise.program import Note, Program
+from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
     code_for,
     copied,
     find,
+    may_change,
     named,
-    paying_for,
     renamed,
     require_no_buffers,
     require_no_jumps,
     rewritten,
 )
 from lanewise.schedule.step import Copies, LoopId, Step, forbid, require
-from lanewise.schedule.unroll import in_groups
+from lanewise.schedule.unroll import in_groups, require_short_chains
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Jam(Step):
         loop, code = find(program, self.loop), code_for(program)
         shared = self._accumulators(loop, program)
         program = paying_for(program, loop.body, self.factor)
+        require_short_chains(program, loop, self.factor)
         lead, steady = with_steady_bounds(loop, code.fresh)
         groups, rest = in_groups(steady, self.factor, code)
         places: list[Expr] = [build.add(build.mul(groups.var, self.factor), at) for at in range(self.factor)]
@@ -70,8 +72,7 @@ class Jam(Step):
             is_plain = each.kind in COMBINERS and each.var not in nested and self.tail == "loop"
             require(is_plain, "carried-variable", f"the iterations of {named(loop)} share `{source_name(each.var)}`")
         if self.tail == "repeat":
-            loaded = {part.buffer.root for part in walk.expressions(loop.body) if isinstance(part, Load)}
-            is_read = any(a is b or program.in_place.may_be_one(a, b) for a in loaded for b in memory.written)
+            is_read = may_change(walk.expressions(loop.body), memory.written, program.in_place)
             require(not is_read, "dependence", f"{named(loop)} reads what it writes, so no iteration can be repeated")
         return {each.var for each in known.reductions}
 
@@ -96,16 +97,20 @@ def _together(block: Block, copies: Sequence[Block], own: dict[Var, None], code:
             stores = {code.fresh("value", stmt.value.type): each for each in twins if isinstance(each, Store)}
             yield from (Assign(value, each.value) for value, each in stores.items())
             yield from (replace(each, value=value) for value, each in stores.items())
+        elif isinstance(stmt, Define):  # a view of a view that differs is another buffer, even with the same layout
+            yield from dict.fromkeys(twins)
         elif _differs(stmt, own):
             yield twins[0]
             yield from (copied((each,), f"copy{at}", code)[0] for at, each in enumerate(twins) if at)
         else:
             sides = zip(walk.blocks(stmt), *map(walk.blocks, twins), strict=True)
             merged = [tuple(_together(side, others, own, code)) for side, *others in sides]
-            if isinstance(stmt, If):
-                yield replace(stmt, then=merged[0], otherwise=merged[1])
-            else:
-                yield walk.map_blocks(stmt, lambda _, body=merged: body[0])  # type: ignore[misc]
+            yield _with_blocks(twins[0], merged)
+
+
+def _with_blocks(stmt: Stmt, blocks: Sequence[Block]) -> Stmt:
+    pending = iter(blocks)
+    return walk.map_blocks(stmt, lambda _: next(pending))
 
 
 def _differs(stmt: Stmt, own: dict[Var, None]) -> bool:

@@ -1,23 +1,27 @@
 from dataclasses import dataclass, replace
 
-from lanewise.analysis.facts import Blocker, source_name
+from lanewise.analysis.access import by_root
+from lanewise.analysis.facts import source_name
 from lanewise.analysis.liveness import exposed_in
 from lanewise.ir import Assign, Block, Define, For, If, Unpack, Var, build, walk
 from lanewise.ir.loops import position, trips
 from lanewise.program import Program
+from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
     code_for,
     copied,
     find,
     find_nest,
+    has_check,
     named,
     nested,
-    paying_for,
+    place_in,
     require_no_jumps,
+    require_steady_bounds,
     rewritten,
 )
 from lanewise.schedule.scratch import Scratch, require_short_sums, restored, saved
-from lanewise.schedule.step import Blocked, LoopId, Loops, Step, forbid, require
+from lanewise.schedule.step import LoopId, Loops, Step, forbid, require
 
 
 @dataclass(frozen=True)
@@ -30,33 +34,18 @@ class Lift(Step):
             C                                 B
                                               C if k is the last, else save
 
-    Where `k` has no iterations, a copy of the nest runs A and C. Legal if the nest's iterations are independent.
+    Where `k` has no iterations, a copy of the nest runs A and C. Legal if the nest's iterations are independent,
+    and A makes no check.
     """
 
     loop: LoopId
     out_of: Loops
 
     def rewrite(self, program: Program) -> Program:
-        loop, nest, facts, code = (
-            find(program, self.loop),
-            find_nest(program, self.out_of),
-            program.facts,
-            code_for(program),
-        )
-        at = next((at for at, stmt in enumerate(nest[-1].body) if stmt is loop), None)
-        if at is None:
-            raise Blocked(Blocker("imperfect-nest", f"{named(loop)} is not directly in {named(nest[-1])}"))
+        loop, nest = find(program, self.loop), find_nest(program, self.out_of)
+        facts, code, at = program.facts, code_for(program), place_in(nest[-1], loop)
         before, after, memory = nest[-1].body[:at], nest[-1].body[at + 1 :], facts.memory(nest[0].var)
-        for each in (*nest, loop):
-            require_no_jumps(each)
-            is_steady = not walk.loads(each.start, each.stop) and all(map(memory.is_invariant, walk.operands(each)))
-            require(is_steady, "varying-bounds", f"the bounds of {named(each)} change in the nest")
-        for each in nest:
-            forbid(facts[each.var].blocker)
-            require(not facts[each.var].reductions, "carried-variable", f"{named(each)} has a reduction")
-        require(
-            not any(isinstance(stmt, Define) for stmt in before), "local-buffer", "a buffer is made before the loop"
-        )
+        _check(loop, nest, before, after, program)
         program = paying_for(program, (*before, *after), 2)
 
         repeated, once = _parted(before, loop)
@@ -78,6 +67,22 @@ class Lift(Step):
         return rewritten(scratch.added_to(program), nest[0], lifted)
 
 
+def _check(loop: For, nest: list[For], before: Block, after: Block, program: Program) -> None:
+    facts = program.facts
+    for each in (*nest, loop):
+        require_no_jumps(each)
+        require_steady_bounds(each, facts.memory(nest[0].var))
+    for each in nest:
+        forbid(facts[each.var].blocker)
+        require(not facts[each.var].reductions, "carried-variable", f"{named(each)} has a reduction")
+    require(not any(isinstance(stmt, Define) for stmt in before), "local-buffer", "a buffer is made before the loop")
+    require(not has_check(before), "checked-index", f"a check stands before {named(loop)}")
+    # Later steps trust that no loop carries a dependence between two parameters that may be one array.
+    written, others = walk.stored_in(loop.body), by_root((*before, *after))
+    is_shared = any(program.in_place.may_be_one(a, b) for a in written for b in others)
+    require(not is_shared, "dependence", f"{named(loop)} may write an array that is used beside it by another name")
+
+
 def _is_pure(block: Block) -> bool:
     return all(isinstance(stmt, Assign | Unpack) for stmt in block)
 
@@ -87,8 +92,9 @@ def _parted(before: Block, loop: For) -> tuple[Block, Block]:
     changing = walk.assigned_in(loop.body)
     once = tuple(stmt for stmt in before if not changing.keys().isdisjoint(walk.writes(stmt)))
     repeated = tuple(stmt for stmt in before if changing.keys().isdisjoint(walk.writes(stmt)))
-    is_apart = walk.read_in(repeated).isdisjoint(changing) and walk.assigned_in(repeated).keys().isdisjoint(
-        (*walk.read_in(once), *exposed_in(repeated))
+    unsteady, needed = {*changing, *walk.assigned_in(once)}, {*walk.read_in(once), *exposed_in(repeated)}
+    is_apart = unsteady.isdisjoint(walk.read_in(repeated)) and (unsteady | needed).isdisjoint(
+        walk.assigned_in(repeated)
     )
     return (repeated, once) if is_apart and _is_pure(before) and not walk.stored_in(loop.body) else ((), before)
 
@@ -97,8 +103,7 @@ def _independent_statements(body: Block, once: Block, carried: list[Var]) -> int
     """How many of the body's first statements can run ahead of the restoring."""
     touched = {*carried, *walk.read_in(once), *walk.assigned_in(once)}
     for at, stmt in enumerate(body):
-        if walk.stored_in((stmt,)) or not touched.isdisjoint(
-            (*walk.assigned_in((stmt,)), *walk.read_in((stmt,)) & {*carried})
-        ):
+        used = {*walk.assigned_in((stmt,)), *walk.read_in((stmt,)).intersection(carried)}
+        if walk.stored_in((stmt,)) or not touched.isdisjoint(used):
             return at
     return len(body)

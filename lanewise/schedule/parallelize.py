@@ -70,10 +70,7 @@ class Parallelize(Step):
             partials.close(team)
         partials.merge()
         program = partials.added_to(rewritten(program, loop, tuple(code.statements), keeps_dependences=not buffers))
-        names = [
-            *(source_name(each.var) for each in known.reductions),
-            *(each.name.partition(".")[0] for each in buffers),
-        ]
+        names = [source_name(each.var) for each in known.reductions] + [each.name.partition(".")[0] for each in buffers]
         return program.noting(*(self._note(each, names, work, tag) for each in nest))
 
     def _in_turns(self, code: Code, loop: For, thread: Var, team: Var) -> None:

@@ -6,7 +6,24 @@ from dataclasses import replace
 
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.reductions import COMBINERS, LONGEST_CHAIN, Kind, Reduction, fold_kind, identity_of
-from lanewise.ir import BOOL, I64, Assign, Block, Buffer, Expr, For, If, Load, Stmt, Store, Var, build, walk
+from lanewise.ir import (
+    BOOL,
+    I64,
+    Assign,
+    Block,
+    Buffer,
+    Define,
+    Expr,
+    For,
+    If,
+    Load,
+    Parallel,
+    Stmt,
+    Store,
+    Var,
+    build,
+    walk,
+)
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import made_id
 from lanewise.program import Program
@@ -20,14 +37,19 @@ def folded_buffers(loop: For, program: Program) -> dict[Buffer, Kind]:
         stores = [site.access for site in memory.by_root.get(root, ()) if isinstance(site.access, Store)]
         found = {fold_kind(store.value, build.load(root, *store.indices)) for store in stores}
         kind = found.pop() if len(found) == 1 and len(memory.by_root[root]) == 2 * len(stores) else None
-        if (
-            root not in program.scratch
-            or not kind
-            or (program.strict and root.dtype.is_float and kind in ("sum", "product"))
-        ):
+        is_ordered = program.strict and root.dtype.is_float and kind in ("sum", "product")
+        if not kind or is_ordered or root not in program.scratch or _is_shared(root, loop, program):
             return {}
         kinds[root] = kind
     return kinds
+
+
+def _is_shared(buffer: Buffer, loop: For, program: Program) -> bool:
+    """Whether the threads of a team around the loop all use one buffer. Merging would touch each other's elements."""
+    team = program.facts.teams(loop.var)[-1:]
+    every = walk.statements(program.kernel.body if team else ())
+    inside = walk.statements(stmt for stmt in every if isinstance(stmt, Parallel) and stmt.team in team)
+    return bool(team) and not any(isinstance(stmt, Define) and stmt.buffer is buffer for stmt in inside)
 
 
 class Partials:
@@ -60,12 +82,8 @@ class Partials:
             if each.kind in COMBINERS:
                 code.emit(Assign(self.own[each.var], each.identity))
                 continue
-            code.emit(
-                *(
-                    Assign(self.own[var], var if var == each.var and each.beats else build.const(0, var.type))
-                    for var in each.variables
-                )
-            )
+            for var in each.variables:
+                code.emit(Assign(self.own[var], var if var == each.var and each.beats else build.const(0, var.type)))
             code.emit(Assign(self.flags[each.var], build.FALSE))
             body = walk.after_updates(body, each.var, Assign(self.flags[each.var], build.TRUE))
         for at, (buffer, rows) in enumerate(self.rows.items()):

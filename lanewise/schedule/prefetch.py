@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from lanewise.ir import Block, Call, Effect, Expr, Load, Var, build, walk
 from lanewise.ir.layouts import byte_address
 from lanewise.program import Program
+from lanewise.schedule.budget import size_of
 from lanewise.schedule.editing import find, named, rewritten
-from lanewise.schedule.step import Factor, LoopId, Step, require
+from lanewise.schedule.step import Factor, LoopId, Step, require, required
 
 _MOST_HINTS = 16
+_LARGEST_START = 100  # operations
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Prefetch(Step):
             for j: A(b[k, j])     ->          prefetch(b[k + distance, first j])
                                               for j: A(b[k, j])
 
-    Always legal: a hint cannot fault.
+    A hint cannot fault, so this is legal wherever a load of a parameter moves with `along`.
     """
 
     loop: LoopId
@@ -27,12 +29,13 @@ class Prefetch(Step):
 
     def rewrite(self, program: Program) -> Program:
         loop, facts = find(program, self.loop), program.facts
-        along = next((each for each in (*facts.around(loop.var), loop) if each.label == self.along), None)
-        require(along, "unknown-loop", f"the loop {self.along!r:.80} is not around {named(loop)}")
-        assert along
+        around = {each.label: each for each in (*facts.around(loop.var), loop)}
+        along = required(around.get(self.along), "unknown-loop", f"no loop {self.along!r:.80} is around {named(loop)}")
         values: dict[Var, Expr] = {along.var: build.add(along.var, self.distance * along.step)}
         for inner in walk.every_loop(loop.body):
-            values[inner.var] = walk.substitute(inner.start, values)
+            start = walk.substitute(inner.start, values)
+            if size_of(start, limit=_LARGEST_START).operations <= _LARGEST_START:  # each loop of a nest may double it
+                values[inner.var] = start
         changing = walk.assigned_in(loop.body)
         loads = dict.fromkeys(part for part in walk.expressions(loop.body) if isinstance(part, Load))
         moving = (
@@ -40,9 +43,8 @@ class Prefetch(Step):
         )
         hints = [hint for load in moving for hint in hint_for(load, values) if walk.reads(hint).isdisjoint(changing)]
         require(hints, "no-operand", f"no load moves with {named(along)}")
-        return rewritten(
-            program, loop, (replace(loop, body=(*hints[:_MOST_HINTS], *loop.body)),), keeps_dependences=True
-        )
+        hinted = replace(loop, body=(*hints[:_MOST_HINTS], *loop.body))
+        return rewritten(program, loop, (hinted,), keeps_dependences=True)
 
 
 def hint_for(load: Load, values: Mapping[Var, Expr]) -> Block:

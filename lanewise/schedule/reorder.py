@@ -2,15 +2,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
-from lanewise.analysis.facts import Blocker, source_name
+from lanewise.analysis.facts import source_name
 from lanewise.analysis.graph import Edge, memory_edges
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Assign, Block, Break, Call, For, Load, Stmt, Unpack, walk
+from lanewise.ir import Assign, Block, Break, For, Stmt, Unpack, walk
 from lanewise.ir.loops import source_id
 from lanewise.program import Note, Program
-from lanewise.schedule.editing import find, named, nested, rewritten
-from lanewise.schedule.step import Blocked, Loops, Step, forbid, require
+from lanewise.schedule.editing import find, may_change, named, nested, place_in, require_steady_bounds, rewritten
+from lanewise.schedule.step import Loops, Step, forbid, require
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,9 @@ class Reorder(Step):
 def _leads(nest: Sequence[For]) -> Block:
     leads: list[Stmt] = []
     for outer, inner in pairwise(nest):
-        if outer.body[-1] is not inner or not all(isinstance(stmt, Assign | Unpack) for stmt in outer.body[:-1]):
-            raise Blocked(Blocker("imperfect-nest", f"{named(outer)} holds more than assignments and {named(inner)}"))
+        is_last = place_in(outer, inner) == len(outer.body) - 1
+        is_nest = is_last and all(isinstance(stmt, Assign | Unpack) for stmt in outer.body[:-1])
+        require(is_nest, "imperfect-nest", f"{named(outer)} holds more than assignments and {named(inner)}")
         require(not walk.exits(inner.body, Break), "early-exit", f"{named(inner)} has a `break`")
         leads += outer.body[:-1]
     return tuple(leads)
@@ -59,13 +60,8 @@ def _leads(nest: Sequence[For]) -> Block:
 def _check_bounds(order: Sequence[For], program: Program, outer: For) -> None:
     memory = program.facts.memory(outer.var)
     for at, loop in enumerate(order):
-        outside = {each.var for each in order[:at]}
-        # Bounds that read memory may be safe to evaluate only where they stand.
-        is_free = not any(isinstance(part, Load | Call) for part in walk.subexpressions(loop.start, loop.stop))
-        is_free = is_free and all(var in outside or memory.is_invariant(var) for var in walk.reads(loop))
-        require(
-            is_free or (at == 0 and loop is outer), "varying-bounds", f"the bounds of {named(loop)} change in the nest"
-        )
+        if at or loop is not outer:  # a loop that stays outermost evaluates its bounds where it did
+            require_steady_bounds(loop, memory, outside={each.var for each in order[:at]})
 
 
 def _check_leads(leads: Block, body: Block, program: Program, outer: For) -> None:
@@ -73,8 +69,7 @@ def _check_leads(leads: Block, body: Block, program: Program, outer: For) -> Non
     targets, written = walk.assigned_in(leads), program.facts.memory(outer.var).written
     inputs = exposed_in(leads)
     is_steady = targets.keys().isdisjoint(inputs) and (targets.keys() | inputs).isdisjoint(walk.assigned_in(body))
-    loaded = {part.buffer.root for part in walk.expressions(leads) if isinstance(part, Load)}
-    is_written = any(a is b or program.in_place.may_be_one(a, b) for a in loaded for b in written)
+    is_written = may_change(walk.expressions(leads), written, program.in_place)
     require(is_steady and not is_written, "imperfect-nest", "what is set between the loops changes inside them")
 
 

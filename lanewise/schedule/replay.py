@@ -14,6 +14,7 @@ from lanewise.errors import ScheduleError
 from lanewise.ir import Block, For, Stmt, walk
 from lanewise.ir.loops import made_id
 from lanewise.program import Note, Program
+from lanewise.schedule.budget import Budget
 from lanewise.schedule.step import Blocked, Step
 
 
@@ -58,16 +59,19 @@ class Draft:
 
 def scheduled(program: Program, policy: Callable[[Draft], None], kinds: Sequence[type[Step]]) -> Program:
     """Takes the steps of the option `schedule`, which may be of these kinds, or else those that the policy chooses."""
-    program = _prepared(program)
+    draft = Draft(program := _prepared(program))
     if program.options.schedule is None:
-        policy(draft := Draft(program))
+        policy(draft)
         return draft.program
+    budget = Budget(program.kernel.body)
     for number, given in enumerate(program.options.schedule, 1):
-        result = _parsed(given, number, kinds).apply(program)
-        if isinstance(result, Blocker):
-            raise ScheduleError(f"step {number} ({given['step']}) is not legal: {result.reason} [{result.code}]")
-        program = result
-    return program
+        try:
+            draft.take(parsed_step(given, number, kinds))
+            budget.charge(draft.program)
+        except Blocked as blocked:
+            why = f"{blocked.blocker.reason} [{blocked.blocker.code}]"
+            raise ScheduleError(f"step {number} ({given['step']}) is not legal: {why}") from None
+    return draft.program
 
 
 def _prepared(program: Program) -> Program:
@@ -78,9 +82,9 @@ def _prepared(program: Program) -> Program:
         return tuple(walk.map_blocks(labelled(stmt), identified) for stmt in block)
 
     def labelled(stmt: Stmt) -> Stmt:
-        return (
-            replace(stmt, label=made_id("", str(next(numbers)))) if isinstance(stmt, For) and not stmt.label else stmt
-        )
+        if isinstance(stmt, For) and not stmt.label:
+            return replace(stmt, label=made_id("", str(next(numbers))))
+        return stmt
 
     if not all(loop.label for loop in walk.every_loop(body)):
         program = program.with_body(identified(body))
@@ -88,7 +92,8 @@ def _prepared(program: Program) -> Program:
     return program.changed(write_only=write_only)
 
 
-def _parsed(given: Mapping[str, Any], number: int, kinds: Sequence[type[Step]]) -> Step:
+def parsed_step(given: Mapping[str, Any], number: int, kinds: Sequence[type[Step]]) -> Step:
+    """Raises ScheduleError, which names the step by its `number`."""
     from pydantic import ValidationError  # slow to import, and needed only here
 
     by_name = {kind.kind(): kind for kind in kinds}

@@ -29,9 +29,8 @@ class Rfactor(Step):
         require_no_jumps(loop)
         folds = [each for each in program.facts[loop.var].reductions if each.kind in COMBINERS]
         require(folds, "no-reduction", f"{named(loop)} has no sum or other fold")
-        require(
-            not (program.strict and any(each.rounds for each in folds)), "strict-math", "strict math keeps the order"
-        )
+        is_ordered = program.strict and any(each.rounds for each in folds)
+        require(not is_ordered, "strict-math", "strict math keeps the order")
         parts = {each.var: code.fresh(source_name(each.var), each.var.type) for each in folds}
         opening, merging, closing = list[Stmt](), list[Stmt](), list[Stmt]()
         for each in folds:

@@ -5,11 +5,11 @@ from math import prod
 
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.reductions import LONGEST_ONLY_CHAIN, float_sums, most_updates
-from lanewise.ir import F32, Assign, Buffer, Expr, For, Load, Store, Type, Var, build, walk
+from lanewise.ir import F32, Assign, Buffer, Expr, For, Load, Store, Type, Var, build
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import most_trips, position, trips
 from lanewise.program import Program
-from lanewise.schedule.editing import named
+from lanewise.schedule.editing import is_known_ahead, named
 from lanewise.schedule.step import require
 
 _LARGEST_FIXED = 32 << 10  # bytes; a buffer of a fixed size can lie on the stack
@@ -45,7 +45,7 @@ class Scratch:
 
 def _known_ahead(loop: For, memory: LoopMemory) -> Expr | None:
     count = trips(loop)
-    return count if memory.is_invariant(count) and not walk.loads(count) else None
+    return count if is_known_ahead(memory, count) else None
 
 
 def saved(var: Var, element: Load) -> Store:
@@ -56,8 +56,13 @@ def restored(var: Var, element: Load) -> Assign:
     return Assign(var, element)
 
 
+def f32_sums(program: Program, loop: For) -> set[Var]:
+    """The sums of a loop that must stay accurate, however long they are."""
+    return set() if program.strict else {var for var in float_sums(loop) if var.type == F32}
+
+
 def require_short_sums(program: Program, loop: For, variables: Iterable[Var]) -> None:
     """In a buffer, a sum is out of sight of the pass that keeps long ones accurate."""
-    for var in () if program.strict else set(float_sums(loop)).intersection(variables):
-        is_short = var.type != F32 or most_updates((loop,), var) <= LONGEST_ONLY_CHAIN
+    for var in f32_sums(program, loop).intersection(variables):
+        is_short = most_updates((loop,), var) <= LONGEST_ONLY_CHAIN
         require(is_short, "long-sum", f"the sum over {named(loop)} would lose accuracy: split and rfactor it first")

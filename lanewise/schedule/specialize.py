@@ -4,12 +4,12 @@ from typing import Annotated, TypeAlias
 
 from annotated_types import MaxLen
 
-from lanewise.analysis.facts import Blocker
-from lanewise.ir import Call, Expr, For, If, Load, build, walk
-from lanewise.ir.loops import trips
+from lanewise.ir import Expr, For, If, build, walk
+from lanewise.ir.loops import is_arithmetic, trips
 from lanewise.program import Note, Program
-from lanewise.schedule.editing import code_for, copied, find, named, paying_for, rewritten
-from lanewise.schedule.step import Blocked, Count, LoopId, Name, Step, Value, require
+from lanewise.schedule.budget import paying_for
+from lanewise.schedule.editing import code_for, copied, find, look_up, named, rewritten
+from lanewise.schedule.step import Count, LoopId, Name, Step, Value, require
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,9 @@ def condition_at(place: For, lengths: Sequence[Length], program: Program) -> Exp
     kernel, facts, conditions = program.kernel, program.facts, list[Expr]()
     known = {*kernel.sizes, *kernel.scalars, *(loop.var for loop in facts.around(place.var))}
     for each in lengths:
-        if (loop := facts.find(each.loop)) is None:
-            raise Blocked(Blocker("unknown-loop", f"there is no loop {each.loop!r:.80}"))
+        loop = look_up(program, each.loop)
         count = trips(facts.whole(loop.var))
-        is_known = walk.variables(count) <= known and not any(
-            isinstance(p, Load | Call) for p in walk.subexpressions(count)
-        )
+        is_known = walk.variables(count) <= known and is_arithmetic(count)
         require(is_known, "varying-bounds", f"the length of {named(loop)} is not known ahead of {named(place)}")
         conditions += [build.ge(count, each.at_least)] if each.at_least else []
         conditions += [] if each.at_most is None else [build.le(count, each.at_most)]
@@ -50,7 +47,7 @@ class Specialize(Step):
                               else:
                                   for i: A
 
-    Always legal.
+    Legal if the lengths are known where the loop starts, and not yet when compiling.
     """
 
     loop: LoopId
@@ -63,7 +60,6 @@ class Specialize(Step):
         require(build.integer_value(condition) is None, "known-condition", "the condition is known when compiling")
         program = paying_for(program, (loop,), 1)
         branch = If(condition, copied((loop,), self.name, code), (loop,), loop.loc)
-        note = Note(
-            loop.label, "specialize", "by-length", "Calls at some sizes take code of their own", guard=condition
-        )
+        reason = "Calls at some sizes take code of their own"
+        note = Note(loop.label, "specialize", "by-length", reason, guard=condition)
         return rewritten(program, loop, (branch,), keeps_dependences=True).noting(note)

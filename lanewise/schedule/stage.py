@@ -3,10 +3,22 @@ from dataclasses import dataclass, replace
 
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker
-from lanewise.ir import Assign, Block, Check, Expr, For, If, Load, Select, Stmt, Store, Var, build, walk
+from lanewise.ir import Assign, Block, Expr, For, If, Load, Select, Stmt, Store, Var, build, walk
 from lanewise.ir.loops import trips
 from lanewise.program import Program
-from lanewise.schedule.editing import code_for, copied, find, named, nested, require_no_jumps, rewritten
+from lanewise.schedule.editing import (
+    code_for,
+    copied,
+    find,
+    has_check,
+    is_known_ahead,
+    may_change,
+    named,
+    nested,
+    require_no_jumps,
+    require_steady_bounds,
+    rewritten,
+)
 from lanewise.schedule.scratch import Scratch
 from lanewise.schedule.step import Blocked, LoopId, Loops, Name, Step, require
 
@@ -40,15 +52,10 @@ class Stage(Step):
         innermost = max(axes.values(), key=lambda each: len(facts.around(each.var)))
         runs = _condition(loop, innermost, list(axes.values()), memory)
         for at, id_ in enumerate(order):
-            outside = {axes[other].var for other in order[:at]}
-            is_free = all(var in outside or memory.is_invariant(var) for var in walk.reads(axes[id_]))
-            is_free = is_free and not walk.loads(*walk.operands(axes[id_]))
-            require(is_free, "varying-bounds", f"the bounds of {named(axes[id_])} change in the nest")
+            require_steady_bounds(axes[id_], memory, outside={axes[other].var for other in order[:at]})
 
         def is_steady(load: Load) -> bool:
-            root = load.buffer.root
-            is_written = any(root is other or program.in_place.may_be_one(root, other) for other in memory.written)
-            return not is_written and load.buffer not in memory.local
+            return not may_change([load], memory.written, program.in_place) and load.buffer not in memory.local
 
         variables, scratch = {each.var for each in axes.values()}, Scratch(code, memory, list(axes.values()))
         held: dict[Expr, Load] = {}
@@ -81,11 +88,9 @@ def _condition(loop: For, innermost: For, axes: Sequence[For], memory: LoopMemor
     on_path: set[Var] = {stmt.var for stmt, _ in path if isinstance(stmt, For)}
     require(all(each.var in on_path for each in axes), "imperfect-nest", f"the axes are not one nest in {named(loop)}")
     conditions: list[Expr] = []
-    for stmt, block in path:
-        # A check may be what makes a load safe.
-        beside = (each for each in block if not any(each is on for on, _ in path) and not isinstance(each, For))
-        is_checked = any(isinstance(each, Check) for each in walk.statements(beside))
-        require(not is_checked, "checked-index", "a subscript in the nest is checked as it runs")
+    for depth, (stmt, block) in enumerate(path):
+        ahead = block[: block.index(path[depth + 1][0])] if stmt is not innermost else block
+        require(not has_check(ahead), "checked-index", "a subscript in the nest is checked as it runs")
         if isinstance(stmt, For):
             require_no_jumps(stmt)
             if not any(stmt is each for each in axes) and not (stmt.length and stmt.length[0]):
@@ -94,7 +99,7 @@ def _condition(loop: For, innermost: For, axes: Sequence[For], memory: LoopMemor
             conditions.append(stmt.condition if block is stmt.then else build.negation(stmt.condition))
         else:
             raise Blocked(Blocker("while-loop", f"a `while` loop stands around {named(innermost)}"))
-    is_known = all(map(memory.is_invariant, conditions)) and not walk.loads(*conditions)
+    is_known = is_known_ahead(memory, *conditions)
     require(is_known, "varying-bounds", f"whether {named(innermost)} runs is not known ahead of {named(loop)}")
     return build.all_of(conditions)
 

@@ -1,13 +1,15 @@
 """What every step is, and how one says that it cannot be taken."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Annotated, Any, ClassVar, TypeAlias
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
 from annotated_types import Interval, MaxLen, Predicate
 
 from lanewise.analysis.facts import Blocker
 from lanewise.program import Program
+
+T = TypeVar("T")
 
 
 def is_power_of_two(number: int) -> bool:
@@ -35,6 +37,12 @@ def require(holds: object, code: str, reason: str) -> None:
         raise Blocked(Blocker(code, reason))
 
 
+def required(value: T | None, code: str, reason: str) -> T:
+    if value is None:
+        raise Blocked(Blocker(code, reason))
+    return value
+
+
 def forbid(blocker: Blocker | None) -> None:
     if blocker:
         raise Blocked(blocker)
@@ -52,7 +60,9 @@ class Value:
 
 
 def _plain(value: Any) -> Any:
-    return [*map(_plain, value)] if isinstance(value, tuple) else value.to_json() if is_dataclass(value) else value  # type: ignore[union-attr]
+    if isinstance(value, tuple):
+        return [*map(_plain, value)]
+    return value.to_json() if isinstance(value, Value) else value
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from typing import Literal
 from lanewise.analysis.access import accesses, guarded_loads, stride
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.nests import perfect_nest
-from lanewise.ir import Assign, Block, Load, Store, Unpack, Var, build, walk
+from lanewise.ir import Assign, Block, Buffer, Load, Store, Unpack, Var, build, walk
 from lanewise.program import Lanes, Note, Program
-from lanewise.schedule.editing import find_nest, named, paying_for, tag_for
+from lanewise.schedule.budget import paying_for
+from lanewise.schedule.editing import find_nest, may_change, named, tag_for
 from lanewise.schedule.step import Count, Loops, Step, Width, forbid, require
 
 WIDEST_TILE = 16
@@ -38,6 +39,13 @@ class Tensorize(Step):
         require(is_straight, "control-flow", f"{named(along)} has a branch, a loop or a check")
         loads = crossing_loads(along.body, along.var, across.var)
         require(loads, "no-operand", f"no load runs along {named(across)}")
+        stored: set[Buffer] = set()
+        for stmt in along.body:  # a tile is loaded ahead of the body's stores
+            is_stale = may_change(
+                (each for each in walk.expressions((stmt,)) if each in loads), stored, program.in_place
+            )
+            require(not is_stale, "dependence", "a load may read what the body has just stored under another name")
+            stored |= walk.stored_in((stmt,))
         program = paying_for(program, along.body, self.width)
         around = tuple(each.label for each in facts.around(along.var))
         lanes = Lanes(tag_for(program), self.width, 1, around, transposed=True, ahead=self.ahead)

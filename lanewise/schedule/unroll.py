@@ -1,23 +1,24 @@
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.facts import source_name
-from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Block, Expr, For, build
+from lanewise.analysis.reductions import COMBINERS, LONGEST_ONLY_CHAIN, most_updates
+from lanewise.ir import Block, Expr, For, Var, While, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, most_trips, quotient, trips, with_steady_bounds
 from lanewise.program import Note, Program
+from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
     code_for,
     copied,
     find,
     named,
-    paying_for,
     require_no_buffers,
     require_no_jumps,
     rewritten,
     substituted,
 )
-from lanewise.schedule.step import Copies, LoopId, Step, forbid, require
+from lanewise.schedule.scratch import f32_sums
+from lanewise.schedule.step import Copies, LoopId, Step, forbid, require, required
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,13 @@ class Unroll(Step):
             forbid(known.blocker)
             is_free = all(each.kind in COMBINERS for each in known.reductions)
             require(is_free, "carried-variable", f"the result of {named(loop)} depends on the order of its iterations")
-        program = paying_for(program, loop.body, self.factor)
         lead, steady = with_steady_bounds(loop, code.fresh)
         groups, rest = in_groups(steady, self.factor, code)
         near, far = (build.ONE, groups.stop) if self.spread else (build.const(self.factor), build.ONE)
         places = (build.add(build.mul(groups.var, near), build.mul(far, at)) for at in range(self.factor))
-        body = _copies(loop, [advanced(steady, place) for place in places], code)
+        values = [advanced(steady, place) for place in places]
+        program = _paying_for(program, loop, values[-1], self.factor)
+        body = _copies(loop, values, code)
         return rewritten(program, loop, (*lead, replace(groups, body=body), *rest))
 
 
@@ -68,13 +70,42 @@ def in_groups(loop: For, factor: int, code: Code) -> tuple[For, Block]:
 
 
 def _in_full(program: Program, loop: For, code: Code) -> Program:
-    count = build.integer_value(trips(loop))
-    require(count is not None, "varying-bounds", f"the length of {named(loop)} is not known")
-    program = paying_for(program, loop.body, count or 0)
+    count = required(build.integer_value(trips(loop)), "varying-bounds", f"the length of {named(loop)} is not known")
     lead, steady = with_steady_bounds(loop, code.fresh)
-    body = _copies(loop, [advanced(steady, build.const(at)) for at in range(count or 0)], code)
+    program = _paying_for(program, loop, advanced(steady, build.ONE), count)
+    body = _copies(loop, [advanced(steady, build.const(at)) for at in range(count)], code)
+    # A loop inside may now fill only the start of a row of a step's buffer, so what follows that is not padding.
+    stored = walk.stored_in(walk.outermost(loop.body))
+    program = program.changed(scratch={each: used for each, used in program.scratch.items() if each not in stored})
     note = Note(loop.label, "unroll", "short-loop", "It is short and of known length, so it is written out in full")
     return rewritten(program, loop, (*lead, *body)).noting(note)
+
+
+def _paying_for(program: Program, loop: For, value: Expr, copies: int) -> Program:
+    """`value` is like those that will stand for the loop's variable."""
+    program = paying_for(program, walk.substitute_block(loop.body, {loop.var: value}), copies)
+    require_short_chains(program, loop, copies)
+    return program
+
+
+def require_short_chains(program: Program, loop: For, copies: int) -> None:
+    """The pass that keeps sums accurate flushes them between iterations, and never within straight code."""
+    for var in f32_sums(program, loop) if copies > 1 else ():
+        reason = f"the sum over {named(loop)} would lose accuracy: split and rfactor it first"
+        require(copies * _chained(loop.body, var) <= LONGEST_ONLY_CHAIN, "long-sum", reason)
+
+
+def _chained(block: Block, var: Var) -> float:
+    """The terms that a block adds to a sum. A loop that is too long to be written out is flushed, and counts as one."""
+    total = 0.0
+    for stmt in block:
+        if isinstance(stmt, For | While) and most_updates((stmt,), var) > LONGEST_ONLY_CHAIN:
+            total += max(_chained(stmt.body, var), 1)
+        elif isinstance(stmt, For):
+            total += most_updates((stmt,), var)
+        else:
+            total += (var in walk.writes(stmt)) + sum(_chained(inner, var) for inner in walk.blocks(stmt))
+    return total
 
 
 def _copies(loop: For, values: list[Expr], code: Code) -> Block:

@@ -1,8 +1,10 @@
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from lanewise.analysis.access import is_direct, stride
 from lanewise.analysis.facts import Blocker, Facts, explain
-from lanewise.ir import Const, Continue, Define, Expr, For, Store, build, walk
+from lanewise.analysis.ranges import LARGEST_SIZE
+from lanewise.ir import Continue, Define, Expr, For, Store, build, walk
 from lanewise.ir.loops import trips
 from lanewise.program import Lanes, Note, Program, Streaming
 from lanewise.schedule.editing import find, named, tag_for
@@ -34,38 +36,30 @@ class Vectorize(Step):
         if (nearest := facts[loop.var].nearest) and nearest.distance < count:
             forbid(explain(nearest))
         whole = facts.whole(loop.var)
+        start = build.integer_value(whole.start)
         lanes = Lanes(
             tag_for(program),
             self.width,
             self.interleave,
             around=tuple(each.label for each in facts.around(loop.var)),
             nearest=nearest,
-            is_small=isinstance(whole.start, Const) and abs(whole.step) < 1024,
+            is_small=start is not None and abs(start) <= LARGEST_SIZE and abs(whole.step) < 1024,
             streaming=None if self.stream_above is None else self._streaming(loop, program, self.stream_above),
         )
-        program = program.changed(lanes={**program.lanes, loop.label: lanes})
-        for buffer in lanes.streaming.buffers if lanes.streaming else ():
-            assert lanes.streaming
-            reason = (
-                f"`{buffer.name}` is only written, so its stores bypass the cache when the buffers do not fit in it"
-            )
-            guard = lanes.streaming.is_worthwhile
-            note = Note(
-                loop.label,
-                "streaming-store",
-                "beyond-cache",
-                reason,
-                subject=buffer.name,
-                guard=guard,
-                shown_by="streaming",
-            )
-            program = program.noting(note)
-        return program
+        notes = _streaming_notes(loop, lanes.streaming) if lanes.streaming else ()
+        return program.changed(lanes={**program.lanes, loop.label: lanes}).noting(*notes)
 
     def _streaming(self, loop: For, program: Program, threshold: int) -> Streaming:
         stores = streamable_stores(loop, program, self.width * self.interleave)
         require(stores, "no-stream", f"{named(loop)} has no store that can bypass the cache")
         return Streaming(tuple(dict.fromkeys(store.buffer for store in stores)), traffic_of(loop, program), threshold)
+
+
+def _streaming_notes(loop: For, streaming: Streaming) -> Iterator[Note]:
+    for buffer in streaming.buffers:
+        reason = f"`{buffer.name}` is only written, so its stores bypass the cache when the buffers do not fit in it"
+        note = Note(loop.label, "streaming-store", "beyond-cache", reason, subject=buffer.name, shown_by="streaming")
+        yield replace(note, guard=streaming.is_worthwhile)
 
 
 def lanes_blocker(loop: For, facts: Facts) -> Blocker | None:

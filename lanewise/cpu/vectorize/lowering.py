@@ -105,6 +105,8 @@ class _Lowering:
 
     def _padded(self, loop: For, lanes: Lanes) -> set[Buffer]:
         """The steps' buffers whose rows this loop fills from their start, with room for its last vector, whole."""
+        if lanes.streaming:  # its vectors start where an output is aligned
+            return set()
         stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
 
         def has_room(store: Store) -> bool:
