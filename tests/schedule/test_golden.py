@@ -1,0 +1,130 @@
+"""What each step makes of a small kernel. LANEWISE_UPDATE_GOLDEN=1 rewrites the files in golden/."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support.agree import agree
+from support.random_schedules import unscheduled
+
+from lanewise.analysis import costs
+from lanewise.cpu.pipeline import passes
+from lanewise.ir import printer
+from lanewise.passes.manager import run_passes
+from lanewise.schedule import (
+    STEPS,
+    Distribute,
+    Expand,
+    Fuse,
+    Jam,
+    Length,
+    Lift,
+    Parallelize,
+    Prefetch,
+    Reorder,
+    Rfactor,
+    Specialize,
+    Split,
+    Stage,
+    Tensorize,
+    Unroll,
+    Vectorize,
+)
+from lanewise.schedule.replay import Draft
+from support.random_schedules import AVX2
+
+SCALE = """def scale(x: f32[N], y: f32[N]):
+    for i in range(N):
+        y[i] = 2 * x[i]
+"""
+TOTAL = """def total(x: f32[N], y: f32[1]):
+    s = 0.0
+    for i in range(N):
+        s += x[i]
+    y[0] = s
+"""
+TRANSPOSE = """def transposed(x: f32[R, C], y: f32[C, R]):
+    for c in range(C):
+        for r in range(R):
+            y[c, r] = x[r, c]
+"""
+COLUMNS = """def columns(x: i32[R, C], y: i32[C]):
+    for c in range(C):
+        s = i32(0)
+        for r in range(R):
+            s += x[r, c]
+        y[c] = s
+"""
+PRODUCT = """def product(a: f32[M, K], b: f16[N, K], y: f32[M, N]):
+    for i in range(M):
+        for j in range(N):
+            s = 0.0
+            for k in range(K):
+                s += a[i, k] * b[j, k]
+            y[i, j] = s
+"""
+TWO_LOOPS = """def two(y: f32[N], z: i32[N]):
+    for i in range(N):
+        y[i] = 1
+    for j in range(N):
+        z[j] = 2
+"""
+TWO_STORES = """def two(x: f32[N], y: f32[N], z: f32[N]):
+    for i in range(N):
+        t = x[i] + 1
+        y[i] = t
+        z[i] = t * t
+"""
+
+CASES = {
+    "split": (SCALE, [Split("i", 8)]),
+    "reorder": (TRANSPOSE, [Reorder(("c/r", "c"))]),
+    "fuse": (TWO_LOOPS, [Fuse("j", into="i")]),
+    "distribute": (TWO_STORES, [Distribute(("i",), 2)]),
+    "lift": (COLUMNS, [Lift("c/r", out_of=("c",))]),
+    "expand": (COLUMNS, [Expand("c", across="c/r")]),
+    "stage": (PRODUCT, [Stage("i", along="i/j", axes=("i/j/k", "i/j"))]),
+    "rfactor": (TOTAL, [Split("i", 64), Rfactor("i@block")]),
+    "unroll": (SCALE, [Unroll("i", 2)]),
+    "unroll_spread": (SCALE, [Unroll("i", 2, spread=True)]),
+    "unroll_in_full": (SCALE.replace("N", "3"), [Unroll("i")]),
+    "jam": (COLUMNS, [Jam("c", 2)]),
+    "jam_repeat": (TRANSPOSE, [Jam("c", 2, tail="repeat")]),
+    "specialize": (SCALE, [Specialize("i", (Length("i", at_most=4),), "short")]),
+    "prefetch": (TRANSPOSE, [Prefetch("c/r", along="c/r", distance=8)]),
+    "parallelize": (TOTAL, [Parallelize(("i",), granules=(16,))]),
+    "parallelize_rounds": (SCALE, [Parallelize(("i",), rounds=2)]),
+    "vectorize": (SCALE, [Vectorize("i", 4)]),
+    "tensorize": (TRANSPOSE, [Tensorize(("c", "c/r"), "transpose", 2)]),
+}
+
+
+def taken(name):
+    source, steps = CASES[name]
+    draft = Draft(unscheduled(source))
+    draft.take(*steps)
+    return draft.program
+
+
+def test_each_step_has_a_case():
+    assert {name.partition("_")[0] for name in CASES} == {kind.kind() for kind in STEPS}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_ir(name):
+    program, path = taken(name), Path(__file__).with_name("golden") / f"{name}.txt"
+    heading = "".join(f"# {json.dumps(step)}\n" for step in program.steps)
+    program = run_passes([each for each in passes(AVX2) if each.name == "widen"], program)  # lanes are only a mark
+    text = heading + printer.kernel(program.kernel, ids=True)
+    if os.environ.get("LANEWISE_UPDATE_GOLDEN"):
+        path.write_text(text, "utf-8")
+    assert text == path.read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_values(name, monkeypatch):
+    monkeypatch.setattr(costs, "THREAD_WORK", 0)
+    program = taken(name)
+    sizes = [{size.name: length + at for at, size in enumerate(program.kernel.sizes)} for length in (0, 1, 8, 19)]
+    agree(CASES[name][0], options={"schedule": list(program.steps)}, sizes=sizes, values="whole")

@@ -1,0 +1,50 @@
+"""Random legal steps on random kernels give the interpreter's values.
+
+LANEWISE_TEST_EXAMPLES and LANEWISE_TEST_SEED set the number of cases and the first one, for long runs.
+"""
+
+import json
+import os
+from pathlib import Path
+from random import Random
+
+from support.agree import agree_on, parsed, trials_of
+from support.random_kernels import Case, numbered_case
+from support.random_schedules import random_schedule
+
+from lanewise.analysis import costs
+from lanewise.schedule import STEPS
+
+EXAMPLES = int(os.environ.get("LANEWISE_TEST_EXAMPLES", 80))
+FIRST = int(os.environ.get("LANEWISE_TEST_SEED", 0)) * 1_000_000
+
+# Steps meet their corners in these more often than in a random kernel.
+_FUNCTIONS = Path(__file__).with_name("awkward.lw").read_text("utf-8").split("\n\n\n")
+AWKWARD = ["\n\n\n".join([*_FUNCTIONS[:2], kernel]) for kernel in _FUNCTIONS[2:]]
+
+
+def case_of(number):
+    if number % 2:
+        return numbered_case(number)
+    rng, source = Random(number), AWKWARD[number // 2 % len(AWKWARD)]
+    names = [size.name for size in parsed(source).sizes]
+    lengths = [(0, 1, 2), (0, 1, 5, 9), (3, 7, 8), (2, 17, 19), (9, 16, 33)[: 5 - len(names)]]
+    sizes = [{name: rng.choice(choices) for name in names} for choices in lengths]
+    return Case(source, tuple(trials_of(source, sizes, "whole")), rng.choice(["default", "default", "strict"]))
+
+
+def checked_schedule(number):
+    case = case_of(number)
+    schedule = random_schedule(case.source, case.math, Random(number))
+    try:
+        agree_on(case.trials, case.source, options={"math": case.math, "schedule": schedule}, refused=None)
+    except Exception as error:
+        error.add_note(f"in case {number}, with the schedule {json.dumps(schedule)}")
+        raise
+    return schedule
+
+
+def test_random_schedules_keep_the_values(monkeypatch):
+    monkeypatch.setattr(costs, "THREAD_WORK", 0)
+    taken = {step["step"] for number in range(FIRST, FIRST + EXAMPLES) for step in checked_schedule(number)}
+    assert taken == {kind.kind() for kind in STEPS}

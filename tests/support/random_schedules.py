@@ -1,0 +1,126 @@
+"""Random legal schedules, for any kernel."""
+
+from dataclasses import fields, replace
+from functools import partial
+
+from lanewise import schedule as steps
+from lanewise.analysis.facts import Blocker
+from lanewise.cpu.machine import Machine
+from lanewise.cpu.policy.planner import plan
+from lanewise.ir import For, walk
+from lanewise.options import Options
+from lanewise.passes.shared import analyse
+from lanewise.schedule.replay import Draft, parsed_step, scheduled
+from support.agree import parsed
+
+AVX2 = Machine(vector_bytes=32, registers=16, has_fma=True, has_f16=True, smallest_masked=4)
+
+_MOST_COPIED = 1500  # operations; more would only wait for LLVM
+_TRIES = 12
+# The steps that end the rewriting of a loop are taken late, and those that are seldom legal are tried more.
+_WEIGHTS = {"vectorize": 0.3, "parallelize": 0.7, "tensorize": 0.5, "fuse": 2, "lift": 2, "stage": 2, "reorder": 2}
+
+
+def unscheduled(source, **options):
+    """The program as the first step finds it."""
+    return scheduled(analyse(parsed(source), Options(**options)), lambda draft: None, steps.STEPS)
+
+
+def random_schedule(source, math, rng):
+    """As JSON. It starts from nothing, or from the policy's steps, which are mutated and cut short."""
+    draft = Draft(unscheduled(source, math=math))
+    if rng.random() < 0.4:
+        chosen = scheduled(draft.program, partial(plan, AVX2), steps.STEPS).steps
+        for given in chosen[: rng.randint(0, 2 * len(chosen))]:
+            if rng.random() < 0.1:
+                _take_any(draft, rng)
+            if rng.random() < 0.9:
+                _take(draft, _mutated(parsed_step(given, 1, steps.STEPS), rng))
+    for _ in range(rng.choice([1, 2, 4, 6, 10])):
+        _take_any(draft, rng)
+    for kind in rng.choice([[], ["vectorize"] * 4, ["tensorize", "parallelize", "vectorize", "vectorize"]]):
+        _take_some(draft, kind, rng)
+    return list(draft.program.steps)
+
+
+def _take(draft, step):
+    result = step.apply(draft.program)
+    if isinstance(result, Blocker) or result.copied > _MOST_COPIED:
+        return False
+    draft.program = result
+    return True
+
+
+def _take_any(draft, rng):
+    kinds = [kind.kind() for kind in steps.STEPS]
+    any(_take_some(draft, kind, rng) for kind in rng.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds], k=4))
+
+
+def _take_some(draft, kind, rng):
+    loops = walk.every_loop(draft.program.kernel.body)
+    return bool(loops) and any(_take(draft, _aimed(kind, rng.choice(loops), draft.program, rng)) for _ in range(_TRIES))
+
+
+def _mutated(step, rng):
+    """Small factors make small sizes span several blocks."""
+    values = {"factor": [2, 3, 4, 5, 8], "width": [2, 4, 8, 16], "interleave": [1, 2], "stream_above": [None, 0]}
+    changes = {each.name: rng.choice(values[each.name]) for each in fields(step) if each.name in values}
+    return replace(step, **changes) if rng.random() < 0.6 else step
+
+
+def _aimed(kind, loop, program, rng):
+    """A step of this kind whose loops are `loop` and its relatives."""
+
+    def inside(outer):
+        return rng.choice(walk.outermost(outer.body) or [outer])
+
+    def ids(loops):
+        return tuple(each.label for each in loops)
+
+    def shuffled(loops):
+        return ids(rng.sample(loops, len(loops)))
+
+    def lengths():
+        bound = rng.choice(["at_least", "at_most"])
+        return (steps.Length(rng.choice(path).label, **{bound: rng.choice([1, 3, 8, 20])}),)
+
+    path, nest = [loop], [loop]
+    while walk.outermost(path[-1].body) and len(path) < 4 and (len(path) < 2 or rng.random() < 0.7):
+        path.append(inside(path[-1]))
+    while len(nest[-1].body) == 1 and isinstance(nest[-1].body[0], For) and len(nest) < 4 and rng.random() < 0.6:
+        nest.append(nest[-1].body[0])
+    id_, name, factor = loop.label, f"n{len(program.steps)}", rng.choice([1, 2, 2, 3, 4, 5])
+    match kind:
+        case "split":
+            return steps.Split(id_, rng.choice([1, 2, 3, 4, 7, 8, 16, 100]), name)
+        case "reorder":
+            return steps.Reorder(shuffled(path))
+        case "fuse":
+            around = program.facts.around(loop.var)
+            siblings = ids(walk.outermost(around[-1].body if around else program.kernel.body))
+            return steps.Fuse(id_, into=siblings[siblings.index(id_) - 1])
+        case "distribute":
+            return steps.Distribute(ids(nest), rng.randint(1, max(len(nest[-1].body) - 1, 1)), name)
+        case "lift":
+            return steps.Lift(inside(nest[-1]).label, ids(nest))
+        case "expand":
+            return steps.Expand(id_, inside(loop).label)
+        case "stage":
+            axes = rng.sample(path, rng.randint(1, len(path)))
+            return steps.Stage(id_, rng.choice(axes).label, ids(axes), shuffled(axes), name)
+        case "rfactor":
+            return steps.Rfactor(id_)
+        case "unroll":
+            return steps.Unroll(id_, rng.choice([None, factor]), spread=rng.random() < 0.4)
+        case "jam":
+            return steps.Jam(id_, factor, rng.choice(["loop", "repeat"]))
+        case "specialize":
+            return steps.Specialize(id_, lengths(), name)
+        case "prefetch":
+            return steps.Prefetch(path[-1].label, rng.choice(path).label, rng.choice([1, 8, 1 << 20]))
+        case "parallelize":
+            granules = tuple(rng.choice([1, 3, 16]) for _ in nest)
+            return steps.Parallelize(ids(nest), granules, rng.choice([1, 1, 3]), {}, rng.choice([(), (), lengths()]))
+        case "vectorize":
+            return steps.Vectorize(id_, rng.choice([2, 4, 8, 16]), rng.choice([1, 1, 2]), rng.choice([None, None, 0]))
+    return steps.Tensorize(ids(path[:2]), "transpose", rng.choice([2, 4, 8, 16]), rng.choice([0, 16]))
