@@ -2,6 +2,7 @@
 
 from lanewise.analysis.facts import Facts
 from lanewise.ir import Assign, Block, For, Unpack, walk
+from lanewise.ir.loops import is_arithmetic
 
 
 def are_assignments(block: Block) -> bool:
@@ -17,13 +18,15 @@ def loop_chain(loop: For) -> list[For]:
 
 
 def perfect_nest(loop: For, facts: Facts) -> list[For]:
-    """`loop` and those directly in it that are independent and whose bounds none of them changes."""
+    """`loop` and those directly in it that are independent and whose bounds can be evaluated ahead of it."""
     nest: list[For] = []
     while facts[loop.var].independent and all(
         map(facts.memory((*nest, loop)[0].var).is_invariant, walk.operands(loop))
     ):
         nest.append(loop)
-        if len(loop.body) != 1 or not isinstance(loop.body[0], For):
+        if len(loop.body) != 1 or not isinstance(inner := loop.body[0], For):
             break
-        loop = loop.body[0]
+        if not is_arithmetic(inner.start, inner.stop):
+            break
+        loop = inner
     return nest
