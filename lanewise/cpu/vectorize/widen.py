@@ -23,6 +23,7 @@ from lanewise.ir import (
     Buffer,
     Call,
     Check,
+    Effect,
     Expr,
     For,
     Function,
@@ -197,6 +198,8 @@ class _Widener:
             case Check(condition):
                 failing = self._restricted(active, self.vector(build.negation(condition), active))
                 self.code.emit(replace(stmt, condition=build.negation(any_lane(failing))))
+            case Effect("prefetch") if not walk.reads(stmt).isdisjoint(self.uniformity.varying):
+                pass  # a hint has one address, and these lanes have no first one in scalar code
             case _:
                 self.code.emit(stmt)
 
