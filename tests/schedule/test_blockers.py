@@ -44,7 +44,8 @@ ARGMAX = "s, at = -inf, 0\nfor i in range(N):\n if x[i] > s:\n  s, at = x[i], i\
 SCAN = "s = 0.0\nfor i in range(N):\n s += x[i]\n y[i] = s"
 SHIFT = "for i in range(1, N):\n y[i] = y[i - 1]"
 BREAK = "for i in range(N):\n y[i] = 0\n if x[i] > 0:\n  break"
-CONTINUE = "for i in range(N):\n if x[i] > 0:\n  continue\n y[i] = 0"
+# A simpler `continue` would become a branch before any step.
+CONTINUE = "for i in range(N):\n if x[i] > 0:\n  if z[i]:\n   continue\n  z[i] = 1\n y[i] = 0"
 LOCAL = "for i in range(N):\n t = zeros(f32, N)\n for j in range(N):\n  t[j] += a[i, j]\n y[i] = t[i]"
 ROWS = "for i in range(N):\n s = 0.0\n for j in range(N):\n  s += a[i, j]\n y[i] = s"
 TRIANGLE = "for i in range(N):\n for j in range(i):\n  c[i, j] = a[j, i]"
@@ -79,8 +80,18 @@ CASES = [
     case("unknown-loop", "two different loops", NEST, Reorder(("i", "i"))),
     case("imperfect-nest", "not directly in", TWO, Reorder(("j", "i"))),
     case("imperfect-nest", "more than assignments", ROWS, SWAP),
-    case("imperfect-nest", "changes inside", "for i in range(N):\n t = x[i]\n for j in range(N):\n  t *= 2\n  c[i, j] = t", SWAP),
-    case("imperfect-nest", "between the loops", "for i in range(N):\n t = a[i, i]\n for j in range(N):\n  b[i, j] = t\n  b[i, i] = 0\n  a[i, j] = 1", SWAP),
+    case(
+        "imperfect-nest",
+        "changes inside",
+        "for i in range(N):\n t = x[i]\n for j in range(N):\n  t *= 2\n  c[i, j] = t",
+        SWAP,
+    ),
+    case(
+        "imperfect-nest",
+        "between the loops",
+        "for i in range(N):\n t = a[i, i]\n for j in range(N):\n  b[i, j] = t\n  b[i, i] = 0\n  a[i, j] = 1",
+        SWAP,
+    ),
     case("early-exit", "over `j`", INNER_BREAK, SWAP),
     case("varying-bounds", "change in the nest", TRIANGLE, SWAP),
     case("varying-bounds", "read memory", LOADED_BOUND, SWAP),
@@ -92,12 +103,39 @@ CASES = [
     #
     case("imperfect-nest", "directly follow", TWO, Fuse("i", into="j")),
     case("varying-bounds", "different ranges", TWO.replace("j in range(N)", "j in range(N - 1)"), FUSE),
-    case("varying-bounds", "their own bounds", "for i in range(min(n[0], N)):\n n[i] = 0\nfor j in range(min(n[0], N)):\n z[j] = 1", FUSE),
-    case("varying-bounds", "own bounds", "for i in range(min(n[0], N)):\n m[i] = 0\nfor j in range(min(n[0], N)):\n z[j] = 1", FUSE),
+    case(
+        "varying-bounds",
+        "their own bounds",
+        "for i in range(min(n[0], N)):\n n[i] = 0\nfor j in range(min(n[0], N)):\n z[j] = 1",
+        FUSE,
+    ),
+    case(
+        "varying-bounds",
+        "own bounds",
+        "for i in range(min(n[0], N)):\n m[i] = 0\nfor j in range(min(n[0], N)):\n z[j] = 1",
+        FUSE,
+    ),
     case("early-exit", "one of the loops", CONTINUE + "\nfor j in range(N):\n z[j] = 1", FUSE),
-    case("carried-variable", "one loop to the other", "s = 0.0\nfor i in range(N):\n s += x[i]\nfor j in range(N):\n y[j] = s", FUSE),
-    case("dependence", "another one writes", "for i in range(N):\n y[i] = 0\nfor j in range(N):\n z[j] = y[N - 1 - j]", FUSE),
-    case("checked-index", "makes a check", GATHER, Distribute(("i", "i/j"), 1), Reorder(("i/j@rest", "i@rest")), Fuse("i/j@rest", "i")),
+    case(
+        "carried-variable",
+        "one loop to the other",
+        "s = 0.0\nfor i in range(N):\n s += x[i]\nfor j in range(N):\n y[j] = s",
+        FUSE,
+    ),
+    case(
+        "dependence",
+        "another one writes",
+        "for i in range(N):\n y[i] = 0\nfor j in range(N):\n z[j] = y[N - 1 - j]",
+        FUSE,
+    ),
+    case(
+        "checked-index",
+        "makes a check",
+        GATHER,
+        Distribute(("i", "i/j"), 1),
+        Reorder(("i/j@rest", "i@rest")),
+        Fuse("i/j@rest", "i"),
+    ),
     #
     case("unknown-loop", "no loop is named", COPY, Distribute((), 1)),
     case("imperfect-nest", "is not all of", ROWS, Distribute(("i", "i/j"), 1)),
@@ -105,18 +143,40 @@ CASES = [
     case("local-buffer", "before the cut", LOCAL, CUT),
     case("early-exit", "`continue`", BREAK, CUT),
     case("varying-bounds", "read memory", "for i in range(min(n[0], N)):\n y[i] = 0\n z[i] = 0", CUT),
-    case("varying-bounds", "has no bound", "for i in range(N):\n for j in range(i):\n  t = x[j] + 1\n  c[i, j] = t * t", Distribute(("i", "i/j"), 1)),
+    case(
+        "varying-bounds",
+        "has no bound",
+        "for i in range(N):\n for j in range(i):\n  t = x[j] + 1\n  c[i, j] = t * t",
+        Distribute(("i", "i/j"), 1),
+    ),
     case("dependence", "a later statement", "for i in range(1, N):\n z[i] = y[i - 1]\n y[i] = x[i]", CUT),
-    case("dependence", "carries a dependence", "for i in range(1, N):\n for j in range(N):\n  a[i, j] = c[i - 1, j]\n  c[i, j] = 1", Distribute(("i", "i/j"), 1)),
+    case(
+        "dependence",
+        "carries a dependence",
+        "for i in range(1, N):\n for j in range(N):\n  a[i, j] = c[i - 1, j]\n  c[i, j] = 1",
+        Distribute(("i", "i/j"), 1),
+    ),
     case("carried-variable", "between the parts", SCAN, CUT),
-    case("carried-variable", "both parts set", "t = 0.0\nfor i in range(N):\n t = x[i]\n y[i] = t\n if z[i]:\n  t = a[i, i]\nb[0, 0] = t", Distribute(("i",), 2)),
+    case(
+        "carried-variable",
+        "both parts set",
+        "t = 0.0\nfor i in range(N):\n t = x[i]\n y[i] = t\n if z[i]:\n  t = a[i, i]\nb[0, 0] = t",
+        Distribute(("i",), 2),
+    ),
     #
     case("imperfect-nest", "not directly in", TWO, Lift("j", ("i",))),
     case("early-exit", "`break`", INNER_BREAK, LIFT),
     case("varying-bounds", "change in the nest", TRIANGLE, LIFT),
     case("varying-bounds", "call a helper", CALLED_BOUND, LIFT),
-    case("dependence", "previous iteration", "for i in range(1, N):\n for j in range(N):\n  c[i, j] = c[i - 1, j]", LIFT),
-    case("dependence", "by another name", "for i in range(N):\n y[i] = a[i, N - 1]\n for j in range(N):\n  b[i, j] = 1", LIFT),
+    case(
+        "dependence", "previous iteration", "for i in range(1, N):\n for j in range(N):\n  c[i, j] = c[i - 1, j]", LIFT
+    ),
+    case(
+        "dependence",
+        "by another name",
+        "for i in range(N):\n y[i] = a[i, N - 1]\n for j in range(N):\n  b[i, j] = 1",
+        LIFT,
+    ),
     case("carried-variable", "has a reduction", "s = 0.0\n" + IJ + "s += a[i, j]\ny[0] = s", LIFT),
     case("local-buffer", "before the loop", LOCAL, LIFT),
     case("checked-index", "a check stands", GATHERED_ROW, LIFT),
@@ -125,10 +185,21 @@ CASES = [
     case("imperfect-nest", "not directly in", TWO, Expand("i", "j")),
     case("carried-variable", "outlives", "s = 0.0\n" + IJ + "s += a[i, j]\ny[0] = s", EXPAND),
     case("varying-bounds", "the start", ROWS.replace("i in range(N)", "i in range(max(n[0], 0), N)"), EXPAND),
-    case("varying-bounds", "has no bound", ROWS.replace("i in range(N)", "i in range(min(n[0], N))"), EXPAND, math="strict"),
+    case(
+        "varying-bounds",
+        "has no bound",
+        ROWS.replace("i in range(N)", "i in range(min(n[0], N))"),
+        EXPAND,
+        math="strict",
+    ),
     case("while-loop", "sets one", ROWS.replace(" y[i]", " while s > 1:\n  s /= 2\n y[i]"), EXPAND, math="strict"),
     case("early-exit", "`break`", ROWS.replace(" y[i]", "  if s > 1:\n   break\n y[i]"), EXPAND),
-    case("local-buffer", "a view's layout", "for i in range(N):\n v = a[min(z[i] & 7, N - 1), :]\n for j in range(N):\n  c[i, j] = v[j]", EXPAND),
+    case(
+        "local-buffer",
+        "a view's layout",
+        "for i in range(N):\n v = a[min(z[i] & 7, N - 1), :]\n for j in range(N):\n  c[i, j] = v[j]",
+        EXPAND,
+    ),
     case("long-sum", "lose accuracy", ROWS, EXPAND),
     #
     case("unknown-loop", "among the axes", OUTER, Stage("i", "i", ("i/j",))),
@@ -136,7 +207,12 @@ CASES = [
     case("checked-index", "is checked", GATHER, STAGE),
     case("checked-index", "as it runs", GATHER, Distribute(("i/j",), 1), Stage("i", "i/j@rest", ("i/j@rest",))),
     case("early-exit", "`break`", INNER_BREAK, STAGE),
-    case("while-loop", "stands around", "for i in range(N):\n while y[i] < 1:\n  y[i] += 1\n  for j in range(N):\n   c[i, j] = x[j]", Stage("i", "i/while/j", ("i/while/j",))),
+    case(
+        "while-loop",
+        "stands around",
+        "for i in range(N):\n while y[i] < 1:\n  y[i] += 1\n  for j in range(N):\n   c[i, j] = x[j]",
+        Stage("i", "i/while/j", ("i/while/j",)),
+    ),
     case("varying-bounds", "whether", "for i in range(N):\n if z[i]:\n  for j in range(N):\n   c[i, j] = x[j]", STAGE),
     case("varying-bounds", "change in the nest", TRIANGLE, STAGE),
     case("no-operand", "just those loops", NEST, STAGE),
@@ -155,7 +231,12 @@ CASES = [
     case("carried-variable", "order of its iterations", ARGMAX, Unroll("i", 2, spread=True)),
     case("long-sum", "lose accuracy", SUM, Unroll("i"), bind={"N": 5000}),
     case("long-sum", "rfactor it", SUM, Unroll("i", 64), Split("i", 16), Unroll("i", 16, spread=False)),
-    case("long-sum", "over `i`", "s = 0.0\nfor i in range(N):\n for j in range(200):\n  s += x[i]\ny[0] = s", Unroll("i", 4)),
+    case(
+        "long-sum",
+        "over `i`",
+        "s = 0.0\nfor i in range(N):\n for j in range(200):\n  s += x[i]\ny[0] = s",
+        Unroll("i", 4),
+    ),
     case("too-large", "would copy", COPY, Unroll("i"), bind={"N": 1 << 20}),
     #
     case("dependence", "previous iteration", SHIFT, Jam("i", 2)),
@@ -183,7 +264,17 @@ CASES = [
     case("strict-math", "keeps its order", SUM, TEAM, math="strict"),
     case("varying-bounds", "rectangular", TRIANGLE, Parallelize(("i", "i/j"))),
     case("varying-bounds", "inner loops", LOADED_BOUND, Parallelize(("i", "i/j"))),
-    case("unknown-dependence", "an earlier iteration", ROWS.replace("0.0", "i32(0)").replace("a[i, j]", "z[j]"), EXPAND, TEAM, Distribute(("i",), 1, "before"), Distribute(("i",), 1, "after"), SWAP, Parallelize(("i/j",))),
+    case(
+        "unknown-dependence",
+        "an earlier iteration",
+        ROWS.replace("0.0", "i32(0)").replace("a[i, j]", "z[j]"),
+        EXPAND,
+        TEAM,
+        Distribute(("i",), 1, "before"),
+        Distribute(("i",), 1, "after"),
+        SWAP,
+        Parallelize(("i/j",)),
+    ),
     #
     case("bad-width", "from 2 to 64", COPY, Vectorize("i", 1)),
     case("bad-width", "at a time", COPY, Vectorize("i", 64, 2)),
@@ -192,7 +283,15 @@ CASES = [
     case("dependence", "4 before", "for i in range(4, N):\n y[i] = y[i - 4]", Vectorize("i", 4, 2)),
     case("carried-variable", "not only accumulated", SCAN, Vectorize("i", 4)),
     case("strict-math", "keeps its order", SUM, Vectorize("i", 4), math="strict"),
-    case("too-many-accumulators", "at most 48", "".join(f"s{k} = 0.0\n" for k in range(49)) + "for i in range(N):\n" + "".join(f" s{k} += x[i]\n" for k in range(49)) + "".join(f"y[{k}] = s{k}\n" for k in range(49)), Vectorize("i", 4)),
+    case(
+        "too-many-accumulators",
+        "at most 48",
+        "".join(f"s{k} = 0.0\n" for k in range(49))
+        + "for i in range(N):\n"
+        + "".join(f" s{k} += x[i]\n" for k in range(49))
+        + "".join(f"y[{k}] = s{k}\n" for k in range(49)),
+        Vectorize("i", 4),
+    ),
     case("local-buffer", "its own `t`", LOCAL, Vectorize("i", 4)),
     case("too-short", "once", COPY, Vectorize("i", 4), bind={"N": 1}),
     case("no-stream", "bypass the cache", "for i in range(N):\n y[i] += 1", Vectorize("i", 8, stream_above=0)),
@@ -200,7 +299,9 @@ CASES = [
     case("bad-width", "from 2 to 16", NEST, Tensorize(("i", "i/j"), "transpose", 32)),
     case("unknown-loop", "two loops", NEST, Tensorize(("i",), "transpose", 4)),
     case("imperfect-nest", "is not all of", ROWS, TILE),
-    case("dependence", "previous iteration", "for i in range(1, N):\n for j in range(N):\n  c[i, j] = c[i - 1, j]", TILE),
+    case(
+        "dependence", "previous iteration", "for i in range(1, N):\n for j in range(N):\n  c[i, j] = c[i - 1, j]", TILE
+    ),
     case("dependence", "another name", IJ + "b[j, i] = 1\n  c[i, j] = a[j, i]", TILE),
     case("varying-bounds", "rectangular", TRIANGLE, TILE),
     case("varying-bounds", "must be", LOADED_BOUND, TILE),

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 from support.agree import agree
-from support.random_schedules import unscheduled
+from support.random_schedules import AVX2, unscheduled
 
 from lanewise.analysis import costs
-from lanewise.cpu.pipeline import passes
+from lanewise.cpu.vectorize import lowering
 from lanewise.ir import printer
-from lanewise.passes.manager import run_passes
 from lanewise.schedule import (
     STEPS,
     Distribute,
@@ -32,7 +31,6 @@ from lanewise.schedule import (
     Vectorize,
 )
 from lanewise.schedule.replay import Draft
-from support.random_schedules import AVX2
 
 SCALE = """def scale(x: f32[N], y: f32[N]):
     for i in range(N):
@@ -115,7 +113,7 @@ def test_each_step_has_a_case():
 def test_the_ir(name):
     program, path = taken(name), Path(__file__).with_name("golden") / f"{name}.txt"
     heading = "".join(f"# {json.dumps(step)}\n" for step in program.steps)
-    program = run_passes([each for each in passes(AVX2) if each.name == "widen"], program)  # lanes are only a mark
+    program = lowering.run(AVX2, program)  # lanes are only a mark until then
     text = heading + printer.kernel(program.kernel, ids=True)
     if os.environ.get("LANEWISE_UPDATE_GOLDEN"):
         path.write_text(text, "utf-8")
