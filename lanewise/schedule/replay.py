@@ -104,8 +104,10 @@ def parsed_step(given: Mapping[str, Any], number: int, kinds: Sequence[type[Step
         return _validator(by_name[given["step"]])(fields)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise ScheduleError(f"step {number} ({given['step']}) has a bad field {place:.80}: {first['msg']}") from None
+        place, why = ".".join(map(str, first["loc"])), first["msg"]
+        if first["type"] == "predicate_failed":  # pydantic names only the function
+            why = f"Input should be {'a power of two' if isinstance(first['input'], int) else 'an ASCII identifier'}"
+        raise ScheduleError(f"step {number} ({given['step']}) has a bad field {place:.80}: {why}") from None
 
 
 @cache
