@@ -10,7 +10,7 @@ from lanewise.analysis.dependences import Dependence
 from lanewise.analysis.facts import Blocker, Facts
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir import Block, Buffer, Check, Expr, Kernel, Var, build
+from lanewise.ir import Block, Buffer, Check, Expr, For, Kernel, Var, While, build
 from lanewise.options import Options
 from lanewise.safety import entry
 
@@ -61,6 +61,8 @@ class Lanes:
     interleave: int
     around: tuple[str, ...]
     nearest: Dependence | None = None  # the dependence that limits the lanes
+    guard: Expr = build.TRUE  # other calls run a scalar copy
+    apart: tuple[tuple[Buffer, Buffer], ...] = ()  # the pairs that the guard shows to be different arrays
     is_small: bool = False  # its variable stays below 2**53
     streaming: Streaming | None = None
     transposed: bool = False  # it makes square tiles with the loop just around it
@@ -78,7 +80,7 @@ class Program:
     It is then normalized: bound sizes are constants, accumulating loops are innermost, and accumulators are
     variables. Its loops keep the variables and labels that they have in `source`. Parameters overlap no output, except
     that each pair in `in_place` may be one and the same array. `fused` maps the variable of each loop that was merged
-    into an earlier one to that loop's variable.
+    into an earlier one to that loop's variable, and `counted` the id of each `while` that became a `for` to its own.
     """
 
     source: Kernel
@@ -89,6 +91,7 @@ class Program:
     outputs: frozenset[Buffer] = frozenset()
     in_place: InPlace = field(default_factory=lambda: InPlace((), frozenset(), ()))
     fused: Mapping[Var, Var] = field(default_factory=dict)
+    counted: Mapping[str, Var] = field(default_factory=dict)
     log: tuple[Note, ...] = ()
     steps: tuple[Mapping[str, Any], ...] = ()  # the schedule so far
     lanes: Mapping[str, Lanes] = field(default_factory=dict)  # by the id of each loop that is to be widened
@@ -118,6 +121,13 @@ class Program:
         """The values of the integer arguments to plan for."""
         integers = (var for var in (*self.kernel.sizes, *self.kernel.scalars) if var.type.is_integer)
         return {var: build.const(self.options.sizes.get(var.name, TYPICAL_SIZE), var.type) for var in integers}
+
+    def standing_for(self, loop: For | While) -> Var | None:
+        """The variable of the loop that does a source loop's work. A `while` that stayed one has none."""
+        var = loop.var if isinstance(loop, For) else self.counted.get(loop.label)
+        while var and var in self.fused:
+            var = self.fused[var]
+        return var
 
     def noting(self, *notes: Note) -> "Program":
         return self.changed(log=(*self.log, *notes))

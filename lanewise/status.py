@@ -17,6 +17,7 @@ class Status(IntEnum):
     DEVICE_ERROR = 10
     UNSET_VARIABLE = 11
     NEGATIVE_POWER = 12
+    ZERO_STEP = 13
 
     @property
     def description(self) -> str:
@@ -24,7 +25,7 @@ class Status(IntEnum):
 
 
 # Where data decides on one of these, the call fails while it runs.
-WHILE_RUNNING = frozenset({Status.BAD_INDEX, Status.UNSET_VARIABLE, Status.NEGATIVE_POWER})
+WHILE_RUNNING = frozenset({Status.BAD_INDEX, Status.UNSET_VARIABLE, Status.NEGATIVE_POWER, Status.ZERO_STEP})
 
 _DESCRIPTIONS = {
     Status.OK: "the kernel ran",
@@ -40,4 +41,5 @@ _DESCRIPTIONS = {
     Status.DEVICE_ERROR: "the device refused a launch",
     Status.UNSET_VARIABLE: "a variable was read that no iteration had set; outputs may be partly written",
     Status.NEGATIVE_POWER: "an integer was raised to a negative power (use a float); outputs may be partly written",
+    Status.ZERO_STEP: "the step of a range was 0; outputs may be partly written",
 }

@@ -26,12 +26,16 @@ class Blocker:
 
 @dataclass(frozen=True)
 class LoopFacts:
-    """`obstacle` is what keeps the loop in order apart from memory: a break, a carried variable, strict math."""
+    """`obstacles` are what keeps the loop in order apart from memory: a break, a carried variable, strict math."""
 
     dependences: tuple[Dependence, ...]
     reductions: tuple[Reduction, ...]
     carried: tuple[Var, ...]
-    obstacle: Blocker | None
+    obstacles: tuple[Blocker, ...]
+
+    @property
+    def obstacle(self) -> Blocker | None:
+        return next(iter(self.obstacles), None)
 
     @property
     def blocker(self) -> Blocker | None:
@@ -47,12 +51,6 @@ class LoopFacts:
     def independent(self) -> bool:
         """Parallel, with nothing to combine afterwards."""
         return self.parallel and not self.reductions
-
-    @property
-    def nearest(self) -> Dependence | None:
-        """The dependence that limits how many iterations can run in lockstep: at most its distance."""
-        backward = (dependence for dependence in self.dependences if not dependence.forward)
-        return min(backward, key=lambda dependence: dependence.distance, default=None)
 
 
 class _Ancestry:
@@ -161,10 +159,11 @@ class Facts:
         place = self._places[var]
         if place.facts is None:
             loop, (reductions, others) = place.loop, self.accumulators(var)
-            obstacle = (
-                _early_exit(loop) or _carried(loop, others) or self._strictness(reductions) or _crowded(reductions)
+            carried = carrying(loop, others[0]) if others else None
+            obstacles = tuple(
+                filter(None, (_early_exit(loop), carried, self._strictness(reductions), _crowded(reductions)))
             )
-            place.facts = LoopFacts(place.ancestry.memory.dependences, tuple(reductions), tuple(others), obstacle)
+            place.facts = LoopFacts(place.ancestry.memory.dependences, tuple(reductions), tuple(others), obstacles)
         return place.facts
 
     def _strictness(self, reductions: list[Reduction]) -> Blocker | None:
@@ -199,14 +198,10 @@ def _early_exit(loop: For) -> Blocker | None:
     return Blocker("early-exit", reason, "Let the loop run to its end, and record the result under a condition")
 
 
-def _carried(loop: For, variables: list[Var]) -> Blocker | None:
-    if not variables:
-        return None
-    var, name = variables[0], source_name(variables[0])
+def carrying(loop: For, var: Var) -> Blocker:
     line = next(stmt.loc.line for stmt in walk.statements(loop.body) if var in walk.writes(stmt))
-    reason = f"`{name}`, set on line {line}, carries a value into the next iteration and is not only accumulated"
-    fix = f"Compute `{name}` from `{source_name(loop.var)}` if it can be, or read it only after the loop"
-    return Blocker("carried-variable", reason, fix)
+    what = f"`{source_name(var)}`, set on line {line},"
+    return Blocker("carried-variable", f"{what} carries a value into the next iteration and is not only accumulated")
 
 
 def _crowded(reductions: list[Reduction]) -> Blocker | None:

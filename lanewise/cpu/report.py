@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from lanewise.analysis.facts import Blocker, source_name
 from lanewise.decisions import Decision
 from lanewise.ir import Block, Call, For, Function, Kernel, Region, Type, Unpack, Var, While, build, printer, walk
-from lanewise.ir.loops import source_id
+from lanewise.ir.loops import source_id, written_name
 from lanewise.program import Note, Program
 
 _SOUGHT = {"vector": "vector instruction", "team": "start of a thread team", "streaming": "streaming store"}
@@ -57,7 +57,9 @@ class _Reporter:
     def __init__(self, program: Program, lowered: Program, evidence: Evidence) -> None:
         self.program, self.lowered, self.evidence = program, lowered, evidence
         self.name = program.source.name
-        self.written = {loop.label: loop for loop in walk.every_loop(program.source.body)}
+        self.written = {
+            loop.label: loop for loop in walk.statements(program.source.body) if isinstance(loop, For | While)
+        }
         self.kept = {loop.var: loop for loop in walk.every_loop(program.kernel.body)}
         self.notes: dict[tuple[str, str], Note] = {}
         for note in sorted(lowered.log, key=lambda each: not each.applied):
@@ -68,12 +70,9 @@ class _Reporter:
             for each in (id_, *lanes.around):
                 self.tags.setdefault(each, lanes.tag)
 
-    def _standing_for(self, loop: For) -> For | None:
-        """The loop that does a source loop's work."""
-        var = loop.var
-        while var in self.program.fused:
-            var = self.program.fused[var]
-        return self.kept.get(var)
+    def _standing_for(self, loop: For | While) -> For | None:
+        var = self.program.standing_for(loop)
+        return self.kept.get(var) if var else None
 
     def _decision(self, loop: For | While, note: Note, owner: str | None = None) -> Decision:
         path = "/".join(filter(None, (owner or self.name, loop.label, note.subject)))
@@ -82,7 +81,7 @@ class _Reporter:
             f"{path}:{note.kind}",
             note.kind,
             "applied" if note.applied else "missed",
-            note.subject or _subject(loop),
+            note.subject or written_name(loop),
             loop.loc.line,
             note.code,
             _sentence(note.reason),
@@ -101,12 +100,12 @@ class _Reporter:
         source = self.program.source
         outermost = {id(loop) for loop in _outermost(source.body)}
         for loop in walk.statements(source.body):
-            if isinstance(loop, While):
+            if isinstance(loop, While) and loop.label not in self.program.counted:
                 inside = self._while_blocker(loop)
                 yield self._missed(loop, "vectorize", inside)
                 if id(loop) in outermost:
                     yield self._missed(loop, "parallelize", inside)
-            elif isinstance(loop, For):
+            elif isinstance(loop, For | While):
                 yield self._decision(loop, self._note(loop, "vectorize"))
                 actual = self._standing_for(loop)
                 if id(loop) in outermost or (actual and (actual.label, "parallelize") in self.notes):
@@ -117,7 +116,7 @@ class _Reporter:
                     reason = f"it is inside the helper `{helper.name}`, and lanes go to the loops of the kernel"
                     yield self._missed(loop, "vectorize", Blocker("in-helper", reason), f"{self.name}/{helper.name}()")
 
-    def _note(self, loop: For, kind: str) -> Note:
+    def _note(self, loop: For | While, kind: str) -> Note:
         """On a source loop's lanes or threads, also where the log has none."""
         if (actual := self._standing_for(loop)) is None:
             return Note.missed(loop.label, kind, _UNREACHABLE)
@@ -125,7 +124,7 @@ class _Reporter:
             return note
         around = self.program.facts.around(actual.var)
         if kind == "parallelize" and around and (note := self.notes.get((around[0].label, kind))):
-            reason = f"threads share the loop over `{_subject(around[0])}`, which now runs outside it"
+            reason = f"threads share the loop over `{written_name(around[0])}`, which now runs outside it"
             return Note.missed(loop.label, kind, Blocker("threads-elsewhere", reason)) if note.applied else note
         return Note.missed(loop.label, kind, self.program.facts[actual.var].blocker or _NOT_SCHEDULED)
 
@@ -133,10 +132,9 @@ class _Reporter:
         for outer in self.kept.values():
             if outer.label in self.lowered.lanes and any(s.loc == loop.loc for s in walk.statements(outer.body)):
                 return Blocker(
-                    "lanes-elsewhere", f"the loop over `{_subject(outer)}` on line {outer.loc.line} takes the lanes"
+                    "lanes-elsewhere", f"the loop over `{written_name(outer)}` on line {outer.loc.line} takes the lanes"
                 )
-        fix = "Write it as `for ... in range(...)` if the count is known before it starts"
-        return Blocker("while-loop", "a `while` loop finds out only by running how many iterations it has", fix)
+        return Blocker("while-loop", "no counter moves evenly to a bound, so only running it tells how long it is")
 
     def transforms(self) -> Iterator[Decision]:
         notes = (note for note in self.lowered.log if note.kind not in ("vectorize", "parallelize", "reduction"))
@@ -179,7 +177,7 @@ class _Reporter:
         places = [*([f"each of {count} lanes"] if widened else []), *(["each thread"] if team else [])]
         if places:
             where = " and ".join(places)
-            reason = f"`{name}` is a reduction ({kind}) over `{_subject(loop)}`, with a partial result in {where}"
+            reason = f"`{name}` is a reduction ({kind}) over `{written_name(loop)}`, with a partial result in {where}"
             return Decision(id_, "reduction", "applied", name, line, kind, reason, details=details)
         why = self._decision(carriers[-1], self._note(carriers[-1], "vectorize"))
         reason = f"`{name}` is a reduction ({kind}) that is not split: {why.reason[0].lower()}{why.reason[1:]}"
@@ -208,10 +206,6 @@ class _Reporter:
             reason = f"`{name}` is called once for all lanes and returns a struct of vectors"
             decision = Decision(id_, "struct-return", "applied", name, line, code, reason, details={"type": type_})
             yield decision.confirmed_by(self.evidence.vector(tag), "vector instruction")
-
-
-def _subject(loop: For | While) -> str:
-    return loop.label.rpartition("/")[2].partition("#")[0]
 
 
 def _tuple_calls(kernel: Kernel) -> dict[str, Call]:

@@ -44,9 +44,11 @@ def returned(function: Function, position: int) -> Interval:
     return reduce(Interval.union, (interval(value, {}) for value in values))
 
 
-def counted(start: Interval, stop: Interval, step: int) -> Interval:
+def counted(start: Interval, stop: Interval, step: Interval) -> Interval:
     """Of the variable of a `range`, in the iterations that it has."""
-    if step > 0:
+    if step.low < 0 < step.high:
+        return start.union(stop)
+    if step.high > 0:
         return Interval(start.low, max(start.low, stop.high - 1))
     return Interval(min(start.high, stop.low + 1), start.high)
 

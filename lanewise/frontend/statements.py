@@ -1,6 +1,7 @@
 """Lowers blocks and control flow."""
 
 import ast
+from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise.frontend import intervals
@@ -19,6 +20,7 @@ from lanewise.ir import (
     Block,
     Break,
     Check,
+    Const,
     Continue,
     Expr,
     For,
@@ -102,7 +104,7 @@ class Statements:
         if self._at_top and any(isinstance(last, Store) for last in self.builder.statements[-1:]):
             self._at_top = False
 
-    def _range(self, node: ast.expr) -> tuple[Expr, Expr, int]:
+    def _range(self, node: ast.expr) -> tuple[Expr, Expr, Expr]:
         match node:
             case ast.Call(func=ast.Name(id="range")) if self.scope.hides("range"):
                 raise self.source.unsupported(node, "a loop over a `range` of your own (rename it)")
@@ -110,8 +112,8 @@ class Statements:
                 if not 1 <= len(args) <= 3:
                     raise self.source.error(node, "argument-count", f"`range` takes 1 to 3 arguments, not {len(args)}")
                 *start, stop = map(self._bound, args[:2])
-                step = self.lower.constant(args[2], "a loop's step") if len(args) == 3 else 1
-                if not 0 < abs(step) <= LARGEST_EXTENT:
+                step = self._bound(args[2]) if len(args) == 3 else build.ONE
+                if (known := build.integer_value(step)) is not None and not 0 < abs(known) <= LARGEST_EXTENT:
                     raise self.source.error(
                         args[2], "bad-step", "a loop's step must not be 0, nor over 2^47 either way"
                     )
@@ -137,7 +139,9 @@ class Statements:
         scope.check_assignable(node.target, name)
         var, label = Var(self.builder.unique(name), I64), self._labels.fresh(name)
         reachable, loop = self.flow.reachable, Loop(self.flow.mark())
-        self.builder.ranges[var] = intervals.counted(self.builder.interval(start), self.builder.interval(stop), step)
+        self.builder.ranges[var] = intervals.counted(*map(self.builder.interval, (start, stop, step)))
+        constant = build.integer_value(step)
+        shell = For(var, start, stop, constant, ()) if constant else self._stepping(node.iter, var, start, stop, step)
         reassigned = node in scope.survey.reassigned
         with self.builder.diverted() as copy, scope.block():
             if reassigned or name in scope.survey.loose_reads or name in self.flow.assigned:
@@ -148,11 +152,29 @@ class Statements:
         body = self._loop_body(node, loop, label)
         scope.fixed.pop(name, None)
         first, last = build.integer_value(start), build.integer_value(stop)
-        runs = first is not None and last is not None and bool(range(first, last, step))
+        runs = first is not None and last is not None and constant and range(first, last, constant)
         end = self.flow.rewind(loop.mark, reachable)
         paths = [path for path in (end, loop.breaks, loop.continues) if path is not None]
         self.flow.join(paths if runs else [self.flow.gain(loop.mark)])
-        self.builder.emit(For(var, start, stop, step, (*copy, *body), label, loc))
+        self.builder.emit(replace(shell, body=(*shell.body, *copy, *body), label=label, loc=loc))
+
+    def _stepping(self, node: ast.expr, var: Var, start: Expr, stop: Expr, step: Expr) -> For:
+        """A loop whose step is known only at run time counts its iterations, and works out its variable."""
+        builder, require = self.builder, self.scope.arithmetic.require
+        start, stop, step = (
+            each if isinstance(each, Const) else builder.snapshot(each) for each in (start, stop, step)
+        )
+        require(node, build.ne(step, 0), Status.ZERO_STEP)
+        rises = build.gt(step, 0)
+        span = build.sub(build.sub(stop, start), build.select(rises, build.ONE, build.const(-1)))
+        count = build.add(build.floordiv(span, step), 1)
+        if any(max(map(abs, builder.interval(each))) > 1 << 61 for each in (start, stop)):
+            runs = build.select(rises, build.lt(start, stop), build.gt(start, stop))
+            length = build.select(rises, build.sub(stop, start), build.sub(start, stop))
+            require(node, build.select(runs, build.gt(length, 0), build.TRUE), Status.OUT_OF_BOUNDS)
+            count = build.select(runs, count, build.ZERO)
+        done = Var(builder.unique(var.name.partition(".")[0]), I64)
+        return For(done, build.ZERO, count, 1, (Assign(var, build.add(start, build.mul(done, step)), builder.loc),))
 
     def _while(self, node: ast.While) -> None:
         loc, label = self.builder.loc, self._labels.fresh("while")

@@ -110,7 +110,8 @@ class _Run:
         changing = walk.assigned_in(loop.body)
         self.now.update({var: _any_value(var.type) for var in changing})
         if isinstance(loop, For):
-            self.set(loop.var, _State(intervals.counted(bounds[0].values, bounds[1].values, loop.step)))
+            step = Interval(loop.step, loop.step)
+            self.set(loop.var, _State(intervals.counted(bounds[0].values, bounds[1].values, step)))
         for block, known in orderings.within(loop, facts):
             self.block(block, known)
         self.now.update({var: self.ever[var] for var in changing})

@@ -52,6 +52,11 @@ def map_layouts(block: Block, change: Callable[[Expr], Expr], *, anew: bool = Fa
     return tuple(map(statement, walk.rewrite_block(block, load))) if buffers else block
 
 
+def renamed(block: Block, names: Mapping[Var, Var], *, anew: bool = False) -> Block:
+    """As `walk.renamed`, and in the layouts of views too."""
+    return map_layouts(walk.renamed(block, names), lambda expr: walk.substitute(expr, names), anew=anew)
+
+
 def byte_address(access: Load | Store, values: Mapping[Var, Expr]) -> Expr:
     """Where the access lies when the variables have those values."""
     index = build.add(build.flat_index(access.buffer, access.indices), access.offset or 0)

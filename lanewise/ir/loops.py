@@ -72,6 +72,15 @@ def source_id(label: str) -> str:
     return label.partition("@")[0]
 
 
+def written_name(loop: For | While) -> str:
+    """The variable of the author's loop, or `while`."""
+    return source_id(loop.label).rpartition("/")[2].partition("#")[0]
+
+
+def is_counted_while(loop: For | While) -> bool:
+    return isinstance(loop, For) and written_name(loop) == "while"
+
+
 def is_arithmetic(*exprs: Expr) -> bool:
     """Whether they can be evaluated anywhere. Away from its place, a load may fault and a helper may hang."""
     return not any(isinstance(part, Load | Call) for part in walk.subexpressions(*exprs))

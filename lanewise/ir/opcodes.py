@@ -63,6 +63,9 @@ class Opcode(Enum):
 
 COMPARISONS = frozenset({Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.LE, Opcode.GT, Opcode.GE})
 
+# `a <order> b` holds if sign * (a - b) - slack >= 0.
+ORDERINGS = {Opcode.GE: (1, 0), Opcode.GT: (1, 1), Opcode.LE: (-1, 0), Opcode.LT: (-1, 1)}
+
 # Correct to a bound in ULP rather than bit for bit, as is POW on floats.
 APPROXIMATE = frozenset(
     {Opcode.RSQRT, Opcode.EXP, Opcode.EXP2, Opcode.LOG, Opcode.LOG2, Opcode.SIN, Opcode.COS, Opcode.TANH, Opcode.ERF}

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import (
+    I64,
     Assign,
     Block,
     Buffer,
@@ -27,8 +29,11 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.builder import Code
 from lanewise.ir.layouts import with_layout
+from lanewise.ir.loops import is_counted_while
 from lanewise.ir.walk import exits, leaves
+from lanewise.passes.counted import with_counted_loops
 from lanewise.passes.inductions import with_closed_counters
 from lanewise.program import Program
 
@@ -36,7 +41,9 @@ _LARGEST_PROPAGATED = 24
 
 
 def run(program: Program) -> Program:
-    return replace(program, kernel=normalized(program.kernel, bound_sizes(program)), known_facts=None)
+    kernel = normalized(program.kernel, bound_sizes(program))
+    counted = {loop.label: loop.var for loop in walk.every_loop(kernel.body) if is_counted_while(loop)}
+    return replace(program, kernel=kernel, counted=counted, known_facts=None)
 
 
 def bound_sizes(program: Program) -> dict[Var, Expr]:
@@ -45,7 +52,8 @@ def bound_sizes(program: Program) -> dict[Var, Expr]:
 
 
 def normalized(source: Kernel, bound: Mapping[Var, Expr]) -> Kernel:
-    kernel = bind_sizes(replace(source, body=with_closed_counters(source.body)), bound)
+    code = Code("n")
+    kernel = bind_sizes(replace(source, body=with_closed_counters(with_counted_loops(source, code), code)), bound)
     return replace(kernel, body=as_branches(kernel.body))
 
 
@@ -77,6 +85,7 @@ class _Propagator:
     def __init__(self, steady: set[Var]) -> None:
         self.steady = steady
         self.buffers: dict[Buffer, Buffer] = {}
+        self.changing: Mapping[Var, None] | None = None  # in the innermost loop
 
     def block(self, block: Block, values: dict[Var, Expr]) -> Block:
         return tuple(self._statement(stmt, values) for stmt in block)
@@ -96,11 +105,22 @@ class _Propagator:
                 return replace(stmt, buffer=self.buffers[buffer])
             case Store(buffer) if buffer in self.buffers:
                 return replace(stmt, buffer=self.buffers[buffer])
+        if isinstance(stmt, If):
+            return self._branch(stmt, values, changed)
+        outer, self.changing = self.changing, changed if isinstance(stmt, For | While) else self.changing
         stmt = walk.map_blocks(stmt, lambda inner: self.block(inner, dict(values)))
+        self.changing = outer
         _forget(values, changed)
         if isinstance(stmt, Assign) and self._is_index(stmt.value):
-            values[stmt.target] = stmt.value
+            values[stmt.target] = _tidied(stmt.value)
         return stmt
+
+    def _branch(self, branch: If, values: dict[Var, Expr], changed: Mapping[Var, None]) -> If:
+        then, otherwise = dict(values), dict(values)
+        branch = replace(branch, then=self.block(branch.then, then), otherwise=self.block(branch.otherwise, otherwise))
+        _forget(values, changed)
+        values |= {var: then[var] for var in changed if var in then and then[var] == otherwise.get(var)}
+        return branch
 
     def _part(self, expr: Expr, values: Mapping[Var, Expr]) -> Expr:
         if isinstance(expr, Load) and expr.buffer in self.buffers:
@@ -114,9 +134,18 @@ class _Propagator:
         return len(parts) <= _LARGEST_PROPAGATED and not any(map(self._is_unsteady, parts))
 
     def _is_unsteady(self, part: Expr) -> bool:
-        return (
-            part.type.is_float or isinstance(part, Load | Call) or (isinstance(part, Var) and part not in self.steady)
-        )
+        if isinstance(part, Var) and part not in self.steady and (self.changing is None or part in self.changing):
+            return True
+        return part.type.is_float or isinstance(part, Load | Call)
+
+
+def _tidied(index: Expr) -> Expr:
+    """A chain of increments stays one small sum."""
+    if index.type != I64 or not (
+        isinstance(index, Op) and index.code is Opcode.ADD and isinstance(index.args[1], Const)
+    ):
+        return index
+    return min(index, Polynomial.of(index).expr(), key=lambda each: len(walk.subexpressions(each)))
 
 
 def _forget(values: dict[Var, Expr], variables: Mapping[Var, None]) -> None:

@@ -80,19 +80,20 @@ class _Holder:
 
     def _loop(self, loop: For | While, ranges: Ranges, roots: set[Buffer], may_guard: bool = True) -> Block:
         memory = memory_of(loop, ranges)
-        parts = [part for part in self._parts(memory, roots) if _needs_holding(part, memory)]
+        needy = (part for part in self._parts(memory, roots) if _needs_holding(part, memory))
+        sums = [(part, summed) for part in needy if (summed := self._as_sums(loop, part, memory))]
+        parts = [part for part, _ in sums]
         guards = [visits_once(site, memory) for part in parts for site in part.sites if site.writes]
         if may_guard and guards and all(guards) and sum(len(_stores(part)) for part in parts) == len(parts):
             # Strides that the call gives seldom make rows overlap, so the ordinary call keeps the plain loop.
             held = copied(self._loop(loop, ranges, roots, may_guard=False), "overlapping", self.code)
             return (If(build.all_of(filter(None, guards)), self._inside(loop, ranges, roots), held, loop.loc),)
-        for part in parts:
-            if summed := self._as_sums(loop, part, memory):
-                window = Window(part, memory, self.code.fresh(part.buffer.name).name)
-                is_narrow = part.buffer.dtype.is_storage
-                if held := (self._staged if is_narrow else self._compensated)(summed, window):
-                    self.in_place.separate(part.buffer.root, memory.by_root)
-                    return self.block(held, ranges, {*roots, window.buffer} if is_narrow else roots)
+        for part, summed in sums:
+            window = Window(part, memory, self.code.fresh(part.buffer.name).name)
+            is_narrow = part.buffer.dtype.is_storage
+            if held := (self._staged if is_narrow else self._compensated)(summed, window):
+                self.in_place.separate(part.buffer.root, memory.by_root)
+                return self.block(held, ranges, {*roots, window.buffer} if is_narrow else roots)
         return self._inside(loop, ranges, roots)
 
     def _inside(self, loop: For | While, ranges: Ranges, roots: set[Buffer]) -> Block:

@@ -44,6 +44,8 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.build import within
+from lanewise.ir.loops import is_counted_while
+from lanewise.ir.opcodes import ORDERINGS
 from lanewise.ir.walk import exits, leaves
 from lanewise.safety import overflow
 from lanewise.status import WHILE_RUNNING, Status
@@ -244,11 +246,11 @@ class _Checker:
 
     def _holds_plainly(self, condition: Expr, context: _Context) -> bool:
         def holds(test: Expr) -> bool:
-            if not (isinstance(test, Op) and test.code in _ORDERINGS and test.args[0].type == I64):
+            if not (isinstance(test, Op) and test.code in ORDERINGS and test.args[0].type == I64):
                 return test == build.TRUE
             if any(isinstance(part, Op) and part.code is Opcode.MUL for part in walk.subexpressions(test)):
                 return False  # a product may wrap, and a comparison sees that
-            sign, slack = _ORDERINGS[test.code]
+            sign, slack = ORDERINGS[test.code]
             gap = (Polynomial.of(test.args[0]) - Polynomial.of(test.args[1])) * sign - slack
             return self._is_steady(test, scalars=False) and self._ranges(context).is_nonnegative(gap)
 
@@ -285,7 +287,8 @@ class _Checker:
             return True
         if not system.exact:
             return self._always_overruns(obligation, context) and self._reject(obligation)
-        can_finish = all(_only_data_breaks(loop.body) for loop in loops)
+        # A `while` loop may well count on a sentinel to end it early.
+        can_finish = all(_only_data_breaks(loop.body) and not is_counted_while(loop) for loop in loops)
         if can_finish and system.solutions().is_subset(failing) and not self._may_wrap_back(obligation):
             return self._reject(obligation)
         if any(exits(loop.body, Break) for loop in loops):
@@ -309,7 +312,7 @@ class _Checker:
         is_box = all(abs(loop.step) == 1 and self._is_fixed(*walk.operands(loop)) for loop in ranges.loops)
         if not (obligation.index and is_box and len(ranges.loops) == len(context)):
             return False
-        if any(exits(loop.body, Break) for loop in ranges.loops):
+        if any(exits(loop.body, Break) or is_counted_while(loop) for loop in ranges.loops):
             return False
         index = Polynomial.of(obligation.index)
         low, high = ranges.least(index, ranges.loops), ranges.greatest(index, ranges.loops)
@@ -442,7 +445,3 @@ def _only_data_breaks(block: Block) -> bool:
         for stmt in block
         if exits((stmt,), Break)
     )
-
-
-# `a <order> b` holds if sign * (a - b) - slack >= 0.
-_ORDERINGS = {Opcode.GE: (1, 0), Opcode.GT: (1, 1), Opcode.LE: (-1, 0), Opcode.LT: (-1, 1)}

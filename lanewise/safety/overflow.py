@@ -28,7 +28,7 @@ from lanewise.ir import (
 )
 from lanewise.ir.walk import exits
 
-_FAR = 2.0**62
+_FAR, _SMALL = 2.0**62, 1 << 52
 # From nearer than `_FAR`, shorter steps than this would take days to reach the end.
 _LONG_STEP = 1 << 14
 
@@ -55,6 +55,13 @@ def magnitude(expr: Expr, reach: Reach) -> float:
         case Select(_, then, otherwise):
             return max(magnitude(then, reach), magnitude(otherwise, reach))
     return math.inf
+
+
+def is_small(expr: Expr, reach: Reach) -> Expr:
+    """The condition that a value is so far from the ends of i64 that sums of a few such cannot wrap."""
+    if magnitude(expr, reach) <= _SMALL:
+        return build.TRUE
+    return build.all_of([build.ge(expr, -_SMALL), build.le(expr, _SMALL)])
 
 
 def reach_of(loop: For, reach: Reach) -> float:

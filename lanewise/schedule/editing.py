@@ -8,7 +8,7 @@ from lanewise.analysis.facts import Blocker, source_name
 from lanewise.analysis.in_place import InPlace
 from lanewise.ir import Block, Break, Buffer, Check, Continue, Define, Expr, For, Load, Parallel, Stmt, Var, walk
 from lanewise.ir.builder import Code
-from lanewise.ir.layouts import map_layouts
+from lanewise.ir.layouts import map_layouts, renamed
 from lanewise.ir.loops import is_arithmetic, made_id
 from lanewise.program import Program
 from lanewise.schedule.step import Blocked, require, required
@@ -92,9 +92,9 @@ def has_check(block: Iterable[Stmt]) -> bool:
     return any(isinstance(stmt, Check) for stmt in walk.statements(block))
 
 
-def code_for(program: Program) -> Code:
+def code_for(program: Program, part: str = "") -> Code:
     """Its names depend only on the step's place in the schedule, so a replay makes the same code."""
-    return Code(f"s{len(program.steps)}_")
+    return Code(f"s{len(program.steps)}{part}_")
 
 
 def tag_for(program: Program) -> int:
@@ -105,10 +105,6 @@ def tag_for(program: Program) -> int:
 def substituted(block: Block, values: Mapping[Var, Expr]) -> Block:
     """Replaces reads of variables, in the layouts of views too."""
     return map_layouts(walk.substitute_block(block, values), lambda expr: walk.substitute(expr, values))
-
-
-def renamed(block: Block, names: Mapping[Var, Var], *, anew: bool = False) -> Block:
-    return map_layouts(walk.renamed(block, names), lambda expr: walk.substitute(expr, names), anew=anew)
 
 
 def copied(block: Block, name: str, code: Code) -> Block:

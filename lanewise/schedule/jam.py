@@ -6,6 +6,7 @@ from lanewise.analysis.facts import source_name
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.ir import Assign, Block, Break, Continue, Define, Expr, For, Stmt, Store, Var, While, build, walk
 from lanewise.ir.builder import Code
+from lanewise.ir.layouts import renamed
 from lanewise.ir.loops import advanced, ceil_div, trips, with_steady_bounds
 from lanewise.ir.walk import exits
 from lanewise.program import Note, Program
@@ -16,7 +17,6 @@ from lanewise.schedule.editing import (
     find,
     may_change,
     named,
-    renamed,
     require_no_buffers,
     require_no_jumps,
     rewritten,

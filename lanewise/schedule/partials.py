@@ -25,9 +25,9 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.builder import Code
+from lanewise.ir.layouts import renamed
 from lanewise.ir.loops import made_id
 from lanewise.program import Program
-from lanewise.schedule.editing import renamed
 
 
 def folded_buffers(loop: For, program: Program) -> dict[Buffer, Kind]:

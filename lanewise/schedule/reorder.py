@@ -7,7 +7,7 @@ from lanewise.analysis.graph import Edge, memory_edges
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.ir import Assign, Block, Break, For, Stmt, Unpack, walk
-from lanewise.ir.loops import source_id
+from lanewise.ir.loops import written_name
 from lanewise.program import Note, Program
 from lanewise.schedule.editing import find, may_change, named, nested, place_in, require_steady_bounds, rewritten
 from lanewise.schedule.step import Loops, Step, forbid, require
@@ -96,6 +96,6 @@ def _notes(nest: Sequence[For], order: Sequence[For], edges: Sequence[Edge]) -> 
             reason = f"It now runs inside the loop over `{name}`, so that each element accumulates in a register"
             yield Note(loop.label, "interchange", "accumulate-inside", reason, {"inside": name})
         elif loop.var not in carrying and (others := [each for each in passed if each.var in carrying]):
-            name = source_id(others[-1].label).rpartition("/")[2].partition("#")[0]
+            name = written_name(others[-1])
             reason = f"It moves inside the loop over `{name}`, to read along rows"
             yield Note(loop.label, "interchange", "along-rows", reason, {"inside": name}, shown_by="vector")

@@ -4,7 +4,7 @@ from typing import Annotated, TypeAlias
 
 from annotated_types import MaxLen
 
-from lanewise.ir import Expr, For, If, build, walk
+from lanewise.ir import Block, Expr, For, If, build, walk
 from lanewise.ir.loops import is_arithmetic, trips
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
@@ -36,6 +36,16 @@ def condition_at(place: For, lengths: Sequence[Length], program: Program) -> Exp
         conditions += [build.ge(count, each.at_least)] if each.at_least else []
         conditions += [] if each.at_most is None else [build.le(count, each.at_most)]
     return build.all_of(conditions)
+
+
+def guarded(
+    program: Program, loop: For, condition: Expr, block: Block, name: str, keeps_dependences: bool = False
+) -> Program:
+    """Puts a block in a loop's place. Where the condition fails, a copy of the loop with this `name` runs."""
+    if condition != build.TRUE:
+        program = paying_for(program, (loop,), 1)
+        block = (If(condition, block, copied((loop,), name, code_for(program, name)), loop.loc),)
+    return program if block[0] is loop else rewritten(program, loop, block, keeps_dependences)
 
 
 @dataclass(frozen=True)

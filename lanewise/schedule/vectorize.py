@@ -2,13 +2,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.access import is_direct, stride
-from lanewise.analysis.facts import Blocker, Facts, explain
+from lanewise.analysis.facts import Blocker, explain
+from lanewise.analysis.lockstep import lockstep
 from lanewise.analysis.ranges import LARGEST_SIZE
-from lanewise.ir import Continue, Define, Expr, For, Store, build, walk
-from lanewise.ir.loops import trips
+from lanewise.ir import Continue, Expr, For, Store, build, walk
 from lanewise.program import Lanes, Note, Program, Streaming
 from lanewise.schedule.editing import find, named, tag_for
-from lanewise.schedule.step import Count, LoopId, Step, Width, forbid, require
+from lanewise.schedule.specialize import guarded
+from lanewise.schedule.step import Blocked, Count, LoopId, Step, Width, require
 
 MOST_LANES = 64
 _MOST_STREAMS = 8  # a core has only so many buffers in which to combine the stores of a line
@@ -22,6 +23,7 @@ class Vectorize(Step):
 
     The widening pass does that, once the schedule is complete. With `stream_above`, outputs that are never read bypass
     the cache when the loop's buffers have more bytes than that. Legal if the iterations can run in lockstep.
+    Where only the call can tell that, the other calls run a copy of the loop, i@scalar.
     """
 
     loop: LoopId
@@ -32,9 +34,10 @@ class Vectorize(Step):
     def rewrite(self, program: Program) -> Program:
         loop, facts, count = find(program, self.loop), program.facts, self.width * self.interleave
         require(self.width > 1 and count <= MOST_LANES, "bad-width", f"from 2 to {MOST_LANES} iterations run at a time")
-        forbid(lanes_blocker(loop, facts))
-        if (nearest := facts[loop.var].nearest) and nearest.distance < count:
-            forbid(explain(nearest))
+        if isinstance(plan := lockstep(loop, facts, program.in_place), Blocker):
+            raise Blocked(plan)
+        if plan.nearest and plan.nearest.distance < count:
+            raise Blocked(explain(plan.nearest))
         whole = facts.whole(loop.var)
         start = build.integer_value(whole.start)
         lanes = Lanes(
@@ -42,11 +45,14 @@ class Vectorize(Step):
             self.width,
             self.interleave,
             around=tuple(each.label for each in facts.around(loop.var)),
-            nearest=nearest,
+            nearest=plan.nearest,
+            guard=plan.guard(count),
+            apart=plan.apart,
             is_small=start is not None and abs(start) <= LARGEST_SIZE and abs(whole.step) < 1024,
             streaming=None if self.stream_above is None else self._streaming(loop, program, self.stream_above),
         )
         notes = _streaming_notes(loop, lanes.streaming) if lanes.streaming else ()
+        program = guarded(program, loop, lanes.guard, (loop,), "scalar", keeps_dependences=True)
         return program.changed(lanes={**program.lanes, loop.label: lanes}).noting(*notes)
 
     def _streaming(self, loop: For, program: Program, threshold: int) -> Streaming:
@@ -60,23 +66,6 @@ def _streaming_notes(loop: For, streaming: Streaming) -> Iterator[Note]:
         reason = f"`{buffer.name}` is only written, so its stores bypass the cache when the buffers do not fit in it"
         note = Note(loop.label, "streaming-store", "beyond-cache", reason, subject=buffer.name, shown_by="streaming")
         yield replace(note, guard=streaming.is_worthwhile)
-
-
-def lanes_blocker(loop: For, facts: Facts) -> Blocker | None:
-    """What keeps even two iterations from running in lockstep."""
-    known = facts[loop.var]
-    if known.obstacle:
-        return known.obstacle
-    if known.nearest and known.nearest.distance < 2:
-        return explain(known.nearest)
-    defined = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Define) and not stmt.buffer.origin)
-    if local := next(defined, None):
-        reason = f"each iteration makes its own `{local.buffer.name}` on line {local.loc.line}"
-        return Blocker("local-buffer", reason, "Use plain variables in place of a small local buffer")
-    count = build.integer_value(trips(loop))
-    if count is not None and count < 2:
-        return Blocker("too-short", f"it runs {'once' if count else 'no iterations'}")
-    return None
 
 
 def streamable_stores(loop: For, program: Program, count: int) -> list[Store]:

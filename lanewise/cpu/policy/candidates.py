@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from lanewise.analysis import costs
 from lanewise.analysis.access import Access, accesses, written_as
 from lanewise.analysis.costs import jumps_lines
-from lanewise.analysis.facts import Blocker, Facts
+from lanewise.analysis.facts import Blocker
+from lanewise.analysis.lockstep import Carry, lockstep
 from lanewise.cpu.machine import CACHE_LINE, Machine
-from lanewise.cpu.vectorize.jumps import without_jumps
+from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
 from lanewise.cpu.vectorize.patterns import Pattern, pattern
 from lanewise.cpu.vectorize.uniformity import Uniformity
@@ -33,7 +34,8 @@ from lanewise.ir import (
 )
 from lanewise.ir.layouts import without_views
 from lanewise.ir.loops import trips
-from lanewise.schedule.vectorize import MOST_LANES, lanes_blocker
+from lanewise.program import Program
+from lanewise.schedule.vectorize import MOST_LANES
 
 # In cycles a register. A body runs several registers at a time to hide the latency of its chains, unless it is long.
 _SHORT_BODY, _LONG_BODY = 12, 160
@@ -52,27 +54,28 @@ class Candidate:
     patterns: dict[str, Pattern]
 
 
-def consider(loop: For, facts: Facts, machine: Machine, typical: Mapping[Var, Expr]) -> Candidate | Blocker:
-    if blocker := lanes_blocker(loop, facts):
-        return blocker
-    known, count = facts[loop.var], build.integer_value(trips(loop))
-    body = without_jumps(without_views(loop.body))
-    state = [var for reduction in known.reductions for var in reduction.variables]
+def consider(loop: For, program: Program, machine: Machine) -> Candidate | Blocker:
+    if isinstance(plan := lockstep(loop, program.facts, program.in_place), Blocker):
+        return plan
+    known, count, typical = program.facts[loop.var], build.integer_value(trips(loop)), program.typical
+    body = straightened(without_views(loop.body))
+    state = [*known.carried, *(var for reduction in known.reductions for var in reduction.variables)]
     estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
     values = estimate.value_types(body)
     data = estimate.data_types(body, values) + [reduction.var.type for reduction in known.reductions] or [F32]
-    most = _power_of_two(min(known.nearest.distance if known.nearest else MOST_LANES, count or MOST_LANES, MOST_LANES))
+    most = _power_of_two(min(plan.nearest.distance if plan.nearest else MOST_LANES, count or MOST_LANES, MOST_LANES))
     # The narrowest data fills a register, so long as the widest value takes no more than four.
     most = min(most, 4 * min(map(machine.lanes, data + values)))
     width = min(max(map(machine.lanes, data)), most)
     if width < 2:
         return Blocker("not-profitable", "a register holds only one of its values")
-    step_cost = estimate.of(body, width)
+    step_cost = estimate.of(body, width) + sum(estimate.of_carry(each, width) for each in plan.carries)
     hottest = estimate.hottest or step_cost
     # Accumulators and the pieces of strided accesses compete for the registers with the temporaries of a long body.
     is_crowded = (state or "strided" in estimate.patterns.values()) and hottest > _SHORT_BODY
     wanted = 1 if hottest > _LONG_BODY or not estimate.regular else 2 if is_crowded else 4
-    interleave = min(wanted, most // width)
+    # A scan takes another round of shuffles each time that the lanes double.
+    interleave = 1 if any(each.fold for each in plan.carries) else min(wanted, most // width)
     while interleave > 1 and interleave * len(state) > machine.registers // 2:
         interleave //= 2
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
@@ -124,6 +127,10 @@ class _Estimate:
                 splits = masked or not self.uniformity.is_uniform(stmt.condition)
                 total += sum(self.of(side, width, innermost, splits) for side in walk.blocks(stmt))
         return total
+
+    def of_carry(self, carry: Carry, width: int) -> float:
+        """The code generator shares the slice with the body."""
+        return (width.bit_length() if carry.fold else 1) * 0.5 * self._registers(carry.var.type, width)
 
     def _registers(self, type_: Type, width: int) -> float:
         return max(1, width / self.machine.lanes(F32 if type_.is_bool else type_))

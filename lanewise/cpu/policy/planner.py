@@ -83,9 +83,7 @@ class _Nest:
         best = _Choice(costs.typical_trips(loop, self.typical) * iteration, vector, products)
         if products:
             return best
-        candidate = self.refused.get((Recipe, loop.label)) or consider(
-            loop, self.program.facts, self.machine, self.typical
-        )
+        candidate = self.refused.get((Recipe, loop.label)) or consider(loop, self.program, self.machine)
         self.candidates[loop.label] = candidate
         margin = 1 if vector or iteration > _SHORT_BODY else _BENEFIT_OF_DOUBT
         if isinstance(candidate, Candidate) and candidate.cost < best.cost * margin:

@@ -10,7 +10,8 @@ from lanewise.cpu.machine import CACHE_LINE, Machine
 from lanewise.cpu.peephole.hoist import hoist_invariants
 from lanewise.cpu.peephole.loads import with_shared_loads
 from lanewise.cpu.peephole.stencils import has_neighbouring_loads, with_fewer_loads
-from lanewise.cpu.vectorize.jumps import without_jumps
+from lanewise.cpu.vectorize.branches import straightened
+from lanewise.cpu.vectorize.carries import Prelude, emit_carries
 from lanewise.cpu.vectorize.partials import LanePartials
 from lanewise.cpu.vectorize.patterns import Pattern
 from lanewise.cpu.vectorize.widen import Tail, widen
@@ -28,6 +29,7 @@ from lanewise.ir import (
     Region,
     Shuffle,
     Store,
+    Var,
     build,
     walk,
 )
@@ -54,6 +56,7 @@ class VectorLoop:
         loop: For,
         lanes: Lanes,
         reductions: Sequence[Reduction],
+        preludes: Sequence[Prelude],
         aliases: Container[frozenset[Buffer]],
         machine: Machine,
         patterns: Mapping[str, Pattern],
@@ -62,9 +65,10 @@ class VectorLoop:
     ) -> None:
         self.code, self.lanes, self.aliases, self.machine = code, lanes, aliases, machine
         self.patterns, self.shuffled, self.padded = patterns, shuffled, padded
+        self.preludes = preludes
         self.total = code.let("trips", trips(loop))
         self.loop = replace(loop, start=code.let("start", loop.start))
-        body, self.has_hoisted = hoist_invariants(code, loop.var, without_jumps(loop.body))
+        body, self.has_hoisted = hoist_invariants(code, loop.var, straightened(loop.body))
         # The integer sums that would take several registers, with the fewer lanes that each is held in.
         sums = (each.var for each in reductions if each.kind == "sum" and each.var.type.is_integer)
         self.packed = {var: fit for var in sums if (fit := machine.lanes(var.type)) < lanes.width}
@@ -111,7 +115,7 @@ class VectorLoop:
         """A last vector that steps back to be whole needs no masked store, if it may repeat iterations."""
         stored = walk.stored_in(self.body)
         loaded = {part.buffer.root for part in walk.expressions(self.body) if isinstance(part, Load)}
-        if not stored or self.partials.state or not stored.isdisjoint(loaded):
+        if not stored or self.partials.state or self.preludes or not stored.isdisjoint(loaded):
             return None
         # Lanes that go one by one would only be more.
         goes_whole = self.shuffled and all(self.machine.can_mask(buffer.dtype) for buffer in loaded | stored)
@@ -136,9 +140,13 @@ class VectorLoop:
         steps, small = {var: self.loop.step}, [var] if self.lanes.is_small else []
         # A load without a mask is as cheap to repeat as its value is to keep.
         body = self.shared if tail or _has_branches(self.body) else self.body
-        widened = code.capture(
-            lambda: widen(code, body, count, steps, self.partials.state, mask, self.aliases, small, tail)
-        )
+
+        def in_lanes(block: Block, state: list[Var]) -> None:
+            widen(code, block, count, steps, state, mask, self.aliases, small, tail)
+
+        emit_carries(code, self.preludes, count, tail, in_lanes)
+        state = [*self.partials.state, *(each.carry.var for each in self.preludes)]
+        widened = code.capture(lambda: in_lanes(body, state))
         if self.may_be_stencil and not tail:
             widened, is_shuffled = with_fewer_loads(code, widened, self.lanes.tag + 1)
             self.shuffles_neighbours |= is_shuffled

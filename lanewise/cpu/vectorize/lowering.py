@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lanewise.analysis.facts import explain, source_name
+from lanewise.analysis.lockstep import find_carries
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.peephole.fences import with_fences
+from lanewise.cpu.vectorize.carries import prelude_of
 from lanewise.cpu.vectorize.lanes import VectorLoop
 from lanewise.cpu.vectorize.partials import LONGEST_TRACKED
 from lanewise.cpu.vectorize.patterns import Pattern, patterns_of
@@ -81,16 +83,21 @@ class _Lowering:
 
     def _vectorized(self, loop: For, lanes: Lanes) -> None:
         code, (reductions, carried) = self.code, self.program.facts.accumulators(loop.var)
-        assert not carried, f"a pass after the schedule has made {loop.label} carry {carried}"
+        aliases = self.program.in_place.copy() if lanes.apart else self.program.in_place
+        for a, b in lanes.apart:
+            aliases.separate(a, [b])
+        preludes = [prelude_of(code, each) for each in find_carries(loop, tuple(carried), aliases)]
+        assert len(preludes) == len(carried), f"a pass after the schedule has made {loop.label} carry {carried}"
+        preludes = [replace(each, block=self._for_machine(each.block, loop.var, *carried)) for each in preludes]
         lanes = lanes if self.machine.has_streaming_stores else replace(lanes, streaming=None)
         self.streams += [lanes.streaming.is_worthwhile] if lanes.streaming else []
         body = without_views(loop.body)
-        patterns, shuffled = patterns_of(replace(loop, body=body), reductions)
+        patterns, shuffled = patterns_of(replace(loop, body=body), reductions, carried)
         padded, plain = self._padded(loop, lanes), replace(loop, body=self._for_machine(body, loop.var))
 
         def emit(part: For) -> None:
             vector = VectorLoop(
-                code, part, lanes, reductions, self.program.in_place, self.machine, patterns, shuffled, padded
+                code, part, lanes, reductions, preludes, aliases, self.machine, patterns, shuffled, padded
             )
             vector.emit()
             self._note_loop(loop, lanes, vector)
@@ -124,6 +131,13 @@ class _Lowering:
         self._note_lanes(loop, lanes, code, how, {"tail": "masked", "accesses": vector.patterns})
         for var, count in vector.packed.items():
             self.log.append(Note(loop.label, "reduction", "packed", "", {"lanes": count}, subject=source_name(var)))
+        for carry in (each.carry for each in vector.preludes):
+            name = source_name(carry.var)
+            code, how = (
+                ("scan", f"a scan ({carry.fold}) of the lanes") if carry.fold else ("previous", "the lane before")
+            )
+            note = Note(loop.label, "carry", code, f"`{name}` is taken from {how}", subject=name, shown_by="vector")
+            self.log.append(note)
         if vector.shuffled:
             reason = f"{vector.shuffled[0]} has a small stride, so whole vectors are read and shuffled"
             details = {"accesses": list(vector.shuffled)}
@@ -140,7 +154,7 @@ class _Lowering:
         if lanes.nearest:
             reason += f"; no more than {lanes.nearest.distance}, since {explain(lanes.nearest).reason}"
         details = {"width": lanes.width, "interleave": lanes.interleave, **more}
-        self.log.append(Note(loop.label, "vectorize", code, reason, details, shown_by="vector"))
+        self.log.append(Note(loop.label, "vectorize", code, reason, details, guard=lanes.guard, shown_by="vector"))
 
 
 def _slowest(patterns: Mapping[str, Pattern], loop: For) -> tuple[str, str]:

@@ -1,13 +1,13 @@
 """Vector loads and stores for each access pattern."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from lanewise.analysis.access import Access, address
+from lanewise.analysis.access import Access
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import I32, Const, Expr, Load, Store, build
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import offset_by
-from lanewise.ir.vectors import insert, ramp, shuffle, splat
+from lanewise.ir.vectors import extract, insert, ramp, shuffle, splat
 
 # Up to this stride, reading whole vectors and shuffling beats reading lane by lane.
 LARGEST_SHUFFLED = 4
@@ -73,48 +73,17 @@ def _shuffled_load(code: Code, load: Load, step: int, leading: Expr | None) -> E
     return result
 
 
-@dataclass
-class StoreGroup:
-    """Stores with one small stride, held back in the hope that together they cover whole vectors."""
-
-    step: int
-    stores: list[Store]
-
-    def takes(self, store: Store) -> bool:
-        """Whether a store with the group's stride fills one of its gaps."""
-        gap = (address(store) - address(self.stores[0])).constant
-        taken = list(map(self._place, self.stores))
-        fits = gap is not None and gap not in taken and max(*taken, gap) - min(*taken, gap) < self.step
-        return fits and store.buffer is self.stores[0].buffer
-
-    def _place(self, store: Store) -> int:
-        return (address(store) - address(self.stores[0])).constant or 0
-
-    def write(self, code: Code) -> None:
-        if len(self.stores) < self.step:
-            for store in self.stores:
-                code.emit(strided_store(store, Polynomial.of(self.step)))
-            return
-        stores = sorted(self.stores, key=self._place)
-        lanes, first = stores[0].value.type.lanes, stores[0]
-        for start in range(0, lanes * self.step, lanes):
-            sources = [divmod(at, self.step) for at in range(start, start + lanes)]
-            piece, places = first.value, [lane for lane, _ in sources]
-            for member, store in enumerate(stores[1:], 1):
-                picks = [
-                    lanes + lane if at == member else place for (lane, at), place in zip(sources, places, strict=True)
-                ]
-                piece, places = shuffle(piece, picks, store.value), list(range(lanes))
-            mask = first.mask and shuffle(first.mask, [lane for lane, _ in sources])
-            code.emit(replace(first, value=piece, offset=offset_by(first, start), mask=mask))
-
-
-def strided_store(store: Store, stride: Polynomial) -> Store:
+def strided_store(code: Code, store: Store, stride: Polynomial) -> None:
     """`store` has the first lane's address, and a vector for its value."""
     lanes = store.value.type.lanes
     if stride.constant == 1:
-        return store
-    if stride.constant == -1:
+        code.emit(store)
+    elif stride.constant == -1:
         mask = store.mask and _reversed(store.mask)
-        return replace(store, value=_reversed(store.value), offset=offset_by(store, 1 - lanes), mask=mask)
-    return replace(store, offset=_spread(store, stride, lanes))
+        code.emit(replace(store, value=_reversed(store.value), offset=offset_by(store, 1 - lanes), mask=mask))
+    elif store.mask or stride.constant is None:
+        code.emit(replace(store, offset=_spread(store, stride, lanes)))
+    else:  # a scatter would work out in a vector the addresses that are constants here
+        value = code.let("value", store.value)
+        for lane in range(lanes):
+            code.emit(replace(store, value=extract(value, lane), offset=offset_by(store, stride.constant * lane)))

@@ -8,7 +8,7 @@ from lanewise.cpu.vectorize.widen import wide
 from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced
-from lanewise.ir.vectors import extract, ramp, shuffle, splat
+from lanewise.ir.vectors import any_lane, extract, ramp, shuffle, splat
 from lanewise.ir.walk import after_updates
 
 # Positions are i32, so that they take no more registers than the values do. A longer loop runs in blocks.
@@ -18,6 +18,8 @@ _NEVER = -LONGEST_TRACKED
 
 def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Expr:
     """Combines the halves of a vector until `lanes` are left."""
+    if vector.type.is_bool and combiner is Opcode.OR and lanes == 1:
+        return any_lane(vector)
     while (half := vector.type.lanes // 2) >= lanes:
         whole = code.let("folding", vector)
         vector = (
@@ -42,7 +44,7 @@ class LanePartials:
         changing = walk.assigned_in(body)
         for position, reduction in self.choices.items():
             body = after_updates(body, reduction.var, Assign(position, self.stamp))
-            for var in reduction.payload:
+            for var in reduction.payload if reduction.beats else reduction.variables:
                 # An unrolled loop leaves several values, and the position does not say which it was.
                 values = {s.value for s in walk.statements(body) if isinstance(s, Assign) and s.target == var}
                 parts = walk.subexpressions(*values)

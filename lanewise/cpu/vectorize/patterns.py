@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 from lanewise.analysis.access import accesses, guarded_loads, written_as
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import Reduction
-from lanewise.cpu.vectorize.jumps import without_jumps
+from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
 from lanewise.cpu.vectorize.uniformity import Uniformity
-from lanewise.ir import Block, For, If, Load, While, walk
+from lanewise.ir import Block, For, If, Load, Var, While, walk
 
 Pattern: TypeAlias = Literal["uniform", "contiguous", "reversed", "strided", "gathered"]
 
@@ -21,9 +21,11 @@ def pattern(stride: Polynomial | None) -> Pattern:
     return known.get(stride.constant, "strided")
 
 
-def patterns_of(loop: For, reductions: Sequence[Reduction]) -> tuple[dict[str, Pattern], tuple[str, ...]]:
+def patterns_of(
+    loop: For, reductions: Sequence[Reduction], carried: Sequence[Var]
+) -> tuple[dict[str, Pattern], tuple[str, ...]]:
     """The pattern of each access, as written, and the strided loads that read whole vectors and shuffle them."""
-    body, state = without_jumps(loop.body), [var for reduction in reductions for var in reduction.variables]
+    body, state = straightened(loop.body), [*carried, *(var for each in reductions for var in each.variables)]
     uniformity = Uniformity(body, {loop.var: loop.step}, state, state, masked=False)
     patterns, shuffled = dict[str, Pattern](), dict[str, None]()
 

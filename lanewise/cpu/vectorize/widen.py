@@ -10,9 +10,11 @@ from functools import lru_cache
 from typing import TypeVar
 
 from lanewise.analysis import costs
+from lanewise.analysis.lockstep import LONGEST_GROUP, never_meet
 from lanewise.cpu.machine import Machine
+from lanewise.cpu.vectorize.groups import Origins, StoreGroup
 from lanewise.cpu.vectorize.jumps import exit_test, single_exit
-from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED, StoreGroup, strided_load, strided_store
+from lanewise.cpu.vectorize.memory import strided_load, strided_store
 from lanewise.cpu.vectorize.uniformity import Uniformity
 from lanewise.ir import (
     BOOL,
@@ -47,7 +49,7 @@ from lanewise.passes.dead_code import without_dead_assignments
 
 AnyAccess = TypeVar("AnyAccess", Load, Store)
 
-# A side of a branch that costs more than this is skipped when no lane takes it.
+# A side of a branch that stores, or costs more than this, is skipped when no lane takes it.
 _WORTH_SKIPPING = 24
 
 
@@ -145,7 +147,7 @@ def _is_worth_skipping(side: Block) -> bool:
     total = 0.0
     for stmt in walk.statements(side):
         total += costs.statement_cost(stmt)
-        if total > _WORTH_SKIPPING or isinstance(stmt, For | While):
+        if total > _WORTH_SKIPPING or isinstance(stmt, For | While | Store):
             return True
     return False
 
@@ -169,13 +171,19 @@ class _Widener:
         self.code, self.lanes, self.uniformity, self.aliases, self.small = code, lanes, uniformity, aliases, small
         self.tail = tail
         self.group: StoreGroup | None = None
+        self.origins: Origins | None = None
 
     def block(self, block: Block, active: Active) -> None:
+        stores = [stmt.buffer for stmt in block if isinstance(stmt, Store)]
+        outer, self.origins = self.origins, Origins() if len(set(stores)) < len(stores) else None
         for stmt in block:
             if self.group and not self._can_pass(stmt, self.group):
                 self._write_group()
             self._statement(stmt, active)
+            if self.origins and not self.group and not isinstance(stmt, Assign | Unpack):
+                self.origins.forget()
         self._write_group()
+        self.origins = outer
 
     def _capture(self, block: Block, active: Active) -> Block:
         return self.code.capture(lambda: self.block(block, active))
@@ -185,7 +193,7 @@ class _Widener:
             case Assign(target, value) if target in self.uniformity.varying:
                 self._assign(target, self.vector(value, active), active)
             case Assign(target, value):
-                self.code.emit(Assign(target, self._scalar(value, active)))
+                self._set(target, self._scalar(value, active))
             case Unpack(targets, call):
                 for target, value in zip(targets, self._results(call, active), strict=True):
                     self._assign(target, value, active)
@@ -205,12 +213,17 @@ class _Widener:
 
     def _assign(self, target: Var, value: Expr, active: Active) -> None:
         if target not in self.uniformity.varying:
-            self.code.emit(Assign(target, value))
+            self._set(target, value)
             return
         twin, value = wide(target, self.lanes), splat(value, self.lanes)
         if active.mask and target in active.kept:
             value = Select(active.mask, value, twin, twin.type)
-        self.code.emit(Assign(twin, value))
+        self._set(twin, value)
+
+    def _set(self, var: Var, value: Expr) -> None:
+        self.code.emit(Assign(var, value))
+        if self.origins:
+            self.origins.assign(var, value)
 
     def _restricted(self, active: Active, condition: Expr) -> Expr:
         return self.code.let("mask", build.op(Opcode.AND, active.mask, condition) if active.mask else condition)
@@ -354,21 +367,23 @@ class _Widener:
             return replace(self._gathered(load, active), type=load.type.widened(self.lanes))
         tail = self.tail
         leading = tail.count if tail and active.mask == tail.mask and tail.machine.can_mask(load.type) else None
-        return strided_load(self.code, self._first_lane(load, active), stride, self.lanes, active.mask, leading)
+        first = self._first_lane(load, active)
+        vector = strided_load(self.code, first, stride, self.lanes, active.mask, leading)
+        if self.origins and not active.mask and (stride.constant or 0) > 1:
+            self.origins.load(vector, first, stride.constant or 0)
+        return vector
 
     def _store(self, store: Store, active: Active) -> None:
         stride, value = self.uniformity.stride(store), self.vector(store.value, active)
         step = stride.constant if stride else None
         if stride is None:
             self.code.emit(replace(self._gathered(store, active), value=value))
-        elif step is None or not 1 < step <= LARGEST_SHUFFLED:
-            self.code.emit(
-                strided_store(replace(self._first_lane(store, active), value=value, mask=active.mask), stride)
-            )
+        elif step is None or not 1 < step <= LONGEST_GROUP:
+            strided_store(self.code, replace(self._first_lane(store, active), value=value, mask=active.mask), stride)
         else:
-            held = replace(self._first_lane(store, active), value=self.code.let("value", value), mask=active.mask)
+            self._set(held := self.code.fresh("value", value.type), value)
             self.group = self.group or StoreGroup(step, [])
-            self.group.stores.append(held)
+            self.group.stores.append(replace(self._first_lane(store, active), value=held, mask=active.mask))
             if len(self.group.stores) == step:
                 self._write_group()
 
@@ -377,9 +392,10 @@ class _Widener:
         if not isinstance(stmt, Assign | Unpack | Store):
             return False
         root = group.stores[0].buffer.root
-        loads = walk.loads(*walk.operands(stmt))
-        if any(load.buffer.root is root or frozenset((root, load.buffer.root)) in self.aliases for load in loads):
-            return False
+        for load in walk.loads(*walk.operands(stmt)):
+            is_shared = load.buffer.root is root or frozenset((root, load.buffer.root)) in self.aliases
+            if is_shared and not all(never_meet(store, load, group.step) for store in group.stores):
+                return False
         addresses = [part for store in group.stores for part in (*store.indices, store.offset or build.ZERO)]
         if any(map(_can_go_wrong, addresses)) or not walk.variables(*addresses).isdisjoint(walk.writes(stmt)):
             return False
@@ -391,4 +407,5 @@ class _Widener:
     def _write_group(self) -> None:
         group, self.group = self.group, None
         if group:
-            group.write(self.code)
+            group.write(self.code, self.origins or Origins())
+            self.origins = self.origins and Origins()
