@@ -77,7 +77,9 @@ def variable_edges(loop: For) -> list[Edge]:
 
 def _between(first: Site, second: Site, a: int, b: int, memory: LoopMemory, facts: Facts) -> Iterator[Edge]:
     root, subscripts = first.access.buffer.root, list(zip(*memory.subscripts(first, second), strict=True))
-    if any((x - y).constant and all(map(memory.is_invariant, x.atoms)) for x, y in subscripts):
+    # An axis on which the two differ by a constant keeps them apart for as long as the subscript's atoms stay the same.
+    moving = [{atom for atom in x.atoms if not memory.is_invariant(atom)} for x, y in subscripts if (x - y).constant]
+    if not all(moving):
         return
     is_own = bool(memory.partitions_of(first) & memory.partitions_of(second))
     carried = [] if is_own else memory.distances(first, second)
@@ -88,7 +90,7 @@ def _between(first: Site, second: Site, a: int, b: int, memory: LoopMemory, fact
             yield Edge(a, b, root, (lead, *inner))
         else:
             yield Edge(b, a, root, (lead, *(each and -each for each in inner)))
-    if not any(is_fixed for _, is_fixed in carried):
+    if {memory.loop.var} not in moving and not any(is_fixed for _, is_fixed in carried):
         inner = _inner_distances(first, second, memory, facts, {memory.loop.var})
         if first is not second or any(each != 0 for each in inner):
             yield Edge(a, b, root, (0, *inner))

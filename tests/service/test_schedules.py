@@ -48,3 +48,40 @@ def test_an_illegal_step_fails_its_item_and_a_malformed_one_the_job(server):
     assert json.loads(server.artifact(good["result"], "schedule")) == [STAY]
     assert (bad["error"]["status"], bad["error"]["code"]) == (422, "bad-schedule")
     assert problem(submitted(STAY, {}), 422, "bad-schedule")["detail"].startswith("kernels[1]: step 1 of")
+
+
+def unroll(factor):
+    return {"step": "unroll", "loop": "i", "factor": factor}
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ({"step": "tile"}, "step 2 is a 'tile'; this target has split, "),
+        ({"step": "split", "loop": "i"}, "step 2 (split) has a bad field factor: Field required"),
+        (unroll("2"), "step 2 (unroll) has a bad field factor"),
+        (unroll(True), "step 2 (unroll) has a bad field factor"),
+        (unroll(0), "step 2 (unroll) has a bad field factor"),
+        (unroll(65), "step 2 (unroll) has a bad field factor"),
+        (unroll(2) | {"by": 2}, "step 2 (unroll) has a bad field by"),
+        ({"step": "vectorize", "loop": "i", "width": 6}, "field width: Input should be a power of two"),
+        ({"step": "split", "loop": "i", "factor": 2, "name": "a b"}, "field name: Input should be an ASCII identifier"),
+        ({"step": "specialize", "loop": "i", "when": [{"loop": 1}]}, "step 2 (specialize) has a bad field when.0.loop"),
+        ({"step": "rfactor", "loop": "k"}, "step 2 (rfactor) is not legal: there is no loop 'k' [unknown-loop]"),
+        ({"step": "parallelize", "loops": ["i"]}, "step 2 (parallelize) is not legal: y[i - 1] on line 3 reads what"),
+        ({"step": "unroll", "loop": "i"}, "step 2 (unroll) is not legal: the schedule would copy more than"),
+    ],
+)
+def test_the_cpu_names_a_bad_step(server, step, message):
+    source = "def shift(y: f32[1 << 20]):\n    for i in range(1, 1 << 20):\n        y[i] = y[i - 1]\n"
+    schedule = [{"step": "prefetch", "loop": "i", "along": "i", "distance": 8}, step]
+    answer = server.compile(source, target="cpu:x86-64-v3", options={"schedule": schedule})
+    assert message in problem(answer, 422, "bad-schedule")["detail"]
+
+
+def test_the_cpu_takes_back_the_schedule_that_it_serves(server):
+    fields = {"target": "cpu:x86-64-v3", "emit": ["library", "schedule"]}
+    chosen = server.compile(kernel(), **fields).json()
+    given = server.compile(kernel(), options={"schedule": json.loads(server.artifact(chosen, "schedule"))}, **fields)
+    assert given.json()["id"] != chosen["id"]
+    assert server.artifact(given.json(), "library") == server.artifact(chosen, "library")
