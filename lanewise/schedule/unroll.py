@@ -1,8 +1,9 @@
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.reductions import COMBINERS, LONGEST_ONLY_CHAIN, most_updates
-from lanewise.ir import Block, Expr, For, Var, While, build, walk
+from lanewise.ir import Block, Buffer, Expr, For, Store, Var, While, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, most_trips, quotient, trips, with_steady_bounds
 from lanewise.program import Note, Program
@@ -47,6 +48,7 @@ class Unroll(Step):
             forbid(known.blocker)
             is_free = all(each.kind in COMBINERS for each in known.reductions)
             require(is_free, "carried-variable", f"the result of {named(loop)} depends on the order of its iterations")
+            program = _without_padding(program, _indexed_by(loop))
         lead, steady = with_steady_bounds(loop, code.fresh)
         groups, rest = in_groups(steady, self.factor, code)
         near, far = (build.ONE, groups.stop) if self.spread else (build.const(self.factor), build.ONE)
@@ -74,11 +76,24 @@ def _in_full(program: Program, loop: For, code: Code) -> Program:
     lead, steady = with_steady_bounds(loop, code.fresh)
     program = _paying_for(program, loop, advanced(steady, build.ONE), count)
     body = _copies(loop, [advanced(steady, build.const(at)) for at in range(count)], code)
-    # A loop inside may now fill only the start of a row of a step's buffer, so what follows that is not padding.
-    stored = walk.stored_in(walk.outermost(loop.body))
-    program = program.changed(scratch={each: used for each, used in program.scratch.items() if each not in stored})
+    program = _without_padding(program, walk.stored_in(walk.outermost(loop.body)))
     note = Note(loop.label, "unroll", "short-loop", "It is short and of known length, so it is written out in full")
     return rewritten(program, loop, (*lead, *body)).noting(note)
+
+
+def _without_padding(program: Program, buffers: Container[Buffer]) -> Program:
+    """A copy may now fill only the start of a row of these buffers, so what follows that is not padding."""
+    return program.changed(scratch={each: used for each, used in program.scratch.items() if each not in buffers})
+
+
+def _indexed_by(loop: For) -> set[Buffer]:
+    """The buffers whose rows the loop stores along, itself or through the bounds of the loops in it."""
+    moving = {loop.var}
+    for inner in walk.every_loop(loop.body):
+        if not moving.isdisjoint(walk.reads(inner)):
+            moving.add(inner.var)
+    stores = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store))
+    return {store.buffer for store in stores if not moving.isdisjoint(walk.variables(*store.indices[-1:]))}
 
 
 def _paying_for(program: Program, loop: For, value: Expr, copies: int) -> Program:

@@ -21,7 +21,9 @@ def single_exit(function: Function) -> tuple[Block, tuple[Var, ...]]:
     """A function's body with no `return`, and the variables that hold its results at the end."""
     results = tuple(Var(f"result.{at}", type_) for at, type_ in enumerate(function.results))
     flattener = _Flattener(results)
-    return (Assign(flattener.returned, build.FALSE), *flattener.scope(function.body, None)), results
+    # A `return` under a mask keeps the other lanes' results, so those must have a value.
+    start = (Assign(var, build.const(0, var.type)) for var in (flattener.returned, *results))
+    return (*start, *flattener.scope(function.body, None)), results
 
 
 def exit_test(loop: For | While) -> If | None:
