@@ -6,13 +6,13 @@ from importlib.resources import files
 from typing import ClassVar
 
 from lanewise import abi, ir, mathlib
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.codegen.cfamily import Code, Line, Precedence, Source
 from lanewise.codegen.cfamily.code import call, infix
 from lanewise.gpu import plan
 from lanewise.gpu.launcher import MOST_GROUPS
 from lanewise.gpu.printer import STATUS, WORKSPACE, KernelPrinter, expanded
 from lanewise.ir import Opcode, build, walk
-from lanewise.passes.dead_code import without_dead_assignments
 from lanewise.status import Status
 
 _FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE | {Opcode.POW})

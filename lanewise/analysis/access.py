@@ -77,6 +77,16 @@ def guarded_loads(*roots: Expr) -> list[Load]:
     return walk.loads(*sides)
 
 
+def sure_loads(body: Block) -> list[Load]:
+    """Those that each iteration makes, in a body with no jumps."""
+    operands = [operand for stmt in body if not isinstance(stmt, While) for operand in walk.operands(stmt)]
+    found: list[Load] = []
+    for part in operands:
+        found += [part] if isinstance(part, Load) else []
+        operands += [part.condition] if isinstance(part, Select) else walk.operands(part)
+    return list(dict.fromkeys(found))
+
+
 def is_direct(access: Access) -> bool:
     """Whether its address takes no other load."""
     return not walk.loads(*access.indices, access.offset or build.ZERO)

@@ -24,6 +24,7 @@ from lanewise.ir import (
     build,
     walk,
 )
+from lanewise.ir.folding import folded
 from lanewise.ir.loops import is_arithmetic, trips
 
 # The work that pays for one more thread: starting and joining a team takes about 2 µs.
@@ -87,15 +88,7 @@ def typical_trips(loop: For | While, typical: Mapping[Var, Expr]) -> int:
 
 def value_at(expr: Expr, values: Mapping[Var, Expr]) -> int | None:
     """An integer expression's value, if those of the variables settle it."""
-
-    def known(part: Expr) -> Expr:
-        if isinstance(part, Op) and part.code is Opcode.CAST:
-            return build.cast(part.args[0], part.type)
-        if isinstance(part, Op) and len(part.args) == 2:
-            return build.binary(part.code, *part.args)
-        return values.get(part, part) if isinstance(part, Var) else part
-
-    return build.integer_value(walk.rewrite(expr, known)) if expr.type.is_integer else None
+    return build.integer_value(folded(walk.substitute(expr, values))) if expr.type.is_integer else None
 
 
 def jumps_lines(access: Access, var: Var) -> bool:

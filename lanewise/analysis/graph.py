@@ -75,6 +75,17 @@ def variable_edges(loop: For) -> list[Edge]:
     return edges
 
 
+def shared_variables(loop: For) -> list[Edge]:
+    """Between statements that use one variable, where one of them sets it. They keep their order in an iteration."""
+    written, read = [walk.assigned_in((x,)) for x in loop.body], [walk.read_in((x,)) for x in loop.body]
+    return [
+        Edge(a, b, var, (0,))
+        for a, b in combinations(range(len(loop.body)), 2)
+        for var in written[a] | written[b]
+        if all(var in written[at] or var in read[at] for at in (a, b))
+    ]
+
+
 def _between(first: Site, second: Site, a: int, b: int, memory: LoopMemory, facts: Facts) -> Iterator[Edge]:
     root, subscripts = first.access.buffer.root, list(zip(*memory.subscripts(first, second), strict=True))
     # An axis on which the two differ by a constant keeps them apart for as long as the subscript's atoms stay the same.

@@ -86,3 +86,6 @@ class InPlace(Set[frozenset[Buffer]]):
 
     def _mask(self, buffers: Iterable[Buffer]) -> int:
         return sum(self._bits.get(buffer, 0) for buffer in buffers)
+
+
+NO_PAIRS = InPlace((), frozenset(), ())

@@ -116,6 +116,27 @@ def exposed_in(block: Iterable[Stmt]) -> set[Var]:
     return Liveness(()).exposed(While(build.TRUE, tuple(block)))
 
 
+def without_dead_assignments(block: Block, live_out: frozenset[Var] = frozenset()) -> Block:
+    liveness = Liveness(block, live_out)
+
+    def kept(inner: Block) -> Block:
+        return tuple(walk.map_blocks(stmt, kept) for stmt in inner if not liveness.is_dead(stmt))
+
+    return kept(block)
+
+
+def without_idle_code(block: Block, live_out: frozenset[Var]) -> Block:
+    """With no dead assignments, and no branches that those leave empty."""
+
+    def kept(inner: Block) -> Block:
+        stmts = (walk.map_blocks(stmt, kept) for stmt in inner)
+        return tuple(stmt for stmt in stmts if not isinstance(stmt, If) or stmt.then or stmt.otherwise)
+
+    while (shorter := kept(without_dead_assignments(block, live_out))) != block:
+        block = shorter
+    return block
+
+
 class LiveAfterLoops:
     """What is live after each loop of a block. It still knows a loop whose body has been rewritten."""
 

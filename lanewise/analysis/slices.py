@@ -19,7 +19,8 @@ class Slice:
 def backward_slice(body: Block, results: Iterable[Var], in_place: InPlace) -> Slice | None:
     """Of a body with no views and no `break`. None if the results need an inner loop, or what the body has stored.
 
-    A check or a `continue` is kept if it comes before a load that is, since it may be what makes that load safe.
+    A check is kept if it comes before a load that is, since it may be what makes that load safe. So is a `continue`,
+    which must not matter to the results.
     """
     slicer, needed = _Slicer(in_place), set(results)
     block = slicer.block(body, needed)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from lanewise.analysis.facts import Blocker, source_name
 from lanewise.decisions import Decision
 from lanewise.ir import Block, Call, For, Function, Kernel, Region, Type, Unpack, Var, While, build, printer, walk
-from lanewise.ir.loops import source_id, written_name
+from lanewise.ir.loops import made_id, source_id, written_name
 from lanewise.program import Note, Program
 
 _SOUGHT = {"vector": "vector instruction", "team": "start of a thread team", "streaming": "streaming store"}
@@ -120,13 +120,22 @@ class _Reporter:
         """On a source loop's lanes or threads, also where the log has none."""
         if (actual := self._standing_for(loop)) is None:
             return Note.missed(loop.label, kind, _UNREACHABLE)
-        if note := self.notes.get((actual.label, kind)):
-            return note
         around = self.program.facts.around(actual.var)
+        if note := self.notes.get((actual.label, kind)):
+            return note if note.applied else self._when_pinned(note, [*around, actual]) or note
         if kind == "parallelize" and around and (note := self.notes.get((around[0].label, kind))):
             reason = f"threads share the loop over `{written_name(around[0])}`, which now runs outside it"
             return Note.missed(loop.label, kind, Blocker("threads-elsewhere", reason)) if note.applied else note
         return Note.missed(loop.label, kind, self.program.facts[actual.var].blocker or _NOT_SCHEDULED)
+
+    def _when_pinned(self, missed: Note, nest: list[For]) -> Note | None:
+        """What the loop's copy for unit strides has, though the loop itself does not."""
+        for pin in self.lowered.log:
+            if pin.code == "unit-stride" and any(pin.loop == each.label for each in nest):
+                note = self.notes.get((made_id(missed.loop, pin.details["copy"]), missed.kind))
+                if note and note.applied:
+                    return replace(note, guard=build.all_of(filter(None, (pin.guard, note.guard))))
+        return None
 
     def _while_blocker(self, loop: While) -> Blocker:
         for outer in self.kept.values():
@@ -134,7 +143,9 @@ class _Reporter:
                 return Blocker(
                     "lanes-elsewhere", f"the loop over `{written_name(outer)}` on line {outer.loc.line} takes the lanes"
                 )
-        return Blocker("while-loop", "no counter moves evenly to a bound, so only running it tells how long it is")
+        return Blocker(
+            "while-loop", "no counter of the `while` moves evenly to a bound, so only running it tells how long it is"
+        )
 
     def transforms(self) -> Iterator[Decision]:
         notes = (note for note in self.lowered.log if note.kind not in ("vectorize", "parallelize", "reduction"))
@@ -157,10 +168,14 @@ class _Reporter:
 
     def _reduction(self, loop: For, var: Var, kind: str, line: int, carriers: list[For]) -> Decision:
         name, marks = source_name(var), self.lowered.lanes
-        widened = next(
-            (each.label for each in carriers if each.label in marks and self.evidence.vector(marks[each.label].tag)),
-            None,
-        )
+        id_, innermost = f"{self.name}/{loop.label}/{name}:reduction", carriers[-1].label
+        speculated = self.notes.get((innermost, "speculate"))
+        if speculated and name in speculated.details["in_order"]:
+            reason = f"`{name}` is set only in the few blocks of iterations that run in order"
+            details: dict[str, Any] = {"operation": kind, "lanes": 1, "threads": False}
+            return Decision(id_, "reduction", "missed", name, line, "rare-event", reason, details=details)
+        holders = [made_id(innermost, "quiet")] if speculated else [each.label for each in carriers]
+        widened = next((each for each in holders if each in marks and self.evidence.vector(marks[each].tag)), None)
         team = next(
             (note for each in carriers if (note := self.notes.get((each.label, "parallelize"))) and note.applied), None
         )
@@ -168,18 +183,18 @@ class _Reporter:
             note for note in self.lowered.log if (note.loop, note.kind, note.subject) == (widened, "reduction", name)
         )
         count = next((note.details["lanes"] for note in packed), marks[widened].count) if widened else 1
-        details: dict[str, Any] = {"operation": kind, "lanes": count, "threads": bool(team)}
+        details = {"operation": kind, "lanes": count, "threads": bool(team)}
         if team:
             # A whole row of partials for each thread could overflow the stack.
             in_rows = team.loop != source_id(team.loop)
             details["storage"] = "heap" if in_rows or self.program.options.cxx_compiler == "msvc" else "vla"
-        id_ = f"{self.name}/{loop.label}/{name}:reduction"
         places = [*([f"each of {count} lanes"] if widened else []), *(["each thread"] if team else [])]
         if places:
             where = " and ".join(places)
             reason = f"`{name}` is a reduction ({kind}) over `{written_name(loop)}`, with a partial result in {where}"
             return Decision(id_, "reduction", "applied", name, line, kind, reason, details=details)
-        why = self._decision(carriers[-1], self._note(carriers[-1], "vectorize"))
+        quiet = self.notes.get((holders[0], "vectorize")) if speculated else None
+        why = self._decision(carriers[-1], quiet or self._note(carriers[-1], "vectorize"))
         reason = f"`{name}` is a reduction ({kind}) that is not split: {why.reason[0].lower()}{why.reason[1:]}"
         return Decision(id_, "reduction", "missed", name, line, why.code, reason, why.fix, details)
 

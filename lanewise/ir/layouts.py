@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from lanewise.ir import (
     Address,
@@ -17,6 +18,8 @@ from lanewise.ir import (
     build,
     walk,
 )
+
+AnyAccess = TypeVar("AnyAccess", Load, Store)
 
 
 def with_layout(buffer: Buffer, change: Callable[[Expr], Expr], source: Buffer | None = None) -> Buffer:
@@ -50,6 +53,19 @@ def map_layouts(block: Block, change: Callable[[Expr], Expr], *, anew: bool = Fa
         return replace(expr, buffer=buffers[expr.buffer]) if isinstance(expr, Load) and expr.buffer in buffers else expr
 
     return tuple(map(statement, walk.rewrite_block(block, load))) if buffers else block
+
+
+def map_accesses(block: Block, change: Callable[[Load | Store], tuple[Buffer, tuple[Expr, ...]]]) -> Block:
+    """Gives each load and store the buffer and the subscripts that `change` returns for it."""
+
+    def moved(access: AnyAccess) -> AnyAccess:
+        buffer, indices = change(access)
+        return replace(access, buffer=buffer, indices=indices)
+
+    def statement(stmt: Stmt) -> Stmt:
+        return moved(stmt) if isinstance(stmt, Store) else walk.map_blocks(stmt, lambda x: tuple(map(statement, x)))
+
+    return tuple(map(statement, walk.rewrite_block(block, lambda x: moved(x) if isinstance(x, Load) else x)))
 
 
 def renamed(block: Block, names: Mapping[Var, Var], *, anew: bool = False) -> Block:

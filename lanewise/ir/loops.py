@@ -41,6 +41,8 @@ def advanced(loop: For, iterations: Expr) -> Expr:
 
 
 def trips(loop: For) -> Expr:
+    if loop.length and loop.length[0] == loop.length[1]:
+        return build.const(loop.length[0])
     if loop.length and loop.step == 1:
         match loop.stop:
             case Op(Opcode.ADD, (start, count)) if start == loop.start:
@@ -95,6 +97,16 @@ def with_steady_bounds(loop: For, fresh: Fresh) -> tuple[Block, For]:
             bound = held
         bounds.append(bound)
     return tuple(lead), replace(loop, start=bounds[0], stop=bounds[1])
+
+
+def with_countable_range(loop: For) -> For:
+    """A range too long to count is cut to one that is only too long to finish. A `break` may end either."""
+    start = build.integer_value(loop.start)
+    if loop.step == 1 and start is not None and start >= 0:
+        return loop
+    runs = (build.lt if loop.step > 0 else build.gt)(loop.start, loop.stop)
+    far = build.add(loop.start, _ENDLESS if loop.step > 0 else -_ENDLESS)
+    return replace(loop, stop=build.select(build.all_of([runs, build.le(trips(loop), 0)]), far, loop.stop))
 
 
 def strip_mined(loop: For, size: int, block: Var) -> tuple[For, For]:

@@ -192,6 +192,11 @@ def substitute_block(block: Block, values: Mapping[Var, Expr]) -> Block:
     return rewrite_block(block, lambda inner: values.get(inner, inner) if isinstance(inner, Var) else inner)
 
 
+def with_loads(block: Iterable[Stmt], values: Mapping[Load, Expr]) -> Block:
+    """Puts other expressions in place of these loads."""
+    return rewrite_block(tuple(block), lambda inner: values.get(inner, inner) if type(inner) is Load else inner)
+
+
 def renamed(block: Block, names: Mapping[Var, Var]) -> Block:
     """As `substitute_block`, and also where the variables are set."""
 

@@ -1,10 +1,9 @@
 """Removes the code whose result nothing uses."""
 
-from lanewise.analysis.liveness import Liveness
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.ir import (
     Block,
     For,
-    Var,
     walk,
 )
 from lanewise.program import Program
@@ -12,15 +11,6 @@ from lanewise.program import Program
 
 def run(program: Program) -> Program:
     return program.with_body(without_idle_loops(without_dead_assignments(program.kernel.body)))
-
-
-def without_dead_assignments(block: Block, live_out: frozenset[Var] = frozenset()) -> Block:
-    liveness = Liveness(block, live_out)
-
-    def kept(inner: Block) -> Block:
-        return tuple(walk.map_blocks(stmt, kept) for stmt in inner if not liveness.is_dead(stmt))
-
-    return kept(block)
 
 
 def without_idle_loops(block: Block) -> Block:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.ir import (
     Assign,
     Block,
@@ -23,7 +24,6 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.walk import exits
-from lanewise.passes.dead_code import without_dead_assignments
 from lanewise.program import Program
 from lanewise.status import Status
 

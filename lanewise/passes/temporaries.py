@@ -10,6 +10,7 @@ from typing import NamedTuple
 from lanewise.analysis.access import Access, Site, accesses, by_root, frames
 from lanewise.analysis.contraction import has_product_form
 from lanewise.analysis.in_place import InPlace
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import (
     Assign,
@@ -31,7 +32,6 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.walk import exits
-from lanewise.passes.dead_code import without_dead_assignments
 from lanewise.passes.fusion import fuse_loops
 from lanewise.program import Program
 from lanewise.schedule.fuse import fusion_note

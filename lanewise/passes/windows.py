@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import source_name
-from lanewise.analysis.liveness import exposed_in
+from lanewise.analysis.liveness import exposed_in, without_dead_assignments
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.totals import (
     Part,
@@ -30,7 +30,6 @@ from lanewise.ir import (
 from lanewise.ir.build import within
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import trips
-from lanewise.passes.dead_code import without_dead_assignments
 from lanewise.status import Status
 
 

@@ -3,16 +3,25 @@
 A step never chooses; that is a policy's job. docs/schedule.md describes each step.
 """
 
+from lanewise.schedule.cut import Cut
 from lanewise.schedule.distribute import Distribute
 from lanewise.schedule.expand import Expand
+from lanewise.schedule.forward import Forward
 from lanewise.schedule.fuse import Fuse
 from lanewise.schedule.jam import Jam
 from lanewise.schedule.lift import Lift
+from lanewise.schedule.merge import Merge
 from lanewise.schedule.parallelize import Parallelize
+from lanewise.schedule.peel import Peel
+from lanewise.schedule.permute import Permute
+from lanewise.schedule.pin import Pin
 from lanewise.schedule.prefetch import Prefetch
+from lanewise.schedule.preload import Preload
+from lanewise.schedule.privatize import Privatize
 from lanewise.schedule.reorder import Reorder
 from lanewise.schedule.rfactor import Rfactor
 from lanewise.schedule.specialize import Length, Specialize
+from lanewise.schedule.speculate import Speculate
 from lanewise.schedule.split import Split
 from lanewise.schedule.stage import Stage
 from lanewise.schedule.step import Blocked, Step
@@ -32,6 +41,15 @@ STEPS: tuple[type[Step], ...] = (
     Unroll,
     Jam,
     Specialize,
+    Pin,
+    Peel,
+    Cut,
+    Merge,
+    Permute,
+    Preload,
+    Forward,
+    Speculate,
+    Privatize,
     Prefetch,
     Parallelize,
     Vectorize,
@@ -41,17 +59,26 @@ STEPS: tuple[type[Step], ...] = (
 __all__ = [
     "STEPS",
     "Blocked",
+    "Cut",
     "Distribute",
     "Expand",
+    "Forward",
     "Fuse",
     "Jam",
     "Length",
     "Lift",
+    "Merge",
     "Parallelize",
+    "Peel",
+    "Permute",
+    "Pin",
     "Prefetch",
+    "Preload",
+    "Privatize",
     "Reorder",
     "Rfactor",
     "Specialize",
+    "Speculate",
     "Split",
     "Stage",
     "Step",

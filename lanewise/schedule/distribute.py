@@ -28,12 +28,14 @@ class Distribute(Step):
         for i: t = A; B(t)      ->      for i: held[i] = A
                                         for i: B(held[i])
 
-    The second nest gets the new ids, unless only it holds loops. Legal unless a dependence runs from B back to A.
+    The first nest gets the new ids if `names_first` or if only the second holds loops, and otherwise the second. Legal
+    unless a dependence runs from B back to A.
     """
 
     loops: Loops
     after: Count  # statements of the innermost loop
     name: Name = "rest"
+    names_first: bool = False
 
     def rewrite(self, program: Program) -> Program:
         nest, code, facts = find_nest(program, self.loops), code_for(program), program.facts
@@ -50,7 +52,7 @@ class Distribute(Step):
             first = (*first, *(saved(var, element) for var, element in held.items()))
             second = (*(restored(var, element) for var, element in held.items()), *second)
             program = scratch.added_to(program)
-        is_first_kept = bool(walk.every_loop(first)) or not walk.every_loop(second)
+        is_first_kept = not self.names_first and (bool(walk.every_loop(first)) or not walk.every_loop(second))
 
         def part(body: Block, is_kept: bool) -> Block:
             if is_kept:

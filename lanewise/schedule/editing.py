@@ -64,6 +64,14 @@ def require_no_jumps(loop: For) -> None:
     require(not jumps, "early-exit", f"{named(loop)} has a `break` or a `continue`")
 
 
+def require_no_break(loop: For) -> None:
+    require(not walk.exits(loop.body, Break), "early-exit", f"{named(loop)} has a `break`")
+
+
+def require_no_checks(loop: For) -> None:
+    require(not has_check(loop.body), "checked-index", f"a subscript in {named(loop)} is checked as it runs")
+
+
 def require_no_buffers(loop: For, block: Block) -> None:
     is_made = any(isinstance(stmt, Define) and not stmt.buffer.origin for stmt in walk.statements(block))
     require(not is_made, "local-buffer", f"each iteration of {named(loop)} makes a buffer of its own")

@@ -1,9 +1,9 @@
 """The partial results of a team's threads, and the merging of them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 
+from lanewise.analysis.access import Access
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.reductions import COMBINERS, LONGEST_CHAIN, Kind, Reduction, fold_kind, identity_of
 from lanewise.ir import (
@@ -16,7 +16,6 @@ from lanewise.ir import (
     Expr,
     For,
     If,
-    Load,
     Parallel,
     Stmt,
     Store,
@@ -25,20 +24,27 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.builder import Code
-from lanewise.ir.layouts import renamed
+from lanewise.ir.layouts import map_accesses, renamed
 from lanewise.ir.loops import made_id
 from lanewise.program import Program
+from lanewise.schedule.scratch import each_element
 
 
 def folded_buffers(loop: For, program: Program) -> dict[Buffer, Kind]:
-    """If all that a loop carries through memory is folds into buffers that steps made: those, each with its fold."""
+    """The `memory_folds`, if steps made all of those buffers."""
+    kinds = memory_folds(loop, program)
+    return kinds if all(root in program.scratch and not _is_shared(root, loop, program) for root in kinds) else {}
+
+
+def memory_folds(loop: For, program: Program) -> dict[Buffer, Kind]:
+    """If all that a loop carries through memory is folds into buffers: those, each with its fold."""
     memory, kinds = program.facts.memory(loop.var), dict[Buffer, Kind]()
     for root in dict.fromkeys(each.sink.buffer.root for each in program.facts[loop.var].dependences):
         stores = [site.access for site in memory.by_root.get(root, ()) if isinstance(site.access, Store)]
         found = {fold_kind(store.value, build.load(root, *store.indices)) for store in stores}
         kind = found.pop() if len(found) == 1 and len(memory.by_root[root]) == 2 * len(stores) else None
         is_ordered = program.strict and root.dtype.is_float and kind in ("sum", "product")
-        if not kind or is_ordered or root not in program.scratch or _is_shared(root, loop, program):
+        if not kind or is_ordered:
             return {}
         kinds[root] = kind
     return kinds
@@ -87,31 +93,16 @@ class Partials:
             code.emit(Assign(self.flags[each.var], build.FALSE))
             body = walk.after_updates(body, each.var, Assign(self.flags[each.var], build.TRUE))
         for at, (buffer, rows) in enumerate(self.rows.items()):
-            with ExitStack() as loops:
-                place = self._each_element(buffer, f"fill{at}", loops)
+            with each_element(code, self.used[buffer], made_id(loop.label, f"fill{at}")) as place:
                 code.emit(Store(rows, (self.thread, *place), identity_of(self.kinds[buffer], buffer.dtype)))
         return replace(loop, body=self._in_rows(renamed(body, self.own))) if self.size else loop
 
     def _in_rows(self, block: Block) -> Block:
-        def load(expr: Expr) -> Expr:
-            if isinstance(expr, Load) and expr.buffer in self.rows:
-                return replace(expr, buffer=self.rows[expr.buffer], indices=(self.thread, *expr.indices))
-            return expr
+        return map_accesses(block, self._in_row) if self.rows else block
 
-        def statement(stmt: Stmt) -> Stmt:
-            if isinstance(stmt, Store) and stmt.buffer in self.rows:
-                return replace(stmt, buffer=self.rows[stmt.buffer], indices=(self.thread, *stmt.indices))
-            return walk.map_blocks(stmt, lambda inner: tuple(map(statement, inner)))
-
-        return tuple(map(statement, walk.rewrite_block(block, load))) if self.rows else block
-
-    def _each_element(self, buffer: Buffer, name: str, loops: ExitStack) -> list[Var]:
-        """Opens a loop for each axis. The last has the id `loop@name`."""
-        place = [self.code.fresh("at") for _ in buffer.shape]
-        for axis, (var, extent) in enumerate(zip(place, self.used[buffer], strict=True)):
-            id_ = made_id(self.loop.label, name if var is place[-1] else f"{name}_{axis}")
-            loops.enter_context(self.code.loop(var, build.ZERO, extent, label=id_))
-        return place
+    def _in_row(self, access: Access) -> tuple[Buffer, tuple[Expr, ...]]:
+        rows = self.rows.get(access.buffer)
+        return (rows, (self.thread, *access.indices)) if rows else (access.buffer, access.indices)
 
     def close(self, team: Var) -> None:
         self.code.emit(*(Store(buffer, (self.thread,), var) for var, buffer in self.results.items()))
@@ -126,8 +117,7 @@ class Partials:
         with code.nested(lambda body: For(member, build.ZERO, team, 1, body, id_, length=(1, LONGEST_CHAIN))):
             code.emit(*(self._merged(each, member) for each in self.reductions))
             for at, (buffer, rows) in enumerate(self.rows.items()):
-                with ExitStack() as loops:
-                    place = self._each_element(buffer, f"merge{at}", loops)
+                with each_element(code, self.used[buffer], made_id(self.loop.label, f"merge{at}")) as place:
                     both = build.load(buffer, *place), build.load(rows, member, *place)
                     code.emit(Store(buffer, tuple(place), build.op(COMBINERS[self.kinds[buffer]], *both)))
 

@@ -1,6 +1,7 @@
 """Buffers that hold a value for each iteration of some loops."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from math import prod
 
 from lanewise.analysis.dependences import LoopMemory
@@ -46,6 +47,15 @@ class Scratch:
 def _known_ahead(loop: For, memory: LoopMemory) -> Expr | None:
     count = trips(loop)
     return count if is_known_ahead(memory, count) else None
+
+
+@contextmanager
+def each_element(code: Code, extents: Sequence[Expr], id_: str) -> Iterator[tuple[Var, ...]]:
+    """Opens a loop for each axis. The last has the id."""
+    ids = [*(f"{id_}_{axis}" for axis in range(len(extents) - 1)), id_]
+    with ExitStack() as loops:
+        pairs = zip(extents, ids, strict=True)
+        yield tuple(loops.enter_context(code.loop("at", build.ZERO, extent, label=each)) for extent, each in pairs)
 
 
 def saved(var: Var, element: Load) -> Store:

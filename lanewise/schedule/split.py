@@ -1,11 +1,10 @@
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.facts import source_name
-from lanewise.ir import Break, walk
 from lanewise.ir.loops import made_id, strip_mined, with_steady_bounds
 from lanewise.program import Program
-from lanewise.schedule.editing import code_for, find, named, rewritten
-from lanewise.schedule.step import Factor, LoopId, Name, Step, require
+from lanewise.schedule.editing import code_for, find, require_no_break, rewritten
+from lanewise.schedule.step import Factor, LoopId, Name, Step
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Split(Step):
 
     def rewrite(self, program: Program) -> Program:
         loop, code = find(program, self.loop), code_for(program)
-        require(not walk.exits(loop.body, Break), "early-exit", f"{named(loop)} has a `break`")
+        require_no_break(loop)
         lead, steady = with_steady_bounds(loop, code.fresh)
         blocks, inner = strip_mined(steady, self.factor, code.fresh(f"{source_name(loop.var)}_{self.name}"))
         outer = replace(blocks, body=(inner,), label=made_id(loop.label, self.name))

@@ -1,11 +1,14 @@
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from lanewise.analysis.costs import own_cost
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.ir import Assign, Block, Expr, For, If, Load, Select, Stmt, Store, Var, build, walk
 from lanewise.ir.loops import trips
-from lanewise.program import Program
+from lanewise.program import Note, Program
 from lanewise.schedule.editing import (
     code_for,
     copied,
@@ -20,9 +23,9 @@ from lanewise.schedule.editing import (
     rewritten,
 )
 from lanewise.schedule.scratch import Scratch
-from lanewise.schedule.step import Blocked, LoopId, Loops, Name, Step, require
+from lanewise.schedule.step import Blocked, Count, LoopId, Loops, Name, Step, require
 
-_MOST_OPERANDS = 8
+_MOST_OPERANDS, _LARGEST_INLINED = 8, 40
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class Stage(Step):
             for j: for k:              ->      for i:
                 s += a[i, k] * f32(b[j, k])        for j: for k: s += a[i, k] * packed[k, j]
 
-    The copy's loops nest in `order`, or else as the axes do. Legal if the loop always loads the operands and never
-    changes them.
+    The copy's loops nest in `order`, or else as the axes do. With `least_cost` it takes only terms that cost so many
+    cycles, which need not load anything. Legal if the loop always computes the operands and never changes them.
     """
 
     loop: LoopId
@@ -42,6 +45,7 @@ class Stage(Step):
     axes: Loops
     order: Loops = ()
     name: Name = "copy"
+    least_cost: Count = 0
 
     def rewrite(self, program: Program) -> Program:
         loop, facts, code = find(program, self.loop), program.facts, code_for(program)
@@ -60,18 +64,38 @@ class Stage(Step):
         variables, scratch = {each.var for each in axes.values()}, Scratch(code, memory, list(axes.values()))
         held: dict[Expr, Load] = {}
 
+        temporaries: dict[Var, Expr] = {}
+
+        def is_ready(expr: Expr) -> bool:
+            is_known = all(var in variables or memory.is_invariant(var) for var in walk.variables(expr))
+            return is_known and all(map(is_steady, walk.loads(expr)))
+
         def staged(expr: Expr) -> Expr:
-            loads, read = walk.loads(expr), walk.variables(expr)
-            if not loads or axes[self.along].var not in read:
+            whole = walk.substitute(expr, temporaries) if temporaries else expr
+            loads, parts = walk.loads(whole), walk.subexpressions(whole)
+            is_worth = sum(map(own_cost, parts)) >= self.least_cost if self.least_cost else loads
+            if not is_worth or axes[self.along].var not in walk.variables(whole):
                 return expr
-            if all(map(is_steady, loads)) and all(var in variables or memory.is_invariant(var) for var in read):
-                if expr not in held:
+            if is_ready(whole):
+                if whole not in held:
                     require(len(held) < _MOST_OPERANDS, "too-large", f"it has more than {_MOST_OPERANDS} operands")
-                    held[expr] = replace(scratch.element("packed", expr.type), loc=loads[0].loc)
-                return held[expr]
+                    loc = loads[0].loc if loads else innermost.loc
+                    held[whole] = replace(scratch.element("packed", expr.type), loc=loc)
+                return held[whole]
             return expr if isinstance(expr, Select) else walk.map_operands(expr, staged)
 
-        body = tuple(walk.map_expressions(s, staged) if isinstance(s, Assign | Store) else s for s in innermost.body)
+        writes = Counter(var for stmt in walk.statements(innermost.body) for var in walk.writes(stmt))
+        stmts: list[Stmt] = []
+        for stmt in innermost.body:
+            if self.least_cost and isinstance(stmt, Assign) and writes[stmt.target] == 1:
+                value = walk.substitute(stmt.value, temporaries)
+                if is_ready(value) and len(walk.subexpressions(value)) <= _LARGEST_INLINED:
+                    temporaries[stmt.target] = value
+                    stmts.append(stmt)
+                    continue
+            stmts.append(walk.map_expressions(stmt, staged) if isinstance(stmt, Assign | Store) else stmt)
+        live = facts.live_after(innermost.var) | facts.exposed(innermost.var)
+        body = without_dead_assignments(tuple(stmts), frozenset(live)) if temporaries else tuple(stmts)
         require(held, "no-operand", f"nothing that {named(innermost)} always loads depends on just those loops")
         stores = tuple(Store(element.buffer, element.indices, expr, element.loc) for expr, element in held.items())
         code.emit(*copied(nested([axes[id_] for id_ in order], stores), self.name, code))
@@ -79,7 +103,9 @@ class Stage(Step):
         program = rewritten(program, innermost, (replace(innermost, body=body),), keeps_dependences=True)
         loop = find(program, self.loop)
         block = (*lead, copy if runs == build.TRUE else If(runs, (copy,)), loop)
-        return rewritten(scratch.added_to(program), loop, block, keeps_dependences=True)
+        program = rewritten(scratch.added_to(program), loop, block, keeps_dependences=True)
+        reason = f"A costly term is computed into a buffer, ahead of {named(loop)}"
+        return program.noting(Note(self.along, "hoist", "precomputed", reason)) if self.least_cost else program
 
 
 def _condition(loop: For, innermost: For, axes: Sequence[For], memory: LoopMemory) -> Expr:

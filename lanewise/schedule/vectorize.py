@@ -62,7 +62,7 @@ class Vectorize(Step):
 
 
 def _streaming_notes(loop: For, streaming: Streaming) -> Iterator[Note]:
-    for buffer in streaming.buffers:
+    for buffer in (each.root for each in streaming.buffers):
         reason = f"`{buffer.name}` is only written, so its stores bypass the cache when the buffers do not fit in it"
         note = Note(loop.label, "streaming-store", "beyond-cache", reason, subject=buffer.name, shown_by="streaming")
         yield replace(note, guard=streaming.is_worthwhile)
@@ -75,7 +75,8 @@ def streamable_stores(loop: For, program: Program, count: int) -> list[Store]:
     changing, every = walk.assigned_in(loop.body), [s for s in walk.statements(loop.body) if isinstance(s, Store)]
 
     def can_stream(store: Store) -> bool:
-        is_alone = store.buffer in program.write_only and sum(each.buffer is store.buffer for each in every) == 1
+        root, is_local = store.buffer.root, store.buffer in program.facts.memory(loop.var).local
+        is_alone = root in program.write_only and not is_local and sum(x.buffer.root is root for x in every) == 1
         is_wide = count * store.buffer.dtype.itemsize >= 32
         return is_alone and is_wide and is_direct(store) and stride(store, loop.var, changing) == build.ONE
 

@@ -58,7 +58,7 @@ def test_independent_loops(body):
 def test_how_many_iterations_can_run_in_lockstep(body, distance):
     facts = outer_facts(body)
     assert not facts.parallel
-    assert (facts.nearest and facts.nearest.distance) == distance
+    assert min((each.distance for each in facts.dependences if not each.forward), default=None) == distance
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_the_blocks_of_a_loop_carry_what_it_does():
 def test_a_part_of_a_loop_carries_only_its_own():
     program = after(ONE + "y[i] = y[i - 2]\n z[i] = y[i]", Distribute(("i",), 1))
     assert (edges_of(program), edges_of(program, "i@rest")) == ({(0, 0, "y", (2,))}, set())
-    assert (facts_of(program, "i").nearest.distance, facts_of(program, "i@rest").independent) == (2, True)
+    assert (facts_of(program, "i").dependences[0].distance, facts_of(program, "i@rest").independent) == (2, True)
 
 
 def test_reordering_moves_the_distances():
@@ -109,7 +109,7 @@ def test_reordering_moves_the_distances():
 def test_unrolling_shortens_a_distance():
     program = after(ONE + "y[i] = y[i - 4]", Unroll("i", 2))
     assert edges_of(program) == {(0, 0, "y", (2,)), (1, 1, "y", (2,))}
-    assert facts_of(program, "i").nearest.distance == 2
+    assert facts_of(program, "i").dependences[0].distance == 2
 
 
 def test_a_copy_has_the_original_s_edges():

@@ -77,7 +77,6 @@ STATEMENTS = [
     ("x[§N / 2] = 1", "not-an-integer", "a subscript must be an integer, but `N / 2` is a float; use `//`"),
     ("x[§n > 0] = 1", "not-an-integer", "is bool"),
     ("t = 0\nwhile n:\n    x[§t] = 1\n    t = x[0]", "not-an-integer", "`t` is f32"),
-    ("for i in range(0, N, §n): pass", "not-constant", "a loop's step must be a constant"),
     ("for i in range(0, N, §0): pass", "bad-step", "must not be 0"),
     ("x[0] = §m.shape[2]", "bad-axis", "there is no axis 2"),
     ("x[0] = §x[0] & 1", "bad-operand", "needs integers, not f32"),

@@ -85,7 +85,7 @@ HARMFUL = {
     "a loop rewritten with every name new": (saxpy(), renamed(recurrence(), i="t", x="u", y="v", a="b", N="M"), {2}),
     "a while loop": (
         saxpy(),
-        saxpy().replace("for i in range(1, N)", "i = 1\n    while i < N") + "        i += 1\n",
+        saxpy().replace("for i in range(1, N)", "i = 1\n    while i < N") + "        i *= 2\n",
         {3},
     ),
 }

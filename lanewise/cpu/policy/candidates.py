@@ -62,7 +62,8 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     state = [*known.carried, *(var for reduction in known.reductions for var in reduction.variables)]
     estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
     values = estimate.value_types(body)
-    data = estimate.data_types(body, values) + [reduction.var.type for reduction in known.reductions] or [F32]
+    totals = [each.var.type for each in known.reductions if not each.var.type.is_bool]
+    data = estimate.data_types(body, values) + totals or [F32]
     most = _power_of_two(min(plan.nearest.distance if plan.nearest else MOST_LANES, count or MOST_LANES, MOST_LANES))
     # The narrowest data fills a register, so long as the widest value takes no more than four.
     most = min(most, 4 * min(map(machine.lanes, data + values)))
@@ -81,6 +82,13 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
     cost = steps * (step_cost + costs.LOOP / interleave) + 2 + 12 * len(known.reductions)
     return Candidate(width, interleave, cost, estimate.regular, estimate.patterns)
+
+
+def is_worth_lanes(loop: For, program: Program, machine: Machine) -> bool:
+    """For an innermost loop."""
+    candidate = consider(loop, program, machine)
+    scalar = costs.typical_trips(loop, program.typical) * (costs.outer_cost(loop.body, loop.var) + costs.LOOP)
+    return isinstance(candidate, Candidate) and candidate.cost < scalar
 
 
 def _power_of_two(at_most: int) -> int:

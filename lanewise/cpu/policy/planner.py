@@ -11,11 +11,13 @@ from lanewise.cpu.policy.columns import columns_recipe
 from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
 from lanewise.cpu.policy.products import Tiles, product_recipe
 from lanewise.cpu.policy.recipe import Recipe
+from lanewise.cpu.policy.remedies import SELDOM, Remedies
 from lanewise.cpu.policy.teams import Teams
 from lanewise.cpu.policy.transposes import transpose_recipe
 from lanewise.ir import For, walk
 from lanewise.program import Note, Program
-from lanewise.schedule import Vectorize
+from lanewise.schedule import Forward, Vectorize
+from lanewise.schedule.forward import FARTHEST_FORWARDED
 from lanewise.schedule.replay import Draft
 
 # With no rival for the lanes, a short loop takes them unless the model says that this clearly loses.
@@ -23,11 +25,27 @@ _BENEFIT_OF_DOUBT, _SHORT_BODY = 1.5, 100
 
 
 def plan(machine: Machine, draft: Draft) -> None:
+    remedies = Remedies(draft, machine)
+    for loop in walk.outermost(draft.program.kernel.body):
+        remedies.nest(loop.label)
     program = draft.program
     for loop in walk.outermost(program.kernel.body):
-        refused: dict[tuple[type[Recipe], str], Blocker] = {}
-        while not _Nest(program, machine, refused).schedule(loop, draft):
+        refused = {(Recipe, id_): blocker for id_, blocker in remedies.scalar.items()}
+        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(program, machine, refused).schedule(
+            loop, draft
+        ):
             pass
+    for loop in walk.every_loop(draft.program.kernel.body):
+        is_scalar = loop.label not in draft.program.lanes and remedies.scalar.get(loop.label) is not SELDOM
+        if is_scalar and _is_recurrence(loop, program):
+            draft.tries(Forward(loop.label))
+
+
+def _is_recurrence(loop: For, planned: Program) -> bool:
+    """Whether an innermost loop, as it was planned, loads what it has just stored."""
+    if walk.outermost(loop.body) or not (before := planned.facts.find(loop.label)):
+        return False
+    return any(each.fixed and each.distance <= FARTHEST_FORWARDED for each in planned.facts[before.var].dependences)
 
 
 @dataclass

@@ -9,7 +9,9 @@ from lanewise.analysis.nests import perfect_nest
 from lanewise.cpu.policy.recipe import Recipe
 from lanewise.ir import Expr, For, build, walk
 from lanewise.ir.loops import trips
+from lanewise.program import Program
 from lanewise.schedule import Parallelize
+from lanewise.schedule.partials import folded_buffers
 from lanewise.schedule.replay import Draft
 
 _ROUNDS = 8
@@ -32,7 +34,7 @@ class Teams:
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.options.threads:
             draft.missed(loop, "parallelize", _THREADS_OFF)
-        elif blocker := draft.program.facts[loop.var].blocker or self._start_team(loop):
+        elif blocker := _blocker(loop, draft.program) or self._start_team(loop):
             draft.missed(loop, "parallelize", blocker)
             for inner in walk.outermost(loop.body) if id_ not in self.granules else ():
                 self.share(inner.label)
@@ -62,6 +64,13 @@ class Teams:
                 break
             nest.append(inner)
         return nest[:8]
+
+
+def _blocker(loop: For, program: Program) -> Blocker | None:
+    known = program.facts[loop.var]
+    if loop.length and not walk.outermost(loop.body) and not known.blocker:  # a strip or a block
+        return _too_small([loop], build.const(round(loop.length[1] * costs.cost(loop.body) / 4)))
+    return known.obstacle if known.dependences and folded_buffers(loop, program) else known.blocker
 
 
 def _too_small(nest: list[For], work: Expr) -> Blocker | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from lanewise.analysis.access import guarded_loads
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.reductions import Reduction
 from lanewise.cpu.machine import CACHE_LINE, Machine
 from lanewise.cpu.peephole.hoist import hoist_invariants
@@ -37,7 +38,6 @@ from lanewise.ir.builder import Code
 from lanewise.ir.layouts import byte_address
 from lanewise.ir.loops import advanced, quotient, round_down, trips
 from lanewise.ir.vectors import leading_lanes
-from lanewise.passes.dead_code import without_dead_assignments
 from lanewise.program import Lanes, Streaming
 
 _SHORTEST_STREAMED = 512

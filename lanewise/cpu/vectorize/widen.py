@@ -7,9 +7,9 @@ times runs until the last has left, and a helper gets a vector twin that returns
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeVar
 
 from lanewise.analysis import costs
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.lockstep import LONGEST_GROUP, never_meet
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.vectorize.groups import Origins, StoreGroup
@@ -44,10 +44,8 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.builder import Code
+from lanewise.ir.layouts import AnyAccess
 from lanewise.ir.vectors import any_lane, extract, insert, ramp, splat
-from lanewise.passes.dead_code import without_dead_assignments
-
-AnyAccess = TypeVar("AnyAccess", Load, Store)
 
 # A side of a branch that stores, or costs more than this, is skipped when no lane takes it.
 _WORTH_SKIPPING = 24

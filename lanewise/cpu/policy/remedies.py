@@ -1,0 +1,232 @@
+"""Rewrites the loops that could not take the lanes as they stand, or would use them badly, ahead of the planning."""
+
+from collections.abc import Iterator, Sequence
+
+from lanewise.analysis import costs
+from lanewise.analysis.access import sites
+from lanewise.analysis.facts import Blocker
+from lanewise.analysis.lockstep import Lockstep, is_short, lockstep
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.cpu.machine import Machine
+from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
+from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
+from lanewise.ir import Break, Expr, For, Op, Var, While, build, walk
+from lanewise.ir.loops import made_id, most_trips, trips, written_name
+from lanewise.program import Note, Program
+from lanewise.schedule import (
+    Cut,
+    Distribute,
+    Forward,
+    Merge,
+    Peel,
+    Permute,
+    Pin,
+    Preload,
+    Privatize,
+    Speculate,
+    Split,
+    Stage,
+    Step,
+)
+from lanewise.schedule.partials import memory_folds
+from lanewise.schedule.peel import SETTLED
+from lanewise.schedule.replay import Draft
+from lanewise.schedule.speculate import stuck_variables
+
+_SHORTEST_PEELED, _LONGEST_SCALAR_EDGE = 16, 8
+_SHORTEST_SPECULATED = 128
+_COSTLY_TERM = 8  # cycles: more than a load and the arithmetic that hides behind it
+_STRIP = 1024  # iterations whose values wait in the nearest cache
+_MOST_COPIED_BINS = 1024
+SELDOM = Blocker("not-profitable", "it runs only a few iterations, or for few calls")
+
+
+class Remedies:
+    """`scalar` gathers the loops that the planner is to leave without lanes, and why."""
+
+    def __init__(self, draft: Draft, machine: Machine) -> None:
+        self.draft, self.machine = draft, machine
+        self.scalar: dict[str, Blocker] = {}
+
+    def nest(self, id_: str) -> None:
+        strides = _likely_ones(self.draft.loop(id_), self.draft.program)
+        if strides and is_short(self.draft.loop(id_)) and self.draft.tries(Pin(id_, strides)):
+            self._visit(made_id(id_, "unit"))
+        self._visit(id_)
+
+    def _visit(self, id_: str) -> None:
+        if is_short(self.draft.loop(id_)):
+            self._privatize(id_)
+            self._peel(id_)
+            if walk.outermost(self.draft.loop(id_).body):
+                self._isolate(id_)
+            elif isinstance(plan := self._lockstep(id_), Blocker):
+                self._unblock(id_, plan)
+            else:
+                self._precompute(id_)
+                self._merge(id_)
+        for inner in walk.outermost(self.draft.loop(id_).body) if id_ not in self.scalar else ():
+            self._visit(inner.label)
+
+    def _lockstep(self, id_: str) -> Lockstep | Blocker:
+        return lockstep(self.draft.loop(id_), self.draft.program.facts, self.draft.program.in_place)
+
+    def _around(self, id_: str) -> list[For]:
+        return self.draft.program.facts.around(self.draft.loop(id_).var)
+
+    def _is_regular(self, loop: For) -> bool:
+        candidate = consider(loop, self.draft.program, self.machine)
+        return isinstance(candidate, Candidate) and candidate.regular
+
+    def _keeps(self, id_: str, *steps: Step) -> bool:
+        """Takes the steps if that innermost loop is then worth the lanes."""
+        before = self.draft.program
+        if self.draft.tries(*steps) and is_worth_lanes(self.draft.loop(id_), self.draft.program, self.machine):
+            return True
+        self.draft.program = before
+        return False
+
+    def _leave_scalar(self, id_: str, blocker: Blocker = SELDOM) -> None:
+        if loop := self.draft.program.facts.find(id_):
+            self.scalar |= {each.label: blocker for each in walk.every_loop((loop,))}
+
+    def _peel(self, id_: str, again: bool = True) -> None:
+        draft, loop, before = self.draft, self.draft.loop(id_), self.draft.program
+        settled = (x for x in walk.expressions(loop.body) if isinstance(x, Op) and x.code in SETTLED)
+        if not any(loop.var in walk.variables(each) and not walk.loads(each) for each in settled):
+            return
+        is_along_rows = any(loop.var in walk.variables(site.access.indices[-1]) for site in sites(loop.body))
+        if not is_along_rows or most_trips(loop) < _SHORTEST_PEELED or not draft.tries(Peel(id_)):
+            return
+        if not sites(draft.loop(id_).body):
+            draft.program = before
+            return
+        for edge in filter(None, (draft.program.facts.find(made_id(id_, name)) for name in ("head", "tail"))):
+            if most_trips(edge) <= _LONGEST_SCALAR_EDGE:
+                self._leave_scalar(edge.label)
+            elif again and not walk.outermost(edge.body):  # such as the other side of a ring
+                self._peel(edge.label, again=False)
+
+    def _precompute(self, id_: str) -> None:
+        loop = self.draft.loop(id_)
+        if costs.cost(loop.body) > _COSTLY_TERM and most_trips(loop) >= _SHORTEST_PEELED:
+            stages = (
+                Stage(each.label, id_, (id_,), name="term", least_cost=_COSTLY_TERM) for each in self._around(id_)
+            )
+            any(map(self.draft.tries, stages))
+
+    def _merge(self, id_: str) -> None:
+        loop, around = self.draft.loop(id_), self._around(id_)
+        if around and around[-1].body == (loop,) and build.integer_value(trips(loop)) is None:
+            self.draft.tries(Merge((around[-1].label, id_)))
+
+    def _unblock(self, id_: str, blocker: Blocker) -> None:
+        loop, program = self.draft.loop(id_), self.draft.program
+        if most_trips(loop) < _SHORTEST_PEELED or any(map(self._is_regular, self._around(id_))):
+            return
+        if blocker.code in ("early-exit", "carried-variable") and self._speculate(id_):
+            return
+        if program.facts[loop.var].dependences and any(self._keeps(id_, *steps) for steps in self._reorderings(id_)):
+            self._leave_scalar(made_id(id_, "aliased"))
+            self._leave_scalar(made_id(id_, "crossing"))
+        elif not walk.exits(loop.body, Break):
+            self._set_apart(id_)
+
+    def _reorderings(self, id_: str) -> Iterator[Sequence[Step]]:
+        draft = self.draft
+        yield from ([Preload(id_)], [Forward(id_)], [Cut(id_)])
+        if order := forward_order(draft.loop(id_), draft.program):
+            yield [Permute(id_, order)]
+        preloaded = Preload(id_).apply(draft.program)
+        if isinstance(preloaded, Program) and (order := forward_order(Draft(preloaded).loop(id_), preloaded)):
+            yield [Preload(id_), Permute(id_, order)]
+
+    def _speculate(self, id_: str) -> bool:
+        draft, loop, before = self.draft, self.draft.loop(id_), self.draft.program
+        state, around = stuck_variables(loop, before), self._around(id_)
+        if costs.typical_trips(loop, before.typical) < _SHORTEST_SPECULATED or not self._keeps(id_, Speculate(id_)):
+            return False
+        # A change of state is rare if it raises the bar for the next, as a new minimum does.
+        if state and walk.read_in(draft.loop(id_).body).isdisjoint(state):
+            draft.program = before
+            return False
+        reason = f"the loop over `{written_name(loop)}` on line {loop.loc.line} takes the lanes"
+        self.scalar |= {each.label: Blocker("lanes-elsewhere", reason) for each in around}
+        self._leave_scalar(made_id(id_, "exact"))
+        return True
+
+    def _set_apart(self, id_: str) -> None:
+        """Takes out of a recurrence the work that does not wait for it, a strip of iterations at a time."""
+        draft, before = self.draft, self.draft.program
+        order, first, last = around_recurrence(draft.loop(id_), before)
+        steps: list[Step] = [Split(id_, _STRIP, "strip")]
+        steps += [Permute(id_, order)] if (first or last) and list(order) != sorted(order) else []
+        steps += [Distribute((id_,), len(order) - last, "after")] if last else []
+        steps += [Distribute((id_,), first, "before", names_first=True)] if first else []
+        if draft.tries(*steps):
+            draft.tries(Stage(id_, id_, (id_,), name="term", least_cost=_COSTLY_TERM))
+        parts = (draft.program.facts.find(made_id(id_, name)) for name in ("before", "after", "term"))
+        if not any(part and is_worth_lanes(part, draft.program, self.machine) for part in parts):
+            draft.program = before
+            return
+        self._leave_scalar(made_id(id_, "aliased"))
+        reason = "What does not wait for the recurrence runs in a loop of its own, in lanes"
+        draft.program = draft.program.noting(Note(id_, "distribute", "recurrence", reason))
+
+    def _isolate(self, id_: str) -> None:
+        """Gives a nest of its own to an inner recurrence, which can then take lanes across the outer loop."""
+        draft, loop = self.draft, self.draft.loop(id_)
+        places = [at for at, stmt in enumerate(loop.body) if walk.outermost((stmt,)) or isinstance(stmt, While)]
+        if len(places) < 2 or not draft.program.facts[loop.var].dependences:
+            return
+        for start, at, end in zip([-1, *places], places, [*places[1:], len(loop.body)], strict=False):
+            inner, before = loop.body[at], draft.program
+            if not isinstance(inner, For) or not isinstance(self._lockstep(inner.label), Blocker):
+                continue
+            steps = [Distribute((id_,), end, "after")] if end < len(loop.body) else []
+            steps += [Distribute((id_,), start + 1, "before", names_first=True)] if start >= 0 else []
+            if draft.tries(*steps) and self._is_regular(draft.loop(id_)):
+                reason = f"The loop over `{written_name(inner)}` on line {inner.loc.line} gets a nest of its own"
+                draft.program = draft.program.noting(Note(id_, "distribute", "nest", reason))
+                for name in ("before", "after"):
+                    if draft.program.facts.find(made_id(id_, name)):
+                        self._visit(made_id(id_, name))
+                return
+            draft.program = before
+
+    def _privatize(self, id_: str) -> None:
+        draft, loop = self.draft, self.draft.loop(id_)
+        scattered = [
+            site.access.buffer
+            for site in sites(loop.body)
+            if site.writes and not all(_is_affine(index, loop) for index in site.access.indices)
+        ]
+        kinds = memory_folds(loop, draft.program) if scattered else {}
+        if not kinds or any(each not in scattered or each in draft.program.scratch for each in kinds):
+            return
+        bins = build.integer_value(build.total(build.product(each.shape) for each in kinds))
+        copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
+        if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
+            self._leave_scalar(made_id(id_, "shared"))
+
+
+def _is_affine(index: Expr, loop: For) -> bool:
+    counters = {each.var for each in walk.every_loop((loop,))}
+    changing = walk.assigned_in(loop.body).keys() - counters
+    return not walk.loads(index) and walk.variables(index).isdisjoint(changing)
+
+
+def _likely_ones(nest: For, program: Program) -> tuple[str, ...]:
+    """The arguments that stand between a loop and consecutive elements, such as the last stride of a buffer."""
+    kernel, found = program.kernel, dict[Var, None]()
+    arguments, counters = {*kernel.scalars, *kernel.sizes}, {each.var for each in walk.every_loop((nest,))}
+    extents = {extent for buffer in kernel.buffers for extent in buffer.shape}
+    for access in (site.access for site in sites(nest.body)):
+        if isinstance(pitch := access.buffer.strides[-1], Var) and pitch in arguments - extents:
+            found[pitch] = None
+        if not isinstance(access.indices[-1], Var):
+            moving = [term for term in Polynomial.of(access.indices[-1]).terms if counters.intersection(term)]
+            factors = [atom for term in moving for atom in term if atom not in counters]
+            if len(moving) == len(factors) == 1 and isinstance(factors[0], Var) and factors[0] in arguments - extents:
+                found[factors[0]] = None
+    return tuple(var.name for var in found)[:16]
