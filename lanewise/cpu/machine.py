@@ -27,6 +27,11 @@ class Machine:
     def features(self) -> Features:
         return Features(has_fma=self.has_fma, has_f16=self.has_f16)
 
+    @property
+    def has_mask_registers(self) -> bool:
+        """Such a CPU also has a gather that beats loading lane by lane."""
+        return self.smallest_masked == 1
+
     def lanes(self, type_: Type) -> int:
         """How many values of a type one register holds. Storage types are computed in f32."""
         return self.vector_bytes // (4 if type_.is_storage else type_.itemsize)

@@ -10,6 +10,7 @@ from lanewise.analysis.costs import jumps_lines
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.lockstep import Carry, lockstep
 from lanewise.cpu.machine import CACHE_LINE, Machine
+from lanewise.cpu.peephole.division import is_float_division
 from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
 from lanewise.cpu.vectorize.patterns import Pattern, pattern
@@ -148,6 +149,8 @@ class _Estimate:
             return 0
         if self.uniformity.is_uniform(expr):
             return 0.25 * sum(map(costs.own_cost, walk.subexpressions(expr)))
+        if is_float_division(expr):
+            return 3 * self._registers(F32, width) + sum(self._expression(x, width) for x in walk.operands(expr))
         is_division = isinstance(expr, Op) and expr.code in _DIVISIONS and expr.type.is_integer
         is_scalarized = is_division and build.integer_value(walk.operands(expr)[1]) is None
         own = costs.own_cost(expr) * (0.75 * width if is_scalarized else self._registers(expr.type, width))

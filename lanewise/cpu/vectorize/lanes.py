@@ -8,16 +8,20 @@ from lanewise.analysis.access import guarded_loads
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.reductions import Reduction
 from lanewise.cpu.machine import CACHE_LINE, Machine
+from lanewise.cpu.peephole.gathers import with_scalar_indices
 from lanewise.cpu.peephole.hoist import hoist_invariants
 from lanewise.cpu.peephole.loads import with_shared_loads
 from lanewise.cpu.peephole.stencils import has_neighbouring_loads, with_fewer_loads
 from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.carries import Prelude, emit_carries
-from lanewise.cpu.vectorize.partials import LanePartials
+from lanewise.cpu.vectorize.partials import LanePartials, any_in_lanes
 from lanewise.cpu.vectorize.patterns import Pattern
 from lanewise.cpu.vectorize.widen import Tail, widen
 from lanewise.ir import (
+    I8,
+    I16,
     I32,
+    I64,
     Address,
     Assign,
     Block,
@@ -26,6 +30,7 @@ from lanewise.ir import (
     For,
     If,
     Load,
+    Op,
     Opcode,
     Region,
     Shuffle,
@@ -37,7 +42,7 @@ from lanewise.ir import (
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import byte_address
 from lanewise.ir.loops import advanced, quotient, round_down, trips
-from lanewise.ir.vectors import leading_lanes
+from lanewise.ir.vectors import any_lane, leading_lanes
 from lanewise.program import Lanes, Streaming
 
 _SHORTEST_STREAMED = 512
@@ -72,7 +77,10 @@ class VectorLoop:
         # The integer sums that would take several registers, with the fewer lanes that each is held in.
         sums = (each.var for each in reductions if each.kind == "sum" and each.var.type.is_integer)
         self.packed = {var: fit for var in sums if (fit := machine.lanes(var.type)) < lanes.width}
-        self.partials = LanePartials(code, loop, body, reductions, self.packed)
+        flags = {each.var: lanes.width for each in reductions if each.kind == "or" and each.var.type.is_bool}
+        self.mask = next((each for each in (I8, I16, I32) if machine.lanes(each) <= lanes.width), I64)
+        held = self.packed if machine.has_mask_registers else self.packed | flags
+        self.partials = LanePartials(code, loop, body, reductions, held, self.mask)
         self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
         self.shared = with_shared_loads(code, self.body, aliases)
         # Vectors of 16 bytes straddle cache lines too seldom for shuffles to pay.
@@ -150,6 +158,9 @@ class VectorLoop:
         if self.may_be_stencil and not tail:
             widened, is_shuffled = with_fewer_loads(code, widened, self.lanes.tag + 1)
             self.shuffles_neighbours |= is_shuffled
+        if not self.machine.has_mask_registers and not tail:
+            widened = with_scalar_indices(code, widened) if "gathered" in self.patterns.values() else widened
+            widened = self._with_folded_tests(widened) if count > self.lanes.width else widened
         for stmt in widened:
             if isinstance(stmt, Store) and stmt.buffer in streamed:
                 stmt = replace(stmt, value=code.let("value", stmt.value))
@@ -161,6 +172,18 @@ class VectorLoop:
                 code.emit(whole if stmt.buffer in self.padded else If(build.ge(left, count), (whole,), (stmt,)))
             else:
                 code.emit(stmt)
+
+    def _with_folded_tests(self, block: Block) -> Block:
+        """Whether any lane is set is asked of one register."""
+        with self.code.diverted() as result:
+            for stmt in block:
+                match stmt:
+                    case If(Op(Opcode.ANY, (mask,))):
+                        stmt = replace(
+                            stmt, condition=any_lane(any_in_lanes(self.code, mask, self.mask, self.lanes.width))
+                        )
+                self.code.emit(stmt)
+        return tuple(result)
 
     def _streamed(self, streaming: Streaming) -> None:
         """Streaming stores must be aligned, so the masked loop also does the iterations before the first that is.

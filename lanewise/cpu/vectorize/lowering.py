@@ -9,7 +9,9 @@ from lanewise.analysis.lockstep import find_carries
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.cpu.machine import Machine
+from lanewise.cpu.peephole.division import with_float_divisions
 from lanewise.cpu.peephole.fences import with_fences
+from lanewise.cpu.peephole.narrowing import narrowed
 from lanewise.cpu.vectorize.carries import prelude_of
 from lanewise.cpu.vectorize.lanes import VectorLoop
 from lanewise.cpu.vectorize.partials import LONGEST_TRACKED
@@ -93,7 +95,11 @@ class _Lowering:
         self.streams += [lanes.streaming.is_worthwhile] if lanes.streaming else []
         body = without_views(loop.body)
         patterns, shuffled = patterns_of(replace(loop, body=body), reductions, carried)
-        padded, plain = self._padded(loop, lanes), replace(loop, body=self._for_machine(body, loop.var))
+        results = frozenset((*carried, *(var for each in reductions for var in each.variables)))
+        narrow = narrowed(code, body, loop.var, results)
+        cheaper = with_float_divisions(narrow)
+        self._note_arithmetic(loop, narrow != body, cheaper is not narrow)
+        padded, plain = self._padded(loop, lanes), replace(loop, body=self._for_machine(cheaper, loop.var))
 
         def emit(part: For) -> None:
             vector = VectorLoop(
@@ -123,6 +129,14 @@ class _Lowering:
 
         stores = [store for store in stores if store.buffer in self.program.scratch]
         return {store.buffer for store in stores} - {store.buffer for store in stores if not has_room(store)}
+
+    def _note_arithmetic(self, loop: For, is_narrowed: bool, divides_in_floats: bool) -> None:
+        if is_narrowed:
+            reason = "Integers are computed in fewer bits than their type has, with the same result"
+            self.log.append(Note(loop.label, "arithmetic", "narrow", reason, shown_by="vector"))
+        if divides_in_floats:
+            reason = "Integers are divided by multiplying with a reciprocal, with the same result"
+            self.log.append(Note(loop.label, "arithmetic", "reciprocal", reason, shown_by="vector"))
 
     def _note_loop(self, loop: For, lanes: Lanes, vector: VectorLoop) -> None:
         code, how = _slowest(vector.patterns, loop)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.cpu.vectorize.widen import wide
-from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Var, build, walk
+from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Type, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced
 from lanewise.ir.vectors import any_lane, extract, ramp, shuffle, splat
@@ -30,13 +30,22 @@ def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Ex
     return vector
 
 
+def any_in_lanes(code: Code, mask: Expr, element: Type, lanes: int) -> Expr:
+    """Fewer lanes, with one set if any was. As integers that fill a register, or LLVM would pack them into bytes."""
+    ones, zeros = (build.const(value, element.widened(mask.type.lanes)) for value in (-1, 0))
+    return build.lt(fold_lanes(code, build.select(mask, ones, zeros), Opcode.OR, lanes), 0)
+
+
 class LanePartials:
-    """The accumulators of a vector loop. `body` is the loop's, with what it takes to tell which lane wins a choice."""
+    """The accumulators of a vector loop. `body` is the loop's, with what it takes to tell which lane wins a choice.
+
+    `packed` are the folds that are held in so few lanes, and `mask` the integer of which a register holds the width.
+    """
 
     def __init__(
-        self, code: Code, loop: For, body: Block, reductions: Sequence[Reduction], packed: Mapping[Var, int]
+        self, code: Code, loop: For, body: Block, reductions: Sequence[Reduction], packed: Mapping[Var, int], mask: Type
     ) -> None:
-        self.code, self.loop, self.packed = code, loop, packed
+        self.code, self.loop, self.packed, self.mask = code, loop, packed, mask
         self.folds = [reduction for reduction in reductions if reduction.kind in COMBINERS]
         self.choices = {code.fresh("position", I32): r for r in reductions if r.kind not in COMBINERS}
         self.stamp = code.fresh("stamp", I32)
@@ -67,7 +76,7 @@ class LanePartials:
 
     @contextmanager
     def packing(self, lanes: int) -> Iterator[None]:
-        """Around a pass through the body, whose terms for a packed sum are added up until they fit its lanes."""
+        """Around a pass through the body, whose terms for a packed fold are combined until they fit its lanes."""
         sums = [r for r in self.folds if r.var in self.packed]
         self.code.emit(*(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in sums))
         yield
@@ -75,10 +84,11 @@ class LanePartials:
             terms: Expr = wide(r.var, lanes)
             if _adds_narrow_products(self.body, r.var):  # neighbours first, which x86 multiplies and adds at once
                 terms = build.add(shuffle(terms, range(0, lanes, 2)), shuffle(terms, range(1, lanes, 2)))
-            holder = self._holder(r.var, lanes)
-            self.code.emit(
-                Assign(holder, build.add(holder, fold_lanes(self.code, terms, Opcode.ADD, holder.type.lanes)))
-            )
+            holder, combiner = self._holder(r.var, lanes), COMBINERS[r.kind]
+            if terms.type.is_bool and lanes > holder.type.lanes:
+                terms = any_in_lanes(self.code, terms, self.mask, holder.type.lanes)
+            terms = fold_lanes(self.code, terms, combiner, holder.type.lanes)
+            self.code.emit(Assign(holder, build.op(combiner, holder, terms)))
 
     def narrow_folds(self, lanes: int, fewer: int) -> None:
         for r in (r for r in self.folds if fewer < lanes and r.var not in self.packed):

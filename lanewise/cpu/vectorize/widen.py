@@ -150,6 +150,14 @@ def _is_worth_skipping(side: Block) -> bool:
     return False
 
 
+def _is_only_choices(side: Block) -> bool:
+    """Whether it has branches, and otherwise just arithmetic that any lane may do."""
+    stmts = list(walk.statements(side))
+    is_plain = all(isinstance(stmt, Assign | If) and not _is_slow(stmt) for stmt in stmts)
+    is_safe = is_plain and not any(_can_go_wrong(operand) for stmt in stmts for operand in walk.operands(stmt))
+    return is_safe and any(isinstance(stmt, If) for stmt in stmts)
+
+
 def _can_go_wrong(expr: Expr) -> bool:
     """Whether evaluating it where no lane asked for it could fault or never end."""
     parts = walk.subexpressions(expr)
@@ -242,8 +250,18 @@ class _Widener:
             rare = branch.rare and taken
             if rare or _is_worth_skipping(side):
                 self.code.emit(If(any_lane(mask), self._capture(side, Active(mask, kept)), rare=rare))
+            elif _is_only_choices(side):
+                self._blended(side, mask, kept)
             else:
                 self.block(side, Active(mask, kept, maybe_none=True))
+
+    def _blended(self, side: Block, mask: Expr, kept: set[Var]) -> None:
+        """Runs it in all lanes and then picks, so that the branches inside need not combine their masks with this."""
+        twins = [wide(var, self.lanes) for var in walk.assigned_in(side) if var in kept]
+        before = [self.code.let("before", twin) for twin in twins]
+        self.block(side, Active(None, set()))
+        for twin, old in zip(twins, before, strict=True):
+            self._set(twin, Select(mask, twin, old, twin.type))
 
     def _loop(self, loop: For | While, active: Active) -> None:
         if active.maybe_none and active.mask:
