@@ -302,9 +302,9 @@ class Effect:
 
 @dataclass(frozen=True, slots=True)
 class Parallel:
-    """Lowered: runs `body` once on each of `team` threads, at least 1 and at most `threads`.
+    """Lowered: runs `body` once for each `thread` of a `team` of `threads`, side by side or one after another.
 
-    Each thread has its own copy of every variable, so results leave through buffers.
+    Each has its own copy of every variable, so results leave through buffers.
     """
 
     threads: Expr

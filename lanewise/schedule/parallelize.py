@@ -67,7 +67,7 @@ class Parallelize(Step):
                 code.emit(self._part(code, shared, 0, thread, team))
             else:
                 self._in_turns(code, shared, thread, team)
-            partials.close(team)
+            partials.close()
         partials.merge()
         program = partials.added_to(rewritten(program, loop, tuple(code.statements), keeps_dependences=not buffers))
         names = [source_name(each.var) for each in known.reductions] + [each.name.partition(".")[0] for each in buffers]

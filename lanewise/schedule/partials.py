@@ -8,7 +8,6 @@ from lanewise.analysis.facts import source_name
 from lanewise.analysis.reductions import COMBINERS, LONGEST_CHAIN, Kind, Reduction, fold_kind, identity_of
 from lanewise.ir import (
     BOOL,
-    I64,
     Assign,
     Block,
     Buffer,
@@ -80,7 +79,7 @@ class Partials:
             var: code.scratch("partials", var.type, most) for var in (*self.own.values(), *self.flags.values())
         }
         self.rows = {buffer: code.scratch("partials", buffer.dtype, most, *buffer.shape) for buffer in buffers}
-        self.size = code.scratch("team", I64, 1) if reductions or buffers else None
+        self.team = most
 
     def opened(self, loop: For) -> For:
         code, body = self.code, loop.body
@@ -95,7 +94,7 @@ class Partials:
         for at, (buffer, rows) in enumerate(self.rows.items()):
             with each_element(code, self.used[buffer], made_id(loop.label, f"fill{at}")) as place:
                 code.emit(Store(rows, (self.thread, *place), identity_of(self.kinds[buffer], buffer.dtype)))
-        return replace(loop, body=self._in_rows(renamed(body, self.own))) if self.size else loop
+        return replace(loop, body=self._in_rows(renamed(body, self.own))) if self.own or self.rows else loop
 
     def _in_rows(self, block: Block) -> Block:
         return map_accesses(block, self._in_row) if self.rows else block
@@ -104,16 +103,14 @@ class Partials:
         rows = self.rows.get(access.buffer)
         return (rows, (self.thread, *access.indices)) if rows else (access.buffer, access.indices)
 
-    def close(self, team: Var) -> None:
+    def close(self) -> None:
         self.code.emit(*(Store(buffer, (self.thread,), var) for var, buffer in self.results.items()))
-        if self.size:  # OpenMP may have started fewer than were asked for
-            self.code.emit(If(build.eq(self.thread, 0), (Store(self.size, (build.ZERO,), team),)))
 
     def merge(self) -> None:
-        if not self.size:
+        if not (self.own or self.rows):
             return
         code, member = self.code, self.code.fresh("member")
-        team, id_ = code.let("team", build.load(self.size, build.ZERO)), made_id(self.loop.label, "members")
+        team, id_ = self.team, made_id(self.loop.label, "members")
         with code.nested(lambda body: For(member, build.ZERO, team, 1, body, id_, length=(1, LONGEST_CHAIN))):
             code.emit(*(self._merged(each, member) for each in self.reductions))
             for at, (buffer, rows) in enumerate(self.rows.items()):

@@ -161,7 +161,7 @@ def test_an_older_cpu_meets_no_new_instruction_before_its_status(tmp_path, optio
 @pytest.mark.parametrize("threads", [True, False])
 def test_libraries_import_only_what_the_docs_list(tmp_path, target, threads):
     allowed = {"malloc", "free", "memcpy", "memmove", "memset"}
-    openmp = {"GOMP_parallel", "omp_get_max_threads", "omp_get_num_threads", "omp_get_thread_num"}
+    openmp = {"GOMP_parallel", "omp_get_max_threads", "omp_get_num_threads", "omp_get_thread_num", "omp_get_wtime"}
     for name in ("conversions", "float_corners") if threads else ("edit_distance",):
         result = lanewise.compile(CORPUS[name], target=f"cpu:{target}", options={"threads": threads})
         (tmp_path / "kernel.so").write_bytes(result.artifact("library"))

@@ -6,6 +6,7 @@ extern "C" {
 void *malloc(size_t), *calloc(size_t, size_t), free(void*), *memcpy(void*, const void*, size_t);
 void *_aligned_malloc(size_t, size_t), _aligned_free(void*);
 int omp_get_max_threads(), omp_get_num_threads(), omp_get_thread_num();
+double omp_get_wtime();
 float sqrtf(float), fabsf(float), floorf(float), ceilf(float), rintf(float), fmaf(float, float, float);
 double sqrt(double), fabs(double), floor(double), ceil(double), rint(double), fma(double, double, double);
 }

@@ -17,7 +17,8 @@ PAGE, SLOTS, NO_REGION = 4096, 48, 2**64 - 1
 
 # All that docs/artifacts.md says a Windows object may import, by the DLL that has it, and what the driver needs.
 WINDOWS_IMPORTS = {
-    "vcomp140": "_vcomp_fork _vcomp_set_num_threads omp_get_max_threads omp_get_num_threads omp_get_thread_num",
+    "vcomp140": "_vcomp_fork _vcomp_set_num_threads "
+    "omp_get_max_threads omp_get_num_threads omp_get_thread_num omp_get_wtime",
     "ucrtbase": " ".join(LIBC),
     "ntdll": "__chkstk",
     "kernel32": "LoadLibraryA GetProcAddress GetStdHandle ReadFile WriteFile VirtualAlloc ExitProcess",

@@ -80,3 +80,46 @@ LW_INLINE void lw_scatter(T* base, lw_vec<int64_t, N> offsets, lw_vec<T, N> a, l
     for (int k = 0; k < N; ++k)
         if (active[k]) base[at[k]] = lanes[k];
 }
+
+//- pace: <omp.h>
+// Beside a busy process a team stalls at its barrier. After a stall, the caller runs the same shares itself for a while.
+static double lw_paused_until = 0, lw_pause = 0;
+
+struct lw_pace {
+    int64_t shares;
+    int threads;
+    double start, worked;
+
+    explicit lw_pace(int64_t count) : shares(count), threads(int(count)), start(omp_get_wtime()), worked(0) {
+        #pragma omp critical(lw_pace)
+        if (start < lw_paused_until) threads = 1;
+    }
+
+    ~lw_pace() {
+        const double taken = omp_get_wtime() - start;
+        if (threads == 1 || taken <= $stall || worked >= taken * $speedup) return;
+        #pragma omp critical(lw_pace)
+        {
+            const double doubled = 2 * (start - lw_paused_until < 4 * lw_pause ? lw_pause : taken);
+            lw_pause = doubled < $pause ? doubled : $pause;
+            lw_paused_until = start + taken + lw_pause;
+        }
+    }
+};
+
+// A member's shares. The team may be smaller than was asked for.
+struct lw_turns {
+    lw_pace& pace;
+    int64_t index;
+    double start;
+
+    explicit lw_turns(lw_pace& team) : pace(team), index(omp_get_thread_num()), start(omp_get_wtime()) {}
+    bool is_left() const { return index < pace.shares; }
+    void advance() { index += omp_get_num_threads(); }
+
+    ~lw_turns() {
+        const double taken = omp_get_wtime() - start;
+        #pragma omp atomic
+        pace.worked += taken;
+    }
+};

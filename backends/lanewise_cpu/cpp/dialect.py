@@ -10,6 +10,7 @@ from lanewise import ir
 from lanewise.codegen.cfamily import Code, Line
 from lanewise.codegen.cfamily.code import call, infix
 from lanewise.codegen.cfamily.ranges import Range
+from lanewise.codegen.llvm.teams import LEAST_SPEEDUP, LONGEST_PAUSE, SHORTEST_STALL
 from lanewise.ir import Opcode, build, walk
 from lanewise.status import Status
 from lanewise_cpu.cpp.outline import Parameters, Share, outlined
@@ -136,19 +137,22 @@ class CppPrinter(VectorPrinter):
         share.ranges = {var: known for var, known in self.ranges.items() if var not in changed}
         share.ranges |= {region.thread: Range(0, _TEAM_SIZES.high), region.team: _TEAM_SIZES}
         arguments = [self.name(each) for each in share.parameters[2:]]
-        member = call(share.name, "omp_get_thread_num()", "omp_get_num_threads()", *arguments)
+        self.support.need("pace", stall=repr(SHORTEST_STALL), pause=repr(LONGEST_PAUSE), speedup=repr(LEAST_SPEEDUP))
         threads, status = self.expression(region.threads), self.names.fresh("status")
         can_fail = any(isinstance(stmt, ir.Check | ir.Define) for stmt in walk.statements(region.body))
         if can_fail:
             self.line(f"int32_t {status} = 0;")
         with self.braces(f"if ({infix(threads, '>', Code('1'))})"):
-            self.line(f"#pragma omp parallel num_threads(int({threads}))")
-            if can_fail:
-                with self.braces(f"if (const int32_t lw_own = {member})"):
-                    self.line("#pragma omp critical(lw_status)")
-                    self.line(f"{status} = lw_own;")
-            else:
-                self.line(f"{member};")
+            member = call(share.name, "lw_share.index", "lw_team.shares", *arguments)
+            self.line(f"lw_pace lw_team({threads});")
+            self.line("#pragma omp parallel num_threads(lw_team.threads)")
+            with self.braces("for (lw_turns lw_share(lw_team); lw_share.is_left(); lw_share.advance())"):
+                if can_fail:
+                    with self.braces(f"if (const int32_t lw_own = {member})"):
+                        self.line("#pragma omp critical(lw_status)")
+                        self.line(f"{status} = lw_own;")
+                else:
+                    self.line(f"{member};")
         with self.braces("else"):
             self.line(f"{f'{status} = ' * can_fail}{call(share.name, '0', '1', *arguments)};")
         if can_fail:

@@ -1,7 +1,6 @@
 ; MLIR lowers scf.parallel to calls of LLVM's OpenMP runtime. These are the few that it uses, on libgomp's ABI,
 ; so that the library needs the same as one from the CPU back end.
 
-declare void @GOMP_parallel(ptr, ptr, i32, i32)
 declare i32 @omp_get_thread_num()
 declare i32 @omp_get_num_threads()
 
@@ -14,7 +13,7 @@ define internal void @__kmpc_fork_call(ptr %place, i32 %count, ptr %region, ptr 
   %second = getelementptr ptr, ptr %work, i64 1
   store ptr %region, ptr %work
   store ptr %captured, ptr %second
-  call void @GOMP_parallel(ptr @lw.team.member, ptr %work, i32 0, i32 0)
+  call void @lw.paced_GOMP_parallel(ptr @lw.team.member, ptr %work, i32 0)
   ret void
 }
 

@@ -8,6 +8,7 @@ from lanewise.codegen.llvm import cpu_check
 from lanewise.codegen.llvm.module import UNTAGGED_LINE, attributes
 from lanewise.codegen.llvm.syntax import value_type
 from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.teams import PACED_TEAM
 from lanewise_mlir.backend.module import ENTRY, Emitted
 
 _KERNEL, _ATTRIBUTES = "lw.kernel", "#9000"
@@ -57,6 +58,7 @@ def completed(llvm: str, emitted: Emitted, kernel: ir.Kernel, symbol: str, targe
     if "@__kmpc_fork_call(" in llvm:
         llvm = llvm.replace("call void (ptr, i32, ptr, ...) @__kmpc_fork_call(", "call void @__kmpc_fork_call(")
         support.append(files(__package__).joinpath("libgomp.ll").read_text(encoding="utf-8"))
+        support += PACED_TEAM.definitions.replace("#0", _ATTRIBUTES), *PACED_TEAM.imports
     parts = [
         f'target triple = "{target.triple}"',
         _SUPPLIED.sub("", llvm),

@@ -3,7 +3,7 @@
 from lanewise.codegen.llvm import elf
 
 LIBC = ("free", "malloc", "memcpy", "memmove", "memset")
-OPENMP = ("GOMP_parallel", "omp_get_max_threads", "omp_get_num_threads", "omp_get_thread_num")
+OPENMP = ("GOMP_parallel", "omp_get_max_threads", "omp_get_num_threads", "omp_get_thread_num", "omp_get_wtime")
 
 
 def undefined_symbols(object_file: bytes) -> list[str]:

@@ -9,6 +9,7 @@ from lanewise.codegen.llvm.interfaces import OpenFunction
 from lanewise.codegen.llvm.support import Support, support_attributes
 from lanewise.codegen.llvm.syntax import value_type
 from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.teams import GOMP_PARALLEL
 
 # Code in no tagged region has this debug line; that of tag t has the line t further on.
 UNTAGGED_LINE = 1
@@ -16,7 +17,6 @@ UNTAGGED_LINE = 1
 VARIANT_TAGS = 1 << 20
 
 # Windows has Microsoft's OpenMP library, whose teams start in another way.
-_GOMP_PARALLEL = "declare void @GOMP_parallel(ptr, ptr, i32, i32)"
 _ON_VCOMP = """declare void @_vcomp_set_num_threads(i32)
 declare void @_vcomp_fork(i32, i32, ptr, ...)
 define internal void @GOMP_parallel(ptr %member, ptr %context, i32 %threads, i32 %flags) alwaysinline nounwind {
@@ -118,7 +118,7 @@ class Module:
         imports = [*(line for piece in support for line in piece.imports), *(each.interface for each in self.support)]
         defined = {piece.interface for piece in support}
         declarations = dict.fromkeys(line for line in (*self.declarations, *imports) if line not in defined)
-        stand_ins = {_GOMP_PARALLEL: _ON_VCOMP} if self.target.is_windows else {}
+        stand_ins = {GOMP_PARALLEL: _ON_VCOMP} if self.target.is_windows else {}
         parts = [
             f'source_filename = "lanewise"\ntarget triple = "{self.target.triple}"',
             *self.definitions,

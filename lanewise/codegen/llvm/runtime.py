@@ -9,6 +9,7 @@ from lanewise.codegen.llvm.interfaces import OpenFunction
 from lanewise.codegen.llvm.memory import in_memory
 from lanewise.codegen.llvm.support import Support
 from lanewise.codegen.llvm.syntax import value_type
+from lanewise.codegen.llvm.teams import PACED_TEAM
 from lanewise.ir import build, walk
 from lanewise.status import Status
 
@@ -102,18 +103,24 @@ def fork(function: OpenFunction, region: ir.Parallel) -> None:
     share.pointers = dict(zip(buffers, loaded[len(variables) :], strict=True))
     share.block(region.body)
     module.define(f"internal i32 @{name}(ptr %context, i64 %thread, i64 %team) noinline", share)
-    body.support[_TEAM_MEMBER] = None
+    body.support |= {_TEAM_MEMBER: None, PACED_TEAM: None}
 
     context = body.alloca(context_type, 16)
-    values = ["0", f"@{name}", *map(function.value, variables), *(function.pointers[buffer] for buffer in buffers)]
+    threads = function.value(region.threads)
+    values = [
+        "0",
+        f"@{name}",
+        threads,
+        *map(function.value, variables),
+        *(function.pointers[buffer] for buffer in buffers),
+    ]
     for at, (type_, value) in enumerate(zip(fields, values, strict=True)):
         body.do(f"store {type_} {value}, ptr {field(function, context, at)}")
-    threads = function.value(region.threads)
     alone, together, joined = (body.name(hint) for hint in ("alone", "together", "joined"))
     body.do(f"br i1 {body.value(f'icmp sgt i64 {threads}, 1')}, label %{together}, label %{alone}")
     body.start(together)
-    count = ("i32", body.value(f"trunc i64 {threads} to i32"))
-    body.call("void", "GOMP_parallel", ("ptr", "@lw.team_member"), ("ptr", context), count, ("i32", "0"))
+    count = body.value(f"trunc i64 {threads} to i32")
+    body.do(f"call void @lw.paced_GOMP_parallel(ptr @lw.team_member, ptr {context}, i32 {count})")
     of_team = body.value(f"load i32, ptr {context}")
     body.do(f"br label %{joined}")
     body.start(alone)
@@ -124,21 +131,31 @@ def fork(function: OpenFunction, region: ir.Parallel) -> None:
     function.fail_unless(body.value(f"icmp eq i32 {status}, 0"), status)
 
 
-# A team's context starts with its status and the function that each member runs.
-_TEAM_FIELDS = ("i32", "ptr")
-# The team may be smaller than was asked for, so each member asks for its size.
+# A team's context starts with its status, the function that runs a share, and the number of shares.
+_TEAM_FIELDS = ("i32", "ptr", "i64")
+# The team may be smaller than was asked for, so its members take the shares in turns.
 _TEAM_MEMBER = Support(
     "declare dso_local void @lw.team_member(ptr)",
     """define internal void @lw.team_member(ptr %context) #0 {
+entry:
   %thread = call i32 @omp_get_thread_num()
   %team = call i32 @omp_get_num_threads()
-  %thread.wide = sext i32 %thread to i64
-  %team.wide = sext i32 %team to i64
-  %slot = getelementptr {i32, ptr}, ptr %context, i32 0, i32 1
-  %share = load ptr, ptr %slot
-  %status = call i32 %share(ptr %context, i64 %thread.wide, i64 %team.wide)
+  %first = sext i32 %thread to i64
+  %step = sext i32 %team to i64
+  %share.at = getelementptr {i32, ptr, i64}, ptr %context, i32 0, i32 1
+  %shares.at = getelementptr {i32, ptr, i64}, ptr %context, i32 0, i32 2
+  %share = load ptr, ptr %share.at
+  %shares = load i64, ptr %shares.at
+  br label %test
+test:
+  %index = phi i64 [%first, %entry], [%next, %run]
+  %is.left = icmp slt i64 %index, %shares
+  br i1 %is.left, label %run, label %done
+run:
+  %status = call i32 %share(ptr %context, i64 %index, i64 %shares)
+  %next = add i64 %index, %step
   %failed = icmp ne i32 %status, 0
-  br i1 %failed, label %report, label %done
+  br i1 %failed, label %report, label %test
 report:
   store atomic i32 %status, ptr %context monotonic, align 4
   br label %done
