@@ -41,7 +41,7 @@ class LoopFacts:
     def blocker(self) -> Blocker | None:
         """Why the iterations cannot run in any order, given that each group of them has its own accumulators."""
         ranked = sorted(self.dependences, key=lambda dependence: (dependence.forward, dependence.distance))
-        return self.obstacle or (explain(ranked[0]) if ranked else None)
+        return first_of(self.obstacles, ranked)
 
     @property
     def parallel(self) -> bool:
@@ -195,7 +195,7 @@ def _early_exit(loop: For) -> Blocker | None:
     if not (found := exits(loop.body, Break)):
         return None
     reason = f"the `break` on line {found[0].loc.line} decides whether later iterations run at all"
-    return Blocker("early-exit", reason, "Let the loop run to its end, and record the result under a condition")
+    return Blocker("early-exit", reason)
 
 
 def carrying(loop: For, var: Var) -> Blocker:
@@ -208,7 +208,14 @@ def _crowded(reductions: list[Reduction]) -> Blocker | None:
     if len(reductions) <= MOST_ACCUMULATORS:
         return None
     reason = f"it has {len(reductions)} accumulators, and at most {MOST_ACCUMULATORS} are split"
-    return Blocker("too-many-accumulators", reason, "Accumulate into a buffer in an inner loop, or split the loop")
+    return Blocker("too-many-accumulators", reason, "Share the accumulators among several loops")
+
+
+def first_of(obstacles: Sequence[Blocker], dependences: Sequence[Dependence]) -> Blocker | None:
+    """It has a fix only if that would remove them all."""
+    if obstacles:
+        return obstacles[0] if len(obstacles) == 1 and not dependences else replace(obstacles[0], fix=None)
+    return replace(explain(dependences[0]), fix=_separation(dependences)) if dependences else None
 
 
 def explain(dependence: Dependence) -> Blocker:
@@ -218,9 +225,23 @@ def explain(dependence: Dependence) -> Blocker:
     past = "wrote" if isinstance(source, Store) else "read"
     if dependence.fixed:
         earlier = "the previous iteration" if distance == 1 else f"the iteration {distance} before"
-        fix = f"Write to another buffer than `{sink.buffer.name}`, if the old values are the ones meant"
-        return Blocker("dependence", f"{subject} {verb} what {earlier} {past}", fix)
+        return Blocker("dependence", f"{subject} {verb} what {earlier} {past}")
     reason = f"{subject} may {verb[:-1]} what an earlier iteration {past} at {written_as(source)}"
-    if walk.loads(*source.indices, *sink.indices):
-        return Blocker("unknown-dependence", f"{reason}: the index comes from data")
-    return Blocker("unknown-dependence", reason, "Use separate buffers, or `assert` how far apart the subscripts are")
+    from_data = ": the index comes from data" if walk.loads(*source.indices, *sink.indices) else ""
+    return Blocker("unknown-dependence", reason + from_data)
+
+
+def _separation(dependences: Sequence[Dependence]) -> str | None:
+    """A second buffer helps where loads and stores meet, unless a load is known to need what was stored."""
+    if len({each.sink.buffer.root for each in dependences}) > 1:
+        return None
+    name = dependences[0].sink.buffer.root.name
+    if all(isinstance(each.source, Load) for each in dependences):
+        return f"Write to another buffer than `{name}`, which leaves the old values to read"
+    is_certain = any(
+        each.fixed or not (isinstance(each.source, Load) or isinstance(each.sink, Load)) for each in dependences
+    )
+    is_update = any(each.source.indices == each.sink.indices for each in dependences)
+    if is_certain or is_update:
+        return None
+    return f"If the loop never reads what it has written to `{name}`, write to another buffer"

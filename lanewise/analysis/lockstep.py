@@ -1,18 +1,18 @@
 """Whether a loop's iterations can run in lockstep, statement by statement, and what that takes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
 from lanewise.analysis.access import Access, address, stride
 from lanewise.analysis.dependences import Dependence, LoopMemory
-from lanewise.analysis.facts import Blocker, Facts, carrying, explain
+from lanewise.analysis.facts import Blocker, Facts, carrying, first_of
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS, Kind, find_reductions
 from lanewise.analysis.slices import Slice, backward_slice
-from lanewise.ir import Address, Buffer, Continue, Define, Expr, For, Store, Var, build, walk
+from lanewise.ir import Address, Break, Buffer, Continue, Define, Expr, For, Store, Var, build, walk
 from lanewise.ir.layouts import without_views
 from lanewise.ir.loops import is_arithmetic, trips
 
@@ -71,24 +71,26 @@ def lockstep(loop: For, facts: Facts, in_place: InPlace) -> Lockstep | Blocker:
     defined = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Define) and not stmt.buffer.origin)
     local = next(defined, None)
     blockers = [each for each in known.obstacles if each.code != "carried-variable"]
-    carries = () if blockers or local else find_carries(loop, known.carried, in_place)
+    carries = () if local or walk.exits(loop.body, Break) else find_carries(loop, known.carried, in_place)
     stuck = [var for var in known.carried if all(each.var != var for each in carries)]
-    if blockers or stuck:
-        return blockers[0] if blockers else carrying(loop, stuck[0])
+    blockers += [carrying(loop, stuck[0])] if stuck else []
     memory, backward = facts.memory(loop.var), [each for each in known.dependences if not each.forward]
     gaps = [None if each.fixed or len(backward) > _MOST_GUARDS else _gap(each, memory) for each in backward]
-    unguarded = (each for each, gap in zip(backward, gaps, strict=True) if not gap)
-    nearest = min(unguarded, key=lambda each: each.distance, default=None)
-    if nearest and nearest.distance < 2:
-        return explain(nearest)
+    unguarded = sorted((each for each, gap in zip(backward, gaps, strict=True) if not gap), key=lambda x: x.distance)
+    if blocker := first_of(blockers, [each for each in unguarded if each.distance < 2]):
+        return replace(blocker, fix=None) if local else blocker
     if local:
         reason = f"each iteration makes its own `{local.buffer.name}` on line {local.loc.line}"
-        return Blocker("local-buffer", reason, "Use plain variables in place of a small local buffer")
+        size = build.integer_value(build.product(local.buffer.shape))
+        is_small = size is not None and size <= _MOST_CARRIES
+        return Blocker("local-buffer", reason, f"Use variables in place of `{local.buffer.name}`" if is_small else None)
     count = build.integer_value(trips(loop))
     if count is not None and count < 2:
         return Blocker("too-short", f"it runs {'once' if count else 'no iterations'}")
     apart = [*(pair for each in carries for pair in each.slice.apart), *_splitting_groups(loop, in_place)]
-    return Lockstep(carries, nearest, tuple(dict.fromkeys(filter(None, gaps))), tuple(dict.fromkeys(apart)))
+    return Lockstep(
+        carries, next(iter(unguarded), None), tuple(dict.fromkeys(filter(None, gaps))), tuple(dict.fromkeys(apart))
+    )
 
 
 def find_carries(loop: For, variables: tuple[Var, ...], in_place: InPlace) -> tuple[Carry, ...]:

@@ -12,6 +12,7 @@ from lanewise.ir import For, While, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import map_layouts
 from lanewise.mathlib import expand, expand_expression
+from lanewise.passes import popcount
 from lanewise.passes.manager import Pass, run_passes
 from lanewise.passes.multiply_add import fuse_products
 from lanewise.passes.sums import Summation, Widened
@@ -21,6 +22,7 @@ from lanewise.schedule.replay import scheduled
 
 def passes(machine: Machine) -> tuple[Pass, ...]:
     return (
+        Pass("popcount", popcount.run),
         Pass("multiply-add", _multiply_add),
         Pass("schedule", lambda program: scheduled(program, partial(plan, machine), schedule.STEPS)),
         Pass("accurate-sums", _accurate_sums),

@@ -33,7 +33,8 @@ class Teams:
         """This loop, or failing that those inside it."""
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.options.threads:
-            draft.missed(loop, "parallelize", _THREADS_OFF)
+            would_help = not _blocker(loop, draft.program) and not self._too_little(loop)
+            draft.missed(loop, "parallelize", _THREADS_OFF if would_help else replace(_THREADS_OFF, fix=None))
         elif blocker := _blocker(loop, draft.program) or self._start_team(loop):
             draft.missed(loop, "parallelize", blocker)
             for inner in walk.outermost(loop.body) if id_ not in self.granules else ():
@@ -41,8 +42,8 @@ class Teams:
 
     def _start_team(self, loop: For) -> Blocker | None:
         draft, facts, inside = self.draft, self.draft.program.facts, walk.every_loop((loop,))
-        nest, lanes = self._divided(loop), {x.label: self.lanes[x.label] for x in inside if x.label in self.lanes}
-        if blocker := _too_small(nest, costs.work(loop, facts, lanes, draft.program.typical)):
+        nest, lanes = self._divided(loop), self._lanes_in(loop)
+        if blocker := self._too_little(loop):
             return blocker
         bounds = [bound for inner in inside[1:] for bound in walk.operands(inner)]
         is_uneven = loop.var in walk.variables(*bounds) and facts[loop.var].independent
@@ -53,6 +54,13 @@ class Teams:
             if not (unless and draft.tries(replace(step, unless=unless))):
                 draft.take(step)
         return next(iter(blockers), None)
+
+    def _lanes_in(self, loop: For) -> dict[str, int]:
+        return {each.label: self.lanes[each.label] for each in walk.every_loop((loop,)) if each.label in self.lanes}
+
+    def _too_little(self, loop: For) -> Blocker | None:
+        program = self.draft.program
+        return _too_small(self._divided(loop), costs.work(loop, program.facts, self._lanes_in(loop), program.typical))
 
     def _divided(self, loop: For) -> list[For]:
         """The loops that threads may divide. One of a known, small length is worth more whole."""
