@@ -35,7 +35,7 @@ class Liveness:
     _needed: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self._through(self.block, set(self.live_out), set(), set())
+        self._through(self.block, set(self.live_out), set(self.live_out), set(self.live_out))  # a jump leaves it too
 
     def after(self, stmt: For | While | If) -> set[Var]:
         return self._after[id(stmt)]
