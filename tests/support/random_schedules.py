@@ -2,13 +2,16 @@
 
 from dataclasses import fields, replace
 from functools import partial
+from itertools import takewhile
 
 from lanewise import schedule as steps
 from lanewise.analysis.facts import Blocker
+from lanewise.cpu import pipeline
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.planner import plan
 from lanewise.ir import For, walk
 from lanewise.options import Options
+from lanewise.passes.manager import run_passes
 from lanewise.passes.shared import analyse
 from lanewise.schedule.replay import Draft, parsed_step, scheduled
 from support.agree import parsed
@@ -19,11 +22,14 @@ _MOST_COPIED = 1500  # operations; more would only wait for LLVM
 _TRIES = 12
 # The steps that end the rewriting of a loop are taken late, and those that are seldom legal are tried more.
 _WEIGHTS = {"vectorize": 0.3, "parallelize": 0.7, "tensorize": 0.5, "fuse": 2, "lift": 2, "stage": 2, "reorder": 2}
+_WEIGHTS |= {"pin": 0.3, "permute": 0.5}
 
 
 def unscheduled(source, **options):
     """The program as the first step finds it."""
-    return scheduled(analyse(parsed(source), Options(**options)), lambda draft: None, steps.STEPS)
+    earlier = takewhile(lambda each: each.name != "schedule", pipeline.passes(AVX2))
+    program = run_passes(tuple(earlier), analyse(parsed(source), Options(**options)))
+    return scheduled(program, lambda draft: None, steps.STEPS)
 
 
 def random_schedule(source, math, rng):
@@ -100,14 +106,14 @@ def _aimed(kind, loop, program, rng):
             siblings = ids(walk.outermost(around[-1].body if around else program.kernel.body))
             return steps.Fuse(id_, into=siblings[siblings.index(id_) - 1])
         case "distribute":
-            return steps.Distribute(ids(nest), rng.randint(1, max(len(nest[-1].body) - 1, 1)), name)
+            return steps.Distribute(ids(nest), rng.randint(1, max(len(nest[-1].body) - 1, 1)), name, rng.random() < 0.3)
         case "lift":
             return steps.Lift(inside(nest[-1]).label, ids(nest))
         case "expand":
             return steps.Expand(id_, inside(loop).label)
         case "stage":
             axes = rng.sample(path, rng.randint(1, len(path)))
-            return steps.Stage(id_, rng.choice(axes).label, ids(axes), shuffled(axes), name)
+            return steps.Stage(id_, rng.choice(axes).label, ids(axes), shuffled(axes), name, rng.choice([0, 0, 1, 8]))
         case "rfactor":
             return steps.Rfactor(id_)
         case "unroll":
@@ -116,6 +122,19 @@ def _aimed(kind, loop, program, rng):
             return steps.Jam(id_, factor, rng.choice(["loop", "repeat"]))
         case "specialize":
             return steps.Specialize(id_, lengths(), name)
+        case "pin":
+            integers = [var.name for var in (*program.kernel.scalars, *program.kernel.sizes) if var.type.is_integer]
+            return steps.Pin(id_, tuple(rng.sample(integers, min(len(integers), rng.choice([1, 2])))), name)
+        case "peel" | "cut" | "preload" | "forward":
+            return getattr(steps, kind.title())(id_)
+        case "merge":
+            return steps.Merge(ids(path[:2]), rng.choice([2, 8, 256]))
+        case "permute":
+            return steps.Permute(id_, tuple(rng.sample(range(len(loop.body)), len(loop.body))), name)
+        case "speculate":
+            return steps.Speculate(id_, rng.choice([1, 2, 4, 8, 64]))
+        case "privatize":
+            return steps.Privatize(id_, rng.choice([1, 2, 4]))
         case "prefetch":
             return steps.Prefetch(path[-1].label, rng.choice(path).label, rng.choice([1, 8, 1 << 20]))
         case "parallelize":

@@ -72,7 +72,8 @@ class LanePartials:
             self.code.emit(Assign(self._holder(r.var, lanes), splat(r.identity, held)))
 
     def _holder(self, var: Var, lanes: int) -> Var:
-        return Var(f"{var.name}.packed", var.type.widened(self.packed[var])) if var in self.packed else wide(var, lanes)
+        held = self.packed.get(var)
+        return Var(f"{var.name}.packed{held}", var.type.widened(held)) if held else wide(var, lanes)
 
     @contextmanager
     def packing(self, lanes: int) -> Iterator[None]:

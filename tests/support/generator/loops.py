@@ -102,7 +102,9 @@ class Loops:
         lag = draft.scalar("i64", OneOf((0, 1, 3, 4, 5, 8)))
 
         def near():
-            return chance.pick(*[plus("i", 4 + chance.pick(-1, -1, 1, 0, -2, 2, -4))] * 8, "4", "N + 3 - i", f"i + {lag}")
+            return chance.pick(
+                *[plus("i", 4 + chance.pick(-1, -1, 1, 0, -2, 2, -4))] * 8, "4", "N + 3 - i", f"i + {lag}"
+            )
 
         with self._items():
             for row in chance.shuffled(rows):
