@@ -7,6 +7,7 @@ from lanewise import abi
 from lanewise.codegen.cfamily import Source
 from lanewise.errors import Diagnostic
 from lanewise.gpu.description import describe
+from lanewise.gpu.lower.tilings import Tilings
 from lanewise.gpu.mapping import map_program
 from lanewise.gpu.plan import Plan
 from lanewise.plugin import Artifact, Job, Output
@@ -27,7 +28,7 @@ def compile_job(job: Job) -> Output:
     version = wanted or compiler.version
     device = CudaDevice.of(nvrtc.number_of(architecture), version, compiler.version)
 
-    whole, signature = map_program(job.program, device, symbol), abi.signature(job.program, options)
+    whole, signature = map_program(job.program, device, Tilings(), symbol), abi.signature(job.program, options)
     title = f"The kernel {symbol}, compiled by Lanewise for {architecture} and CUDA {version}."
     exact = options.math != "fast"
 

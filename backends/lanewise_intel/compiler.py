@@ -1,10 +1,12 @@
 """The way of a job: mapping steered by hints, OpenCL C, ocloc, and the decisions checked against its disassembly."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from lanewise import abi, ir
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.gpu.description import describe
+from lanewise.gpu.lower.tilings import Tilings
 from lanewise.gpu.mapping import map_program
 from lanewise.gpu.plan import DeviceKernel
 from lanewise.gpu.printer import expanded
@@ -15,7 +17,9 @@ from lanewise_intel.decisions import Reporter
 from lanewise_intel.device import IntelDevice
 from lanewise_intel.devices import DEVICES, OLDEST_OCLOC, SUBGROUP, Read2d, Xe
 from lanewise_intel.dialect import FEATURES, build_options, print_source, subgroup_of
+from lanewise_intel.elementwise import elementwise_steps
 from lanewise_intel.patches import SurfaceTransfer
+from lanewise_intel.product import product_steps
 from lanewise_intel.steering import Steering
 from lanewise_intel.uses import uses
 
@@ -30,7 +34,8 @@ def compile_job(job: Job) -> Output:
 def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ...]) -> Output:
     source, symbol, exact = job.program.kernel, job.symbol, job.options.math != "fast"
     steering = Steering(source, xe, reads)
-    whole = map_program(job.program, IntelDevice.of(source, steering), symbol)
+    tilings = Tilings(partial(elementwise_steps, steering), partial(product_steps, steering))
+    whole = map_program(job.program, IntelDevice.of(source, steering), tilings, symbol)
     kernels = expanded(whole.kernels, FEATURES)
     if not xe.has_f64:
         _refuse_f64(source, kernels, xe)

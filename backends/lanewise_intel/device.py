@@ -3,15 +3,10 @@
 from dataclasses import dataclass, field
 
 from lanewise import ir
-from lanewise.analysis.contraction import Contraction
-from lanewise.gpu.context import Context
 from lanewise.gpu.device import Device
-from lanewise.gpu.nests import Nest
-from lanewise.gpu.sweep import weight
+from lanewise.gpu.lower.sweep import weight
 from lanewise_intel.devices import BLOCK_READ_ALIGNMENT, BLOCK_WRITE_ALIGNMENT, SUBGROUP
-from lanewise_intel.elementwise import elementwise_steps
 from lanewise_intel.layouts import fitted
-from lanewise_intel.product import product_steps
 from lanewise_intel.steering import Steering
 
 _HEAVY = 80  # about four math functions
@@ -41,9 +36,3 @@ class IntelDevice(Device):
 
     def alignment(self, dtype: ir.Type, width: int, stored: bool) -> int:
         return max(BLOCK_WRITE_ALIGNMENT if stored else BLOCK_READ_ALIGNMENT, dtype.itemsize)
-
-    def elementwise(self, context: Context, nest: Nest, otherwise: ir.Block) -> ir.Block:
-        return elementwise_steps(self.steering, context, nest, otherwise)
-
-    def contraction(self, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
-        return product_steps(self.steering, context, product, otherwise)

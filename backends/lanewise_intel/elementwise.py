@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from lanewise import ir
-from lanewise.gpu.builder import Builder, Grid, when
-from lanewise.gpu.context import Context
-from lanewise.gpu.nests import Nest, contiguity, entered, has
-from lanewise.gpu.streams import Stream, find_streams, place
-from lanewise.gpu.sweep import weight
+from lanewise.gpu.lower.builder import Builder, Grid, when
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.nests import Nest, contiguity, entered, has
+from lanewise.gpu.lower.recipes import Recipes
+from lanewise.gpu.lower.streams import Stream, find_streams, place
+from lanewise.gpu.lower.sweep import weight
 from lanewise.ir import build, walk
 from lanewise_intel.devices import PLAIN, SUBGROUP, TRANSPOSED
 from lanewise_intel.layouts import fitted
@@ -22,8 +23,8 @@ _LARGEST_BODY = 200
 Source = tuple[Stream, Surface]
 
 
-def elementwise_steps(steering: Steering, context: Context, nest: Nest, otherwise: ir.Block) -> ir.Block:
-    body = nest.body
+def elementwise_steps(steering: Steering, recipes: Recipes, nest: Nest, otherwise: ir.Block) -> ir.Block:
+    context, body = recipes.context, nest.body
     if not steering.reads or len(nest.loops) < 2 or any(nest.leads) or weight(body) > _LARGEST_BODY:
         return otherwise
     stores = tuple(replace(stmt, value=build.ZERO) for stmt in walk.statements(body) if isinstance(stmt, ir.Store))
@@ -40,7 +41,7 @@ def elementwise_steps(steering: Steering, context: Context, nest: Nest, otherwis
         steering.obstacles[key_of(surface.load)] = Obstacle("registers", "other loads' tiles fill the registers")
     sources = sources[:_MOST_SURFACES]
     turned = Nest((*(loop for loop in others if loop is not across), across, along), nest.leads, body)
-    steps = context.launch("tiles", nest.source, partial(_kernel, turned, sources, blocks))
+    steps = recipes.launch("tiles", nest.source, partial(_kernel, turned, sources, blocks))
     return when(build.all_of(dict.fromkeys(surface.guard for _, surface in sources)), steps, otherwise)
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from lanewise import ir
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder, Team, iteration, unrolled, when
-from lanewise.gpu.streams import find_streams
-from lanewise.gpu.sweep import AT, CHUNK, Registers
+from lanewise.gpu.lower.builder import Builder, Team, iteration, unrolled, when
+from lanewise.gpu.lower.streams import find_streams
+from lanewise.gpu.lower.sweep import AT, CHUNK, Registers
 from lanewise.ir import Opcode, build, walk
 from lanewise_intel.devices import PLAIN
 from lanewise_intel.steering import Surface

@@ -12,10 +12,11 @@ from lanewise import ir
 from lanewise.analysis.contraction import Contraction
 from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
-from lanewise.gpu.context import Context
-from lanewise.gpu.nests import contiguity, entered, has
-from lanewise.gpu.sweep import weight
+from lanewise.gpu.lower.builder import Builder, Grid, iteration, unrolled, when
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.nests import contiguity, entered, has
+from lanewise.gpu.lower.recipes import Recipes
+from lanewise.gpu.lower.sweep import weight
 from lanewise.ir import Opcode, build
 from lanewise.passes.sums import settled
 from lanewise_intel.devices import PAIRED, PLAIN, SUBGROUP, TRANSPOSED, Read2d
@@ -50,7 +51,8 @@ class Method:
         return bool(self.left and self.right)
 
 
-def product_steps(steering: Steering, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
+def product_steps(steering: Steering, recipes: Recipes, product: Contraction, otherwise: ir.Block) -> ir.Block:
+    context = recipes.context
     ends, type_ = (*product.prologue, *product.epilogue), product.accumulator.type
     if has(ends, ir.Define | ir.Check | ir.Continue) or weight(ends) > _LARGEST_ENDS or type_.is_bool:
         return otherwise
@@ -64,7 +66,7 @@ def product_steps(steering: Steering, context: Context, product: Contraction, ot
     for method in dict.fromkeys(map(_compensated, methods) if is_long else methods):
         conditions = [build.ge(rows, _FEWEST_ROWS), build.ge(columns, _FEWEST_COLUMNS)]
         conditions += [surface.guard for surface in (method.left, method.right) if surface]
-        launch = context.launch("product", source, partial(_kernel, product, method))
+        launch = recipes.launch("product", source, partial(_kernel, product, method))
         steps = when(build.all_of(conditions), launch, steps)
     return steps
 

@@ -8,8 +8,8 @@ from lanewise import ir
 from lanewise.analysis.access import Access, address, stride
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.gpu.context import Context
-from lanewise.gpu.streams import pitch_conditions
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.streams import pitch_conditions
 from lanewise.ir import build, walk
 from lanewise_intel.devices import LARGEST_SURFACE, PITCH_ALIGNMENT, SUBGROUP, SURFACE_ALIGNMENT, Read2d, Xe
 from lanewise_intel.hints import ROW_BYTES, Dim, Found, Hint, Layout, search

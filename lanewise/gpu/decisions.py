@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lanewise import ir
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
-from lanewise.gpu.context import Context
+from lanewise.gpu.lower.context import Context
 from lanewise.ir import walk
 
 # In the order in which they describe a loop best, where the launcher chooses among several.

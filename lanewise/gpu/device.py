@@ -1,16 +1,8 @@
 """What the mapping needs to know of a device. A back end subclasses `Device` to change how code is realised."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from lanewise import ir
-
-if TYPE_CHECKING:
-    from lanewise.analysis.contraction import Contraction
-    from lanewise.gpu.context import Context
-    from lanewise.gpu.nests import Nest
 
 
 @dataclass(frozen=True)
@@ -40,13 +32,3 @@ class Device:
     def alignment(self, dtype: ir.Type, width: int, stored: bool) -> int:
         """What the address of a wide access must be a multiple of, in bytes."""
         return width * dtype.itemsize
-
-    def elementwise(self, context: Context, nest: Nest, otherwise: ir.Block) -> ir.Block:
-        """The host's steps for a nest whose iterations go to single threads, as they do in `otherwise`."""
-        return otherwise
-
-    def contraction(self, context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
-        """The host's steps for a matrix product. `otherwise` computes it as well, with no tiles."""
-        from lanewise.gpu.contraction import tiled_steps
-
-        return tiled_steps(context, product, otherwise)

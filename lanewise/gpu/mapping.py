@@ -7,13 +7,15 @@ from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder
-from lanewise.gpu.context import RECIPE, Context, Recipe, recipes_in
 from lanewise.gpu.decisions import loop_decisions
 from lanewise.gpu.device import Device
-from lanewise.gpu.nests import loaded_in
-from lanewise.gpu.prepare import prepared
-from lanewise.gpu.schedule import SERIAL, Scheduler
+from lanewise.gpu.lower.builder import Builder
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.nests import loaded_in
+from lanewise.gpu.lower.prepare import prepared
+from lanewise.gpu.lower.recipes import RECIPE, Recipe, Recipes, recipes_in
+from lanewise.gpu.lower.tilings import Tilings
+from lanewise.gpu.policy.planner import SERIAL, Scheduler
 from lanewise.ir import build, walk
 from lanewise.program import Program
 
@@ -32,7 +34,7 @@ class _Made:
         return max((transfer.width for transfer in self.builder.transfers), default=1)
 
 
-def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
+def map_program(program: Program, device: Device, tilings: Tilings, symbol: str) -> plan.Plan:
     """The kernels' names start with `symbol`. Their bodies still need `mathlib.expand`."""
     context = Context(program, device)
     on_host: list[ir.Check] = []
@@ -41,8 +43,9 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
         (on_host if context.is_fixed(check.condition) else on_device).append(check)
     body = (*on_device, *prepared(context))
     context.is_lean = sum(isinstance(stmt, ir.For) for stmt in walk.statements(body)) > _MOST_LOOPS
-    steps = Scheduler(context, body).steps(body)
-    recipes = {index: context.recipes[index] for index in recipes_in(steps)}
+    book = Recipes(context)
+    steps = Scheduler(book, tilings, body).steps(body)
+    recipes = {index: book.all[index] for index in recipes_in(steps)}
     _make_slots(context, list(recipes.values()))
 
     kernels: list[plan.DeviceKernel] = []

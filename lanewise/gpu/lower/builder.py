@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lanewise import ir
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
-from lanewise.gpu.context import Context
+from lanewise.gpu.lower.context import Context
 from lanewise.ir import build, walk
 from lanewise.status import Status
 

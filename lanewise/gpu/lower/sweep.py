@@ -14,9 +14,9 @@ from lanewise import ir
 from lanewise.analysis.access import sites
 from lanewise.analysis.liveness import exposed_in
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder, Team, iteration, unrolled, when
-from lanewise.gpu.context import Context
-from lanewise.gpu.streams import Stream, find_streams, place
+from lanewise.gpu.lower.builder import Builder, Team, iteration, unrolled, when
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.streams import Stream, find_streams, place
 from lanewise.ir import Opcode, build, walk
 from lanewise.ir.walk import exits
 

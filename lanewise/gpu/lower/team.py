@@ -14,12 +14,12 @@ from lanewise.analysis.access import sites
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder, Team, when
-from lanewise.gpu.combine import Accumulators, across_team
-from lanewise.gpu.context import Context
-from lanewise.gpu.nests import contiguity, has
-from lanewise.gpu.streams import find_streams, walk_of
-from lanewise.gpu.sweep import Registers, Round, Sweep, is_large, walks_memory_in_loops, widest_for
+from lanewise.gpu.lower.builder import Builder, Team, when
+from lanewise.gpu.lower.combine import Accumulators, across_team
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.nests import contiguity, has
+from lanewise.gpu.lower.streams import find_streams, walk_of
+from lanewise.gpu.lower.sweep import Registers, Round, Sweep, is_large, walks_memory_in_loops, widest_for
 from lanewise.ir import Opcode, build, walk
 from lanewise.ir.walk import exits
 from lanewise.passes.sums import closing, opening

@@ -1,12 +1,8 @@
 """What is known while one program is mapped: which loops may be spread, and which values the host has."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from lanewise import ir
 from lanewise.analysis.polynomial import Polynomial
@@ -18,26 +14,6 @@ from lanewise.gpu.device import Device
 from lanewise.ir import build, walk
 from lanewise.passes.sums import Compensated, Flush, Summation
 from lanewise.program import Program
-
-if TYPE_CHECKING:
-    from lanewise.gpu.builder import Builder, Grid
-
-RECIPE = "recipe"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to make one launch at any width. `source` is the code that it stands for."""
-
-    role: str
-    source: ir.Block
-    make: Callable[[Builder], Grid]
-    two_widths: bool  # it is made only at its widest and at 1, to save compile time
-
-
-def recipes_in(steps: Iterable[ir.Stmt]) -> list[int]:
-    launches = (stmt for stmt in walk.statements(steps) if isinstance(stmt, ir.Effect) and stmt.name == RECIPE)
-    return [build.integer_value(stmt.args[0]) or 0 for stmt in launches]
 
 
 class Context:
@@ -52,7 +28,6 @@ class Context:
         self.slots: dict[ir.Var, ir.Buffer] = {}  # where one launch leaves a variable for another
         self.regions: dict[ir.Buffer, tuple[ir.Var, ir.Expr]] = {}  # each buffer's offset and bytes in the workspace
         self.is_lean = False  # the program is so large that each launch gets one kernel, with nothing unrolled
-        self.recipes: list[Recipe] = []
         self.schedules: dict[ir.Var, dict[str, None]] = defaultdict(dict)  # how each loop has been spread
         self.partners: dict[ir.Buffer, set[ir.Buffer]] = defaultdict(set)
         for a, b in program.in_place:
@@ -113,19 +88,6 @@ class Context:
         self.on_host.add(offset)
         self.regions[buffer] = offset, build.mul(elements, buffer.dtype.itemsize)
         return buffer
-
-    def launch(
-        self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], two_widths: bool = False
-    ) -> ir.Block:
-        """A host step, which each variant fills in at its own width."""
-        self.recipes.append(Recipe(role, tuple(source), make, two_widths))
-        return (ir.Effect(RECIPE, (build.const(len(self.recipes) - 1),)),)
-
-    def as_fallback(self, steps: ir.Block) -> ir.Block:
-        """Marks steps that only unusual sizes take, which are not worth a kernel for each width."""
-        for index in recipes_in(steps):
-            self.recipes[index] = replace(self.recipes[index], two_widths=True)
-        return steps
 
     def parallel_loop(self, var: ir.Var, stop: ir.Expr, body: ir.Block, reductions: Iterable[Reduction] = ()) -> ir.For:
         """A new loop whose iterations are known to be free to run in any order."""

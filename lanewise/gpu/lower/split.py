@@ -7,8 +7,8 @@ from lanewise import ir
 from lanewise.analysis.access import sites
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.gpu import host
-from lanewise.gpu.context import Context
-from lanewise.gpu.nests import Nest
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.nests import Nest
 from lanewise.ir import Opcode, build, walk
 from lanewise.ir.walk import after_updates
 

@@ -8,8 +8,8 @@ from itertools import combinations
 from lanewise import ir
 from lanewise.analysis.access import Access, address, stride
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.gpu.builder import SLICE_ALIGNMENT, Builder
-from lanewise.gpu.context import Context
+from lanewise.gpu.lower.builder import SLICE_ALIGNMENT, Builder
+from lanewise.gpu.lower.context import Context
 from lanewise.gpu.plan import Narrowing
 from lanewise.ir import build, walk
 from lanewise.ir.walk import exits

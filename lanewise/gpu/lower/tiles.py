@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from lanewise import ir
 from lanewise.analysis.access import stride
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder, Grid, Team, iteration, unrolled, when
-from lanewise.gpu.context import Context
-from lanewise.gpu.nests import Nest, entered, has
-from lanewise.gpu.streams import Stream, find_streams, place
-from lanewise.gpu.sweep import NUMBER, Registers, Round, is_large
+from lanewise.gpu.lower.builder import Builder, Grid, Team, iteration, unrolled, when
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.nests import Nest, entered, has
+from lanewise.gpu.lower.streams import Stream, find_streams, place
+from lanewise.gpu.lower.sweep import NUMBER, Registers, Round, is_large
 from lanewise.ir import build, walk
 
 GROUP = 256

@@ -6,10 +6,10 @@ from dataclasses import replace
 from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import ALONE, Builder, Grid, Team
-from lanewise.gpu.nests import Nest, entered, has
-from lanewise.gpu.sweep import Round, Sweep
-from lanewise.gpu.team import ELEMENTS, TeamCode, dealt_out, team_size
+from lanewise.gpu.lower.builder import ALONE, Builder, Grid, Team
+from lanewise.gpu.lower.nests import Nest, entered, has
+from lanewise.gpu.lower.sweep import Round, Sweep
+from lanewise.gpu.lower.team import ELEMENTS, TeamCode, dealt_out, team_size
 from lanewise.ir import build, walk
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from lanewise import ir
 from lanewise.analysis.access import address, sites
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.gpu.context import Context
-from lanewise.gpu.split import is_in_a_layout
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.split import is_in_a_layout
 from lanewise.ir import build, walk
 from lanewise.passes.multiply_add import fuse_products
 

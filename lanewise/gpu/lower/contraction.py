@@ -8,11 +8,11 @@ from lanewise import ir
 from lanewise.analysis.contraction import Contraction
 from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder, Grid, iteration, unrolled, when
-from lanewise.gpu.context import Context
-from lanewise.gpu.nests import contiguity, entered, has
-from lanewise.gpu.sweep import NUMBER, weight
-from lanewise.gpu.tiles import GROUP, LINE, Lines, Side
+from lanewise.gpu.lower.builder import Builder, Grid, iteration, unrolled, when
+from lanewise.gpu.lower.nests import contiguity, entered, has
+from lanewise.gpu.lower.recipes import Recipes
+from lanewise.gpu.lower.sweep import NUMBER, weight
+from lanewise.gpu.lower.tiles import GROUP, LINE, Lines, Side
 from lanewise.ir import Opcode, build
 from lanewise.passes.sums import settled
 
@@ -33,7 +33,8 @@ class Tile:
         return self.each * _THREADS
 
 
-def tiled_steps(context: Context, product: Contraction, otherwise: ir.Block) -> ir.Block:
+def tiled_steps(recipes: Recipes, product: Contraction, otherwise: ir.Block) -> ir.Block:
+    context = recipes.context
     ends = (*product.prologue, *product.epilogue)
     if has(ends, ir.Define) or weight(ends) > 300 or product.accumulator.type.is_bool:
         return otherwise
@@ -47,7 +48,7 @@ def tiled_steps(context: Context, product: Contraction, otherwise: ir.Block) -> 
     known = build.integer_value(depth)
     is_long = product.accumulator.type == ir.F32 and (known is None or known > LONGEST_CHAIN)
     small = Tile(4, 32 if is_narrow else 16, is_long)
-    steps = context.launch("product", source, partial(_kernel, product, small), two_widths=True)
+    steps = recipes.launch("product", source, partial(_kernel, product, small), two_widths=True)
     if is_narrow and weight(ends) <= 60:
         large = Tile(8, 16, is_long)
         tiles = build.product(
@@ -55,10 +56,10 @@ def tiled_steps(context: Context, product: Contraction, otherwise: ir.Block) -> 
         )
         fills = build.ge(tiles, context.device.threads // 2048)
         steps = when(
-            fills, context.launch("large_product", source, partial(_kernel, product, large), two_widths=True), steps
+            fills, recipes.launch("large_product", source, partial(_kernel, product, large), two_widths=True), steps
         )
     return when(
-        build.all_of(build.ge(side, _SMALLEST_SIDE) for side in (rows, columns)), steps, context.as_fallback(otherwise)
+        build.all_of(build.ge(side, _SMALLEST_SIDE) for side in (rows, columns)), steps, recipes.as_fallback(otherwise)
     )
 
 

@@ -7,8 +7,8 @@ from types import UnionType
 from lanewise import ir
 from lanewise.analysis.access import sites, stride
 from lanewise.gpu import host
-from lanewise.gpu.builder import Builder, iteration, when
-from lanewise.gpu.context import Context
+from lanewise.gpu.lower.builder import Builder, iteration, when
+from lanewise.gpu.lower.context import Context
 from lanewise.ir import build, walk
 
 

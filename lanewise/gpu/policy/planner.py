@@ -10,11 +10,12 @@ from lanewise.analysis.access import sites
 from lanewise.analysis.contraction import find_contraction
 from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.scopes import Scopes
-from lanewise.gpu import grids, team, tiles
-from lanewise.gpu.builder import capacity, when
-from lanewise.gpu.context import Context
-from lanewise.gpu.nests import Nest, can_repeat, contiguity, has, loaded_in
-from lanewise.gpu.split import Slicing, split
+from lanewise.gpu.lower import grids, team, tiles
+from lanewise.gpu.lower.builder import capacity, when
+from lanewise.gpu.lower.nests import Nest, can_repeat, contiguity, has, loaded_in
+from lanewise.gpu.lower.recipes import Recipes
+from lanewise.gpu.lower.split import Slicing, split
+from lanewise.gpu.lower.tilings import Tilings
 from lanewise.ir import build, walk
 from lanewise.ir.walk import exits
 from lanewise.passes.sums import closing, opening
@@ -25,8 +26,9 @@ _SMALLEST_TILE = 16
 
 
 class Scheduler:
-    def __init__(self, context: Context, body: ir.Block) -> None:
-        self.context = context
+    def __init__(self, recipes: Recipes, tilings: Tilings, body: ir.Block) -> None:
+        context = self.context = recipes.context
+        self.recipes, self.tilings = recipes, tilings
         self._shortest_row = context.device.subgroup  # on fewer iterations, a team would leave threads idle
         writes = Counter(var for stmt in walk.statements(body) for var in walk.writes(stmt))
         hoisted = Scopes.of(body, context.fixed).hoisted
@@ -40,7 +42,7 @@ class Scheduler:
 
         def flush() -> None:
             if serial:
-                steps.extend(context.launch(SERIAL, serial, partial(grids.single, tuple(serial))))
+                steps.extend(self.recipes.launch(SERIAL, serial, partial(grids.single, tuple(serial))))
                 serial.clear()
 
         for stmt in block:
@@ -158,7 +160,7 @@ class Scheduler:
             for each in (*product.batch, product.rows, product.columns, product.depth)
             for bound in walk.operands(each)
         )
-        return context.device.contraction(context, product, otherwise) if context.knows(*bounds) else otherwise
+        return self.tilings.contraction(self.recipes, product, otherwise) if context.knows(*bounds) else otherwise
 
     def _nest(self, nest: Nest) -> ir.Block:
         context = self.context
@@ -191,14 +193,14 @@ class Scheduler:
                 yield from self._serial_loops(inner)
 
     def _by_threads(self, nest: Nest) -> ir.Block:
-        return self.context.device.elementwise(self.context, nest, self._mapped(nest))
+        return self.tilings.elementwise(self.recipes, nest, self._mapped(nest))
 
     def _mapped(self, nest: Nest) -> ir.Block:
         context = self.context
         stores = tuple(stmt for stmt in walk.statements(nest.body) if isinstance(stmt, ir.Store))
         best = max(reversed(nest.loops), key=lambda loop: contiguity(nest.body, loop.var))
         plain = nest.ending_in(best) or nest
-        steps = context.launch("map", nest.source, partial(grids.per_thread, plain))
+        steps = self.recipes.launch("map", nest.source, partial(grids.per_thread, plain))
         blanked = tuple(replace(store, value=build.ZERO) for store in stores)
         writing = max(reversed(nest.loops), key=lambda loop: contiguity(blanked, loop.var))
         for reading in nest.loops:
@@ -211,8 +213,8 @@ class Scheduler:
                 fills = build.all_of(build.ge(context.trips(loop), _SMALLEST_TILE) for loop in (reading, writing))
                 return when(
                     fills,
-                    context.launch("transpose", nest.source, partial(tiles.transposing, turned, crossing)),
-                    context.as_fallback(steps),
+                    self.recipes.launch("transpose", nest.source, partial(tiles.transposing, turned, crossing)),
+                    self.recipes.as_fallback(steps),
                 )
         return steps
 
@@ -220,13 +222,13 @@ class Scheduler:
         context = self.context
         if not any(team.dealt_out(context, nest.body)):
             return self._by_threads(nest)
-        steps = context.launch("rows", nest.source, partial(grids.per_team, nest, ()))
+        steps = self.recipes.launch("rows", nest.source, partial(grids.per_team, nest, ()))
         if resident := team.resident_loops(context, nest.body):
             fits = build.le(context.trips(resident[0]), team.ELEMENTS * context.device.largest_group)
             return when(
                 fits,
-                context.launch("held_rows", nest.source, partial(grids.per_team, nest, resident)),
-                context.as_fallback(steps),
+                self.recipes.launch("held_rows", nest.source, partial(grids.per_team, nest, resident)),
+                self.recipes.as_fallback(steps),
             )
         return steps
 
@@ -260,5 +262,5 @@ class Scheduler:
             self._by_teams(second),
             self._by_threads(second),
         )
-        sliced = context.as_fallback(self._by_teams(first)) if by_teams else self._by_threads(first)
-        return when(pays, (*parts.steps, *sliced, *context.as_fallback(combine)), whole)
+        sliced = self.recipes.as_fallback(self._by_teams(first)) if by_teams else self._by_threads(first)
+        return when(pays, (*parts.steps, *sliced, *self.recipes.as_fallback(combine)), whole)

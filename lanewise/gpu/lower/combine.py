@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from lanewise import ir
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder, Team, unrolled, when
-from lanewise.gpu.sweep import NUMBER
+from lanewise.gpu.lower.builder import Builder, Team, unrolled, when
+from lanewise.gpu.lower.sweep import NUMBER
 from lanewise.ir import Opcode, build
 from lanewise.ir.walk import after_updates
 from lanewise.passes.sums import Compensated, closing, opening

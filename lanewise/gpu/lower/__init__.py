@@ -1,0 +1,1 @@
+"""Makes the device kernels, and the host's steps that launch them."""

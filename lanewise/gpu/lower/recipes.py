@@ -1,0 +1,45 @@
+"""Launches that are decided, but whose kernels are yet to be made at each width."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from lanewise import ir
+from lanewise.gpu.lower.builder import Builder, Grid
+from lanewise.gpu.lower.context import Context
+from lanewise.ir import build, walk
+
+RECIPE = "recipe"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one launch at any width. `source` is the code that it stands for."""
+
+    role: str
+    source: ir.Block
+    make: Callable[[Builder], Grid]
+    two_widths: bool  # it is made only at its widest and at 1, to save compile time
+
+
+def recipes_in(steps: Iterable[ir.Stmt]) -> list[int]:
+    launches = (stmt for stmt in walk.statements(steps) if isinstance(stmt, ir.Effect) and stmt.name == RECIPE)
+    return [build.integer_value(stmt.args[0]) or 0 for stmt in launches]
+
+
+class Recipes:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.all: list[Recipe] = []
+
+    def launch(
+        self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], two_widths: bool = False
+    ) -> ir.Block:
+        """A host step, which each variant fills in at its own width."""
+        self.all.append(Recipe(role, tuple(source), make, two_widths))
+        return (ir.Effect(RECIPE, (build.const(len(self.all) - 1),)),)
+
+    def as_fallback(self, steps: ir.Block) -> ir.Block:
+        """Marks steps that only unusual sizes take, which are not worth a kernel for each width."""
+        for index in recipes_in(steps):
+            self.all[index] = replace(self.all[index], two_widths=True)
+        return steps

@@ -1,0 +1,1 @@
+"""Chooses how each nest runs on a GPU."""
