@@ -7,6 +7,7 @@ from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
+from lanewise.gpu.budget import Effort
 from lanewise.gpu.decisions import loop_decisions
 from lanewise.gpu.device import Device
 from lanewise.gpu.lower.builder import Builder
@@ -18,8 +19,6 @@ from lanewise.gpu.lower.tilings import Tilings
 from lanewise.gpu.policy.planner import SERIAL, Scheduler
 from lanewise.ir import build, walk
 from lanewise.program import Program
-
-_MOST_LOOPS = 40  # the device compiler takes about a third of a second over the variants of each
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,6 @@ def map_program(program: Program, device: Device, tilings: Tilings, symbol: str)
     for check in program.entry_checks:
         (on_host if context.is_fixed(check.condition) else on_device).append(check)
     body = (*on_device, *prepared(context))
-    context.is_lean = sum(isinstance(stmt, ir.For) for stmt in walk.statements(body)) > _MOST_LOOPS
     book = Recipes(context)
     steps = Scheduler(book, tilings, body).steps(body)
     recipes = {index: book.all[index] for index in recipes_in(steps)}
@@ -51,7 +49,7 @@ def map_program(program: Program, device: Device, tilings: Tilings, symbol: str)
     kernels: list[plan.DeviceKernel] = []
     variants: list[plan.Variant] = []
     made: dict[int, _Made] = {}
-    for width in (1,) if context.is_lean else device.widths:
+    for width in device.widths:
         stale = [
             index
             for index in recipes
@@ -59,7 +57,8 @@ def map_program(program: Program, device: Device, tilings: Tilings, symbol: str)
         ]
         for index in stale:
             recipe = recipes[index]
-            own = 1 if recipe.two_widths and index in made else width
+            is_wide = recipe.effort is Effort.ALL_WIDTHS or (recipe.effort is Effort.TWO_WIDTHS and index not in made)
+            own = width if is_wide else 1
             made[index] = _make(context, recipe, own, f"{symbol}_{recipe.role}", kernels)
         if stale or not variants:
             variants.append(_variant(context, steps, made))
@@ -92,7 +91,7 @@ def _make_slots(context: Context, recipes: list[Recipe]) -> None:
 
 
 def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list[plan.DeviceKernel]) -> _Made:
-    builder = Builder(context, width)
+    builder = Builder(context, width, recipe.effort is Effort.LEAN)
     grid = recipe.make(builder)
     body, steps = builder.launches(grid)
     needed = exposed_in(body)

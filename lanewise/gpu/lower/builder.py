@@ -71,8 +71,9 @@ def capacity(context: Context, buffer: ir.Buffer, owner: str) -> tuple[ir.Expr, 
 
 
 class Builder:
-    def __init__(self, context: Context, width: int) -> None:
+    def __init__(self, context: Context, width: int, is_lean: bool = False) -> None:
         self.context, self.device, self.width = context, context.device, width
+        self.is_lean = is_lean  # nothing is unrolled or moved ahead
         self.steps: list[ir.Stmt] = []  # the host's, just before this launch
         self.guards: dict[ir.Expr, None] = {}
         self.shared: list[ir.Buffer] = []

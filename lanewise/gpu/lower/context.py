@@ -10,6 +10,7 @@ from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
 from lanewise.analysis.reductions import Reduction
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host
+from lanewise.gpu.budget import Budget
 from lanewise.gpu.device import Device
 from lanewise.ir import build, walk
 from lanewise.passes.sums import Compensated, Flush, Summation
@@ -27,7 +28,7 @@ class Context:
         self.recomputed: dict[ir.Var, ir.Assign] = {}  # needs no memory, so each launch works it out again
         self.slots: dict[ir.Var, ir.Buffer] = {}  # where one launch leaves a variable for another
         self.regions: dict[ir.Buffer, tuple[ir.Var, ir.Expr]] = {}  # each buffer's offset and bytes in the workspace
-        self.is_lean = False  # the program is so large that each launch gets one kernel, with nothing unrolled
+        self.budget = Budget(self.facts)
         self.schedules: dict[ir.Var, dict[str, None]] = defaultdict(dict)  # how each loop has been spread
         self.partners: dict[ir.Buffer, set[ir.Buffer]] = defaultdict(set)
         for a, b in program.in_place:

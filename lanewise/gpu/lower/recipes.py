@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from lanewise import ir
+from lanewise.gpu.budget import Effort
 from lanewise.gpu.lower.builder import Builder, Grid
 from lanewise.gpu.lower.context import Context
 from lanewise.ir import build, walk
@@ -18,7 +19,7 @@ class Recipe:
     role: str
     source: ir.Block
     make: Callable[[Builder], Grid]
-    two_widths: bool  # it is made only at its widest and at 1, to save compile time
+    effort: Effort
 
 
 def recipes_in(steps: Iterable[ir.Stmt]) -> list[int]:
@@ -35,11 +36,13 @@ class Recipes:
         self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], two_widths: bool = False
     ) -> ir.Block:
         """A host step, which each variant fills in at its own width."""
-        self.all.append(Recipe(role, tuple(source), make, two_widths))
+        source = tuple(source)
+        effort = min(self.context.budget.effort(source), Effort.TWO_WIDTHS if two_widths else Effort.ALL_WIDTHS)
+        self.all.append(Recipe(role, source, make, effort))
         return (ir.Effect(RECIPE, (build.const(len(self.all) - 1),)),)
 
     def as_fallback(self, steps: ir.Block) -> ir.Block:
         """Marks steps that only unusual sizes take, which are not worth a kernel for each width."""
         for index in recipes_in(steps):
-            self.all[index] = replace(self.all[index], two_widths=True)
+            self.all[index] = replace(self.all[index], effort=min(self.all[index].effort, Effort.TWO_WIDTHS))
         return steps

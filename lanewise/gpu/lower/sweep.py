@@ -219,7 +219,7 @@ class Sweep:
         self._changing = set(walk.assigned_in(loop.body))
         self._segments: dict[tuple[int, ...], list[Stream]] = {}
         self._widest = widest_for(builder, loop.body)
-        if builder.context.is_lean or is_large(loop.body):
+        if builder.is_lean or is_large(loop.body):
             self.registers = Registers(builder, (), 1, 1)
         elif not walks_memory_in_loops(builder.context, loop.body):
             streams = find_streams(builder, [(loop, loop.body)], self._changing, self._widest)

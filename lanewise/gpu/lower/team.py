@@ -14,6 +14,7 @@ from lanewise.analysis.access import sites
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.gpu import host, plan
+from lanewise.gpu.budget import Effort
 from lanewise.gpu.lower.builder import Builder, Team, when
 from lanewise.gpu.lower.combine import Accumulators, across_team
 from lanewise.gpu.lower.context import Context
@@ -67,7 +68,11 @@ def resident_loops(context: Context, body: ir.Block) -> list[ir.For]:
     loops = [
         loop for loop in loops if (loop.start, loop.stop, loop.step) == (loops[0].start, loops[0].stop, loops[0].step)
     ]
-    if len(loops) < 2 or context.is_lean or not context.is_fixed(loops[0].start, loops[0].stop):
+    if (
+        len(loops) < 2
+        or context.budget.effort(loops) is Effort.LEAN
+        or not context.is_fixed(loops[0].start, loops[0].stop)
+    ):
         return []
     run = _run(body, loops)
     between = [stmt for stmt in run if not any(stmt is loop for loop in loops)]
