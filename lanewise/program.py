@@ -92,6 +92,7 @@ class Program:
     log: tuple[Note, ...] = ()
     steps: tuple[Mapping[str, Any], ...] = ()  # the schedule so far
     lanes: Mapping[str, Lanes] = field(default_factory=dict)  # by the id of each loop that is to be widened
+    placed: Mapping[str, tuple[object, ...]] = field(default_factory=dict)  # by loop id, the GPU steps that name it
     scratch: Mapping[Buffer, tuple[Expr, ...]] = field(default_factory=dict)  # steps' buffers, with the extents in use
     write_only: frozenset[Buffer] = frozenset()  # outputs that one statement stores to, and none reads
     copied: int = 0  # operations that steps have duplicated

@@ -16,9 +16,9 @@ _ARCHITECTURES = "75 80 86 87 88 89 90 90a 100 100a 100f 103 103a 103f 110 110a 
 
 
 class CudaBackend(Backend):
-    artifact_kinds = ("cuda", "ptx", "cubin", "launch", "sass")
+    artifact_kinds = ("cuda", "ptx", "cubin", "launch", "sass", "ir", "schedule")
     default_artifacts = ("cuda", "ptx", "cubin", "launch")
-    options = (*Backend.options, "cuda_version")
+    options = (*Backend.options, "cuda_version", "schedule")
     environment = (nvrtc.SEARCH_VARIABLE,)
 
     def targets(self) -> tuple[str, ...]:

@@ -7,9 +7,9 @@ from lanewise import abi
 from lanewise.codegen.cfamily import Source
 from lanewise.errors import Diagnostic
 from lanewise.gpu.description import describe
-from lanewise.gpu.lower.tilings import Tilings
-from lanewise.gpu.mapping import map_program
+from lanewise.gpu.pipeline import map_program, printouts_of
 from lanewise.gpu.plan import Plan
+from lanewise.gpu.policy.tilings import PRODUCTS, TRANSPOSES
 from lanewise.plugin import Artifact, Job, Output
 from lanewise_cuda import evidence, nvrtc
 from lanewise_cuda.decisions import access_decisions, register_decision
@@ -17,6 +17,7 @@ from lanewise_cuda.dialect import print_source
 from lanewise_cuda.widths import CudaDevice
 
 _FLAGS = ("--std=c++17", "--generate-line-info", "--ptxas-options=-v", "--diag-suppress=177,550")
+_TILINGS = (TRANSPOSES, PRODUCTS)
 _MOST_REGISTERS = 255
 _SUFFIXES = {"cuda": "cu", "ptx": "ptx", "cubin": "cubin", "launch": "launch.json", "sass": "sass"}
 
@@ -28,7 +29,7 @@ def compile_job(job: Job) -> Output:
     version = wanted or compiler.version
     device = CudaDevice.of(nvrtc.number_of(architecture), version, compiler.version)
 
-    whole, signature = map_program(job.program, device, Tilings(), symbol), abi.signature(job.program, options)
+    whole, signature = map_program(job.program, device, _TILINGS, symbol), abi.signature(job.program, options)
     title = f"The kernel {symbol}, compiled by Lanewise for {architecture} and CUDA {version}."
     exact = options.math != "fast"
 
@@ -49,7 +50,11 @@ def compile_job(job: Job) -> Output:
         "launch": lambda: describe(whole, symbol, job.target, signature),
         "sass": lambda: nvrtc.disassemble(built.cubin),
     }
-    artifacts = tuple(Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind]()) for kind in job.emit)
+    printed = printouts_of(whole, symbol)
+    artifacts = tuple(
+        printed[kind]() if kind in printed else Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind]())
+        for kind in job.emit
+    )
     decisions = (
         *whole.decisions,
         *access_decisions(whole, device, evidence.accesses_by_tag(built.ptx, source.tags)),

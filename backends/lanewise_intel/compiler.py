@@ -1,13 +1,11 @@
 """The way of a job: mapping steered by hints, OpenCL C, ocloc, and the decisions checked against its disassembly."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from lanewise import abi, ir
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.gpu.description import describe
-from lanewise.gpu.lower.tilings import Tilings
-from lanewise.gpu.mapping import map_program
+from lanewise.gpu.pipeline import map_program, printouts_of
 from lanewise.gpu.plan import DeviceKernel
 from lanewise.gpu.printer import expanded
 from lanewise.ir import walk
@@ -17,10 +15,9 @@ from lanewise_intel.decisions import Reporter
 from lanewise_intel.device import IntelDevice
 from lanewise_intel.devices import DEVICES, OLDEST_OCLOC, SUBGROUP, Read2d, Xe
 from lanewise_intel.dialect import FEATURES, build_options, print_source, subgroup_of
-from lanewise_intel.elementwise import elementwise_steps
 from lanewise_intel.patches import SurfaceTransfer
-from lanewise_intel.product import product_steps
 from lanewise_intel.steering import Steering
+from lanewise_intel.steps import tilings
 from lanewise_intel.uses import uses
 
 _SUFFIXES = {"opencl": "cl", "spirv": "spv", "zebin": "zebin", "launch": "launch.json", "asm": "asm"}
@@ -34,8 +31,7 @@ def compile_job(job: Job) -> Output:
 def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ...]) -> Output:
     source, symbol, exact = job.program.kernel, job.symbol, job.options.math != "fast"
     steering = Steering(source, xe, reads)
-    tilings = Tilings(partial(elementwise_steps, steering), partial(product_steps, steering))
-    whole = map_program(job.program, IntelDevice.of(source, steering), tilings, symbol)
+    whole = map_program(job.program, IntelDevice.of(source, steering), tilings(steering), symbol)
     kernels = expanded(whole.kernels, FEATURES)
     if not xe.has_f64:
         _refuse_f64(source, kernels, xe)
@@ -66,8 +62,11 @@ def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ..
     contents = {"opencl": printed.text.encode(), "launch": launch}
     if code:
         contents |= {"spirv": code.built.spirv, "zebin": code.built.zebin, "asm": code.listing.encode()}
+    shown = printouts_of(whole, symbol)
     artifacts = tuple(
-        Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind]) for kind in job.emit if kind in contents
+        shown[kind]() if kind in shown else Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind])
+        for kind in job.emit
+        if kind in contents or kind in shown
     )
     decisions = (*whole.decisions, *reporter.decisions(accesses))
     if code:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from lanewise import ir
 from lanewise.gpu.device import Device
-from lanewise.gpu.lower.sweep import weight
+from lanewise.gpu.weight import weight
 from lanewise_intel.devices import BLOCK_READ_ALIGNMENT, BLOCK_WRITE_ALIGNMENT, SUBGROUP
 from lanewise_intel.layouts import fitted
 from lanewise_intel.steering import Steering

@@ -1,17 +1,21 @@
 """An elementwise nest whose best hints are 2D: a sub-group takes a tile of two loops, and reads it as rectangles."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import partial
 
 from lanewise import ir
+from lanewise.analysis.facts import Blocker
 from lanewise.gpu.lower.builder import Builder, Grid, when
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.nests import Nest, contiguity, entered, has
+from lanewise.gpu.lower.items import entered
 from lanewise.gpu.lower.recipes import Recipes
 from lanewise.gpu.lower.streams import Stream, find_streams, place
-from lanewise.gpu.lower.sweep import weight
+from lanewise.gpu.nests import Nest, has
+from lanewise.gpu.policy.tilings import writing_loop
+from lanewise.gpu.steps.tiles import Tiles
+from lanewise.gpu.weight import weight
 from lanewise.ir import build, walk
+from lanewise.schedule.step import require
 from lanewise_intel.devices import PLAIN, SUBGROUP, TRANSPOSED
 from lanewise_intel.layouts import fitted
 from lanewise_intel.patches import BLOCK, STEP, STEPS, Patches, part
@@ -23,24 +27,31 @@ _LARGEST_BODY = 200
 Source = tuple[Stream, Surface]
 
 
-def elementwise_steps(steering: Steering, recipes: Recipes, nest: Nest, otherwise: ir.Block) -> ir.Block:
-    context, body = recipes.context, nest.body
-    if not steering.reads or len(nest.loops) < 2 or any(nest.leads) or weight(body) > _LARGEST_BODY:
-        return otherwise
-    stores = tuple(replace(stmt, value=build.ZERO) for stmt in walk.statements(body) if isinstance(stmt, ir.Store))
-    along = max(reversed(nest.loops), key=lambda loop: contiguity(stores, loop.var))
-    if has(body, ir.For | ir.While | ir.Check | ir.Define | ir.Continue) or not contiguity(stores, along.var):
-        return otherwise
-    loads, others = _early_loads(context, body, along), [loop for loop in nest.loops if loop is not along]
+def blocker(body: ir.Block) -> Blocker | None:
+    if has(body, ir.For | ir.While | ir.Check | ir.Define | ir.Continue):
+        return Blocker("control-flow", "the body has a loop, a check, a buffer or a `continue`")
+    return Blocker("too-large", "the body is too large to unroll") if weight(body) > _LARGEST_BODY else None
+
+
+def across_and_along(steering: Steering, context: Context, nest: Nest) -> tuple[ir.For, ir.For] | None:
+    """The lanes follow the stores. The other loop is the one that makes the most loads 2D, transposed ones first."""
+    if len(nest.loops) < 2 or blocker(nest.body) or (along := writing_loop(nest)) is None:
+        return None
+    loads, others = _early_loads(context, nest.body, along), [loop for loop in nest.loops if loop is not along]
     found = [(_surfaces(steering, context, loads, loop, along), loop) for loop in reversed(others)]
     sources, across = max(found, key=lambda each: (sum(map(_is_turned, each[0])), len(each[0])))
+    return (across, along) if sources else None
+
+
+def elementwise_steps(steering: Steering, recipes: Recipes, nest: Nest, step: Tiles, otherwise: ir.Block) -> ir.Block:
+    context, turned = recipes.context, nest.ending_in(*step.loops)
+    across, along = turned.loops[-2:]
+    sources = _surfaces(steering, context, _early_loads(context, nest.body, along), across, along)
+    require(sources, "no-operand", "no load of the tile can be a 2D message")
     blocks = fitted(along, steering.xe.block_bytes // SUBGROUP // _widest(sources), SUBGROUP)
-    if not sources:
-        return otherwise
     for _, surface in sources[_MOST_SURFACES:]:
         steering.obstacles[key_of(surface.load)] = Obstacle("registers", "other loads' tiles fill the registers")
     sources = sources[:_MOST_SURFACES]
-    turned = Nest((*(loop for loop in others if loop is not across), across, along), nest.leads, body)
     steps = recipes.launch("tiles", nest.source, partial(_kernel, turned, sources, blocks))
     return when(build.all_of(dict.fromkeys(surface.guard for _, surface in sources)), steps, otherwise)
 
@@ -48,7 +59,8 @@ def elementwise_steps(steering: Steering, recipes: Recipes, nest: Nest, otherwis
 def _early_loads(context: Context, body: ir.Block, along: ir.For) -> list[Stream]:
     """The loads that every iteration makes, and that may come before the stores of the whole tile."""
     written = walk.stored_in(body)
-    if not isinstance(body[-1], ir.Store) or has(body[:-1], ir.Store):  # a load might follow a store to the same array
+    ends_in_store = bool(body) and isinstance(body[-1], ir.Store)
+    if not ends_in_store or has(body[:-1], ir.Store):  # a load might follow a store to the same array
         written = context.with_partners(written)
     changing = walk.assigned_in(body)
     streams = find_streams(Builder(context, 2), [(along, body)], changing, 1)

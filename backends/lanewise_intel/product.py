@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from lanewise import ir
-from lanewise.analysis.contraction import Contraction
+from lanewise.analysis.contraction import Contraction, find_contraction
 from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.gpu import host, plan
 from lanewise.gpu.lower.builder import Builder, Grid, iteration, unrolled, when
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.nests import contiguity, entered, has
+from lanewise.gpu.lower.items import entered
 from lanewise.gpu.lower.recipes import Recipes
-from lanewise.gpu.lower.sweep import weight
+from lanewise.gpu.nests import Nest, contiguity
+from lanewise.gpu.steps.tiles import Tiles
 from lanewise.ir import Opcode, build
 from lanewise.passes.sums import settled
 from lanewise_intel.devices import PAIRED, PLAIN, SUBGROUP, TRANSPOSED, Read2d
@@ -30,7 +31,6 @@ PACK = "pack"  # Intrinsic(low, high): two vectors of 16-bit values as one of wo
 _DPAS_DEPTH = 16
 _MOST_BLOCKS = 4
 _FEWEST_ROWS, _FEWEST_COLUMNS = 4, 16  # thinner products waste most of a tile
-_LARGEST_ENDS = 300
 _ROW, _TERM, _PIECE = (ir.Var(f"{name}.g", ir.I64) for name in ("row", "term", "slab"))
 
 
@@ -51,11 +51,10 @@ class Method:
         return bool(self.left and self.right)
 
 
-def product_steps(steering: Steering, recipes: Recipes, product: Contraction, otherwise: ir.Block) -> ir.Block:
-    context = recipes.context
-    ends, type_ = (*product.prologue, *product.epilogue), product.accumulator.type
-    if has(ends, ir.Define | ir.Check | ir.Continue) or weight(ends) > _LARGEST_ENDS or type_.is_bool:
-        return otherwise
+def product_steps(steering: Steering, recipes: Recipes, nest: Nest, step: Tiles, otherwise: ir.Block) -> ir.Block:
+    context, product = recipes.context, find_contraction(nest.loops[0], recipes.context.facts)
+    assert product
+    type_ = product.accumulator.type
     rows, columns = map(context.trips, (product.rows, product.columns))
     inner = replace(product.columns, body=(*product.prologue, product.depth, *product.epilogue))
     source = (replace(product.rows, body=(inner,)),)

@@ -1,6 +1,6 @@
 """What the GPU back ends share. See docs/gpu.md.
 
-    mapping.map_program    a Program and a `device.Device` -> a `plan.Plan`: kernels, and the steps that launch them
+    pipeline.map_program   a Program and a `device.Device` -> a `plan.Plan`: kernels, and the steps that launch them
     printer.KernelPrinter  prints the kernels; a dialect adds its keywords and intrinsics
     description.describe   the plan as the `launch` artifact
     launcher.Launcher      evaluates that artifact for one call; it needs nothing of the compiler

@@ -9,6 +9,7 @@ from lanewise.analysis.access import Access
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.decisions import Decision
 from lanewise.gpu.device import Device
+from lanewise.program import Program
 
 # Grids and groups have one dimension.
 THREAD = ir.Intrinsic("thread", (), ir.I64)  # the thread's index in its group
@@ -86,14 +87,15 @@ class Plan:
     All of that is host code: `Check`, `Assign`, `If`, `For` and LAUNCH, on expressions that pass `host.can_evaluate`.
     """
 
-    source: ir.Kernel
+    source: ir.Kernel  # before the GPU's passes, as the reports speak of it
+    scheduled: Program
     device: Device
     checks: tuple[ir.Check, ...]
     definitions: ir.Block
     variants: tuple[Variant, ...]
     kernels: tuple[DeviceKernel, ...]
     ranges: Mapping[ir.Var, Range]  # of host variables, once the checks have passed
-    decisions: tuple[Decision, ...]
+    decisions: tuple[Decision, ...] = ()
 
     @property
     def uses_status(self) -> bool:

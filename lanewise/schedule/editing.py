@@ -24,6 +24,8 @@ def find(program: Program, id_: str) -> For:
     for stmt in (*around, *walk.statements((loop,))):
         if isinstance(stmt, For) and stmt.label in program.lanes:
             raise Blocked(Blocker("lanes-elsewhere", f"{named(stmt)} already has the lanes"))
+        if isinstance(stmt, For) and stmt.label in program.placed:
+            raise Blocked(Blocker("already-placed", f"{named(stmt)} already has its place on the device"))
         if isinstance(stmt, Parallel):
             raise Blocked(Blocker("threads-elsewhere", f"threads already share a loop inside {named(loop)}"))
     return loop

@@ -30,6 +30,15 @@ def folded_buffers(loop: For, program: Program) -> dict[Buffer, Kind]:
     return kinds
 
 
+def merged(reduction: Reduction, partial: Mapping[Var, Expr], updated: Expr) -> Stmt:
+    """Takes in the partial result of later iterations. `updated` says whether they made a choice at all."""
+    var = reduction.var
+    if reduction.kind in COMBINERS:
+        return Assign(var, build.op(COMBINERS[reduction.kind], var, partial[var]))
+    wins = build.all_of([updated, *([build.op(reduction.beats, partial[var], var)] if reduction.beats else [])])
+    return If(wins, tuple(Assign(each, value) for each, value in partial.items()))
+
+
 class Partials:
     """Emits its buffers at once. `opened` and `close` go around a thread's part, and `merge` after the team."""
 
@@ -114,14 +123,9 @@ class Partials:
                     code.emit(Store(buffer, tuple(place), build.op(COMBINERS[self.kinds[buffer]], *both)))
 
     def _merged(self, reduction: Reduction, member: Var) -> Stmt:
-        """Takes in the partial result of later iterations."""
-        var = reduction.var
         partial = {each: build.load(self.results[self.own[each]], member) for each in reduction.variables}
-        if reduction.kind in COMBINERS:
-            return Assign(var, build.op(COMBINERS[reduction.kind], var, partial[var]))
-        updated = build.load(self.results[self.flags[var]], member)
-        wins = build.all_of([updated, *([build.op(reduction.beats, partial[var], var)] if reduction.beats else [])])
-        return If(wins, tuple(Assign(each, value) for each, value in partial.items()))
+        flag = self.flags.get(reduction.var)
+        return merged(reduction, partial, build.load(self.results[flag], member) if flag else build.TRUE)
 
     def added_to(self, program: Program) -> Program:
         rows = {rows: (rows.shape[0], *self.used[buffer]) for buffer, rows in self.rows.items()}

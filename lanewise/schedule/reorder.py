@@ -6,7 +6,7 @@ from lanewise.analysis.facts import Blocker, source_name
 from lanewise.analysis.graph import Edge, memory_edges
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Assign, Block, Break, Call, For, Load, Stmt, Unpack, walk
+from lanewise.ir import Assign, Block, Break, Call, Define, For, Load, Stmt, Unpack, walk
 from lanewise.ir.loops import source_id
 from lanewise.program import Note, Program
 from lanewise.schedule.editing import find, named, nested, rewritten
@@ -49,11 +49,15 @@ class Reorder(Step):
 def _leads(nest: Sequence[For]) -> Block:
     leads: list[Stmt] = []
     for outer, inner in pairwise(nest):
-        if outer.body[-1] is not inner or not all(isinstance(stmt, Assign | Unpack) for stmt in outer.body[:-1]):
+        if outer.body[-1] is not inner or not all(map(_is_lead, outer.body[:-1])):
             raise Blocked(Blocker("imperfect-nest", f"{named(outer)} holds more than assignments and {named(inner)}"))
         require(not walk.exits(inner.body, Break), "early-exit", f"{named(inner)} has a `break`")
         leads += outer.body[:-1]
     return tuple(leads)
+
+
+def _is_lead(stmt: Stmt) -> bool:
+    return isinstance(stmt, Assign | Unpack) or (isinstance(stmt, Define) and bool(stmt.buffer.origin))
 
 
 def _check_bounds(order: Sequence[For], program: Program, outer: For) -> None:

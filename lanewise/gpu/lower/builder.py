@@ -101,8 +101,9 @@ class Builder:
         self.in_memory.append(self.array(name, dtype, *shape))
         return self.in_memory[-1]
 
-    def spread(self, loop: ir.For, schedule: str) -> None:
-        self.context.schedules[loop.var][schedule] = None
+    def spread(self, loop: ir.For, way: str) -> None:
+        """Bears out what a step has logged of the loop."""
+        self.context.ways[loop.label].add(way)
 
     def local(self, define: ir.Define, team: Team | None) -> ir.Block:
         """A local buffer for each thread of `team`, or, with none, one for the whole team."""

@@ -1,10 +1,11 @@
-"""What is known while one program is mapped: which loops may be spread, and which values the host has."""
+"""What is known while one program is mapped: where its loops run, and which values the host has."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 
 from lanewise import ir
+from lanewise.analysis.facts import Facts, LoopFacts
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
 from lanewise.analysis.reductions import Reduction
@@ -12,6 +13,9 @@ from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host
 from lanewise.gpu.budget import Budget
 from lanewise.gpu.device import Device
+from lanewise.gpu.nests import Nest
+from lanewise.gpu.steps import Share
+from lanewise.gpu.steps.placement import placement
 from lanewise.ir import build, walk
 from lanewise.passes.sums import Compensated, Flush, Summation
 from lanewise.program import Program
@@ -29,15 +33,14 @@ class Context:
         self.slots: dict[ir.Var, ir.Buffer] = {}  # where one launch leaves a variable for another
         self.regions: dict[ir.Buffer, tuple[ir.Var, ir.Expr]] = {}  # each buffer's offset and bytes in the workspace
         self.budget = Budget(self.facts)
-        self.schedules: dict[ir.Var, dict[str, None]] = defaultdict(dict)  # how each loop has been spread
+        self.ways: dict[str, set[str]] = defaultdict(set)  # by loop id, how the kernels made so far spread it
         self.partners: dict[ir.Buffer, set[ir.Buffer]] = defaultdict(set)
         for a, b in program.in_place:
             self.partners[a].add(b)
             self.partners[b].add(a)
         self._loops = {stmt.var: stmt for stmt in walk.statements(kernel.body) if isinstance(stmt, ir.For)}
-        self._generated: dict[ir.Var, tuple[Reduction, ...]] = {}
-        self.merged: dict[ir.Var, ir.Var] = dict(program.fused)  # loops that another now stands for
-        self.sliced: dict[ir.Var, ir.Var] = {}  # for a reduction that is split, the loop over its slices
+        self._made: dict[ir.Var, Facts] = {}  # for each loop that the lowering has made, facts that know it
+        self.shared = {var for var, loop in self._loops.items() if placement(program, loop, Share)}
         self.slices: dict[tuple[ir.Expr, ir.Expr], tuple[ir.Expr, ir.Expr]] = {}  # by bounds: the trips, and the most
         self._counts: dict[ir.Expr, ir.Var] = {}
         self._numbers = itertools.count(1)
@@ -90,27 +93,18 @@ class Context:
         self.regions[buffer] = offset, build.mul(elements, buffer.dtype.itemsize)
         return buffer
 
-    def parallel_loop(self, var: ir.Var, stop: ir.Expr, body: ir.Block, reductions: Iterable[Reduction] = ()) -> ir.For:
-        """A new loop whose iterations are known to be free to run in any order."""
-        self._generated[var] = tuple(reductions)
-        return ir.For(var, build.ZERO, stop, 1, body)
+    def learn(self, loop: ir.For, block: ir.Block, made: ir.For) -> None:
+        """For a loop that has been made, in a block that takes the place of one of the program's."""
+        self._made[made.var] = self.facts.replaced(self._loops[loop.var], block, keeps_dependences=False)
 
-    def is_parallel(self, loop: ir.For) -> bool:
-        return loop.var in self._generated or (loop.var in self._loops and self.facts[loop.var].parallel)
-
-    def is_independent(self, loop: ir.For) -> bool:
-        return self.is_parallel(loop) and not self.reductions(loop)
+    def facts_of(self, loop: ir.For) -> LoopFacts:
+        return self._made.get(loop.var, self.facts)[loop.var]
 
     def reductions(self, loop: ir.For) -> tuple[Reduction, ...]:
-        if loop.var in self._loops:
-            return self.facts[loop.var].reductions
-        return self._generated.get(loop.var, ())
+        return self.facts_of(loop).reductions
 
-    def is_worth_spreading(self, stmt: ir.Stmt) -> bool:
-        if not (isinstance(stmt, ir.For) and self.is_parallel(stmt)):
-            return False
-        trips = build.integer_value(self.trips(stmt))
-        return trips is None or trips >= self.device.subgroup
+    def items(self, nest: Nest) -> ir.Expr:
+        return build.product(map(self.trips, nest.loops))
 
     def knows(self, *exprs: ir.Expr) -> bool:
         """Whether the host can work these out when it launches."""
@@ -122,16 +116,6 @@ class Context:
     def with_partners(self, roots: Iterable[ir.Buffer]) -> set[ir.Buffer]:
         """The buffers, and those that may be the same arrays."""
         return {other for root in roots for other in (root, *self.partners[root])}
-
-    def is_source(self, loop: ir.For) -> bool:
-        """Whether the analyses know the loop."""
-        return loop.var in self._loops
-
-    def source_loop(self, var: ir.Var) -> ir.For | None:
-        """The program's loop that does the work of the source's loop with this variable."""
-        while var in self.program.fused:
-            var = self.program.fused[var]
-        return self._loops.get(var)
 
     def trips(self, loop: ir.For) -> ir.Expr:
         if (loop.start, loop.stop) in self.slices:

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lanewise import ir
-from lanewise.analysis.contraction import Contraction
+from lanewise.analysis.contraction import Contraction, find_contraction
 from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.gpu import host, plan
 from lanewise.gpu.lower.builder import Builder, Grid, iteration, unrolled, when
-from lanewise.gpu.lower.nests import contiguity, entered, has
+from lanewise.gpu.lower.items import entered
 from lanewise.gpu.lower.recipes import Recipes
-from lanewise.gpu.lower.sweep import NUMBER, weight
+from lanewise.gpu.lower.sweep import NUMBER
 from lanewise.gpu.lower.tiles import GROUP, LINE, Lines, Side
+from lanewise.gpu.nests import Nest, contiguity
+from lanewise.gpu.steps.tiles import Tiles
+from lanewise.gpu.weight import weight
 from lanewise.ir import Opcode, build
 from lanewise.passes.sums import settled
 
@@ -33,11 +36,10 @@ class Tile:
         return self.each * _THREADS
 
 
-def tiled_steps(recipes: Recipes, product: Contraction, otherwise: ir.Block) -> ir.Block:
-    context = recipes.context
+def product_steps(recipes: Recipes, nest: Nest, step: Tiles, otherwise: ir.Block) -> ir.Block:
+    context, product = recipes.context, find_contraction(nest.loops[0], recipes.context.facts)
+    assert product
     ends = (*product.prologue, *product.epilogue)
-    if has(ends, ir.Define) or weight(ends) > 300 or product.accumulator.type.is_bool:
-        return otherwise
     rows, columns, depth = (context.trips(loop) for loop in (product.rows, product.columns, product.depth))
     source = (
         replace(
@@ -64,12 +66,12 @@ def tiled_steps(recipes: Recipes, product: Contraction, otherwise: ir.Block) -> 
 
 
 def _kernel(product: Contraction, tile: Tile, builder: Builder) -> Grid:
-    context, maker = builder.context, _Maker(product, tile, builder)
+    maker = _Maker(product, tile, builder)
     body, units = entered(builder, product.batch, [()] * len(product.batch), maker.tiles, maker.body())
     for loop in product.batch:
         builder.spread(loop, "grid")
     for loop in (product.rows, product.columns):
-        context.schedules[loop.var]["product-tiles"] = None
+        builder.spread(loop, "product-tiles")
     group = build.const(GROUP)
     summary = f"A group computes a {tile.side} x {tile.side} tile of a matrix product, {tile.depth} terms at a time."
     return Grid(body, units, group, group, GROUP, summary, resident_groups=2 if tile.each > _RUN else 0)

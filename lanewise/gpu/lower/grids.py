@@ -7,9 +7,10 @@ from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
 from lanewise.gpu import host, plan
 from lanewise.gpu.lower.builder import ALONE, Builder, Grid, Team
-from lanewise.gpu.lower.nests import Nest, entered, has
+from lanewise.gpu.lower.items import entered
 from lanewise.gpu.lower.sweep import Round, Sweep
 from lanewise.gpu.lower.team import ELEMENTS, TeamCode, dealt_out, team_size
+from lanewise.gpu.nests import Nest, has
 from lanewise.ir import build, walk
 
 
@@ -51,7 +52,7 @@ def per_team(nest: Nest, resident: Sequence[ir.For], builder: Builder) -> Grid:
     """A sub-group or a whole group takes each iteration of the nest, and shares the loops inside it."""
     context, device = builder.context, builder.device
     loops = list(dealt_out(context, nest.body))
-    wanted = team_size(builder, resident or loops, nest.items(context), bool(resident))
+    wanted = team_size(builder, resident or loops, context.items(nest), bool(resident))
     size = builder.on_host("team", wanted, device.largest_group)
     is_wide, thread = build.gt(size, device.subgroup), context.var("thread")
     group = builder.on_host("group", build.select(is_wide, size, build.const(device.group)), device.largest_group)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from lanewise import ir
 from lanewise.gpu.budget import Effort
 from lanewise.gpu.lower.builder import Builder, Grid
 from lanewise.gpu.lower.context import Context
+from lanewise.gpu.nests import Nest
+from lanewise.gpu.steps.tiles import Tiles
 from lanewise.ir import build, walk
 
 RECIPE = "recipe"
@@ -46,3 +49,8 @@ class Recipes:
         for index in recipes_in(steps):
             self.all[index] = replace(self.all[index], effort=min(self.all[index].effort, Effort.TWO_WIDTHS))
         return steps
+
+
+# Gives the host's steps for a nest in tiles. Its last argument computes the same without them. It raises Blocked if the
+# device has no use for the tiles.
+TileLowering: TypeAlias = Callable[[Recipes, Nest, Tiles, ir.Block], ir.Block]

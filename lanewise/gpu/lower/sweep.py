@@ -11,12 +11,12 @@ from functools import partial
 from itertools import groupby
 
 from lanewise import ir
-from lanewise.analysis.access import sites
 from lanewise.analysis.liveness import exposed_in
 from lanewise.gpu import host, plan
 from lanewise.gpu.lower.builder import Builder, Team, iteration, unrolled, when
-from lanewise.gpu.lower.context import Context
 from lanewise.gpu.lower.streams import Stream, find_streams, place
+from lanewise.gpu.nests import walks_memory_in_loops
+from lanewise.gpu.weight import is_large
 from lanewise.ir import Opcode, build, walk
 from lanewise.ir.walk import exits
 
@@ -25,23 +25,6 @@ CHUNK, PIECE, LANE, AT, NUMBER = (ir.Var(f"{name}.g", ir.I64) for name in ("chun
 _OFFSET, _LEFT = ir.Var("offset.g", ir.I32), ir.Var("left.g", ir.I32)
 
 _MOST_WORDS = 96  # of streams in a thread's registers
-_LARGEST_UNROLLED = 1200  # by `weight`; copies of a larger body would take long to compile and gain little
-_LIBRARY_WEIGHT = 20
-
-
-def weight(block: ir.Block, known: dict[ir.Function, int] | None = None) -> int:
-    """Roughly the size of a block once its helpers are inlined."""
-    known, total = {} if known is None else known, 0
-    for expr in walk.expressions(block):
-        if isinstance(expr, ir.Call) and expr.callee not in known:
-            known[expr.callee] = weight(expr.callee.body, known)
-        costly = isinstance(expr, ir.Op) and (expr.code in ir.APPROXIMATE or expr.code is Opcode.POW)
-        total += known[expr.callee] if isinstance(expr, ir.Call) else _LIBRARY_WEIGHT if costly else 1
-    return total
-
-
-def is_large(block: ir.Block) -> bool:
-    return weight(block) > _LARGEST_UNROLLED
 
 
 def words(streams: Iterable[Stream], elements: int) -> int:
@@ -221,7 +204,7 @@ class Sweep:
         self._widest = widest_for(builder, loop.body)
         if builder.is_lean or is_large(loop.body):
             self.registers = Registers(builder, (), 1, 1)
-        elif not walks_memory_in_loops(builder.context, loop.body):
+        elif not walks_memory_in_loops(loop.body):
             streams = find_streams(builder, [(loop, loop.body)], self._changing, self._widest)
             self.registers = Registers.fitting(builder, streams, elements)
         elif self._survey(loop.body):
@@ -321,15 +304,3 @@ def widest_for(builder: Builder, body: ir.Block) -> int:
     """Threads that access memory together cannot go on once a check has ended one of them."""
     checks = builder.device.interleave > 1 and any(isinstance(stmt, ir.Check) for stmt in walk.statements(body))
     return 1 if checks else builder.width
-
-
-def walks_memory_in_loops(context: Context, body: ir.Block) -> bool:
-    return any(site.loops and not _is_short(context, site.loops) for site in sites(body))
-
-
-def _is_short(context: Context, loops: Sequence[ir.For | ir.While]) -> bool:
-    """Whether loops run so few times in all that they count as straight code."""
-    if not all(isinstance(loop, ir.For) for loop in loops):
-        return False
-    trips = build.integer_value(build.product(context.trips(loop) for loop in loops if isinstance(loop, ir.For)))
-    return trips is not None and trips <= 4

@@ -1,6 +1,6 @@
 """Lowers a block for a team of threads that run it together.
 
-Every thread follows the same control flow with the same scalars. Loops that may be spread are dealt out, the first
+Every thread follows the same control flow with the same scalars. Loops that the team shares are dealt out, the first
 thread makes the other stores, and a barrier stands wherever one thread might touch what another has.
 """
 
@@ -14,19 +14,18 @@ from lanewise.analysis.access import sites
 from lanewise.analysis.liveness import Liveness
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.gpu import host, plan
-from lanewise.gpu.budget import Effort
 from lanewise.gpu.lower.builder import Builder, Team, when
 from lanewise.gpu.lower.combine import Accumulators, across_team
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.nests import contiguity, has
 from lanewise.gpu.lower.streams import find_streams, walk_of
-from lanewise.gpu.lower.sweep import Registers, Round, Sweep, is_large, walks_memory_in_loops, widest_for
+from lanewise.gpu.lower.sweep import Registers, Round, Sweep, widest_for
+from lanewise.gpu.nests import has
+from lanewise.gpu.steps.hold import run_of
 from lanewise.ir import Opcode, build, walk
 from lanewise.ir.walk import exits
 from lanewise.passes.sums import closing, opening
 
 ELEMENTS = 16  # that a thread takes in one round
-_MOST_RESIDENT_BUFFERS = 5
 _MOST_ROUNDS = 1 << 46  # more would take years; the bound shows that positions cannot overflow
 
 
@@ -38,19 +37,7 @@ class _Touch(NamedTuple):
 
 
 def is_dealt_out(context: Context, stmt: ir.Stmt) -> bool:
-    """Whether a team spreads this loop, and not one inside it that walks memory better."""
-    if not (isinstance(stmt, ir.For) and context.is_worth_spreading(stmt)):
-        return False
-    if not context.is_source(stmt) and any(
-        each.kind not in COMBINERS and each.beats not in (Opcode.GT, Opcode.LT) for each in context.reductions(stmt)
-    ):
-        return True  # a slice, which notes whether it found anything; the loops inside know nothing of that
-    inner = (each for each in stmt.body if isinstance(each, ir.For))
-    return not any(
-        contiguity(loop.body, loop.var) > contiguity(loop.body, stmt.var)
-        for each in inner
-        for loop in dealt_out(context, (each,))
-    )
+    return isinstance(stmt, ir.For) and stmt.var in context.shared
 
 
 def dealt_out(context: Context, block: ir.Block) -> Iterator[ir.For]:
@@ -60,34 +47,6 @@ def dealt_out(context: Context, block: ir.Block) -> Iterator[ir.For]:
         else:
             for inner in walk.blocks(stmt):
                 yield from dealt_out(context, inner)
-
-
-def resident_loops(context: Context, body: ir.Block) -> list[ir.For]:
-    """Loops over one range, such as the passes of a softmax, that could keep their row in registers between them."""
-    loops = [stmt for stmt in body if isinstance(stmt, ir.For) and stmt.label and is_dealt_out(context, stmt)]
-    loops = [
-        loop for loop in loops if (loop.start, loop.stop, loop.step) == (loops[0].start, loops[0].stop, loops[0].step)
-    ]
-    if (
-        len(loops) < 2
-        or context.budget.effort(loops) is Effort.LEAN
-        or not context.is_fixed(loops[0].start, loops[0].stop)
-    ):
-        return []
-    run = _run(body, loops)
-    between = [stmt for stmt in run if not any(stmt is loop for loop in loops)]
-    if has(between, ir.Check | ir.Continue | ir.Define) or is_large(run):
-        return []
-    if any(walks_memory_in_loops(context, loop.body) or has(loop.body, ir.Define) for loop in loops):
-        return []
-    roots = [{site.access.buffer.root for site in sites(loop.body)} for loop in loops]
-    everything = set[ir.Buffer]().union(*roots)
-    return loops if len(everything) < sum(map(len, roots)) and len(everything) <= _MOST_RESIDENT_BUFFERS else []
-
-
-def _run(body: ir.Block, loops: Sequence[ir.For]) -> ir.Block:
-    places = [at for at, stmt in enumerate(body) if stmt is loops[0] or stmt is loops[-1]]
-    return body[places[0] : places[-1] + 1]
 
 
 class TeamCode:
@@ -161,7 +120,7 @@ class TeamCode:
                 replace(loop, condition=build.TRUE),
             )
         # Iterations that are independent need no barrier between them.
-        is_free = isinstance(loop, ir.For) and self.context.is_parallel(loop) and not has(body, ir.Define)
+        is_free = isinstance(loop, ir.For) and self.context.facts_of(loop).parallel and not has(body, ir.Define)
         between = self._barrier() if has(body, ir.Store) and not is_free else ()
         bounds = _touches((replace(loop, body=()),), None)  # all threads read them before any may change them
         outside, self._pending = self._pending, [] if between else bounds
@@ -177,7 +136,7 @@ class TeamCode:
     def _only_folds_inside(self, loop: ir.For) -> bool:
         """Whether threads may keep their partial results across the loop's iterations, and combine them once."""
         reductions = self.context.reductions(loop)
-        if not self.context.is_parallel(loop) or any(each.kind not in COMBINERS for each in reductions):
+        if not self.context.facts_of(loop).parallel or any(each.kind not in COMBINERS for each in reductions):
             return False
         if is_dealt_out(self.context, loop):
             return True
@@ -191,7 +150,7 @@ class TeamCode:
         return replace(loop, body=self.context.in_order(accumulators.tracked(loop.body)))
 
     def _load_row(self) -> ir.Block:
-        run, loops = _run(self.body, self._resident), {}
+        run, loops = run_of(self.body, self._resident), {}
         for loop in self._resident:
             accumulators = Accumulators(self.builder, self.team, self.context.reductions(loop), long=False)
             loops[loop.var] = accumulators, self._prepared(loop, accumulators)
@@ -317,7 +276,7 @@ def team_size(builder: Builder, loops: Sequence[ir.For], units: ir.Expr, residen
     """Enough threads for the longest loop: few if there are many teams, since each team must combine its results."""
     context, device = builder.context, builder.device
     bounds = [context.most_trips(loop) for loop in loops]
-    if not all(bounds):
+    if not (bounds and all(bounds)):
         return build.const(device.largest_group if units == build.ONE else device.subgroup)
     longest = reduce(build.maximum, dict.fromkeys(filter(None, bounds)))
     threads = host.ceil_div(longest, ELEMENTS)

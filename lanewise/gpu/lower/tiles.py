@@ -2,21 +2,27 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from lanewise import ir
 from lanewise.analysis.access import stride
 from lanewise.gpu import host, plan
 from lanewise.gpu.lower.builder import Builder, Grid, Team, iteration, unrolled, when
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.nests import Nest, entered, has
+from lanewise.gpu.lower.items import entered
+from lanewise.gpu.lower.recipes import Recipes
 from lanewise.gpu.lower.streams import Stream, find_streams, place
-from lanewise.gpu.lower.sweep import NUMBER, Registers, Round, is_large
+from lanewise.gpu.lower.sweep import NUMBER, Registers, Round
+from lanewise.gpu.nests import Nest
+from lanewise.gpu.steps.tiles import Tiles
 from lanewise.ir import build, walk
+from lanewise.schedule.step import require
 
 GROUP = 256
 LINE = ir.Var("line.g", ir.I64)  # of a tile
 
 _SIDE = 64
+_SMALLEST_SIDE = 16
 _SHARED_BYTES = 40_000
 _PASS = ir.Var("pass.g", ir.I64)
 
@@ -77,8 +83,6 @@ class Lines:
 def crossing_loads(context: Context, nest: Nest, reading: ir.For, writing: ir.For) -> list[Stream]:
     """The loads that are contiguous along `reading`, and would be scattered by threads that follow `writing`."""
     body = nest.body
-    if has(body, ir.For | ir.While | ir.Check | ir.Define) or is_large(body) or any(nest.leads):
-        return []
     written = context.with_partners(walk.stored_in(body))
     found = [
         each
@@ -91,7 +95,16 @@ def crossing_loads(context: Context, nest: Nest, reading: ir.For, writing: ir.Fo
     return found if fits else []
 
 
-def transposing(nest: Nest, crossing: Sequence[Stream], builder: Builder) -> Grid:
+def transpose_steps(recipes: Recipes, nest: Nest, step: Tiles, otherwise: ir.Block) -> ir.Block:
+    context, turned = recipes.context, nest.ending_in(*step.loops)
+    crossing = crossing_loads(context, turned, *turned.loops[-2:])
+    require(crossing, "no-operand", "no load runs along the first loop alone, or their tiles do not fit in a group")
+    fills = build.all_of(build.ge(context.trips(loop), _SMALLEST_SIDE) for loop in turned.loops[-2:])
+    launch = recipes.launch("transpose", nest.source, partial(_transposing, turned, crossing))
+    return when(fills, launch, recipes.as_fallback(otherwise))
+
+
+def _transposing(nest: Nest, crossing: Sequence[Stream], builder: Builder) -> Grid:
     """A group loads a tile along the nest's second last loop, and then runs the body along its last."""
     context = builder.context
     *outer, reading, writing = nest.loops

@@ -1,6 +1,6 @@
-"""Maps a program onto a device: schedules its launches, then makes their kernels at each width."""
+"""Makes the kernels of a scheduled program at each width, and the variants that launch them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from lanewise import ir
@@ -8,15 +8,13 @@ from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
 from lanewise.gpu.budget import Effort
-from lanewise.gpu.decisions import loop_decisions
-from lanewise.gpu.device import Device
 from lanewise.gpu.lower.builder import Builder
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.nests import loaded_in
+from lanewise.gpu.lower.launches import SERIAL, Launches
 from lanewise.gpu.lower.prepare import prepared
-from lanewise.gpu.lower.recipes import RECIPE, Recipe, Recipes, recipes_in
-from lanewise.gpu.lower.tilings import Tilings
-from lanewise.gpu.policy.planner import SERIAL, Scheduler
+from lanewise.gpu.lower.recipes import RECIPE, Recipe, Recipes, TileLowering, recipes_in
+from lanewise.gpu.nests import loaded_in
+from lanewise.gpu.steps.tiles import Tiles
 from lanewise.ir import build, walk
 from lanewise.program import Program
 
@@ -33,16 +31,16 @@ class _Made:
         return max((transfer.width for transfer in self.builder.transfers), default=1)
 
 
-def map_program(program: Program, device: Device, tilings: Tilings, symbol: str) -> plan.Plan:
-    """The kernels' names start with `symbol`. Their bodies still need `mathlib.expand`."""
-    context = Context(program, device)
+def lower(context: Context, tilings: Mapping[type[Tiles], TileLowering], source: Program, symbol: str) -> plan.Plan:
+    """`source` is the program before the GPU's passes. The plan has no decisions yet."""
+    program, device = context.program, context.device
     on_host: list[ir.Check] = []
     on_device: list[ir.Check] = []
-    for check in program.entry_checks:
+    for check in source.entry_checks:
         (on_host if context.is_fixed(check.condition) else on_device).append(check)
     body = (*on_device, *prepared(context))
     book = Recipes(context)
-    steps = Scheduler(book, tilings, body).steps(body)
+    steps = Launches(book, tilings).steps(body)
     recipes = {index: book.all[index] for index in recipes_in(steps)}
     _make_slots(context, list(recipes.values()))
 
@@ -68,16 +66,15 @@ def map_program(program: Program, device: Device, tilings: Tilings, symbol: str)
         stop = ir.If(plan.STATUS_IS_SET, (plan.EXIT,))
         kernels = [replace(kernel, body=(stop, *kernel.body), uses_status=True) for kernel in kernels]
     definitions = tuple(context.definitions)
-    decisions = tuple(loop_decisions(context))
     return plan.Plan(
-        program.kernel,
+        source.kernel,
+        program,
         device,
         tuple(on_host),
         definitions,
         tuple(variants),
         tuple(kernels),
         context.ranges,
-        decisions,
     )
 
 

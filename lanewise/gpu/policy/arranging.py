@@ -1,0 +1,70 @@
+"""The steps that rewrite nests, which come before any loop is given its place."""
+
+from lanewise import ir
+from lanewise.gpu.device import Device
+from lanewise.gpu.known import HostView, Known, host_view
+from lanewise.gpu.nests import Nest, contiguity, has, without_views
+from lanewise.gpu.policy.launching import is_launched, is_long_reduction
+from lanewise.gpu.steps import Collapse
+from lanewise.ir import walk
+from lanewise.schedule import Reorder
+from lanewise.schedule.replay import Draft
+from lanewise.schedule.step import require
+
+_MOST_REORDERED = 8
+
+
+def arrange(device: Device, draft: Draft) -> None:
+    _reorder(device, draft, host_view(draft.program), draft.program.kernel.body)
+    for loop in reversed(walk.every_loop(draft.program.kernel.body)):
+        match draft.loop(loop.label).body:
+            case (ir.For() as inner,):
+                draft.tries(Collapse((loop.label, inner.label)))
+
+
+def _reorder(device: Device, draft: Draft, view: HostView, block: ir.Block) -> None:
+    for loop in map(without_views, walk.outermost(block)):
+        facts = draft.program.facts
+        if not is_launched(facts, device, view, loop) or is_long_reduction(facts, device, loop):
+            continue
+        known = view.at[loop.var]
+        if facts[loop.var].independent:
+            _along_memory(draft, Nest.deepest(draft.program, loop, known), known)
+        elif nest := _moved_inside(draft, loop, known):
+            _along_memory(draft, nest, known)
+        else:
+            _reorder(device, draft, view, loop.body)
+
+
+def _along_memory(draft: Draft, nest: Nest, known: Known) -> None:
+    """Neighbouring threads take neighbouring iterations of the last loop, so that should walk memory best."""
+    best = max(reversed(nest.loops), key=lambda loop: contiguity(nest.body, loop.var))
+    if best is not nest.loops[-1]:
+        passed = nest.labels[nest.labels.index(best.label) + 1 :]
+        _reordered(draft, (*passed, best.label), len(passed) + 1, known)
+
+
+def _moved_inside(draft: Draft, serial: ir.For, known: Known) -> Nest | None:
+    """A serial loop inside the parallel ones in it takes one launch, instead of one for each of its iterations."""
+    facts = draft.program.facts
+    match serial.body:
+        case (ir.For() as inner,) if facts[inner.var].independent and not facts[serial.var].reductions:
+            nest = Nest.deepest(draft.program, inner, known)
+        case _:
+            return None
+    if any(nest.leads) or has(nest.body, ir.Define):
+        return None
+    return _reordered(draft, (*nest.labels, serial.label), len(nest.loops), known)
+
+
+def _reordered(draft: Draft, order: tuple[str, ...], depth: int, known: Known) -> Nest | None:
+    """Takes the step only if a grid can then take the first `depth` loops."""
+    with draft.attempt():
+        require(len(order) <= _MOST_REORDERED, "too-large", "the nest is too deep")
+        draft.take(Reorder(order))
+        first = without_views(draft.loop(order[0]))
+        nest = Nest.deepest(draft.program, first, known)
+        is_grid = draft.program.facts[first.var].independent and len(nest.loops) >= depth
+        require(is_grid, "dependence", "the outer loops would not be independent")
+        return nest
+    return None
