@@ -24,7 +24,7 @@ from lanewise.ir import (
     build,
     walk,
 )
-from lanewise.ir.loops import trips
+from lanewise.ir.loops import is_arithmetic, trips
 
 # The work that pays for one more thread: starting and joining a team takes about 2 µs.
 THREAD_WORK = 6_000
@@ -81,16 +81,21 @@ def cost(block: Block, typical: Mapping[Var, Expr] | None = None) -> float:
 def typical_trips(loop: For | While, typical: Mapping[Var, Expr]) -> int:
     if isinstance(loop, While):
         return TYPICAL_WHILE
-
-    def known(expr: Expr) -> Expr:
-        if isinstance(expr, Op) and expr.code is Opcode.CAST:
-            return build.cast(expr.args[0], expr.type)
-        if isinstance(expr, Op) and len(expr.args) == 2:
-            return build.binary(expr.code, *expr.args)
-        return typical.get(expr, expr) if isinstance(expr, Var) else expr
-
-    found = build.integer_value(walk.rewrite(build.trip_count(loop.start, loop.stop, loop.step), known))
+    found = value_at(build.trip_count(loop.start, loop.stop, loop.step), typical)
     return max(found, 1) if found is not None else loop.length[1] if loop.length else TYPICAL_SIZE // 8
+
+
+def value_at(expr: Expr, values: Mapping[Var, Expr]) -> int | None:
+    """An integer expression's value, if those of the variables settle it."""
+
+    def known(part: Expr) -> Expr:
+        if isinstance(part, Op) and part.code is Opcode.CAST:
+            return build.cast(part.args[0], part.type)
+        if isinstance(part, Op) and len(part.args) == 2:
+            return build.binary(part.code, *part.args)
+        return values.get(part, part) if isinstance(part, Var) else part
+
+    return build.integer_value(walk.rewrite(expr, known)) if expr.type.is_integer else None
 
 
 def jumps_lines(access: Access, var: Var) -> bool:
@@ -119,7 +124,7 @@ def work(outer: For, facts: Facts, lanes: Mapping[str, int], typical: Mapping[Va
 
     def steps(loop: For) -> Expr:
         count = trips(loop) if loop is outer else walk.substitute(trips(loop), halfway)
-        is_known = memory.is_invariant(count) and not walk.loads(count)
+        is_known = memory.is_invariant(count) and is_arithmetic(count)
         return count if is_known or loop is outer else build.const(typical_trips(loop, typical))
 
     def sixteenths(loop: For, width: int) -> Expr:

@@ -1,26 +1,32 @@
 """Finding one's way around a nest of loops."""
 
 from lanewise.analysis.facts import Facts
-from lanewise.ir import Block, For, Var, walk
-from lanewise.ir.walk import outermost
+from lanewise.ir import Assign, Block, For, Unpack, walk
+from lanewise.ir.loops import is_arithmetic
 
 
-def enclosing(block: Block, around: tuple[For, ...] = ()) -> dict[Var, tuple[For, ...]]:
-    """For the variable of each loop, the loops around it, outermost first."""
-    found: dict[Var, tuple[For, ...]] = {}
-    for loop in outermost(block):
-        found |= {loop.var: around} | enclosing(loop.body, (*around, loop))
-    return found
+def are_assignments(block: Block) -> bool:
+    return all(isinstance(stmt, Assign | Unpack) for stmt in block)
+
+
+def loop_chain(loop: For) -> list[For]:
+    """The loop and those in it that each end the one before, after nothing but assignments."""
+    nest = [loop]
+    while (body := nest[-1].body) and isinstance(body[-1], For) and are_assignments(body[:-1]):
+        nest.append(body[-1])
+    return nest
 
 
 def perfect_nest(loop: For, facts: Facts) -> list[For]:
-    """`loop` and those directly in it that are independent and whose bounds none of them changes."""
+    """`loop` and those directly in it that are independent and whose bounds can be evaluated ahead of it."""
     nest: list[For] = []
     while facts[loop.var].independent and all(
         map(facts.memory((*nest, loop)[0].var).is_invariant, walk.operands(loop))
     ):
         nest.append(loop)
-        if len(loop.body) != 1 or not isinstance(loop.body[0], For):
+        if len(loop.body) != 1 or not isinstance(inner := loop.body[0], For):
             break
-        loop = loop.body[0]
+        if not is_arithmetic(inner.start, inner.stop):
+            break
+        loop = inner
     return nest
