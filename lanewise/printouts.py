@@ -2,10 +2,23 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 
-from lanewise.ir import printer
+from lanewise.ir import For, Stmt, printer, walk
 from lanewise.job import Artifact
 from lanewise.program import Program
+
+
+def listing(program: Program) -> str:
+    """The IR, with each loop's id in a comment. On a GPU, the steps that place the loop follow its id."""
+
+    def marked(stmt: Stmt) -> Stmt:
+        stmt = walk.map_blocks(stmt, lambda block: tuple(map(marked, block)))
+        if not (isinstance(stmt, For) and stmt.label in program.placed):
+            return stmt
+        return replace(stmt, label=f"{stmt.label}: {', '.join(step.kind() for step in program.placed[stmt.label])}")
+
+    return printer.kernel(replace(program.kernel, body=tuple(map(marked, program.kernel.body))), ids=True)
 
 
 def printouts(symbol: str, program: Program) -> dict[str, Callable[[], Artifact]]:
@@ -16,6 +29,6 @@ def printouts(symbol: str, program: Program) -> dict[str, Callable[[], Artifact]
         return Artifact("schedule", f"{symbol}.schedule.json", f"[\n{steps}\n]\n".encode())
 
     def ir() -> Artifact:
-        return Artifact("ir", f"{symbol}.ir", printer.kernel(program.kernel, ids=True).encode())
+        return Artifact("ir", f"{symbol}.ir", listing(program).encode())
 
     return {"ir": ir, "schedule": schedule}

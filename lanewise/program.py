@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from lanewise.analysis.costs import TYPICAL_SIZE
 from lanewise.analysis.dependences import Dependence
@@ -71,6 +71,12 @@ class Lanes:
         return self.width * self.interleave
 
 
+class Placing(Protocol):
+    """A GPU's step that says where a loop runs."""
+
+    def kind(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class Program:
     """After the shared passes, `kernel` is safe to run once `entry_checks` have passed, in order.
@@ -92,7 +98,7 @@ class Program:
     log: tuple[Note, ...] = ()
     steps: tuple[Mapping[str, Any], ...] = ()  # the schedule so far
     lanes: Mapping[str, Lanes] = field(default_factory=dict)  # by the id of each loop that is to be widened
-    placed: Mapping[str, tuple[object, ...]] = field(default_factory=dict)  # by loop id, the GPU steps that name it
+    placed: Mapping[str, tuple[Placing, ...]] = field(default_factory=dict)  # by the id of each loop that they name
     scratch: Mapping[Buffer, tuple[Expr, ...]] = field(default_factory=dict)  # steps' buffers, with the extents in use
     write_only: frozenset[Buffer] = frozenset()  # outputs that one statement stores to, and none reads
     copied: int = 0  # operations that steps have duplicated

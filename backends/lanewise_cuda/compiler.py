@@ -7,10 +7,11 @@ from lanewise import abi
 from lanewise.codegen.cfamily import Source
 from lanewise.errors import Diagnostic
 from lanewise.gpu.description import describe
-from lanewise.gpu.pipeline import map_program, printouts_of
+from lanewise.gpu.pipeline import map_program
 from lanewise.gpu.plan import Plan
 from lanewise.gpu.policy.tilings import PRODUCTS, TRANSPOSES
 from lanewise.plugin import Artifact, Job, Output
+from lanewise.printouts import printouts
 from lanewise_cuda import evidence, nvrtc
 from lanewise_cuda.decisions import access_decisions, register_decision
 from lanewise_cuda.dialect import print_source
@@ -50,7 +51,7 @@ def compile_job(job: Job) -> Output:
         "launch": lambda: describe(whole, symbol, job.target, signature),
         "sass": lambda: nvrtc.disassemble(built.cubin),
     }
-    printed = printouts_of(whole, symbol)
+    printed = printouts(symbol, whole.scheduled)
     artifacts = tuple(
         printed[kind]() if kind in printed else Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind]())
         for kind in job.emit

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from lanewise import abi, ir
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.gpu.description import describe
-from lanewise.gpu.pipeline import map_program, printouts_of
+from lanewise.gpu.pipeline import map_program
 from lanewise.gpu.plan import DeviceKernel
 from lanewise.gpu.printer import expanded
 from lanewise.ir import walk
 from lanewise.plugin import Artifact, Job, Output
+from lanewise.printouts import printouts
 from lanewise_intel import matcher, ocloc
 from lanewise_intel.decisions import Reporter
 from lanewise_intel.device import IntelDevice
@@ -62,7 +63,7 @@ def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ..
     contents = {"opencl": printed.text.encode(), "launch": launch}
     if code:
         contents |= {"spirv": code.built.spirv, "zebin": code.built.zebin, "asm": code.listing.encode()}
-    shown = printouts_of(whole, symbol)
+    shown = printouts(symbol, whole.scheduled)
     artifacts = tuple(
         shown[kind]() if kind in shown else Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind])
         for kind in job.emit

@@ -1,10 +1,9 @@
 """The passes for a GPU, which follow the shared ones, and the lowering after them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from lanewise import ir
 from lanewise.gpu import steps, zero_fill
 from lanewise.gpu.decisions import loop_decisions
 from lanewise.gpu.device import Device
@@ -13,11 +12,8 @@ from lanewise.gpu.lower.kernels import lower
 from lanewise.gpu.plan import Plan
 from lanewise.gpu.policy.planner import plan
 from lanewise.gpu.policy.tilings import Tiling
-from lanewise.ir import walk
-from lanewise.job import Artifact
 from lanewise.passes.manager import Pass, run_passes
 from lanewise.passes.multiply_add import fuse_products
-from lanewise.printouts import printouts
 from lanewise.program import Program
 from lanewise.schedule import Distribute, Reorder, Split, Step
 from lanewise.schedule.replay import scheduled
@@ -52,20 +48,6 @@ def map_program(program: Program, device: Device, tilings: Sequence[Tiling], sym
     context = Context(run_passes(passes(device, tilings), program), device)
     whole = lower(context, {tiling.kind: tiling.lower for tiling in tilings}, program, symbol)
     return replace(whole, decisions=tuple(loop_decisions(program, context)))
-
-
-def printouts_of(whole: Plan, symbol: str) -> dict[str, Callable[[], Artifact]]:
-    """The artifacts `ir` and `schedule`. In the first, the kinds of the steps that place a loop follow its id."""
-    program = whole.scheduled
-
-    def marked(stmt: ir.Stmt) -> ir.Stmt:
-        stmt = walk.map_blocks(stmt, lambda block: tuple(map(marked, block)))
-        if not (isinstance(stmt, ir.For) and stmt.label in program.placed):
-            return stmt
-        kinds = ", ".join(step.kind() for step in program.placed[stmt.label] if isinstance(step, Step))
-        return replace(stmt, label=f"{stmt.label}: {kinds}")
-
-    return printouts(symbol, program.with_body(tuple(map(marked, program.kernel.body))))
 
 
 def _multiply_add(program: Program) -> Program:

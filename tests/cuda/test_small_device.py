@@ -1,18 +1,13 @@
 """Kernels on a device with tiny groups, where sizes that the interpreter can afford reach every schedule."""
 
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pytest
-from lanewise_cuda import nvrtc
-from lanewise_cuda.widths import CudaDevice
 from support.agree import agree, parsed
+from support.gpu_plans import source_only
 from support.random_kernels import check_random_kernel, for_random_kernels
 from support.sanitized import in_both_orders
 from support.tools import need
-
-import lanewise
 
 AWKWARD = Path(__file__).with_name("awkward.lw").read_text().split("\n\n\n")
 SIZES = [(0, 5, 1), (1, 1, 17), (5, 17, 2), (17, 0, 3), (19, 18, 5), (2, 70, 3), (70, 2, 1)]
@@ -21,11 +16,7 @@ SIZES = [(0, 5, 1), (1, 1, 17), (5, 17, 2), (17, 0, 3), (19, 18, 5), (2, 70, 3),
 @pytest.fixture(scope="module", autouse=True)
 def small_device():
     need("g++")
-    real, small = CudaDevice.of, {"subgroup": 2, "group": 4, "largest_group": 8, "threads": 64}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(CudaDevice, "of", lambda *target: replace(real(*target), **small))
-        patch.setattr(nvrtc.Nvrtc, "build", lambda *_: nvrtc.Built("", b"", ""))  # no real device could run it
-        patch.setattr(lanewise, "compile", partial(lanewise.compile, cache=False))
+    with source_only(small=True):
         yield
 
 

@@ -6,10 +6,10 @@ from lanewise.analysis.facts import source_name
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.gpu import host
 from lanewise.gpu.nests import is_in_a_layout
-from lanewise.gpu.steps.placement import Pair, Placement, lookup, require_unplaced
+from lanewise.gpu.steps.placement import Pair, Placement, require_unplaced
 from lanewise.ir import build, walk
 from lanewise.program import Note, Program
-from lanewise.schedule.editing import named, rewritten
+from lanewise.schedule.editing import look_up, named, rewritten
 from lanewise.schedule.step import forbid, require
 
 
@@ -30,7 +30,7 @@ class Collapse(Placement):
 
     def rewrite(self, program: Program) -> Program:
         facts = program.facts
-        outer, inner = (facts.find(id_) or lookup(program, id_) for id_ in self.loops)
+        outer, inner = (look_up(program, id_) for id_ in self.loops)
         is_perfect = len(outer.body) == 1 and outer.body[0] is inner
         require(is_perfect, "imperfect-nest", f"{named(inner)} is not all of {named(outer)}")
         require_unplaced(program, (*facts.around(outer.var), *walk.every_loop((outer,))), Collapse)
@@ -50,7 +50,8 @@ class Collapse(Placement):
         program = rewritten(program, outer, (whole,), keeps_dependences=True)
         reason = f"Its rows follow one another, so it is one loop with that over `{source_name(inner.var)}`"
         program = program.noting(Note(outer.label, "collapse", "dense-rows", reason, {"into": inner.label}))
-        return program.changed(placed={**program.placed, inner.label: (self,)})
+        placed = {id_: steps for id_, steps in program.placed.items() if id_ != outer.label}
+        return program.changed(placed={**placed, inner.label: (self,)})
 
 
 def _length(loop: ir.For, program: Program) -> ir.Expr:

@@ -9,7 +9,7 @@ from lanewise.gpu.steps.share import Share
 from lanewise.gpu.weight import is_large
 from lanewise.program import Program
 from lanewise.schedule.editing import named
-from lanewise.schedule.step import require
+from lanewise.schedule.step import require, required
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Hold(Placement):
 
     def rewrite(self, program: Program) -> Program:
         loops = [lookup(program, id_) for id_ in self.loops]
-        first, nest = loops[0], launched_nest(program, loops[0])
-        require(nest and placement(program, nest.loops[0], Teams), "no-team", f"no `teams` run {named(first)}")
-        assert nest
+        first, reason = loops[0], f"no `teams` run {named(loops[0])}"
+        nest = required(launched_nest(program, first), "no-team", reason)
+        require(placement(program, nest.loops[0], Teams), "no-team", reason)
         members = [stmt for stmt in nest.body if isinstance(stmt, ir.For)]
         is_in_order = tuple(each.label for each in members if each.label in self.loops) == self.loops
         require(is_in_order and len(loops) > 1, "imperfect-nest", "it takes several loops of the nest's body, in order")

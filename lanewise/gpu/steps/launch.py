@@ -29,8 +29,8 @@ class Launch(Placement):
         for loop in loops:
             facts = program.facts[loop.var]
             forbid(facts.blocker)
-            for each in facts.reductions:
-                require(False, "carried-variable", f"{named(loop)} accumulates `{source_name(each.var)}`")
+            totals = ", ".join(f"`{source_name(each.var)}`" for each in facts.reductions)
+            require(not totals, "carried-variable", f"{named(loop)} accumulates {totals}")
         deepest = Nest.deepest(program, loops[0], reached(program, loops[0]))
         reason = "each loop must end the one before, after code that can be repeated, with bounds that the host knows"
         require(deepest.labels[: len(loops)] == self.loops, "imperfect-nest", reason)

@@ -7,12 +7,11 @@ from typing import Annotated, TypeAlias, TypeVar
 from annotated_types import Len
 
 from lanewise import ir
-from lanewise.analysis.facts import Blocker
 from lanewise.gpu.known import Known, host_view
 from lanewise.gpu.nests import without_views
 from lanewise.program import Note, Program
-from lanewise.schedule.editing import named
-from lanewise.schedule.step import Blocked, LoopId, Step, require
+from lanewise.schedule.editing import look_up, named
+from lanewise.schedule.step import LoopId, Step, require, required
 
 ManyLoops: TypeAlias = Annotated[tuple[LoopId, ...], Len(1, 128)]
 Pair: TypeAlias = Annotated[tuple[LoopId, ...], Len(2, 2)]
@@ -58,18 +57,14 @@ def placement(program: Program, loop: ir.For, kind: type[_Kind]) -> _Kind | None
 def require_unplaced(program: Program, loops: Iterable[ir.For], *but: type[Placement]) -> None:
     for loop in loops:
         for step in program.placed.get(loop.label, ()):
-            assert isinstance(step, Placement)
             require(isinstance(step, but), "already-placed", f"an earlier `{step.kind()}` names {named(loop)}")
 
 
 def lookup(program: Program, id_: str) -> ir.For:
     """The loop as the lowering will see it."""
-    if (loop := program.facts.find(id_)) is None:
-        raise Blocked(Blocker("unknown-loop", f"there is no loop {id_!r:.80}"))
-    return without_views(loop)
+    return without_views(look_up(program, id_))
 
 
 def known_at(program: Program, loop: ir.For) -> Known:
-    if (known := host_view(program).at.get(loop.var)) is None:
-        raise Blocked(Blocker("unknown-bounds", f"the host cannot tell whether or how often {named(loop)} runs"))
-    return known
+    reason = f"the host cannot tell whether or how often {named(loop)} runs"
+    return required(host_view(program).at.get(loop.var), "unknown-bounds", reason)

@@ -11,7 +11,7 @@ from lanewise.gpu.steps.launch import launched_nest
 from lanewise.gpu.steps.placement import Pair, Placement, known_at, lookup, note
 from lanewise.gpu.weight import is_large, weight
 from lanewise.program import Program
-from lanewise.schedule.step import require
+from lanewise.schedule.step import require, required
 
 _LARGEST_ENDS = 300  # a thread has a copy for each of its results
 
@@ -27,10 +27,9 @@ class Tiles(Placement):
 
     def rewrite(self, program: Program) -> Program:
         loops = [lookup(program, id_) for id_ in self.loops]
-        nest = launched_nest(program, loops[0])
-        is_launched = nest and len({*self.loops} & {*nest.labels}) == 2
-        require(is_launched, "not-launched", "it takes two loops of one `grid` or `teams`, which runs the other sizes")
-        assert nest
+        reason = "it takes two loops of one `grid` or `teams`, which runs the other sizes"
+        nest = required(launched_nest(program, loops[0]), "not-launched", reason)
+        require(len({*self.loops} & {*nest.labels}) == 2, "not-launched", reason)
         require(not any(nest.leads), "imperfect-nest", "code stands between the loops of the nest")
         self.check(program, nest)
         others = (note(loop, "grid") for loop in nest.loops if loop.label not in self.loops)
@@ -69,10 +68,9 @@ class Product(Tiles):
     refused: ClassVar[tuple[type[ir.Stmt], ...]] = (ir.Define,)  # before and after the sum
 
     def check(self, program: Program, nest: Nest) -> None:
-        product = find_contraction(nest.loops[0], program.facts)
-        is_named = product and (product.rows.label, product.columns.label) == self.loops
-        require(is_named, "no-product", "these are not the rows and the columns of a matrix product")
-        assert product
+        reason = "these are not the rows and the columns of a matrix product"
+        product = required(find_contraction(nest.loops[0], program.facts), "no-product", reason)
+        require((product.rows.label, product.columns.label) == self.loops, "no-product", reason)
         known, ends = known_at(program, nest.loops[0]), (*product.prologue, *product.epilogue)
         is_known = all(known.knows(loop.start, loop.stop) for loop in (*product.batch, product.depth))
         require(is_known, "unknown-bounds", "the host cannot tell how long the sum is")

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from lanewise.errors import RequestError
-from lanewise.ir import printer
 from lanewise.passes.manager import observing
+from lanewise.printouts import listing
 from lanewise.program import Program
 from lanewise_service.text import printable
 
@@ -19,7 +19,7 @@ def printing_after(wanted: Collection[str]) -> Iterator[None]:
     def show(name: str, program: Program) -> None:
         seen[name] = None
         if name in wanted or "all" in wanted:
-            lines = [f"# after {name}", *printer.kernel(program.kernel, ids=True).split("\n")]
+            lines = [f"# after {name}", *listing(program).split("\n")]
             print("\n".join(map(printable, lines)), file=sys.stderr)
 
     with observing(show):

@@ -1,0 +1,87 @@
+"""Random legal steps on random kernels give the interpreter's values, whichever way the threads run.
+
+LANEWISE_TEST_EXAMPLES and LANEWISE_TEST_SEED set the number of cases and the first one, for long runs.
+"""
+
+import json
+import os
+import re
+from math import prod
+from pathlib import Path
+from random import Random
+
+import pytest
+from lanewise_intel.steps import SubgroupProduct, SubgroupTiles
+from support.agree import agree_on, parsed, trials_of
+from support.gpu_cases import PATHS
+from support.gpu_plans import CUDA, INTEL, source_only
+from support.random_gpu_schedules import random_schedule
+from support.random_kernels import Case, numbered_case
+from support.sanitized import in_both_orders
+from support.tools import need
+
+import lanewise
+from lanewise.gpu.steps import Product, Transpose
+
+EXAMPLES = int(os.environ.get("LANEWISE_TEST_EXAMPLES", 24))
+FIRST = int(os.environ.get("LANEWISE_TEST_SEED", 0)) * 1_000_000
+TILES = {CUDA: (Transpose, Product), INTEL: (Transpose, SubgroupTiles, SubgroupProduct)}
+
+_TRAP_IF_MISALIGNED = ("-fsanitize=alignment", "-fsanitize-undefined-trap-on-error")  # this needs no library
+_MOST_POINTS = 2000  # on Intel's groups of full size, a launch for each row would take minutes
+
+
+def functions(folder):
+    return (Path(__file__).parents[1] / folder / "awkward.lw").read_text("utf-8").split("\n\n\n")
+
+
+# Steps meet their corners in these more often than in a random kernel.
+_HELPERS, _KERNELS = functions("schedule")[:2], functions("schedule")[2:]
+AWKWARD = [
+    *("\n\n\n".join([*_HELPERS, kernel]) for kernel in _KERNELS),
+    *functions("cuda"),
+    *(path.source for path in PATHS.values() if not path.settings and "strides" not in path.source),
+]
+
+
+def case_of(number):
+    if number % 2:
+        return numbered_case(number)
+    rng = Random(number)
+    source = rng.choice(AWKWARD)
+    names = [size.name for size in parsed(source).sizes]
+    lengths = [(0, 1, 2), (0, 1, 5, 9), (3, 4, 8), (2, 17, 19), (16, 20, 36)[: 5 - len(names)]]
+    sizes = [{name: rng.choice(choices) for name in names} for choices in lengths]
+    return Case(source, tuple(trials_of(source, sizes, "whole")), rng.choice(["default"] * 3 + ["strict"]))
+
+
+def without_empty_tiles(case, target, schedule):
+    """Only the lowering knows whether a load suits a tile."""
+    while True:
+        try:
+            lanewise.compile(case.source, target=target, options={"math": case.math, "schedule": schedule})
+        except lanewise.ScheduleError as error:
+            assert str(error).endswith("[no-operand]"), error
+            del schedule[int(re.match(r"step (\d+)", str(error))[1]) - 1]
+        else:
+            return schedule
+
+
+def emulated(result):
+    return in_both_orders(result.load(emulate=True, flags=["-O0", *_TRAP_IF_MISALIGNED]))
+
+
+@pytest.mark.parametrize("number", range(FIRST, FIRST + EXAMPLES))
+def test_a_random_schedule_keeps_the_values(number):
+    need("g++")
+    case, rng = case_of(number), Random(number)
+    target = CUDA if number % 3 else INTEL
+    schedule = random_schedule(case.source, case.math, TILES[target], rng)
+    trials = [each for each in case.trials if target == CUDA or prod(each.sizes.values()) <= _MOST_POINTS]
+    try:
+        with source_only(small=True):
+            options = {"math": case.math, "schedule": without_empty_tiles(case, target, schedule)}
+            agree_on(trials, case.source, target, options=options, load=emulated, refused=None)
+    except Exception as error:
+        error.add_note(f"with the schedule {json.dumps(schedule)}")
+        raise
