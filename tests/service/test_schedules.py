@@ -48,3 +48,10 @@ def test_an_illegal_step_fails_its_item_and_a_malformed_one_the_job(server):
     assert json.loads(server.artifact(good["result"], "schedule")) == [STAY]
     assert (bad["error"]["status"], bad["error"]["code"]) == (422, "bad-schedule")
     assert problem(submitted(STAY, {}), 422, "bad-schedule")["detail"].startswith("kernels[1]: step 1 of")
+
+
+@pytest.mark.parametrize("target", ["cuda:sm_90", "intel:pvc"])
+def test_a_gpu_refuses_an_illegal_step(server, target):
+    schedule = [{"step": "grid", "loops": ["i"]}, {"step": "share", "loop": "i"}]
+    reply = server.compile(kernel(), target=target, options={"schedule": schedule})
+    assert problem(reply, 422, "bad-schedule")["detail"].startswith("step 2 (share) is not legal")
