@@ -11,7 +11,7 @@ from lanewise.gpu.lower.slices import slices_id
 from lanewise.gpu.policy.sharing import is_worth_spreading
 from lanewise.gpu.steps.placement import WAYS
 from lanewise.ir import walk
-from lanewise.ir.loops import source_id
+from lanewise.ir.loops import source_id, written_name
 from lanewise.program import Note, Program
 
 _TILED = ("subgroup-tiles", "product-tiles", "transposed-tiles")
@@ -38,14 +38,11 @@ class _Report:
         spread = (loop for loop in self._loops.values() if self._ways(loop))
         self._within = {inner.label for loop in spread for inner in walk.every_loop(loop.body)}
 
-    def _actual(self, loop: ir.For) -> ir.For | None:
-        """The program's loop that does the work of the source's."""
-        var = loop.var
-        while var in self.before.fused:
-            var = self.before.fused[var]
-        return self._loops.get(var)
+    def _actual(self, loop: ir.For | ir.While) -> ir.For | None:
+        var = self.before.standing_for(loop)
+        return self._loops.get(var) if var else None
 
-    def _ways(self, loop: ir.For) -> list[Note]:
+    def _ways(self, loop: ir.For | ir.While) -> list[Note]:
         """How the loop is spread, the best description first."""
         actual = self._actual(loop)
         labels = [actual.label] if actual and actual.label else []
@@ -56,7 +53,7 @@ class _Report:
 
     def decisions(self, block: ir.Block, inside: bool) -> Iterator[Decision]:
         for stmt in block:
-            spread = isinstance(stmt, ir.For) and bool(self._ways(stmt))
+            spread = isinstance(stmt, ir.For | ir.While) and bool(self._ways(stmt))
             if isinstance(stmt, ir.For | ir.While) and stmt.label and stmt.label not in self._seen:
                 self._seen.add(stmt.label)
                 yield from self._decided(stmt, inside or stmt.label in self._within)
@@ -67,12 +64,12 @@ class _Report:
         stem, line = f"{self.before.kernel.name}/{loop.label}", loop.loc.line
         identity = f"{stem}:parallelize"
         cost = "Each thread runs it in order" if inside else "It runs in order, which is slow on a GPU"
-        if isinstance(loop, ir.While):
+        if self.before.standing_for(loop) is None:
             if not inside:
-                reason = f"Each iteration of a `while` loop decides whether there is another. {cost}"
+                reason = f"No counter moves evenly to a bound, so only running it tells how long it is. {cost}"
                 yield Decision(identity, "parallelize", "missed", "while", line, "while-loop", reason)
             return
-        name, notes, actual = source_name(loop.var), self._ways(loop), self._actual(loop)
+        name, notes, actual = written_name(loop), self._ways(loop), self._actual(loop)
         ways = [note.code for note in notes]
         if actual is None:
             yield Decision(identity, "parallelize", "missed", name, line, "no-effect", "Nothing uses what it computes")
@@ -85,7 +82,7 @@ class _Report:
         yield Decision(identity, "parallelize", "applied", name, line, ways[0], reason, details=details)
         if ways[0] in _TILED:
             yield Decision(f"{stem}:tile", "tile", "applied", name, line, ways[0], reason)
-        for reduction in self.facts[actual.var].reductions if actual.var == loop.var else ():
+        for reduction in self.facts[actual.var].reductions if actual.label == loop.label else ():
             total = source_name(reduction.var)
             how = "in slices, which a second launch combines" if ways == ["slices"] else "by shuffles and shared memory"
             reason = f"Threads keep their own `{total}` over `{name}`, and merge them {how}, always in one order"
@@ -93,8 +90,8 @@ class _Report:
             identity = f"{stem}/{reduction.var.name}:reduction"
             yield Decision(identity, "reduction", "applied", total, line, "tree", reason, details=details)
 
-    def _missed(self, loop: ir.For, actual: ir.For, identity: str, cost: str, inside: bool) -> Decision:
-        name, blocker = source_name(loop.var), self.facts[actual.var].blocker
+    def _missed(self, loop: ir.For | ir.While, actual: ir.For, identity: str, cost: str, inside: bool) -> Decision:
+        name, blocker = written_name(loop), self.facts[actual.var].blocker
         holds_threads = any(map(self._ways, walk.every_loop(actual.body)))
         if on_host := self._logged[actual.label].get("host"):
             cost = on_host.reason
