@@ -82,7 +82,7 @@ CASES = [
     case("unknown-dependence", "comes from data", SCATTER, Grid(OUTER)),
     case("carried-variable", "accumulates `s`", SUM, Grid(OUTER)),
     case("early-exit", "`break`", BREAK, Grid(OUTER)),
-    case("unknown-bounds", "cannot tell", IN_A_WHILE, Grid(OUTER)),
+    case("unknown-bounds", "cannot tell", IN_A_WHILE, Grid(("while/i",))),
     case("not-on-host", "does not run", DENSE, Grid(("i/j",))),
     case("imperfect-nest", "can be repeated", STORE_BETWEEN, Grid(BOTH)),
     case("imperfect-nest", "the host knows", TRIANGLE, Grid(BOTH)),

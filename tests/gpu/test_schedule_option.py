@@ -44,7 +44,7 @@ def test_a_replay_gives_the_same_code_and_decisions(name, target):
 @pytest.mark.parametrize("target", SOURCES)
 def test_the_schedule_is_in_the_cache_key(target):
     schedules = [None, [], as_json([Grid(ROWS)]), as_json([Teams(ROWS)])]
-    assert len({compiled(ROW_SUMS, target, each).key for each in schedules}) == len(schedules)
+    assert len({compiled(ROW_SUMS, target, each).id for each in schedules}) == len(schedules)
 
 
 @pytest.mark.parametrize(
