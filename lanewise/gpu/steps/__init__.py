@@ -1,4 +1,4 @@
-"""The steps that only GPUs have. docs/gpu.md describes each.
+"""The steps that only GPUs have. docs/schedule.md describes each.
 
 All but `Collapse` leave the IR as it is: they check that a loop may run in some way, and record that for the lowering.
 """
