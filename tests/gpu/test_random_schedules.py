@@ -21,9 +21,10 @@ from support.sanitized import in_both_orders
 from support.tools import need
 
 import lanewise
+from lanewise.gpu.pipeline import STEPS
 from lanewise.gpu.steps import Product, Transpose
 
-EXAMPLES = int(os.environ.get("LANEWISE_TEST_EXAMPLES", 24))
+EXAMPLES = int(os.environ.get("LANEWISE_TEST_EXAMPLES", 16))
 FIRST = int(os.environ.get("LANEWISE_TEST_SEED", 0)) * 1_000_000
 TILES = {CUDA: (Transpose, Product), INTEL: (Transpose, SubgroupTiles, SubgroupProduct)}
 
@@ -71,12 +72,7 @@ def emulated(result):
     return in_both_orders(result.load(emulate=True, flags=["-O0", *_TRAP_IF_MISALIGNED]))
 
 
-@pytest.mark.parametrize("number", range(FIRST, FIRST + EXAMPLES))
-def test_a_random_schedule_keeps_the_values(number):
-    need("g++")
-    case, rng = case_of(number), Random(number)
-    target = CUDA if number % 3 else INTEL
-    schedule = random_schedule(case.source, case.math, TILES[target], rng)
+def check(case, target, schedule):
     trials = [each for each in case.trials if target == CUDA or prod(each.sizes.values()) <= _MOST_POINTS]
     try:
         with source_only(small=True):
@@ -85,3 +81,58 @@ def test_a_random_schedule_keeps_the_values(number):
     except Exception as error:
         error.add_note(f"with the schedule {json.dumps(schedule)}")
         raise
+
+
+@pytest.mark.parametrize("number", range(FIRST, FIRST + EXAMPLES))
+def test_a_random_schedule_keeps_the_values(number):
+    need("g++")
+    case, target = case_of(number), CUDA if number % 3 else INTEL
+    check(case, target, random_schedule(case.source, case.math, TILES[target], Random(number)))
+
+
+TWO_STORES = """def k(x: f32[R, C], y: f32[R, C], z: f32[R, C]):
+    for r in range(R):
+        for c in range(C):
+            y[r, c] += x[r, c]
+            z[r, c] = 2 * y[r, c]
+"""
+TURNED = """def k(x: f32[R, C], y: f32[C, R]):
+    for r in range(R):
+        for c in range(C):
+            y[c, r] = x[r, c] + c
+"""
+# A kernel that each step suits, with sizes at which the launcher takes it.
+SUITED = {
+    "split": (PATHS["long_rows"].source, {"R": 3, "C": 37}),
+    "reorder": (PATHS["recurrence_down_columns"].source, {"R": 5, "C": 9}),
+    "distribute": (TWO_STORES, {"R": 3, "C": 9}),
+    "collapse": (TWO_STORES, {"R": 3, "C": 9}),
+    "host": (PATHS["time_steps"].source, {"N": 19, "T": 3}),
+    "grid": (PATHS["mixed_widths"].source, {"R": 3, "C": 18}),
+    "teams": (PATHS["row_neighbours"].source, {"R": 3, "C": 19}),
+    "slices": (PATHS["whole_array"].source, {"N": 99}),
+    "share": (PATHS["until_settled"].source, {"N": 19}),
+    "hold": (PATHS["row_passes"].source, {"R": 3, "C": 19}),
+    "transpose": (PATHS["transposed"].source, {"B": 2, "R": 17, "C": 20}),
+    "product": (PATHS["product"].source, {"M": 17, "N": 20, "K": 5}),
+    "subgroup-tiles": (TURNED, {"R": 20, "C": 32}),
+    "subgroup-product": (PATHS["product"].source, {"M": 9, "N": 20, "K": 5}),
+}
+
+
+@pytest.mark.parametrize("kind", dict.fromkeys(step.kind() for step in (*STEPS, *TILES[CUDA], *TILES[INTEL])))
+def test_each_step_keeps_the_values_among_random_others(kind):
+    """A short run of the test above misses the rarer steps."""
+    need("g++")
+    (source, sizes), rng = SUITED[kind], Random(FIRST)
+    target = INTEL if kind.startswith("subgroup") else CUDA
+    case = Case(source, tuple(trials_of(source, [sizes], "whole")), "default")
+    tiles = [tile for tile in TILES[target] if tile.kind() == kind]  # another tile could take all the calls
+
+    def has_it(schedule):
+        return any(step["step"] == kind for step in schedule)
+
+    with source_only(small=True):
+        drawn = filter(has_it, (random_schedule(source, case.math, tiles, rng) for _ in range(500)))
+        schedule = next(filter(has_it, (without_empty_tiles(case, target, each) for each in drawn)))
+    check(case, target, schedule)

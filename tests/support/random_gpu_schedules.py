@@ -28,7 +28,7 @@ def random_schedule(source, math, tiles, rng):
         if inner := tuple(stmt.label for stmt in loop.body if isinstance(stmt, For) and rng.random() < 0.9):
             draft.tries(Hold(inner))
         for pair in permutations(_chain(loop, 3), 2):
-            for kind in rng.sample(tiles, len(tiles) - (rng.random() < 0.5)):
+            for kind in rng.sample(tiles, len(tiles))[rng.random() < 0.5 :]:
                 draft.tries(kind(pair))
     return list(draft.program.steps)
 
