@@ -9,7 +9,9 @@ from lanewise.analysis.nests import perfect_nest
 from lanewise.cpu.policy.recipe import Recipe
 from lanewise.ir import Expr, For, build, walk
 from lanewise.ir.loops import trips
+from lanewise.program import Program
 from lanewise.schedule import Parallelize
+from lanewise.schedule.partials import folded_buffers
 from lanewise.schedule.replay import Draft
 
 _ROUNDS = 8
@@ -31,16 +33,17 @@ class Teams:
         """This loop, or failing that those inside it."""
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.options.threads:
-            draft.missed(loop, "parallelize", _THREADS_OFF)
-        elif blocker := draft.program.facts[loop.var].blocker or self._start_team(loop):
+            would_help = not _blocker(loop, draft.program) and not self._too_little(loop)
+            draft.missed(loop, "parallelize", _THREADS_OFF if would_help else replace(_THREADS_OFF, fix=None))
+        elif blocker := _blocker(loop, draft.program) or self._start_team(loop):
             draft.missed(loop, "parallelize", blocker)
             for inner in walk.outermost(loop.body) if id_ not in self.granules else ():
                 self.share(inner.label)
 
     def _start_team(self, loop: For) -> Blocker | None:
         draft, facts, inside = self.draft, self.draft.program.facts, walk.every_loop((loop,))
-        nest, lanes = self._divided(loop), {x.label: self.lanes[x.label] for x in inside if x.label in self.lanes}
-        if blocker := _too_small(nest, costs.work(loop, facts, lanes, draft.program.typical)):
+        nest, lanes = self._divided(loop), self._lanes_in(loop)
+        if blocker := self._too_little(loop):
             return blocker
         bounds = [bound for inner in inside[1:] for bound in walk.operands(inner)]
         is_uneven = loop.var in walk.variables(*bounds) and facts[loop.var].independent
@@ -52,6 +55,13 @@ class Teams:
                 draft.take(step)
         return next(iter(blockers), None)
 
+    def _lanes_in(self, loop: For) -> dict[str, int]:
+        return {each.label: self.lanes[each.label] for each in walk.every_loop((loop,)) if each.label in self.lanes}
+
+    def _too_little(self, loop: For) -> Blocker | None:
+        program = self.draft.program
+        return _too_small(self._divided(loop), costs.work(loop, program.facts, self._lanes_in(loop), program.typical))
+
     def _divided(self, loop: For) -> list[For]:
         """The loops that threads may divide. One of a known, small length is worth more whole."""
         nest = [loop]
@@ -62,6 +72,13 @@ class Teams:
                 break
             nest.append(inner)
         return nest[:8]
+
+
+def _blocker(loop: For, program: Program) -> Blocker | None:
+    known = program.facts[loop.var]
+    if loop.length and not walk.outermost(loop.body) and not known.blocker:  # a strip or a block
+        return _too_small([loop], build.const(round(loop.length[1] * costs.cost(loop.body) / 4)))
+    return known.obstacle if known.dependences and folded_buffers(loop, program) else known.blocker
 
 
 def _too_small(nest: list[For], work: Expr) -> Blocker | None:
