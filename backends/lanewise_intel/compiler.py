@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from lanewise import abi, ir
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.gpu.description import describe
-from lanewise.gpu.mapping import map_program
+from lanewise.gpu.pipeline import map_program
 from lanewise.gpu.plan import DeviceKernel
 from lanewise.gpu.printer import expanded
 from lanewise.ir import walk
 from lanewise.plugin import Artifact, Job, Output
+from lanewise.printouts import printouts
 from lanewise_intel import matcher, ocloc
 from lanewise_intel.decisions import Reporter
 from lanewise_intel.device import IntelDevice
@@ -17,6 +18,7 @@ from lanewise_intel.devices import DEVICES, OLDEST_OCLOC, SUBGROUP, Read2d, Xe
 from lanewise_intel.dialect import FEATURES, build_options, print_source, subgroup_of
 from lanewise_intel.patches import SurfaceTransfer
 from lanewise_intel.steering import Steering
+from lanewise_intel.steps import tilings
 from lanewise_intel.uses import uses
 
 _SUFFIXES = {"opencl": "cl", "spirv": "spv", "zebin": "zebin", "launch": "launch.json", "asm": "asm"}
@@ -30,7 +32,7 @@ def compile_job(job: Job) -> Output:
 def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ...]) -> Output:
     source, symbol, exact = job.program.kernel, job.symbol, job.options.math != "fast"
     steering = Steering(source, xe, reads)
-    whole = map_program(job.program, IntelDevice.of(source, steering), symbol)
+    whole = map_program(job.program, IntelDevice.of(source, steering), tilings(steering), symbol)
     kernels = expanded(whole.kernels, FEATURES)
     if not xe.has_f64:
         _refuse_f64(source, kernels, xe)
@@ -61,8 +63,11 @@ def _compile(job: Job, xe: Xe, tool: ocloc.Ocloc | None, reads: tuple[Read2d, ..
     contents = {"opencl": printed.text.encode(), "launch": launch}
     if code:
         contents |= {"spirv": code.built.spirv, "zebin": code.built.zebin, "asm": code.listing.encode()}
+    shown = printouts(symbol, whole.scheduled)
     artifacts = tuple(
-        Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind]) for kind in job.emit if kind in contents
+        shown[kind]() if kind in shown else Artifact(kind, f"{symbol}.{_SUFFIXES[kind]}", contents[kind])
+        for kind in job.emit
+        if kind in contents or kind in shown
     )
     decisions = (*whole.decisions, *reporter.decisions(accesses))
     if code:

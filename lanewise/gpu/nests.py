@@ -1,18 +1,19 @@
 """Nests of independent loops whose bounds the host knows: what a grid is made of."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from types import UnionType
 
 from lanewise import ir
 from lanewise.analysis.access import sites, stride
-from lanewise.gpu import host
-from lanewise.gpu.builder import Builder, iteration, when
-from lanewise.gpu.context import Context
+from lanewise.gpu.known import Known
 from lanewise.ir import build, walk
+from lanewise.ir.loops import trips
+from lanewise.program import Program
 
 
-def has(block: Iterable[ir.Stmt], kind: type | UnionType) -> bool:
+def has(block: Iterable[ir.Stmt], kind: type | UnionType | tuple[type, ...]) -> bool:
     return any(isinstance(stmt, kind) for stmt in walk.statements(block))
 
 
@@ -29,11 +30,46 @@ def contiguity(block: ir.Block, var: ir.Var) -> int:
     return sum((2 + site.writes) * (4 if site.loops else 1) for site in moving)
 
 
-def can_repeat(context: Context, lead: ir.Block, rest: ir.Block) -> bool:
+def with_partners(program: Program, roots: Iterable[ir.Buffer]) -> set[ir.Buffer]:
+    """The buffers, and those that may be the same arrays."""
+    roots = set(roots)
+    return roots.union(*(pair for pair in program.in_place if not roots.isdisjoint(pair)))
+
+
+def without_views(loop: ir.For) -> ir.For:
+    return replace(loop, body=views_folded(loop.body))
+
+
+def views_folded(block: ir.Block) -> ir.Block:
+    """An access carries its view's layout, so on a GPU the statement that makes the view has nothing to do."""
+    kept = (stmt for stmt in block if not (isinstance(stmt, ir.Define) and stmt.buffer.origin))
+    return tuple(walk.map_blocks(stmt, views_folded) for stmt in kept)
+
+
+def is_in_a_layout(block: ir.Block, var: ir.Var) -> bool:
+    """Such as that of a view of one row, where rewriting the block does not reach."""
+    return any(var in walk.variables(*walk.layout(site.access.buffer)) for site in sites(block))
+
+
+def walks_memory_in_loops(body: ir.Block) -> bool:
+    return any(site.loops and not _is_short(site.loops) for site in sites(body))
+
+
+def _is_short(loops: Sequence[ir.For | ir.While]) -> bool:
+    """Whether loops run so few times in all that they count as straight code."""
+    counts = [known_trips(loop) if isinstance(loop, ir.For) else None for loop in loops]
+    return None not in counts and math.prod(count or 0 for count in counts) <= 4
+
+
+def known_trips(loop: ir.For) -> int | None:
+    return build.integer_value(trips(loop))
+
+
+def can_repeat(program: Program, lead: ir.Block, rest: ir.Block) -> bool:
     """Whether each thread that runs a part of `rest` can first run `lead` for itself."""
     if not all(isinstance(stmt, ir.Assign | ir.Unpack | ir.Check | ir.If) for stmt in walk.statements(lead)):
         return False
-    return loaded_in(lead).isdisjoint(context.with_partners(walk.stored_in(rest)))
+    return loaded_in(lead).isdisjoint(with_partners(program, walk.stored_in(rest)))
 
 
 @dataclass(frozen=True)
@@ -45,13 +81,28 @@ class Nest:
     body: ir.Block
 
     @classmethod
-    def of(cls, context: Context, loop: ir.For) -> "Nest":
-        match loop.body:
-            case (*lead, ir.For() as inner) if context.is_independent(inner) and context.knows(inner.start, inner.stop):
-                if can_repeat(context, tuple(lead), (inner,)):
-                    rest = cls.of(context, inner)
-                    return cls((loop, *rest.loops), (tuple(lead), *rest.leads), rest.body)
-        return cls((loop,), ((),), loop.body)
+    def of(cls, loop: ir.For, depth: int) -> "Nest":
+        """So many loops, each of which ends the one before."""
+        if depth == 1:
+            return cls((loop,), ((),), loop.body)
+        *lead, inner = loop.body
+        assert isinstance(inner, ir.For)
+        rest = cls.of(inner, depth - 1)
+        return cls((loop, *rest.loops), (tuple(lead), *rest.leads), rest.body)
+
+    @classmethod
+    def deepest(cls, program: Program, loop: ir.For, known: Known) -> "Nest":
+        """The most that one grid could take, from an independent loop on."""
+        depth, last = 1, loop
+        while last.body and isinstance(inner := last.body[-1], ir.For) and program.facts[inner.var].independent:
+            if not (known.knows(inner.start, inner.stop) and can_repeat(program, last.body[:-1], (inner,))):
+                break
+            depth, last = depth + 1, inner
+        return cls.of(loop, depth)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(loop.label for loop in self.loops)
 
     @property
     def source(self) -> ir.Block:
@@ -60,42 +111,7 @@ class Nest:
             body = (replace(loop, body=(*lead, *body)),)
         return body
 
-    def items(self, context: Context) -> ir.Expr:
-        return build.product(map(context.trips, self.loops))
-
-    def ending_in(self, *last: ir.For) -> "Nest | None":
-        """The same nest with these loops innermost, if it can be."""
-        if all(a is b for a, b in zip(reversed(last), reversed(self.loops), strict=False)):
-            return self
-        lead = [stmt for each in self.leads for stmt in each]
-        if has(lead, ir.Check):
-            return None
-        loops = (*(loop for loop in self.loops if not any(loop is each for each in last)), *last)
-        return Nest(loops, ((),) * len(loops), (*lead, *self.body))
-
-
-def entered(
-    builder: Builder, loops: Sequence[ir.For], leads: Sequence[ir.Block], tiles: dict[ir.Var, ir.Expr], body: ir.Block
-) -> tuple[ir.Block, ir.Expr]:
-    """Code that takes the item's number apart into the loops' variables and then `tiles`, and the number of items.
-
-    A check must run even when a loop after it is empty, so such a loop keeps one item, which does nothing else.
-    """
-    context = builder.context
-    numbers = [context.var(f"{loop.var.name.partition('.')[0]}_number") for loop in loops]
-    counts = [builder.on_host("count", context.trips(loop)) for loop in loops]
-    checked = next((at for at, lead in enumerate(leads) if has(lead, ir.Check)), len(loops) + len(tiles))
-    axes = [*zip(numbers, counts, strict=True), *tiles.items()]
-    axes = [
-        (var, builder.on_host("extent", build.maximum(count, 1)) if at > checked else count)
-        for at, (var, count) in enumerate(axes)
-    ]
-    for at in reversed(range(len(loops))):
-        exists = build.lt(numbers[at], counts[at]) if at > checked else build.TRUE
-        body = when(exists, (iteration(loops[at], numbers[at]), *leads[at], *body))
-    decoding: list[ir.Stmt] = []
-    remaining: ir.Expr = builder.item
-    for at, (var, extent) in reversed(list(enumerate(axes))):
-        decoding.append(ir.Assign(var, host.rem(remaining, extent) if at else remaining))
-        remaining = build.quot(remaining, extent)
-    return (*decoding, *body), build.product(extent for _, extent in axes)
+    def ending_in(self, *labels: str) -> "Nest":
+        """For a nest with no leads, whose items a grid may number in any order."""
+        last = [loop for label in labels for loop in self.loops if loop.label == label]
+        return replace(self, loops=(*(loop for loop in self.loops if loop.label not in labels), *last))

@@ -6,7 +6,7 @@ from lanewise.analysis.facts import source_name
 from lanewise.analysis.graph import Edge, memory_edges
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Assign, Block, Break, For, Stmt, Unpack, walk
+from lanewise.ir import Assign, Block, Break, Define, For, Stmt, Unpack, walk
 from lanewise.ir.loops import written_name
 from lanewise.program import Note, Program
 from lanewise.schedule.editing import find, may_change, named, nested, place_in, require_steady_bounds, rewritten
@@ -50,11 +50,15 @@ def _leads(nest: Sequence[For]) -> Block:
     leads: list[Stmt] = []
     for outer, inner in pairwise(nest):
         is_last = place_in(outer, inner) == len(outer.body) - 1
-        is_nest = is_last and all(isinstance(stmt, Assign | Unpack) for stmt in outer.body[:-1])
+        is_nest = is_last and all(map(_is_lead, outer.body[:-1]))
         require(is_nest, "imperfect-nest", f"{named(outer)} holds more than assignments and {named(inner)}")
         require(not walk.exits(inner.body, Break), "early-exit", f"{named(inner)} has a `break`")
         leads += outer.body[:-1]
     return tuple(leads)
+
+
+def _is_lead(stmt: Stmt) -> bool:
+    return isinstance(stmt, Assign | Unpack) or (isinstance(stmt, Define) and bool(stmt.buffer.origin))
 
 
 def _check_bounds(order: Sequence[For], program: Program, outer: For) -> None:

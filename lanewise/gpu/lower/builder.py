@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lanewise import ir
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
-from lanewise.gpu.context import Context
+from lanewise.gpu.lower.context import Context
 from lanewise.ir import build, walk
 from lanewise.status import Status
 
@@ -71,8 +71,9 @@ def capacity(context: Context, buffer: ir.Buffer, owner: str) -> tuple[ir.Expr, 
 
 
 class Builder:
-    def __init__(self, context: Context, width: int) -> None:
+    def __init__(self, context: Context, width: int, is_lean: bool = False) -> None:
         self.context, self.device, self.width = context, context.device, width
+        self.is_lean = is_lean  # nothing is unrolled or moved ahead
         self.steps: list[ir.Stmt] = []  # the host's, just before this launch
         self.guards: dict[ir.Expr, None] = {}
         self.shared: list[ir.Buffer] = []
@@ -100,8 +101,9 @@ class Builder:
         self.in_memory.append(self.array(name, dtype, *shape))
         return self.in_memory[-1]
 
-    def spread(self, loop: ir.For, schedule: str) -> None:
-        self.context.schedules[loop.var][schedule] = None
+    def spread(self, loop: ir.For, way: str) -> None:
+        """Bears out what a step has logged of the loop."""
+        self.context.ways[loop.label].add(way)
 
     def local(self, define: ir.Define, team: Team | None) -> ir.Block:
         """A local buffer for each thread of `team`, or, with none, one for the whole team."""

@@ -1,23 +1,22 @@
-"""Maps a program onto a device: schedules its launches, then makes their kernels at each width."""
+"""Makes the kernels of a scheduled program at each width, and the variants that launch them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
-from lanewise.gpu.builder import Builder
-from lanewise.gpu.context import RECIPE, Context, Recipe, recipes_in
-from lanewise.gpu.decisions import loop_decisions
-from lanewise.gpu.device import Device
+from lanewise.gpu.budget import Effort
+from lanewise.gpu.lower.builder import Builder
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.lower.launches import SERIAL, Launches
+from lanewise.gpu.lower.prepare import prepared
+from lanewise.gpu.lower.recipes import RECIPE, Recipe, Recipes, TileLowering, recipes_in
 from lanewise.gpu.nests import loaded_in
-from lanewise.gpu.prepare import prepared
-from lanewise.gpu.schedule import SERIAL, Scheduler
+from lanewise.gpu.steps.tiles import Tiles
 from lanewise.ir import build, walk
 from lanewise.program import Program
-
-_MOST_LOOPS = 40  # the device compiler takes about a third of a second over the variants of each
 
 
 @dataclass(frozen=True)
@@ -32,23 +31,23 @@ class _Made:
         return max((transfer.width for transfer in self.builder.transfers), default=1)
 
 
-def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
-    """The kernels' names start with `symbol`. Their bodies still need `mathlib.expand`."""
-    context = Context(program, device)
+def lower(context: Context, tilings: Mapping[type[Tiles], TileLowering], source: Program, symbol: str) -> plan.Plan:
+    """`source` is the program before the GPU's passes. The plan has no decisions yet."""
+    program, device = context.program, context.device
     on_host: list[ir.Check] = []
     on_device: list[ir.Check] = []
-    for check in program.entry_checks:
+    for check in source.entry_checks:
         (on_host if context.is_fixed(check.condition) else on_device).append(check)
     body = (*on_device, *prepared(context))
-    context.is_lean = sum(isinstance(stmt, ir.For) for stmt in walk.statements(body)) > _MOST_LOOPS
-    steps = Scheduler(context, body).steps(body)
-    recipes = {index: context.recipes[index] for index in recipes_in(steps)}
+    book = Recipes(context)
+    steps = Launches(book, tilings).steps(body)
+    recipes = {index: book.all[index] for index in recipes_in(steps)}
     _make_slots(context, list(recipes.values()))
 
     kernels: list[plan.DeviceKernel] = []
     variants: list[plan.Variant] = []
     made: dict[int, _Made] = {}
-    for width in (1,) if context.is_lean else device.widths:
+    for width in device.widths:
         stale = [
             index
             for index in recipes
@@ -56,7 +55,8 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
         ]
         for index in stale:
             recipe = recipes[index]
-            own = 1 if recipe.two_widths and index in made else width
+            is_wide = recipe.effort is Effort.ALL_WIDTHS or (recipe.effort is Effort.TWO_WIDTHS and index not in made)
+            own = width if is_wide else 1
             made[index] = _make(context, recipe, own, f"{symbol}_{recipe.role}", kernels)
         if stale or not variants:
             variants.append(_variant(context, steps, made))
@@ -66,16 +66,15 @@ def map_program(program: Program, device: Device, symbol: str) -> plan.Plan:
         stop = ir.If(plan.STATUS_IS_SET, (plan.EXIT,))
         kernels = [replace(kernel, body=(stop, *kernel.body), uses_status=True) for kernel in kernels]
     definitions = tuple(context.definitions)
-    decisions = tuple(loop_decisions(context))
     return plan.Plan(
-        program.kernel,
+        source.kernel,
+        program,
         device,
         tuple(on_host),
         definitions,
         tuple(variants),
         tuple(kernels),
         context.ranges,
-        decisions,
     )
 
 
@@ -89,7 +88,7 @@ def _make_slots(context: Context, recipes: list[Recipe]) -> None:
 
 
 def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list[plan.DeviceKernel]) -> _Made:
-    builder = Builder(context, width)
+    builder = Builder(context, width, recipe.effort is Effort.LEAN)
     grid = recipe.make(builder)
     body, steps = builder.launches(grid)
     needed = exposed_in(body)

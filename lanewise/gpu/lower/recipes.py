@@ -1,0 +1,56 @@
+"""Launches that are decided, but whose kernels are yet to be made at each width."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from lanewise import ir
+from lanewise.gpu.budget import Effort
+from lanewise.gpu.lower.builder import Builder, Grid
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.nests import Nest
+from lanewise.gpu.steps.tiles import Tiles
+from lanewise.ir import build, walk
+
+RECIPE = "recipe"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one launch at any width. `source` is the code that it stands for."""
+
+    role: str
+    source: ir.Block
+    make: Callable[[Builder], Grid]
+    effort: Effort
+
+
+def recipes_in(steps: Iterable[ir.Stmt]) -> list[int]:
+    launches = (stmt for stmt in walk.statements(steps) if isinstance(stmt, ir.Effect) and stmt.name == RECIPE)
+    return [build.integer_value(stmt.args[0]) or 0 for stmt in launches]
+
+
+class Recipes:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.all: list[Recipe] = []
+
+    def launch(
+        self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], two_widths: bool = False
+    ) -> ir.Block:
+        """A host step, which each variant fills in at its own width."""
+        source = tuple(source)
+        effort = min(self.context.budget.effort(source), Effort.TWO_WIDTHS if two_widths else Effort.ALL_WIDTHS)
+        self.all.append(Recipe(role, source, make, effort))
+        return (ir.Effect(RECIPE, (build.const(len(self.all) - 1),)),)
+
+    def as_fallback(self, steps: ir.Block) -> ir.Block:
+        """Marks steps that only unusual sizes take, which are not worth a kernel for each width."""
+        for index in recipes_in(steps):
+            self.all[index] = replace(self.all[index], effort=min(self.all[index].effort, Effort.TWO_WIDTHS))
+        return steps
+
+
+# Gives the host's steps for a nest in tiles. Its last argument computes the same without them. It raises Blocked if the
+# device has no use for the tiles.
+TileLowering: TypeAlias = Callable[[Recipes, Nest, Tiles, ir.Block], ir.Block]

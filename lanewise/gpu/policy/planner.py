@@ -1,0 +1,78 @@
+"""The policy for GPUs: the structure of each nest picks its steps. The launcher chooses what depends on sizes."""
+
+from collections.abc import Sequence
+
+from lanewise import ir
+from lanewise.gpu.budget import Effort
+from lanewise.gpu.device import Device
+from lanewise.gpu.known import host_view
+from lanewise.gpu.lower.context import Context
+from lanewise.gpu.nests import Nest, has, views_folded
+from lanewise.gpu.policy.arranging import arrange
+from lanewise.gpu.policy.launching import is_launched, is_long_reduction
+from lanewise.gpu.policy.sharing import authors, suits_teams, to_hold, to_share
+from lanewise.gpu.policy.tilings import Tiling
+from lanewise.gpu.steps import Grid, Hold, Host, Share, Slices, Teams
+from lanewise.gpu.steps.slices import needs_flag
+from lanewise.ir import walk
+from lanewise.schedule.replay import Draft
+
+
+def plan(device: Device, tilings: Sequence[Tiling], draft: Draft) -> None:
+    arrange(device, draft)
+    _Planner(device, tilings, draft).place(views_folded(draft.program.kernel.body))
+
+
+class _Planner:
+    """From here on the IR stays as it is."""
+
+    def __init__(self, device: Device, tilings: Sequence[Tiling], draft: Draft) -> None:
+        self.device, self.tilings, self.draft = device, tilings, draft
+        self.facts, self.view = draft.program.facts, host_view(draft.program)
+        self.context = Context(draft.program, device)
+
+    def place(self, block: ir.Block) -> None:
+        for loop in walk.outermost(block):
+            if not is_launched(self.facts, self.device, self.view, loop):
+                self._share(self._to_share((loop,)))
+            elif self.facts[loop.var].independent:
+                self._nest(Nest.deepest(self.draft.program, loop, self.view.at[loop.var]))
+            elif is_long_reduction(self.facts, self.device, loop):
+                is_flagged = any(map(needs_flag, self.facts[loop.var].reductions))
+                self.draft.take(self._slices(loop, by_teams=True))
+                self._share([loop] if is_flagged else self._to_share((loop,)))
+            else:
+                self.draft.take(Host(loop.label))
+                self.place(loop.body)
+
+    def _nest(self, nest: Nest) -> None:
+        draft, known, shared = self.draft, self.view.at[nest.loops[0].var], self._to_share(nest.body)
+        inner, by_teams = authors(shared), suits_teams(self.device, nest, shared)
+        if not by_teams or all(known.knows(loop.start, loop.stop) for loop in inner):
+            draft.take(Grid(nest.labels))
+        if by_teams:
+            draft.take(Teams(nest.labels))
+        if len(inner) == 1 and is_long_reduction(self.facts, self.device, inner[0]):
+            draft.tries(self._slices(inner[0], by_teams))
+        if by_teams:
+            self._share(shared)
+            if (held := to_hold(nest, shared)) and self.context.budget.effort(held) is not Effort.LEAN:
+                draft.tries(Hold(tuple(loop.label for loop in held)))
+        self.context.on_host, self.context.fixed = set(known.values), set(known.fixed)
+        for tiling in self.tilings:
+            if pair := tiling.choose(self.context, nest):
+                draft.tries(tiling.kind(tuple(loop.label for loop in pair)))
+
+    def _to_share(self, block: ir.Block) -> list[ir.For]:
+        return list(to_share(self.facts, self.device, block))
+
+    def _share(self, loops: Sequence[ir.For]) -> None:
+        self.draft.take(*(Share(loop.label) for loop in loops))
+
+    def _slices(self, loop: ir.For, by_teams: bool) -> Slices:
+        device = self.device
+        if not by_teams:
+            return Slices(loop.label, "threads", 4 * device.threads, device.subgroup)
+        is_swept = not has(loop.body, ir.For | ir.While)
+        granule = device.subgroup * device.group if is_swept else 1
+        return Slices(loop.label, "teams", device.threads // device.group, granule)
