@@ -1,4 +1,4 @@
-"""Takes out of a branch the accesses that both of its arms make, so that they need no masks.
+"""Takes out of a branch the accesses that both arms make, or that were made before, so that they need no masks.
 
     if c: y[i] = x[i] + 1              e = x[i]
     else: y[i] = x[i] * 2      ->      if c: v = e + 1
@@ -10,9 +10,10 @@ No store passes another access, so it does not matter which buffers are one arra
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
-from lanewise.analysis.access import guarded_loads, is_direct
+from lanewise.analysis.access import guarded_loads, is_direct, sure_loads
 from lanewise.cpu.vectorize.jumps import without_jumps
 from lanewise.ir import Assign, Block, Expr, If, Load, Stmt, Store, Unpack, Var, walk
 
@@ -20,7 +21,7 @@ from lanewise.ir import Assign, Block, Expr, If, Load, Stmt, Store, Unpack, Var,
 def straightened(body: Block) -> Block:
     """A loop's body as the widening takes it: with no jumps, and with as few accesses under conditions as can be."""
     body = without_jumps(body)
-    return _Merger().block(body) if any(isinstance(stmt, If) for stmt in walk.statements(body)) else body
+    return _Merger(body).block(body, set()) if any(isinstance(stmt, If) for stmt in walk.statements(body)) else body
 
 
 def _element(store: Store) -> Load:
@@ -28,20 +29,24 @@ def _element(store: Store) -> Load:
 
 
 class _Merger:
-    def __init__(self) -> None:
-        self.numbers = count()
+    def __init__(self, body: Block) -> None:
+        self.numbers, self.changing = count(), walk.assigned_in(body)
 
     def _fresh(self, value: Expr) -> Var:
         return Var(f"merged_{value.type}.b{next(self.numbers)}", value.type)
 
-    def block(self, block: Block) -> Block:
-        result: list[Stmt] = []
+    def block(self, block: Block, touched: set[Load]) -> Block:
+        """`touched` are the elements that the iteration has accessed already, which any lane may load again."""
+        result, touched = list[Stmt](), set(touched)
         for stmt in block:
-            stmt = walk.map_blocks(stmt, self.block)
-            if isinstance(stmt, If) and not stmt.rare and walk.stored_in((stmt,)):
-                stmt = self._overwriting(stmt, result)
-            is_two_armed = isinstance(stmt, If) and stmt.otherwise and not stmt.rare
-            result += self._branch(stmt) if isinstance(stmt, If) and is_two_armed else [stmt]
+            sure = (*sure_loads((stmt,)), *([_element(stmt)] if isinstance(stmt, Store) else []))
+            touched |= {each for each in sure if is_direct(each) and walk.variables(each).isdisjoint(self.changing)}
+            stmt = walk.map_blocks(stmt, partial(self.block, touched=touched))
+            if not isinstance(stmt, If) or stmt.rare:
+                result.append(stmt)
+                continue
+            stmt = self._overwriting(stmt, result) if walk.stored_in((stmt,)) else stmt
+            result += self._branch(stmt, touched)
         return tuple(result)
 
     def _overwriting(self, branch: If, before: list[Stmt]) -> If:
@@ -60,7 +65,7 @@ class _Merger:
             return replace(branch, otherwise=(again, *branch.otherwise))
         return replace(branch, then=(again, *branch.then))
 
-    def _branch(self, branch: If) -> list[Stmt]:
+    def _branch(self, branch: If, touched: set[Load]) -> list[Stmt]:
         places: dict[Load, list[int]] = defaultdict(list)
         for at, stmt in enumerate(branch.otherwise):
             if isinstance(stmt, Store):
@@ -75,18 +80,23 @@ class _Merger:
                 value, other = self._fresh(store.value), walk.operands(branch.otherwise[other_at])[0]
                 then = (*branch.then[start:at], Assign(value, store.value, store.loc))
                 otherwise = (*branch.otherwise[other_start:other_at], Assign(value, other, store.loc))
-                result += *self._loading_first(If(condition, then, otherwise, branch.loc)), replace(store, value=value)
+                result += (
+                    *self._loading_first(If(condition, then, otherwise, branch.loc), touched),
+                    replace(store, value=value),
+                )
                 start, other_start = at + 1, other_at + 1
         if not start:
-            return self._loading_first(branch)
+            return self._loading_first(branch, touched)
         then, otherwise = branch.then[start:], branch.otherwise[other_start:]
         if then or otherwise:
-            result += self._loading_first(If(condition, then, otherwise, branch.loc))
+            result += self._loading_first(If(condition, then, otherwise, branch.loc), touched)
         return result
 
-    def _loading_first(self, branch: If) -> list[Stmt]:
+    def _loading_first(self, branch: If, touched: set[Load]) -> list[Stmt]:
         (then, length), (otherwise, other_length) = map(_leading_loads, walk.blocks(branch))
-        held: dict[Expr, Var] = {load: self._fresh(load) for load in then if load in otherwise}
+        held: dict[Expr, Var] = {
+            x: self._fresh(x) for x in then | otherwise if x in touched or (x in then and x in otherwise)
+        }
         if not held:
             return [branch]
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from lanewise.analysis.lockstep import Carry
-from lanewise.analysis.reductions import COMBINERS, identity_of
+from lanewise.analysis.reductions import COMBINERS, Kind, identity_of
 from lanewise.cpu.vectorize.widen import Tail, wide
-from lanewise.ir import I64, Assign, Block, Expr, Var, build, walk
+from lanewise.ir import I64, Assign, Block, Expr, If, Var, build, walk
 from lanewise.ir.builder import Code
-from lanewise.ir.vectors import SEGMENT_BYTES, extract, shuffle, splat
+from lanewise.ir.vectors import SEGMENT_BYTES, any_lane, extract, shuffle, splat
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,22 @@ def emit_carries(
         if fold is None:
             code.emit(Assign(wide(var, lanes), _shifted(terms, splat(var, lanes))), Assign(var, extract(terms, last)))
             continue
-        combiner, identity = COMBINERS[fold], splat(identity_of(fold, var.type), lanes)
-        totals: Expr = terms
-        for picks in _scan_picks(lanes, SEGMENT_BYTES // var.type.itemsize):
-            totals = code.let("scan", build.op(combiner, totals, shuffle(totals, picks, identity)))
-        is_invertible = fold == "sum"
-        before = build.sub(totals, terms) if is_invertible else _shifted(totals, identity)
-        code.emit(Assign(wide(var, lanes), build.op(combiner, splat(var, lanes), before)))
-        code.emit(Assign(var, build.op(combiner, var, extract(totals, last))))
+        scan = code.capture(partial(_scan, code, var, fold, terms, last))
+        if fold in ("min", "max"):  # a new extreme is rare
+            start = splat(var, lanes)
+            is_kept = (build.le if fold == "max" else build.ge)(terms, start)
+            scan = (Assign(wide(var, lanes), start), If(any_lane(build.negation(is_kept)), scan, rare=True))
+        code.emit(*scan)
+
+
+def _scan(code: Code, var: Var, fold: Kind, terms: Expr, last: Expr | int) -> None:
+    lanes = terms.type.lanes
+    combiner, identity, totals = COMBINERS[fold], splat(identity_of(fold, var.type), lanes), terms
+    for picks in _scan_picks(lanes, SEGMENT_BYTES // var.type.itemsize):
+        totals = code.let("scan", build.op(combiner, totals, shuffle(totals, picks, identity)))
+    before = build.sub(totals, terms) if fold == "sum" else _shifted(totals, identity)
+    code.emit(Assign(wide(var, lanes), build.op(combiner, splat(var, lanes), before)))
+    code.emit(Assign(var, build.op(combiner, var, extract(totals, last))))
 
 
 def _shifted(vector: Expr, first: Expr) -> Expr:

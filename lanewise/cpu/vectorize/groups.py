@@ -118,6 +118,10 @@ class _Piece:
         ):
             operands = iter([self._of(column) for column in zip(*map(walk.operands, traced), strict=True)])
             return walk.map_operands(first, lambda _: next(operands))
+        if self.operations <= _MOST_TRACED and {_form(each) for each in traced} == _sum_and_difference(first):
+            a, b = (self._of(column) for column in zip(*map(walk.operands, traced), strict=True))
+            both = [Op(each.code, (a, b), a.type) for each in traced if isinstance(each, Op)]
+            return _interleaved(both, [(lane, member) for lane, (_, member) in enumerate(self.sources)])
         self.shuffled += 1
         return _interleaved(values, self.sources)
 
@@ -147,6 +151,11 @@ class _Piece:
         first, second = (replace(base, type=values[0].type, offset=offset_by(base, start)) for start in (low, high))
         picks = [at - low if at - low < lanes else lanes + at - high for at in wanted]
         return shuffle(first, picks, second if high > low else None)
+
+
+def _sum_and_difference(value: Expr) -> set[tuple[object, ...] | None]:
+    """The forms of a complex product's parts, or a butterfly's. Both are worked out, and each lane takes one."""
+    return {(code, value.type, value.type) for code in (Opcode.ADD, Opcode.SUB)}
 
 
 def _form(value: Expr) -> tuple[object, ...] | None:
