@@ -84,6 +84,7 @@ LW_INLINE void lw_scatter(T* base, lw_vec<int64_t, N> offsets, lw_vec<T, N> a, l
 //- pace: <omp.h>
 // Beside a busy process a team stalls at its barrier. After a stall, the caller runs the same shares itself for a while.
 static double lw_paused_until = 0, lw_pause = 0;
+static bool lw_is_awake = false;  // the first team after a pause has to wake its threads, and is not judged
 
 struct lw_pace {
     int64_t shares;
@@ -97,12 +98,14 @@ struct lw_pace {
 
     ~lw_pace() {
         const double taken = omp_get_wtime() - start;
-        if (threads == 1 || taken <= $stall || worked >= taken * $speedup) return;
         #pragma omp critical(lw_pace)
         {
-            const double doubled = 2 * (start - lw_paused_until < 4 * lw_pause ? lw_pause : taken);
-            lw_pause = doubled < $pause ? doubled : $pause;
-            lw_paused_until = start + taken + lw_pause;
+            if (threads > 1 && lw_is_awake && taken > $stall && worked < taken * $speedup) {
+                const double both = lw_pause + taken, doubled = 2 * (start - lw_paused_until < 4 * both ? both : taken);
+                lw_pause = doubled < $pause ? doubled : $pause;
+                lw_paused_until = start + taken + lw_pause;
+            }
+            lw_is_awake = threads > 1;
         }
     }
 };

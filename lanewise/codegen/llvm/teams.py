@@ -2,7 +2,8 @@
 
 Where another process keeps a core busy, a team waits for milliseconds at its barrier. After a call that threads have
 not sped up, the caller runs all the shares itself for a while. The shares stay the same, so results do too. Each such
-call soon after the last doubles the pause, so one that happens by chance costs little.
+call soon after the last doubles the pause, so one that happens by chance costs little. The first call after a pause
+does not count, since it has to wake the threads.
 """
 
 from lanewise.codegen.llvm.support import Support
@@ -18,6 +19,7 @@ PACED_TEAM = Support(
     "declare dso_local void @lw.paced_GOMP_parallel(ptr, ptr, i32)",
     f"""@lw.paused_until = internal global double 0.0
 @lw.pause = internal global double 0.0
+@lw.is_awake = internal global i8 0
 
 define internal void @lw.paced_GOMP_parallel(ptr %member, ptr %context, i32 %threads) noinline #0 {{
 entry:
@@ -27,6 +29,7 @@ entry:
   %is.paused = fcmp olt double %start, %until
   br i1 %is.paused, label %alone, label %together
 alone:
+  store atomic i8 0, ptr @lw.is_awake monotonic, align 1
   call void @GOMP_parallel(ptr %member, ptr %context, i32 1, i32 0)
   ret void
 together:
@@ -42,14 +45,19 @@ together:
   %expected = fmul double %taken, {LEAST_SPEEDUP}
   %is.long = fcmp ogt double %taken, {SHORTEST_STALL}
   %is.slow = fcmp olt double %worked, %expected
-  %is.stall = and i1 %is.long, %is.slow
+  %awake = load atomic i8, ptr @lw.is_awake monotonic, align 1
+  store atomic i8 1, ptr @lw.is_awake monotonic, align 1
+  %was.awake = trunc i8 %awake to i1
+  %is.waste = and i1 %is.long, %is.slow
+  %is.stall = and i1 %is.waste, %was.awake
   br i1 %is.stall, label %stalled, label %done
 stalled:
   %before = load atomic double, ptr @lw.pause monotonic, align 8
   %since = fsub double %start, %until
-  %recently = fmul double %before, 4.0
+  %both = fadd double %before, %taken
+  %recently = fmul double %both, 4.0
   %is.again = fcmp olt double %since, %recently
-  %base = select i1 %is.again, double %before, double %taken
+  %base = select i1 %is.again, double %both, double %taken
   %doubled = fadd double %base, %base
   %is.capped = fcmp ogt double %doubled, {LONGEST_PAUSE}
   %pause = select i1 %is.capped, double {LONGEST_PAUSE}, double %doubled
