@@ -10,7 +10,7 @@ from lanewise.analysis.polynomial import Polynomial
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
-from lanewise.ir import Break, Expr, For, Op, Var, While, build, walk
+from lanewise.ir import Break, Const, Expr, For, Op, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
 from lanewise.schedule import (
@@ -109,7 +109,8 @@ class Remedies:
 
     def _precompute(self, id_: str) -> None:
         loop = self.draft.loop(id_)
-        if costs.cost(loop.body) > _COSTLY_TERM and most_trips(loop) >= _SHORTEST_PEELED:
+        parts = walk.expressions(loop.body) if self._around(id_) else []
+        if any(costs.own_cost(part) >= _COSTLY_TERM / 2 for part in parts) and most_trips(loop) >= _SHORTEST_PEELED:
             stages = (
                 Stage(each.label, id_, (id_,), name="term", least_cost=_COSTLY_TERM) for each in self._around(id_)
             )
@@ -117,7 +118,10 @@ class Remedies:
 
     def _merge(self, id_: str) -> None:
         loop, around = self.draft.loop(id_), self._around(id_)
-        if around and around[-1].body == (loop,) and build.integer_value(trips(loop)) is None:
+        if not around or len(around[-1].body) > 1 or loop.start != build.ZERO or isinstance(trips(loop), Const):
+            return
+        both = {around[-1].var, loop.var}
+        if all(len(both & walk.variables(*site.access.indices)) != 1 for site in sites(loop.body)):
             self.draft.tries(Merge((around[-1].label, id_)))
 
     def _unblock(self, id_: str, blocker: Blocker) -> None:
@@ -196,11 +200,10 @@ class Remedies:
 
     def _privatize(self, id_: str) -> None:
         draft, loop = self.draft, self.draft.loop(id_)
-        scattered = [
-            site.access.buffer
-            for site in sites(loop.body)
-            if site.writes and not all(_is_affine(index, loop) for index in site.access.indices)
-        ]
+        if not draft.program.facts[loop.var].dependences:
+            return
+        stores = (site.access for site in sites(loop.body) if site.writes)
+        scattered = [each.buffer for each in stores if not all(_is_affine(index, loop) for index in each.indices)]
         kinds = memory_folds(loop, draft.program) if scattered else {}
         if not kinds or any(each not in scattered or each in draft.program.scratch for each in kinds):
             return

@@ -7,7 +7,7 @@ from lanewise.analysis import costs
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.nests import perfect_nest
 from lanewise.cpu.policy.recipe import Recipe
-from lanewise.ir import Expr, For, build, walk
+from lanewise.ir import Const, Expr, For, build, walk
 from lanewise.ir.loops import trips
 from lanewise.program import Program
 from lanewise.schedule import Parallelize
@@ -43,7 +43,7 @@ class Teams:
     def _start_team(self, loop: For) -> Blocker | None:
         draft, facts, inside = self.draft, self.draft.program.facts, walk.every_loop((loop,))
         nest, lanes = self._divided(loop), self._lanes_in(loop)
-        if blocker := self._too_little(loop):
+        if isinstance(trips(loop), Const) and (blocker := self._too_little(loop)):
             return blocker
         bounds = [bound for inner in inside[1:] for bound in walk.operands(inner)]
         is_uneven = loop.var in walk.variables(*bounds) and facts[loop.var].independent
