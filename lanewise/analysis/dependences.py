@@ -16,6 +16,7 @@ from lanewise.ir.loops import most_trips
 # Past these, a loop is taken to be serial, so that compile time stays linear in the kernel's length.
 MOST_SITES = 150
 _MOST_EXACT_TESTS = 24
+_LARGEST_EXACT_TEST = 400  # operations in the bounds and subscripts
 
 
 @dataclass(frozen=True)
@@ -176,11 +177,14 @@ class LoopMemory:
     ) -> list[tuple[int, bool]]:
         unknown = [(1, False), (-1, False)]
         atoms = [atom for subscript in a + b for atom in subscript.atoms]
-        bounds = (bound for site in (first, second) for inner in site.loops for bound in walk.operands(inner))
+        bounds = [bound for site in (first, second) for inner in site.loops for bound in walk.operands(inner)]
         if a == b and self.loop.var not in walk.variables(*atoms, *bounds) and most_trips(self.loop) > 1:
             return unknown  # each iteration touches the same elements
         self._exact_tests += 1
         if self._exact_tests > _MOST_EXACT_TESTS or not any(isinstance(atom, Var) for atom in atoms):
+            return unknown
+        bounds += (bound for loop in (*self.outside.loops, self.loop) for bound in walk.operands(loop))
+        if len(walk.subexpressions(*atoms, *bounds)) > _LARGEST_EXACT_TEST:
             return unknown
         system = System(self.outside.sizes)
         before = self._identity("before")

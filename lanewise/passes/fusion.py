@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from lanewise.analysis.access import by_root
 from lanewise.analysis.contraction import has_product_form
-from lanewise.analysis.facts import Blocker
+from lanewise.analysis.facts import MOST_ACCUMULATORS, Blocker
 from lanewise.analysis.in_place import InPlace
-from lanewise.analysis.liveness import Liveness
+from lanewise.analysis.liveness import Liveness, exposed_in
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import find_reductions
 from lanewise.ir import Assign, Block, Const, Define, For, Stmt, Var, walk
@@ -83,7 +83,7 @@ def _is_plain(loop: For, liveness: Liveness, strict: bool) -> bool:
 
 
 def _merged(first: For, between: Block, second: For, live: set[Var], ranges: Ranges, in_place: InPlace) -> For | None:
-    if sum(1 for _ in walk.statements(first.body)) > _LARGEST_BODY:
+    if sum(1 for _ in walk.statements(first.body)) > _LARGEST_BODY or _is_crowded(first, second):
         return None
     memory = fused(first, between, second, live, ranges, in_place)
     if isinstance(memory, Blocker):
@@ -91,3 +91,9 @@ def _merged(first: For, between: Block, second: For, live: set[Var], ranges: Ran
     later = by_root(second.body)
     shared = (root for root, own in later.items() if len(memory.by_root[root]) > len(own))
     return memory.loop if any(map(memory.partitions, shared)) else None
+
+
+def _is_crowded(*loops: For) -> bool:
+    """Whether one loop would have more accumulators than can take lanes."""
+    body = [stmt for loop in loops for stmt in loop.body]
+    return len(exposed_in(body) & walk.assigned_in(body).keys()) > MOST_ACCUMULATORS

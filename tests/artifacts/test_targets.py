@@ -8,7 +8,7 @@ import pytest
 from support.agree import agree
 from support.corpus import CORPUS, check_corpus_kernel
 from support.foreign import Windows, arm_linux, older_x86
-from support.random_kernels import check_random_kernel, for_random_kernels
+from support.random_kernels import LOOPS, check_random_kernel, for_random_kernels
 from support.tools import need, run
 
 import lanewise
@@ -114,6 +114,12 @@ def test_the_16_lane_plan_runs_here():
 @pytest.mark.usefixtures("sixteen_lanes", "always_threads")
 @for_random_kernels(15)
 def test_random_kernels_in_16_lanes(case):
+    check_random_kernel(case, "cpu:x86-64-v3")
+
+
+@pytest.mark.usefixtures("sixteen_lanes")
+@for_random_kernels(15, LOOPS)
+def test_ordinary_loops_in_16_lanes(case):
     check_random_kernel(case, "cpu:x86-64-v3")
 
 

@@ -67,7 +67,7 @@ def test_applied_and_right(body, id_, code):
         ("for i in range(N): y[i] = y[i + 1]", "i:parallelize", "dependence", "overwrites what the previous"),
         ("for i in range(N): y[at[i]] += 1", "i:vectorize", "unknown-dependence", "y[at[i]]"),
         ("t = 0.0; for i in range(N):;   t += x[i];   y[i] = t", "i:vectorize", "carried-variable", "`t`"),
-        ("for i in range(N):;   if x[i] > 0: break;   y[i] = 1", "i:vectorize", "early-exit", "line 3"),
+        ("for i in range(N):;   if y[i] > 0: break;   y[i + 1] = x[i]", "i:vectorize", "early-exit", "line 3"),
         ("for r in range(R):;   for c in range(C): a[r, c] = 1", "r:vectorize", "lanes-elsewhere", "`c` on line 3"),
         ("for i in range(N):;   t = zeros(f32, 2);   y[i] = t[i % 2]", "i:vectorize", "local-buffer", "`t`"),
         ("while y[0] > 1: y[0] /= 2", "while:vectorize", "while-loop", "`while`"),
@@ -111,12 +111,6 @@ def test_narrow_products_are_summed_in_pairs():
     result = lanewise.compile(source, target=AVX2, emit=["asm"], cache=False)
     assert b"vpmaddwd" in result.artifact("asm")
     assert [each.details["lanes"] for each in result.decisions if each.kind == "reduction"] == [8]
-
-
-def test_the_fix_for_strict_math_works():
-    body = "for i in range(N): y[0] += x[i]"
-    assert '"default"' in decisions_of(body, math="strict")["i:vectorize"].fix
-    assert decisions_of(body, math="default")["i:vectorize"].outcome == "applied"
 
 
 def test_a_short_distance_narrows_the_width():

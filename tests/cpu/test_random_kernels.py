@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.corpus import CORPUS, check_corpus_kernel
-from support.random_kernels import SHAPES, check_random_kernel, for_random_kernels, numbered_case
+from support.random_kernels import LOOPS, SHAPES, check_random_kernel, for_random_kernels, numbered_case
 
 import lanewise
 from lanewise.analysis import costs
@@ -42,6 +42,12 @@ def test_fast_paths_as_if_large(case):
     check_random_kernel(case, "cpu")
 
 
+@pytest.mark.usefixtures("as_if_large")
+@for_random_kernels(30, LOOPS)
+def test_ordinary_loops_as_if_large(case):
+    check_random_kernel(case, "cpu")
+
+
 TRANSFORMS = {
     ("tile", "contraction"): "contraction",
     ("tile", "transpose"): "transpose",
@@ -55,6 +61,24 @@ TRANSFORMS = {
     ("shuffle", "neighbours"): "stencil",
     ("hoist", "invariant"): "nests",
     ("streaming-store", "beyond-cache"): "in_place",
+    ("specialize", "unit-stride"): "strides",
+    ("speculate", "search"): "search",
+    ("speculate", "state"): "record",
+    ("peel", "edges"): "edges",
+    ("peel", "crossing"): "recurrence",
+    ("reorder", "loads"): "recurrence",
+    ("reorder", "statements"): "recurrence",
+    ("distribute", "recurrence"): "recurrence",
+    ("distribute", "nest"): "two_sweeps",
+    ("forward", "recurrence"): "recurrence",
+    ("carry", "previous"): "carried",
+    ("carry", "scan"): "carried",
+    ("merge", "short-rows"): "rows",
+    ("hoist", "precomputed"): "rows",
+    ("privatize", "histogram"): "counts",
+    ("arithmetic", "narrow"): "pixels",
+    ("arithmetic", "reciprocal"): "pixels",
+    ("arithmetic", "popcount"): "bits",
 }
 
 

@@ -10,17 +10,26 @@ from support.random_schedules import unscheduled
 from lanewise.analysis.facts import Blocker
 from lanewise.schedule import (
     STEPS,
+    Cut,
     Distribute,
     Expand,
+    Forward,
     Fuse,
     Jam,
     Length,
     Lift,
+    Merge,
     Parallelize,
+    Peel,
+    Permute,
+    Pin,
     Prefetch,
+    Preload,
+    Privatize,
     Reorder,
     Rfactor,
     Specialize,
+    Speculate,
     Split,
     Stage,
     Tensorize,
@@ -61,6 +70,7 @@ MANY += "    t[i, j, k] += t[i, j - 1, k + 1]\n" * 51
 
 FUSE, LIFT, EXPAND = Fuse("j", into="i"), Lift("i/j", ("i",)), Expand("i", "i/j")
 SWAP, CUT, STAGE = Reorder(("i/j", "i")), Distribute(("i",), 1), Stage("i", "i/j", ("i/j",))
+MERGE, SWAP_TWO = Merge(("i", "i/j")), Permute("i", (1, 0))
 TEAM, TILE = Parallelize(("i",)), Tensorize(("i", "i/j"), "transpose", 4)
 
 
@@ -307,6 +317,33 @@ CASES = [
     case("varying-bounds", "must be", LOADED_BOUND, TILE),
     case("control-flow", "a branch", IJ + "if z[i]:\n   c[i, j] = a[j, i]", TILE),
     case("no-operand", "no load runs along", OUTER, TILE),
+    #
+    case("no-operand", "no integer 'x'", COPY, Pin("i", ("x",))),
+    case("no-edge", "just at its edges", "for i in range(N):\n y[i] = x[min(i, N // 2)]", Peel("i")),
+    case("early-exit", "`break`", BREAK, Peel("i")),
+    case("no-edge", "cross", SHIFT, Cut("i")),
+    case("no-operand", "not one run", NEST, MERGE),
+    case("no-operand", "not one run", IJ + "c[i, j] = j", MERGE),
+    case(
+        "dependence", "previous iteration", "for i in range(1, N):\n for j in range(N):\n  c[i, j] = c[i - 1, j]", MERGE
+    ),
+    case("varying-bounds", "change in the nest", TRIANGLE, MERGE),
+    case("bad-cut", "each of the 2", SCAN, Permute("i", (0, 0))),
+    case("carried-variable", "share `s`", SCAN, SWAP_TWO),
+    case("dependence", "one element of `y`", "for i in range(N):\n y[i] = 1\n z[i] = y[i]", SWAP_TWO),
+    case("checked-index", "checked as it runs", "for i in range(N):\n y[i] = x[n[i]]", SWAP_TWO),
+    case("no-operand", "only later iterations", SHIFT, Preload("i")),
+    case("no-operand", "always load", "for i in range(N - 1):\n y[i] = 0\n if x[i] > 0: z[i] = y[i + 1]", Preload("i")),
+    case("no-operand", "just stored", "for i in range(5, N):\n y[i] = y[i - 5]", Forward("i")),
+    case("no-operand", "just stored", "for i in range(1, N):\n y[i] = y[i - 1]\n if x[i] > 0: y[i] = 0", Forward("i")),
+    case("no-event", "no branch", COPY, Speculate("i")),
+    case("no-event", "the one before", SCAN, Speculate("i")),
+    case(
+        "dependence", "what it stores", "for i in range(1, N):\n if y[i - 1] > 0: break\n y[i] = x[i]", Speculate("i")
+    ),
+    case("early-exit", "`continue`", CONTINUE, Speculate("i")),
+    case("no-reduction", "integer elements", "for i in range(N):\n y[n[i]] += 1", Privatize("i")),
+    case("no-reduction", "integer elements", "for i in range(N):\n z[n[i]] += z[i]", Privatize("i")),
 ]
 
 

@@ -13,17 +13,26 @@ from lanewise.cpu.vectorize import lowering
 from lanewise.ir import printer
 from lanewise.schedule import (
     STEPS,
+    Cut,
     Distribute,
     Expand,
+    Forward,
     Fuse,
     Jam,
     Length,
     Lift,
+    Merge,
     Parallelize,
+    Peel,
+    Permute,
+    Pin,
     Prefetch,
+    Preload,
+    Privatize,
     Reorder,
     Rfactor,
     Specialize,
+    Speculate,
     Split,
     Stage,
     Tensorize,
@@ -75,7 +84,29 @@ TWO_STORES = """def two(x: f32[N], y: f32[N], z: f32[N]):
         z[i] = t * t
 """
 
+
+def one_loop(parameters, *lines, bounds="N"):
+    return f"def kernel({parameters}):\n    for i in range({bounds}):\n" + "".join(
+        f"        {line}\n" for line in lines
+    )
+
+
+TWO_ROWS = "x: f32[N], y: f32[N]"
+
 CASES = {
+    "pin": (one_loop("x: f32[N].strides(S), y: f32[N]", "y[i] = x[i]"), [Pin("i", ("S",))]),
+    "peel": (one_loop(TWO_ROWS, "y[i] = x[max(i - 1, 0)] + x[(i + 1) % N]"), [Peel("i")]),
+    "cut": (one_loop("y: f32[N]", "y[i] += y[N // 2]"), [Cut("i")]),
+    "merge": (one_loop("y: f32[N, C]", "for c in range(C): y[i, c] *= 2"), [Merge(("i", "i/c"), 4)]),
+    "permute": (one_loop(TWO_ROWS, "x[i] = y[i - 1]", "y[i] = i", bounds="1, N"), [Permute("i", (1, 0))]),
+    "preload": (one_loop(TWO_ROWS, "x[i] = i", "y[i] = x[i + 1]", bounds="N - 1"), [Preload("i")]),
+    "forward": (one_loop("y: f32[N]", "y[i] = y[i - 1] - y[i - 2]", bounds="2, N"), [Forward("i")]),
+    "speculate": (one_loop(TWO_ROWS, "if x[i] > 3: break", "y[i] = x[i]"), [Speculate("i", 4)]),
+    "privatize": (one_loop("x: u8[N], h: i32[2]", "h[x[i] & 1] += 1"), [Privatize("i", 2)]),
+    "stage_costly": (
+        one_loop("x: f32[C], y: f32[N, C]", "for c in range(C): y[i, c] += x[c] / 3"),
+        [Stage("i", "i/c", ("i/c",), least_cost=4)],
+    ),
     "split": (SCALE, [Split("i", 8)]),
     "reorder": (TRANSPOSE, [Reorder(("c/r", "c"))]),
     "fuse": (TWO_LOOPS, [Fuse("j", into="i")]),
@@ -124,5 +155,6 @@ def test_the_ir(name):
 def test_the_values(name, monkeypatch):
     monkeypatch.setattr(costs, "THREAD_WORK", 0)
     program = taken(name)
-    sizes = [{size.name: length + at for at, size in enumerate(program.kernel.sizes)} for length in (0, 1, 8, 19)]
+    names = [size for size in program.kernel.sizes if size.name != "S"]
+    sizes = [{size.name: length + at for at, size in enumerate(names)} for length in (0, 1, 8, 19)]
     agree(CASES[name][0], options={"schedule": list(program.steps)}, sizes=sizes, values="whole")

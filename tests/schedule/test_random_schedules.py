@@ -5,11 +5,13 @@ LANEWISE_TEST_EXAMPLES and LANEWISE_TEST_SEED set the number of cases and the fi
 
 import json
 import os
+from itertools import islice
 from pathlib import Path
 from random import Random
 
+import pytest
 from support.agree import agree_on, parsed, trials_of
-from support.random_kernels import Case, numbered_case
+from support.random_kernels import LOOPS, Case, numbered_case
 from support.random_schedules import random_schedule
 
 from lanewise.analysis import costs
@@ -22,8 +24,19 @@ FIRST = int(os.environ.get("LANEWISE_TEST_SEED", 0)) * 1_000_000
 _FUNCTIONS = Path(__file__).with_name("awkward.lw").read_text("utf-8").split("\n\n\n")
 AWKWARD = ["\n\n\n".join([*_FUNCTIONS[:2], kernel]) for kernel in _FUNCTIONS[2:]]
 
+# Each with the shape of kernel in which it most often is.
+SELDOM_LEGAL = {
+    "preload": "recurrence",
+    "cut": "recurrence",
+    "forward": "recurrence",
+    "merge": "rows",
+    "privatize": "counts",
+}
+
 
 def case_of(number):
+    if number % 4 == 3:
+        return numbered_case(number, LOOPS)
     if number % 2:
         return numbered_case(number)
     rng, source = Random(number), AWKWARD[number // 2 % len(AWKWARD)]
@@ -47,4 +60,14 @@ def checked_schedule(number):
 def test_random_schedules_keep_the_values(monkeypatch):
     monkeypatch.setattr(costs, "THREAD_WORK", 0)
     taken = {step["step"] for number in range(FIRST, FIRST + EXAMPLES) for step in checked_schedule(number)}
-    assert taken == {kind.kind() for kind in STEPS}
+    assert taken >= {kind.kind() for kind in STEPS} - set(SELDOM_LEGAL)
+
+
+@pytest.mark.parametrize("kind", SELDOM_LEGAL)
+def test_a_step_that_is_seldom_legal_keeps_the_values(kind):
+    cases = (numbered_case(number, [SELDOM_LEGAL[kind]]) for number in range(FIRST, FIRST + 200))
+    schedules = ((case, random_schedule(case.source, case.math, Random(at), kind)) for at, case in enumerate(cases))
+    found = list(islice(((case, steps) for case, steps in schedules if steps and steps[0]["step"] == kind), 3))
+    assert len(found) == 3
+    for case, schedule in found:
+        agree_on(case.trials, case.source, options={"math": case.math, "schedule": schedule}, refused=None)

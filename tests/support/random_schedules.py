@@ -32,10 +32,12 @@ def unscheduled(source, **options):
     return scheduled(program, lambda draft: None, steps.STEPS)
 
 
-def random_schedule(source, math, rng):
-    """As JSON. It starts from nothing, or from the policy's steps, which are mutated and cut short."""
+def random_schedule(source, math, rng, first=None):
+    """As JSON. It starts from a step of the kind `first`, from nothing, or from the policy's, mutated and cut short."""
     draft = Draft(unscheduled(source, math=math))
-    if rng.random() < 0.4:
+    if first:
+        _take_some(draft, first, rng)
+    elif rng.random() < 0.4:
         chosen = scheduled(draft.program, partial(plan, AVX2), steps.STEPS).steps
         for given in chosen[: rng.randint(0, 2 * len(chosen))]:
             if rng.random() < 0.1:

@@ -22,6 +22,9 @@ from lanewise.schedule.replay import Draft
 
 # With no rival for the lanes, a short loop takes them unless the model says that this clearly loses.
 _BENEFIT_OF_DOUBT, _SHORT_BODY = 1.5, 100
+# What loads that go lane by lane cost differs much between CPUs, so they must win clearly against an inner loop of
+# whole vectors. A call of unknown size takes that inner loop, and binding the size should not make it slower.
+_AGAINST_WHOLE_VECTORS, _SHORTEST_SURE = 0.5, 16
 
 
 def plan(machine: Machine, draft: Draft) -> None:
@@ -104,9 +107,16 @@ class _Nest:
         candidate = self.refused.get((Recipe, loop.label)) or consider(loop, self.program, self.machine)
         self.candidates[loop.label] = candidate
         margin = 1 if vector or iteration > _SHORT_BODY else _BENEFIT_OF_DOUBT
+        if isinstance(candidate, Candidate) and not candidate.regular and vector and all(map(self._is_sure, vector)):
+            margin = _AGAINST_WHOLE_VECTORS
         if isinstance(candidate, Candidate) and candidate.cost < best.cost * margin:
             return _Choice(candidate.cost, [loop])
         return best
+
+    def _is_sure(self, loop: For) -> bool:
+        candidate = self.candidates[loop.label]
+        is_regular = isinstance(candidate, Candidate) and candidate.regular
+        return is_regular and costs.typical_trips(loop, self.typical) >= _SHORTEST_SURE
 
     def _tiles(self, loop: For) -> Tiles | None:
         if (product := find_product(loop, self.program.facts)) is None:
