@@ -16,6 +16,7 @@ from lanewise.ir.loops import most_trips
 # Past these, a loop is taken to be serial, so that compile time stays linear in the kernel's length.
 MOST_SITES = 150
 _MOST_EXACT_TESTS = 24
+_MOST_CHOICES = 8  # isl multiplies them out as it reads them, where no limit on its effort holds
 _LARGEST_EXACT_TEST = 400  # operations in the bounds and subscripts
 
 
@@ -200,6 +201,8 @@ class LoopMemory:
                 if isinstance(inner, For):
                     system.enter(inner, self._identity(name, id(inner)), identify)
             values.append([system.ring_value(subscript.expr(), identify).text for subscript in subscripts])
+        if sum(" or " in each for each in system.constraints) > _MOST_CHOICES:
+            return unknown
         meet = [f"{left} = {right}" for left, right in zip(*values, strict=True)]
         try:
             with bounded_effort():

@@ -50,13 +50,6 @@ def decision(kind, body, **options):
             {},
             "for i in range(N):\n t0, t1 = 0.0, 0.0\n if at[i] & 1: t1 = x[i]\n else: t0 = x[i]\n y[i] = t0 - t1",
         ),
-        (
-            "vectorize",
-            "stride 1",
-            "for i in range(N):\n if at[i]: y[i] = a[i, 1]",
-            {},
-            "for i in range(N):\n if at[i]: y[i] = a[1, i]",
-        ),
         ("vectorize", "several loops", totals(range(50)), {}, totals(range(25), range(25, 50))),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 32 and ":" not in value else "",

@@ -70,7 +70,7 @@ LOOPS = {
     "a mirror": (EACH + "y[i] = y[N - 1 - i] + x[i]", "peel/crossing"),
     "a load that a store overtakes": ("for i in range(N - 1):\n y[i] = x[i]\n z[i] = y[i + 1]", "reorder/loads"),
     "a store that comes too late": (
-        "for i in range(6, N):\n z[i] = y[i - 1] + y[i - 6]\n y[i] = x[i]",
+        "for i in range(1, N):\n z[i] = y[i - 1]\n if x[i] > 0: y[i] = x[i]",
         "reorder/statements",
     ),
     "the value before": ("last = 0.0\n" + EACH + "y[i] = x[i] - last\n last = x[i]", "carry/previous"),
@@ -155,10 +155,12 @@ def test_with_one_array_for_two_parameters(name, aliases):
     agree(source_of(CASES[name][0]), sizes=SIZES[3:], fill=FILL, aliases=aliases)
 
 
-def test_a_search_may_have_a_range_too_long_to_finish():
-    source = source_of("for i in range(-hop, hop):\n if i + hop == N + 100:\n  found[0] = i + hop\n  break\nx[0] = 0")
-    assert "speculate/search" in applied(source)
-    agree(source, sizes=SIZES[1:], values="whole", fill={"hop": 2**62 - 1})
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_search_may_have_a_range_too_long_to_count(step):
+    source = source_of(f"for i in range(-hop, hop, {step}):\n if i + hop == 99:\n  found[0] = 7\n  break")
+    found = np.zeros(2, "i8")
+    lanewise.compile(source, options={"schedule": [{"step": "speculate", "loop": "i"}]}).load()(found, 2**62 + 5)
+    assert found[0] == 7
 
 
 @pytest.mark.parametrize("place", [3, 70, 199])

@@ -186,5 +186,4 @@ def _blocker(candidate: Candidate | Blocker | None, rival: For | None) -> Blocke
     slow = next((text for text, kind in patterns.items() if kind not in ("contiguous", "uniform")), None)
     if slow is None:
         return Blocker("not-profitable", "by the cost model, scalar code is cheaper")
-    fix = None if "gathered" in patterns.values() else "Lay the data out so that this loop walks it with stride 1"
-    return Blocker("not-profitable", f"moving {slow} in and out of lanes costs more than vectors save", fix)
+    return Blocker("not-profitable", f"moving {slow} in and out of lanes costs more than vectors save")

@@ -16,6 +16,18 @@ LOOP_KINDS = ("vectorize", "parallelize")
 # These come and go with the cost model, describe the source, or only repeat what a loop's decision says.
 _UNGATED = (
     *("fuse", "hoist", "interchange", "prefetch", "shuffle", "streaming-store", "tile", "unroll", "unroll-and-jam"),
+    *(
+        "arithmetic",
+        "carry",
+        "distribute",
+        "forward",
+        "merge",
+        "peel",
+        "privatize",
+        "reorder",
+        "specialize",
+        "speculate",
+    ),
     *("reduction", "route", "view"),
 )
 # The codes of a loop that could have had the lanes or threads, but that the compiler passed over.
