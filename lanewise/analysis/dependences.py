@@ -16,7 +16,7 @@ from lanewise.ir.loops import most_trips
 # Past these, a loop is taken to be serial, so that compile time stays linear in the kernel's length.
 MOST_SITES = 150
 _MOST_EXACT_TESTS = 24
-_MOST_CHOICES = 8  # isl multiplies them out as it reads them, where no limit on its effort holds
+_MOST_CHOICES = 5  # isl multiplies them out as it reads them, where no limit on its effort holds
 _LARGEST_EXACT_TEST = 400  # operations in the bounds and subscripts
 
 
@@ -209,6 +209,7 @@ class LoopMemory:
                 apart = f"{self.loop.step} * d = {iterations[1]} - {iterations[0]}"
                 return _least_distances(system, [*meet, apart])
         except TooHard:
+            self._exact_tests = _MOST_EXACT_TESTS  # the others would be as hard
             return unknown
 
     def _identity(self, copy: Hashable, moment: Hashable = None) -> Identify:
