@@ -82,7 +82,11 @@ def cost(block: Block, typical: Mapping[Var, Expr] | None = None) -> float:
 def typical_trips(loop: For | While, typical: Mapping[Var, Expr]) -> int:
     if isinstance(loop, While):
         return TYPICAL_WHILE
-    found = value_at(build.trip_count(loop.start, loop.stop, loop.step), typical)
+    count = build.trip_count(loop.start, loop.stop, loop.step)
+    found = value_at(count, typical)
+    if found is not None and found < 2:
+        guessed = (var for var in walk.variables(count) if typical.get(var) == build.const(TYPICAL_SIZE, var.type))
+        found = found if sum(1 for _ in guessed) < 2 else None  # two guesses have cancelled out, as in `N - lag`
     return max(found, 1) if found is not None else loop.length[1] if loop.length else TYPICAL_SIZE // 8
 
 

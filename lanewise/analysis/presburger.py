@@ -79,6 +79,9 @@ class System:
                 return Term(f"floor({term.text} / {by})", term.magnitude)
             case Op(Opcode.MOD, (a, Const(int(by)))) if by > 0:
                 return Term(f"({self.value(a, identify).text} mod {by})", min(by, WRAPS - 1))
+            case Op(Opcode.MIN, (Op(Opcode.MAX, (_, low)) as raised, high)):  # a clamp is no larger than its limits
+                term = self._choice(expr, build.lt(raised, high), raised, high, identify)
+                return Term(term.text, max(self.value(limit, identify).magnitude for limit in (low, high)))
             case Op(Opcode.MIN | Opcode.MAX as code, (a, b)):
                 return self._choice(
                     expr, build.op(Opcode.LT if code is Opcode.MIN else Opcode.GT, a, b), a, b, identify

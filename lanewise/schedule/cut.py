@@ -1,6 +1,7 @@
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.costs import value_at
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import Expr, For, build
 from lanewise.ir.loops import trips
 from lanewise.program import Note, Program
@@ -38,15 +39,21 @@ class Cut(Step):
         require_steady_bounds(loop, program.facts.memory(loop.var))
         place = required(_crossing(loop, program), "no-edge", f"no two accesses of {named(loop)} cross")
         total, likely = trips(loop), likely_values(program, loop)
-        first = build.minimum(build.maximum(place, 0), total)
-        before, at, after = in_pieces(loop, first, build.minimum(build.add(first, 1), total))
-        crossing = copied((replace(at, length=(0, 1)),), "crossing", code)
+        if loop.step == 1:  # clamped before any arithmetic, which could wrap
+            at = (Polynomial.of(place) + Polynomial.of(loop.start)).expr()
+            first = build.sub(
+                build.minimum(build.maximum(at, loop.start), build.maximum(loop.stop, loop.start)), loop.start
+            )
+        else:
+            first = build.minimum(build.maximum(place, 0), total)
+        before, middle, after = in_pieces(code, loop, first, build.minimum(build.add(first, 1), total))
+        crossing = copied((replace(middle, length=(0, 1)),), "crossing", code)
         if 2 * (value_at(first, likely) or 0) < (value_at(total, likely) or 0):
             block = (*(() if place == build.ZERO else copied((before,), "side", code)), *crossing, after)
         else:
             block = (before, *crossing, *copied((after,), "side", code))
         note = Note(loop.label, "peel", "crossing", "It is cut where two accesses cross, which leaves no dependence")
-        return rewritten(paying_for(program, (loop,), 2), loop, block).noting(note)
+        return rewritten(paying_for(program, (loop,), 2), loop, (*code.statements, *block)).noting(note)
 
 
 def _crossing(loop: For, program: Program) -> Expr | None:

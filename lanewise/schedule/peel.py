@@ -49,14 +49,16 @@ class Peel(Step):
         total, is_exact = trips(loop), interior.is_exact()
         first = build.select(is_exact, build.minimum(_extreme(Opcode.MAX, build.ZERO, interior.firsts), total), total)
         end = build.maximum(_extreme(Opcode.MIN, total, interior.ends), first)
-        head, middle, tail = in_pieces(loop, first, end)
+        head, middle, tail = in_pieces(code, loop, first, end)
         if is_exact == build.TRUE and abs(loop.step) == 1:
             span = (Polynomial.of(loop.stop) - Polynomial.of(loop.start)) * loop.step
             head, tail = _bounded(head, [*interior.firsts]), _bounded(tail, [span - each for each in interior.ends])
         before = copied((head,), "head", code) if first != build.ZERO else ()
         after = copied((tail,), "tail", code) if interior.ends else ()
         program = paying_for(program, (loop,), 2)
-        program = rewritten(program, loop, (*before, replace(middle, body=body), *after), keeps_dependences=True)
+        program = rewritten(
+            program, loop, (*code.statements, *before, replace(middle, body=body), *after), keeps_dependences=True
+        )
         return program.noting(Note(loop.label, "peel", "edges", "Its edges run apart, which leaves a plain interior"))
 
 

@@ -5,15 +5,18 @@ from dataclasses import replace
 from lanewise.analysis.costs import value_at
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import Expr, For, Var, build, walk
+from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, trips
 from lanewise.program import Program
 
 _LONG, _SHORT = 1 << 20, 3
+_LARGEST_BOUND = 150  # operations; a larger one is put in a variable, which the analyses cannot see into
 
 
-def in_pieces(loop: For, first: Expr, end: Expr) -> tuple[For, For, For]:
+def in_pieces(code: Code, loop: For, first: Expr, end: Expr) -> tuple[For, For, For]:
     """The iterations before number `first`, those up to `end`, and the rest. The two lie in order within the range."""
-    low, high = advanced(loop, first), advanced(loop, end)
+    bounds = advanced(loop, first), advanced(loop, end)
+    low, high = (code.let("cut", x) if len(walk.subexpressions(x)) > _LARGEST_BOUND else x for x in bounds)
     loop = replace(loop, length=loop.length and (0, loop.length[1]))
     return replace(loop, stop=low), replace(loop, start=low, stop=high), replace(loop, start=high)
 

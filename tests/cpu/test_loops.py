@@ -67,6 +67,7 @@ LOOPS = {
         "peel/edges",
     ),
     "an element that the loop passes": (EACH + "y[i] = y[i] - y[N // 2]", "peel/crossing"),
+    "an element that the call picks": ("for i in range(2, N):\n y[i] += y[hop]", "peel/crossing"),
     "a mirror": (EACH + "y[i] = y[N - 1 - i] + x[i]", "peel/crossing"),
     "a load that a store overtakes": ("for i in range(N - 1):\n y[i] = x[i]\n z[i] = y[i + 1]", "reorder/loads"),
     "a store that comes too late": (

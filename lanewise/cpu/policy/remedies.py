@@ -102,9 +102,9 @@ class Remedies:
             draft.program = before
             return
         for edge in filter(None, (draft.program.facts.find(made_id(id_, name)) for name in ("head", "tail"))):
-            if most_trips(edge) <= _LONGEST_SCALAR_EDGE:
+            if most_trips(edge) <= _LONGEST_SCALAR_EDGE or not again:
                 self._leave_scalar(edge.label)
-            elif again and not walk.outermost(edge.body):  # such as the other side of a ring
+            elif not walk.outermost(edge.body):  # such as the other side of a ring
                 self._peel(edge.label, again=False)
 
     def _precompute(self, id_: str) -> None:
