@@ -13,6 +13,7 @@ from lanewise.program import Note, Program
 
 _SOUGHT = {"vector": "vector instruction", "team": "start of a thread team", "streaming": "streaming store"}
 _UNREACHABLE = Blocker("unreachable", "the loop never runs, or does nothing")
+_UNCOUNTED = Blocker("while-loop", "no counter of the `while` moves evenly to a bound, so its length is not known")
 _NOT_SCHEDULED = Blocker("not-scheduled", "the given schedule has no such step for it", "Add one, or give no schedule")
 
 
@@ -101,12 +102,17 @@ class _Reporter:
         outermost = {id(loop) for loop in _outermost(source.body)}
         for loop in walk.statements(source.body):
             if isinstance(loop, While) and loop.label not in self.program.counted:
-                inside = self._while_blocker(loop)
+                inside = self._lanes_around(loop) or _UNCOUNTED
                 yield self._missed(loop, "vectorize", inside)
                 if id(loop) in outermost:
                     yield self._missed(loop, "parallelize", inside)
             elif isinstance(loop, For | While):
-                yield self._decision(loop, self._note(loop, "vectorize"))
+                around = self._lanes_around(loop) if isinstance(loop, While) else None
+                yield (
+                    self._missed(loop, "vectorize", around)
+                    if around
+                    else self._decision(loop, self._note(loop, "vectorize"))
+                )
                 actual = self._standing_for(loop)
                 if id(loop) in outermost or (actual and (actual.label, "parallelize") in self.notes):
                     yield self._decision(loop, self._note(loop, "parallelize"))
@@ -137,15 +143,12 @@ class _Reporter:
                     return replace(note, guard=build.all_of(filter(None, (pin.guard, note.guard))))
         return None
 
-    def _while_blocker(self, loop: While) -> Blocker:
-        for outer in self.kept.values():
-            if outer.label in self.lowered.lanes and any(s.loc == loop.loc for s in walk.statements(outer.body)):
-                return Blocker(
-                    "lanes-elsewhere", f"the loop over `{written_name(outer)}` on line {outer.loc.line} takes the lanes"
-                )
-        return Blocker(
-            "while-loop", "no counter of the `while` moves evenly to a bound, so only running it tells how long it is"
-        )
+    def _lanes_around(self, loop: While) -> Blocker | None:
+        for outer in (each for each in self.kept.values() if each.label in self.lowered.lanes):
+            if outer.label != loop.label and any(stmt.loc == loop.loc for stmt in walk.statements(outer.body)):
+                reason = f"the loop over `{written_name(outer)}` on line {outer.loc.line} takes the lanes"
+                return Blocker("lanes-elsewhere", reason)
+        return None
 
     def transforms(self) -> Iterator[Decision]:
         notes = (note for note in self.lowered.log if note.kind not in ("vectorize", "parallelize", "reduction"))

@@ -74,6 +74,8 @@ class _Report:
         if actual is None:
             yield Decision(identity, "parallelize", "missed", name, line, "no-effect", "Nothing uses what it computes")
             return
+        if not ways and inside and isinstance(loop, ir.While):
+            return
         if not ways:
             yield self._missed(loop, actual, identity, cost, inside)
             return

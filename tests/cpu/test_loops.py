@@ -226,7 +226,11 @@ def test_what_a_search_sets_is_not_said_to_be_in_lanes():
 
 
 def test_a_fast_path_s_decision_has_its_guard():
-    assert (
-        applied(source_of(LOOPS["a step that the call gives"][0]))["vectorize/contiguous"].details["guard"]
-        == "hop == 1"
-    )
+    found = applied(source_of(EACH + "y[i * hop] += x[i]"))
+    assert found["parallelize/independent"].details["guard"] == "hop == 1"
+
+
+def test_a_counted_while_under_another_loop_s_lanes_is_not_in_their_way():
+    body = EACH + "n, v = 0, x[i]\n while n < 100 and v < 4:\n  n, v = n + 1, v * v + 0.3\n sums[i] = n"
+    decisions = lanewise.compile(source_of(body), target=AVX2).decisions
+    assert [each.code for each in decisions if each.subject == "while"] == ["lanes-elsewhere"]
