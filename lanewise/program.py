@@ -29,6 +29,7 @@ class Note:
     subject: str | None = None  # where it is not the loop
     guard: Expr | None = None  # it holds only for such calls
     shown_by: Literal["vector", "team", "streaming"] | None = None  # the kind of instruction that bears it out
+    is_aside: bool = False  # as its loop is
     tag: int | None = None  # of the region to look in; by default, that of the first vector loop inside
 
     @staticmethod

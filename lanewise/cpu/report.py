@@ -65,7 +65,8 @@ class _Reporter:
         self.notes: dict[tuple[str, str], Note] = {}
         for note in sorted(lowered.log, key=lambda each: not each.applied):
             # Threads that share a loop's blocks share the loop.
-            self.notes.setdefault((source_id(note.loop) if note.kind == "parallelize" else note.loop, note.kind), note)
+            is_shared = note.kind == "parallelize" and not note.is_aside
+            self.notes.setdefault((source_id(note.loop) if is_shared else note.loop, note.kind), note)
         self.tags: dict[str, int] = {}  # of the first vector loop that each loop is, or holds
         for id_, lanes in lowered.lanes.items():
             for each in (id_, *lanes.around):

@@ -74,6 +74,11 @@ def source_id(label: str) -> str:
     return label.partition("@")[0]
 
 
+def is_aside(loop: For) -> bool:
+    """Whether it is a side loop or a copy, and so neither is nor holds the author's loop that it was made out of."""
+    return all(each.label != source_id(loop.label) for each in walk.every_loop((loop,)))
+
+
 def written_name(loop: For | While) -> str:
     """The variable of the author's loop, or `while`."""
     return source_id(loop.label).rpartition("/")[2].partition("#")[0]

@@ -10,7 +10,7 @@ from lanewise.analysis.nests import perfect_nest
 from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.ir import I64, Call, Expr, For, Function, Intrinsic, Parallel, Region, Unpack, Var, build, printer
 from lanewise.ir.builder import Code
-from lanewise.ir.loops import advanced, made_id, quotient, remainder, trips
+from lanewise.ir.loops import advanced, is_aside, made_id, quotient, remainder, trips
 from lanewise.program import Note, Program
 from lanewise.schedule import partition
 from lanewise.schedule.editing import code_for, find_nest, rewritten, tag_for
@@ -107,4 +107,4 @@ class Parallelize(Step):
         }
         reason += f", so threads share them once the work reaches {least} cycles"
         code = "reduction" if combined else "independent"
-        return Note(loop.label, "parallelize", code, reason, details, shown_by="team", tag=tag)
+        return Note(loop.label, "parallelize", code, reason, details, shown_by="team", is_aside=is_aside(loop), tag=tag)

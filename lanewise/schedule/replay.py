@@ -12,7 +12,7 @@ from lanewise.analysis.access import by_root
 from lanewise.analysis.facts import Blocker
 from lanewise.errors import ScheduleError
 from lanewise.ir import Block, For, Stmt, walk
-from lanewise.ir.loops import made_id
+from lanewise.ir.loops import is_aside, made_id
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import Budget
 from lanewise.schedule.step import Blocked, Step
@@ -54,7 +54,7 @@ class Draft:
             blockers.append(blocked.blocker)
 
     def missed(self, loop: For, kind: str, blocker: Blocker) -> None:
-        self.program = self.program.noting(Note.missed(loop.label, kind, blocker))
+        self.program = self.program.noting(replace(Note.missed(loop.label, kind, blocker), is_aside=is_aside(loop)))
 
 
 def scheduled(program: Program, policy: Callable[[Draft], None], kinds: Sequence[type[Step]]) -> Program:
