@@ -142,7 +142,11 @@ def _happened(hit: Var) -> Block:
 
 def _test(loop: For, marked: Block, hit: Var, program: Program) -> Slice:
     reason = f"whether an iteration of {named(loop)} has an event depends on an inner loop, or on what it stores"
-    test = required(backward_slice(marked, [hit], program.in_place), "dependence", reason)
+    results, changing, more = set[Var](), walk.assigned_in(marked).keys(), {hit}
+    while more:  # what an iteration's test starts with, the one before must leave
+        results |= more
+        test = required(backward_slice(marked, results, program.in_place), "dependence", reason)
+        more = (test.inputs & changing) - results
     loaded = {part.buffer.root for part in walk.expressions(test.block) if isinstance(part, Load)}
     flows = (each.source for each in program.facts[loop.var].dependences if isinstance(each.source, Store))
     require(loaded.isdisjoint(walk.stored_in(marked) & {store.buffer.root for store in flows}), "dependence", reason)

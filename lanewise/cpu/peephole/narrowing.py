@@ -92,8 +92,11 @@ class _Narrowing:
         match test:
             case Op(Opcode.LT, (Op(Opcode.CAST, (index,)), extent)) if (index.type, extent.type) == (I64, U64):
                 if self._is_shared(extent) and interval(index, self.known).fits(I32):
+                    # Negative values lie at the top of both types, and so do the extents that exceed any of them.
+                    is_high = build.ge(extent, U64.highest - I32.highest)
+                    limit = build.select(is_high, extent, build.minimum(extent, 1 << 31))
                     low = self._low(index, 32, 32)
-                    return build.lt(low, build.cast(build.minimum(extent, 1 << 31), U32)) if low else test
+                    return build.lt(low, build.cast(limit, U32)) if low else test
         return test
 
     def _is_shared(self, expr: Expr) -> bool:
