@@ -1,12 +1,18 @@
 """Finding one's way around a nest of loops."""
 
 from lanewise.analysis.facts import Facts
-from lanewise.ir import Assign, Block, For, Unpack, walk
+from lanewise.ir import Assign, Block, For, Stmt, Unpack, While, walk
 from lanewise.ir.loops import is_arithmetic
 
 
 def are_assignments(block: Block) -> bool:
     return all(isinstance(stmt, Assign | Unpack) for stmt in block)
+
+
+def nest_depth(stmt: Stmt) -> int:
+    """The most loops that lie one inside another in it, itself included."""
+    inside = (nest_depth(each) for block in walk.blocks(stmt) for each in block)
+    return isinstance(stmt, For | While) + max(inside, default=0)
 
 
 def loop_chain(loop: For) -> list[For]:

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from lanewise.analysis.evolution import increments, next_values
 from lanewise.analysis.facts import source_name
+from lanewise.analysis.nests import nest_depth
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE, conjuncts
 from lanewise.ir import I64, Assign, Block, Break, Expr, For, If, Kernel, Op, Stmt, Var, While, build, walk
@@ -20,6 +21,8 @@ from lanewise.ir.layouts import renamed
 from lanewise.ir.loops import is_arithmetic
 from lanewise.ir.opcodes import ORDERINGS
 from lanewise.safety import overflow
+
+_DEEPEST_COPIED = 3  # a copy for each loop of a deep nest would make its code quadratic
 
 
 def with_counted_loops(kernel: Kernel, code: Code) -> Block:
@@ -77,7 +80,11 @@ class _Counting:
         counted = For(var, build.ZERO, count, 1, (*leave, *loop.body), loop.label, loop.loc)
         is_small = (overflow.is_small(each, self.reach) for each in (a, b, pace.expr()))
         is_exact = build.all_of([build.gt(pace.expr(), 0), *is_small])
-        return counted if is_exact == build.TRUE else If(is_exact, (counted,), self._copied(original), loop.loc)
+        if is_exact == build.TRUE:
+            return counted
+        if nest_depth(original) > _DEEPEST_COPIED:
+            return loop
+        return If(is_exact, (counted,), self._copied(original), loop.loc)
 
     def _copied(self, loop: While) -> Block:
         """Its loops are the compiler's own."""

@@ -6,10 +6,11 @@ from dataclasses import replace
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker, source_name
 from lanewise.analysis.in_place import InPlace
-from lanewise.ir import Block, Break, Buffer, Check, Continue, Define, Expr, For, Load, Parallel, Stmt, Var, walk
+from lanewise.analysis.reductions import find_reductions
+from lanewise.ir import Block, Break, Buffer, Check, Continue, Define, Expr, For, Load, Parallel, Stmt, Var, While, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import map_layouts, renamed
-from lanewise.ir.loops import is_arithmetic, made_id
+from lanewise.ir.loops import is_arithmetic, made_id, source_id
 from lanewise.program import Program
 from lanewise.schedule.step import Blocked, require, required
 
@@ -77,6 +78,21 @@ def require_no_checks(loop: For) -> None:
 def require_no_buffers(loop: For, block: Block) -> None:
     is_made = any(isinstance(stmt, Define) and not stmt.buffer.origin for stmt in walk.statements(block))
     require(not is_made, "local-buffer", f"each iteration of {named(loop)} makes a buffer of its own")
+
+
+def require_no_new_sums(loop: For, block: Block) -> None:
+    """For a block with fewer branches than the loop. A running total that one of those used is no reduction."""
+    made = _rounding_folds(block)
+    names = sorted(source_name(var) for _, var in (made - _rounding_folds((loop,)) if made else ()))
+    reason = f"`{', '.join(names)}` is more than accumulated in {named(loop)}, and would lose the order of its terms"
+    require(not names, "carried-variable", reason)
+
+
+def _rounding_folds(block: Block) -> set[tuple[str, Var]]:
+    floats = {var for var in walk.assigned_in(block) if var.type.is_float}
+    loops = (stmt for stmt in walk.statements(block if floats else ()) if isinstance(stmt, For | While))
+    folds = ((loop, fold) for loop in loops for fold in find_reductions(loop, floats, set())[0])
+    return {(source_id(loop.label), fold.var) for loop, fold in folds if fold.rounds}
 
 
 def is_known_ahead(memory: LoopMemory, *exprs: Expr) -> bool:

@@ -15,6 +15,7 @@ from lanewise.schedule.editing import (
     is_known_ahead,
     named,
     require_no_break,
+    require_no_new_sums,
     require_steady_bounds,
     rewritten,
 )
@@ -34,7 +35,8 @@ class Peel(Step):
         for i in range(N):                      for i in range(1): y[i] = x[max(i - 1, 0)]      # i@head
             y[i] = x[max(i - 1, 0)]      ->     for i in range(1, N): y[i] = x[i - 1]
 
-    The edges, i@head and i@tail, run the body as it was. Legal unless the loop has a `break`.
+    The edges, i@head and i@tail, run the body as it was. Legal unless the loop has a `break`, or a floating-point
+    total would become a reduction.
     """
 
     loop: LoopId
@@ -46,6 +48,7 @@ class Peel(Step):
         interior = _Interior(loop, program)
         body = with_known_branches(walk.rewrite_block(loop.body, interior.settled))
         require(interior.firsts or interior.ends, "no-edge", f"nothing in {named(loop)} changes just at its edges")
+        require_no_new_sums(loop, (replace(loop, body=body),))
         total, is_exact = trips(loop), interior.is_exact()
         first = build.select(is_exact, build.minimum(_extreme(Opcode.MAX, build.ZERO, interior.firsts), total), total)
         end = build.maximum(_extreme(Opcode.MIN, total, interior.ends), first)

@@ -9,7 +9,7 @@ from lanewise.ir.folding import folded, with_known_branches
 from lanewise.ir.layouts import map_accesses, with_layout
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
-from lanewise.schedule.editing import code_for, copied, find, rewritten, substituted
+from lanewise.schedule.editing import code_for, copied, find, require_no_new_sums, rewritten, substituted
 from lanewise.schedule.step import LoopId, Name, Step, require, required
 
 
@@ -22,7 +22,7 @@ class Pin(Step):
                                            else:
                                                for i: y[i * inc] = A
 
-    It is always legal.
+    Legal unless a floating-point total would become a reduction.
     """
 
     loop: LoopId
@@ -43,9 +43,9 @@ class Pin(Step):
                 seen[buffer] = replace(view, name=code.fresh(buffer.name).name, origin=whole, align=0)
         copy = map_accesses(copied((loop,), self.name, code), lambda x: (seen.get(x.buffer, x.buffer), x.indices))
         guard = build.all_of(build.eq(var, 1) for var in ones)
-        branch = If(
-            guard, (*map(Define, seen.values()), *with_known_branches(substituted(copy, ones))), (loop,), loop.loc
-        )
+        copy = with_known_branches(substituted(copy, ones))
+        require_no_new_sums(loop, copy)
+        branch = If(guard, (*map(Define, seen.values()), *copy), (loop,), loop.loc)
         program = rewritten(paying_for(program, (loop,), 1), loop, (branch,), keeps_dependences=True)
         reason = f"Calls with {printer.expression(guard)} take code of their own"
         return program.noting(Note(loop.label, "specialize", "unit-stride", reason, {"copy": self.name}, guard=guard))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from lanewise.analysis import costs
-from lanewise.analysis.access import sites
+from lanewise.analysis.access import sites, stride
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.lockstep import Lockstep, is_short, lockstep
 from lanewise.analysis.polynomial import Polynomial
@@ -35,6 +35,7 @@ from lanewise.schedule.speculate import stuck_variables
 
 _SHORTEST_PEELED, _LONGEST_SCALAR_EDGE = 16, 8
 _SHORTEST_SPECULATED = 128
+_LONGEST_UNBACKED = 1 << 16  # terms to precompute for a loop that walks no buffer
 _COSTLY_TERM = 8  # cycles: more than a load and the arithmetic that hides behind it
 _STRIP = 1024  # iterations whose values wait in the nearest cache
 _MOST_COPIED_BINS = 1024
@@ -110,7 +111,8 @@ class Remedies:
     def _precompute(self, id_: str) -> None:
         loop = self.draft.loop(id_)
         parts = walk.expressions(loop.body) if self._around(id_) else []
-        if any(costs.own_cost(part) >= _COSTLY_TERM / 2 for part in parts) and most_trips(loop) >= _SHORTEST_PEELED:
+        is_costly = any(costs.own_cost(part) >= _COSTLY_TERM / 2 for part in parts)
+        if is_costly and most_trips(loop) >= _SHORTEST_PEELED and _has_room_for_terms(loop):
             stages = (
                 Stage(each.label, id_, (id_,), name="term", least_cost=_COSTLY_TERM) for each in self._around(id_)
             )
@@ -211,6 +213,12 @@ class Remedies:
         copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
         if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
             self._leave_scalar(made_id(id_, "shared"))
+
+
+def _has_room_for_terms(loop: For) -> bool:
+    """Whether a value for each iteration is small, or in proportion to a buffer that the call has anyway."""
+    steps = (stride(site.access, loop.var) for site in sites(loop.body))
+    return most_trips(loop) <= _LONGEST_UNBACKED or any(step not in (None, build.ZERO) for step in steps)
 
 
 def _is_affine(index: Expr, loop: For) -> bool:
