@@ -16,10 +16,10 @@ NAME = "a,b 100% <i>`é`&[x].lw"
 EXAMPLE = (ROOT / "examples/layer_norm.lw").read_text()
 LOOP = "for c in range(1, C):  # <script>alert(1)</script> ``` \x1b[2J"
 EDITED = "# Moved down\n" + EXAMPLE.replace(
-    "for c in range(C):\n            y[r, c] = ", f"{LOOP}\n            y[r, c] = y[r, c - 1] + "
+    "for c in range(C):\n            y[r, c] = ", f"{LOOP}\n            y[r, c] = y[r, c * c % C] + "
 )
 LINE = 1 + EDITED[: EDITED.index(LOOP)].count("\n")
-STORY = ("for c in range(1, C)", "width 8", "missed", "reads what the previous iteration wrote", "Write to another")
+STORY = ("for c in range(1, C)", "width 8", "missed", "what an earlier iteration", "write to another")
 
 
 @pytest.fixture

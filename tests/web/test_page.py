@@ -34,7 +34,8 @@ def test_decisions_are_on_their_lines_and_follow_typing(page, server):
     page.get_by_label("Kernel source").fill("# Moved\n" + recurrence())
     expect(page.locator('[data-line="3"] .chip.missed').first).to_have_text("no lanes")
     expect(page.locator(".reason")).to_contain_text("y[i - 1] on line 4")
-    expect(page.locator(".fix")).to_contain_text("Write to another buffer")
+    page.get_by_label("Kernel source").fill("# Moved\n" + recurrence().replace("y[i - 1]", "y[i * i % N]"))
+    expect(page.locator(".fix")).to_contain_text("write to another buffer")
 
 
 def test_picking_a_decision_highlights_its_instructions(page, server):

@@ -44,17 +44,19 @@ class Loops:
     def search(self):
         draft, chance = self.draft, self.chance
         flags = draft.parameter(self.dtype, [Axis("N")], fill=Rare(chance.pick(40, 200, 2000)))
-        draft.write(f"at, seen, total = -1, 0, {self.dtype}(0)")
+        draft.write(f"at, seen, total, before = -1, 0, {self.dtype}(0), {self.dtype}(0)")
         with self._items():
             self._side_work("total")
             for _ in range(chance.pick(1, 1, 2)):
                 picks = draft.parameter("i32", [Axis("N")], fill=Subscripts(Axis("N"), chance.pick(0, 2)))
                 test = chance.pick(f"{flags[ITEM]} != 0", f"{flags[ITEM]} > 4", f"{flags[picks[ITEM]]} > 0", "seen > 2")
-                if "seen" in test:
+                test = f"{flags[ITEM]} < before" if chance.percent(20) else test
+                if "seen" in test and chance.percent(50):
                     draft.write(f"seen += i64({flags[ITEM]} != 0)")
                 with draft.suite(f"if {test}{chance.pick('', '', f' and {self.expressions.condition()}')}"):
                     draft.write(*chance.pick(["at = i"], [], [f"{self._row(written=True)[ITEM]} = 1"]), "break")
                 self._side_work("total")
+            draft.write(f"before = {flags[ITEM]}", f"seen += i64({flags[ITEM]} > 1)")
         self._report(("at", "i64"), ("seen", "i64"), ("total", self.dtype))
 
     def record(self):
@@ -83,6 +85,7 @@ class Loops:
                 source[[*outer, clamped]], source[[*outer, around]], f"({source[[*outer, at]]} if {inside} else 1)"
             )
 
+        draft.write(f"running = {self.dtype}(0)")
         with draft.nest(outer), self._items():
             offsets = [plus("i", chance.pick(-2, -1, 0, 1, 3)) for _ in range(chance.pick(1, 2, 3))]
             offsets += [chance.pick(f"i + {shift}", f"{shift} - i", "2 * i - N")] * chance.percent(30)
@@ -92,7 +95,8 @@ class Loops:
                     draft.write(f"total = max(total, {tap('i + k - 1')})")
             if chance.percent(30):
                 with draft.suite(f"if {chance.pick('i == 0', 'i == N - 1', 'i != 1', 'i < 3', f'i > {shift}')}"):
-                    draft.write(f"total = {self._term()}")
+                    draft.write(f"total = {chance.pick(self._term(), 'running')}")
+                draft.write(f"running += {source[[*outer, ITEM]]}")
             draft.write(f"{output[[*outer, ITEM]]} = total")
 
     def recurrence(self):
