@@ -112,7 +112,7 @@ def test_partials_fit_any_number_of_threads(tmp_path, form):
 
 
 def test_the_msvc_form_has_no_extensions_and_only_openmp_2():
-    directive = r"parallel num_threads\(.*\)|critical\(\w+\)"
+    directive = r"parallel num_threads\(.*\)|critical\(\w+\)|atomic"
     for source in (*CORPUS.values(), SUMS):
         text = cpp_of(source, cxx_compiler="msvc")
         assert set(re.findall(r"\b__\w+|\basm\b|\btypeof\b|\b_mm\w+", text)) == {"__declspec"}

@@ -207,6 +207,19 @@ def test_nests(decision):
     agree(source, sizes=[{"R": r, "C": c} for r, c in ((0, 3), (3, 0), (1, 1), (37, 3), (20, 21), (3, 256))])
 
 
+@pytest.mark.parametrize("operand", ["b[k, min(j + 1, N - 1)]", "b[k, j] * (w[k] / 3 / 5)"])
+def test_a_product_keeps_its_tiles(operand):
+    source = f"""def product(a: f32[M, K], b: f32[K, N], w: f32[K], c: f32[M, N]):
+    for i in range(M):
+        for j in range(N):
+            s = w[0]
+            for k in range(K):
+                s += a[i, k] * ({operand})
+            c[i, j] = s
+"""
+    assert "tile/contraction" in applied(source)
+
+
 @pytest.mark.parametrize("target", [AVX2, "cpu:x86-64-v4"])
 @pytest.mark.parametrize("length", [16, 24, 32])
 def test_a_bound_length_keeps_its_whole_vectors(target, length):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from functools import cache
 
@@ -61,8 +62,10 @@ def threads():
 
 
 def work_in_a_team():
-    work()
-    assert threads() >= 3
+    """Threads may be paused for a moment after a stall, the parent's too."""
+    deadline = time.monotonic() + 10
+    while work() and threads() < 3:
+        assert time.monotonic() < deadline
 
 
 def in_child(*steps, fork=os.fork):

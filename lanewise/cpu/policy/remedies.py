@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
+from lanewise.analysis.contraction import find_product
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.lockstep import Lockstep, is_short, lockstep
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
+from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
 from lanewise.ir import Break, Const, Expr, For, Op, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
@@ -75,6 +77,15 @@ class Remedies:
     def _around(self, id_: str) -> list[For]:
         return self.draft.program.facts.around(self.draft.loop(id_).var)
 
+    def _is_in_product(self, id_: str) -> bool:
+        """Its tiles gain far more, and packing does an operand's arithmetic only once anyway."""
+        nest = (*self._around(id_), self.draft.loop(id_))
+        products = (find_product(each, self.draft.program.facts) for each in nest)
+        return any(
+            each and not isinstance(product_recipe(each, self.draft.program, self.machine), Blocker)
+            for each in products
+        )
+
     def _is_regular(self, loop: For) -> bool:
         candidate = consider(loop, self.draft.program, self.machine)
         return isinstance(candidate, Candidate) and candidate.regular
@@ -97,7 +108,12 @@ class Remedies:
         if not any(loop.var in walk.variables(each) and not walk.loads(each) for each in settled):
             return
         is_along_rows = any(loop.var in walk.variables(site.access.indices[-1]) for site in sites(loop.body))
-        if not is_along_rows or most_trips(loop) < _SHORTEST_PEELED or not draft.tries(Peel(id_)):
+        if (
+            not is_along_rows
+            or most_trips(loop) < _SHORTEST_PEELED
+            or self._is_in_product(id_)
+            or not draft.tries(Peel(id_))
+        ):
             return
         if not sites(draft.loop(id_).body):
             draft.program = before
@@ -112,7 +128,12 @@ class Remedies:
         loop = self.draft.loop(id_)
         parts = walk.expressions(loop.body) if self._around(id_) else []
         is_costly = any(costs.own_cost(part) >= _COSTLY_TERM / 2 for part in parts)
-        if is_costly and most_trips(loop) >= _SHORTEST_PEELED and _has_room_for_terms(loop):
+        if (
+            is_costly
+            and most_trips(loop) >= _SHORTEST_PEELED
+            and _has_room_for_terms(loop)
+            and not self._is_in_product(id_)
+        ):
             stages = (
                 Stage(each.label, id_, (id_,), name="term", least_cost=_COSTLY_TERM) for each in self._around(id_)
             )
