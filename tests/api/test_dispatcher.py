@@ -1,0 +1,117 @@
+"""A repeated call skips the binder, and must still pass and refuse all that the binder does."""
+
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import lanewise
+from lanewise import KernelError
+from lanewise.runtime import Binder
+from lanewise.runtime.binding import LAYOUTS_KEPT
+
+SCALE = """
+def scale(k: f32, x: f32[M, N], y: f32[M, N]):
+    for i in range(M):
+        for j in range(N):
+            y[i, j] = k * x[i, j]
+"""
+
+
+@pytest.fixture
+def bound(monkeypatch):
+    """The calls that reached the binder."""
+    calls, bind = [], Binder.bind
+    monkeypatch.setattr(Binder, "bind", lambda *call: calls.append(None) or bind(*call))
+    return calls
+
+
+def echo(types):
+    declared = ", ".join(f"a{at}: {dtype}" for at, dtype in enumerate(types))
+    stores = "".join(f"    out[{at}] = f64(a{at})\n" for at in range(len(types)))
+    return lanewise.compile(f"def echo({declared}, out: f64[{len(types)}]):\n{stores}").load()
+
+
+def test_the_binder_sees_each_layout_once(bound):
+    scale = lanewise.compile(SCALE).load()
+    for k in (1.0, 2.0, 3.0):
+        for shape, named in [((2, 3), {}), ((3, 2), {}), ((3, 2), {"N": 2})]:
+            x, y = np.arange(6, dtype="f4").reshape(shape), np.zeros(shape, "f4")
+            scale(k, x, y, **named)
+            assert np.array_equal(y, k * x)
+    assert len(bound) == 3
+
+
+def test_an_array_that_changed_in_place_is_checked_again():
+    scale = lanewise.compile(SCALE).load()
+    x, y = np.ones((2, 3), "f4"), np.zeros((2, 3), "f4")
+    scale(1.0, x, y)
+    y.flags.writeable = False
+    with pytest.raises(KernelError, match="read-only"):
+        scale(2.0, x, y)
+    y.flags.writeable = True
+    y.resize((3, 2), refcheck=False)
+    with pytest.raises(KernelError, match="shape"):
+        scale(2.0, x, y)
+    assert (y == 1).all()
+
+
+def test_more_scalars_than_registers_arrive_in_order(bound):
+    types = ["f32", "i8", "f64", "u8", "i16", "f32", "u32", "i64"] * 4
+    kernel = echo(types)
+    for shift in (0, 1):
+        values = [
+            at + shift + 0.5 if dtype[0] == "f" else 200 + at + shift if dtype[0] == "u" else -at - shift
+            for at, dtype in enumerate(types)
+        ]
+        kernel(*values, out := np.zeros(len(types)))
+        assert out.tolist() == values
+    assert len(bound) == 1
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"])
+def test_the_ends_of_an_integers_range_pass_and_their_neighbours_do_not(dtype):
+    kernel, out = echo([dtype]), np.zeros(1)
+    limits = np.iinfo(f"{dtype[0]}{int(dtype[1:]) // 8}")
+    for value in (0, limits.min, limits.max, limits.dtype.type(1), limits.dtype.type(limits.max)):
+        kernel(value, out)
+        assert out[0] == float(value)
+    for value in (limits.min - 1, limits.max + 1, 10**30):
+        with pytest.raises(KernelError, match="does not fit"):
+            kernel(value, out)
+
+
+def test_a_scalar_whose_type_does_not_vouch_for_it_is_always_checked():
+    kernel, out = echo(["f64"]), np.zeros(1)
+    for good, bad in [(1, 10**400), (np.array(1.5, object), np.array("text", object))]:
+        kernel(good, out)
+        assert out[0] == good
+        with pytest.raises(KernelError, match="does not fit"):
+            kernel(bad, out)
+
+
+def test_an_array_of_more_axes_than_a_key_holds_is_refused_by_the_binder():
+    scale = lanewise.compile(SCALE).load()
+    with pytest.raises(KernelError, match="x must have shape"):
+        scale(1.0, *[np.ones((1,) * 64, "f4")] * 2)
+
+
+def test_calls_keep_no_references_and_no_memory():
+    scale = lanewise.compile(SCALE).load()
+    k, x, y = 1.5, np.ones((2, 3), "f4"), np.zeros((2, 3), "f4")
+    scale(k, x, y)
+    references = [sys.getrefcount(value) for value in (k, x, y)]
+    tracemalloc.start()
+    try:
+        for _ in range(5000):
+            scale(k, x, y)
+        repeated, _ = tracemalloc.get_traced_memory()
+        for length in range(12 * LAYOUTS_KEPT):
+            scale(k, np.ones((0, length), "f4"), np.ones((0, length), "f4"))
+        varied, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert [sys.getrefcount(value) for value in (k, x, y)] == references
+    assert repeated < 10_000
+    assert varied < 2500 * LAYOUTS_KEPT
