@@ -8,6 +8,7 @@ from lanewise.schedule.distribute import Distribute
 from lanewise.schedule.expand import Expand
 from lanewise.schedule.forward import Forward
 from lanewise.schedule.fuse import Fuse
+from lanewise.schedule.guess import Guess
 from lanewise.schedule.jam import Jam
 from lanewise.schedule.lift import Lift
 from lanewise.schedule.merge import Merge
@@ -48,6 +49,7 @@ STEPS: tuple[type[Step], ...] = (
     Permute,
     Preload,
     Forward,
+    Guess,
     Speculate,
     Privatize,
     Prefetch,
@@ -64,6 +66,7 @@ __all__ = [
     "Expand",
     "Forward",
     "Fuse",
+    "Guess",
     "Jam",
     "Length",
     "Lift",

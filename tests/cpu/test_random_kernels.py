@@ -71,6 +71,7 @@ TRANSFORMS = {
     ("distribute", "recurrence"): "recurrence",
     ("distribute", "nest"): "two_sweeps",
     ("forward", "recurrence"): "recurrence",
+    ("guess", "recurrence"): "filters",
     ("carry", "previous"): "carried",
     ("carry", "scan"): "carried",
     ("merge", "short-rows"): "rows",

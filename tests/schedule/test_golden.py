@@ -18,6 +18,7 @@ from lanewise.schedule import (
     Expand,
     Forward,
     Fuse,
+    Guess,
     Jam,
     Length,
     Lift,
@@ -101,6 +102,10 @@ CASES = {
     "permute": (one_loop(TWO_ROWS, "x[i] = y[i - 1]", "y[i] = i", bounds="1, N"), [Permute("i", (1, 0))]),
     "preload": (one_loop(TWO_ROWS, "x[i] = i", "y[i] = x[i + 1]", bounds="N - 1"), [Preload("i")]),
     "forward": (one_loop("y: f32[N]", "y[i] = y[i - 1] - y[i - 2]", bounds="2, N"), [Forward("i")]),
+    "guess": (
+        one_loop(TWO_ROWS, "y[i] = y[i - 1] * 0.5 + x[i]", bounds="1, N"),
+        [Forward("i"), Guess("i", 2, shortest=1)],
+    ),
     "speculate": (one_loop(TWO_ROWS, "if x[i] > 3: break", "y[i] = x[i]"), [Speculate("i", 4)]),
     "privatize": (one_loop("x: u8[N], h: i32[2]", "h[x[i] & 1] += 1"), [Privatize("i", 2)]),
     "stage_costly": (

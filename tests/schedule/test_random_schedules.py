@@ -29,6 +29,7 @@ SELDOM_LEGAL = {
     "preload": "recurrence",
     "cut": "recurrence",
     "forward": "recurrence",
+    "guess": "filters",
     "merge": "rows",
     "privatize": "counts",
 }

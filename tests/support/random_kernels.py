@@ -40,7 +40,7 @@ SHAPES = {
     "in_place": 1,
 }
 LOOPS = {"search": 3, "record": 2, "edges": 3, "recurrence": 4, "two_sweeps": 1, "carried": 3, "strides": 1}
-LOOPS |= {"rows": 2, "pixels": 3, "bits": 1, "counts": 1}
+LOOPS |= {"rows": 2, "pixels": 3, "bits": 1, "counts": 1, "filters": 2}
 SHORT = (0, 1, 2, 3, 7, 8, 9)
 LONG = (15, 16, 17, 31, 32, 33, 65, 67, 131)
 VERY_LONG = (259, 531, 1093, 2115)  # past the blocks in which loops are tiled and long sums are taken

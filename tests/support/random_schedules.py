@@ -129,6 +129,8 @@ def _aimed(kind, loop, program, rng):
             return steps.Pin(id_, tuple(rng.sample(integers, min(len(integers), rng.choice([1, 2])))), name)
         case "peel" | "cut" | "preload" | "forward":
             return getattr(steps, kind.title())(id_)
+        case "guess":
+            return steps.Guess(id_, rng.choice([2, 3, 4]), rng.choice([1, 1, 2, 16]))
         case "merge":
             return steps.Merge(ids(path[:2]), rng.choice([2, 8, 256]))
         case "permute":

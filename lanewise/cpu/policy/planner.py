@@ -8,6 +8,7 @@ from lanewise.analysis.facts import Blocker, source_name
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider
 from lanewise.cpu.policy.columns import columns_recipe
+from lanewise.cpu.policy.filters import guess_for
 from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
 from lanewise.cpu.policy.products import Tiles, product_recipe
 from lanewise.cpu.policy.recipe import Recipe
@@ -15,6 +16,7 @@ from lanewise.cpu.policy.remedies import SELDOM, Remedies
 from lanewise.cpu.policy.teams import Teams
 from lanewise.cpu.policy.transposes import transpose_recipe
 from lanewise.ir import For, walk
+from lanewise.ir.loops import is_aside
 from lanewise.program import Note, Program
 from lanewise.schedule import Forward, Vectorize
 from lanewise.schedule.forward import FARTHEST_FORWARDED
@@ -42,6 +44,8 @@ def plan(machine: Machine, draft: Draft) -> None:
         is_scalar = loop.label not in draft.program.lanes and remedies.scalar.get(loop.label) is not SELDOM
         if is_scalar and _is_recurrence(loop, program):
             draft.tries(Forward(loop.label))
+        if is_scalar and not is_aside(loop) and (guess := guess_for(draft.loop(loop.label), draft.program)):
+            draft.tries(guess)
 
 
 def _is_recurrence(loop: For, planned: Program) -> bool:

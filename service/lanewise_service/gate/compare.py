@@ -21,6 +21,7 @@ _UNGATED = (
         "carry",
         "distribute",
         "forward",
+        "guess",
         "merge",
         "peel",
         "privatize",

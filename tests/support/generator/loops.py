@@ -119,6 +119,20 @@ class Loops:
             if chance.percent(30):
                 draft.write(f"{self._row(written=True)[ITEM]} = {chance.pick(*rows)[near()]} // 7 + {self._term()}")
 
+    def filters(self):
+        """State that is scaled and mixed with the input, and is forgotten at once, slowly or never."""
+        draft, chance, dtype = self.draft, self.chance, self.chance.pick("f32", "f32", "f64", "i32")
+        values, output = self._row(dtype=dtype), self._row(written=True, dtype=dtype)
+        draft.write(f"level, older = {dtype}({chance.pick(0, 1, -3)}), {dtype}(2)")
+        leak = chance.pick(0, 1, -1, *([2] if dtype == "i32" else [0.5, 0.5, 0.9375]))
+        update = chance.pick("level * {0} + {1}", "level + ({1} - level) * {0}", "max(level * {0}, {1})")
+        lines = [f"level = {update.format(f'{dtype}({leak})', values[ITEM])}"]
+        lines += chance.pick([], [], [f"level, older = level - older * {dtype}({leak / 4}), level"])
+        lines += chance.pick([], *[[f"{output[ITEM]} = {chance.pick('level', 'level - older')}"]] * 3)
+        with self._items():
+            draft.write(*chance.shuffled(lines))
+        self._report(("level", dtype), ("older", dtype))
+
     def two_sweeps(self):
         """One inner loop has a recurrence, and the outer loop carries the other's."""
         draft, whole = self.draft, Axis("N", pad=1)
