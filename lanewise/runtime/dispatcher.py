@@ -43,9 +43,16 @@ def dispatcher(kernel: Any, signature: Sequence[Parameter]) -> Dispatch:
 def is_described(parameters: Sequence[Parameter], arguments: Sequence[object]) -> bool:
     """Whether the binder, having passed these arguments, would pass all with the same description."""
     return all(
-        type(argument) is np.ndarray if entry.kind == "buffer" else type(argument) in _NUMBERS
+        _is_plain(argument) if entry.kind == "buffer" else type(argument) in _NUMBERS
         for entry, argument in zip(parameters, arguments, strict=True)
     )
+
+
+def _is_plain(array: object) -> bool:
+    """A description has NumPy's `aligned` flag in place of the address, so the flag must mean what the binder asks."""
+    if type(array) is not np.ndarray:
+        return False
+    return array.flags.aligned and array.dtype.alignment == array.itemsize and array.dtype.names is None
 
 
 def packed(words: Sequence[int | None]) -> bytes:

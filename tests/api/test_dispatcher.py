@@ -91,6 +91,29 @@ def test_a_scalar_whose_type_does_not_vouch_for_it_is_always_checked():
             kernel(bad, out)
 
 
+def placed(dtype, offset):
+    """Four elements, so many bytes after an aligned address."""
+    return np.frombuffer(np.zeros(8, "i8"), dtype, 4, offset)
+
+
+def test_an_array_that_was_marked_as_unaligned_vouches_for_no_other():
+    scale, y = lanewise.compile(SCALE).load(), np.zeros((2, 2), "f4")
+    marked = placed("f4", 0).reshape(2, 2)
+    marked.flags.aligned = False
+    scale(1.0, marked, y)
+    with pytest.raises(KernelError, match="x is not aligned"):
+        scale(1.0, placed("f4", 1).reshape(2, 2), y)
+
+
+@pytest.mark.parametrize(("first", "then"), [("c8", "c8"), (np.dtype([("a", "i8")], align=True), [("a", "i8")])])
+def test_a_bare_pointer_is_aligned_to_whole_elements_where_numpy_asks_for_less(first, then):
+    source = "define void @kernel(ptr %any, ptr %out) {\n  store i32 1, ptr %out\n  ret void\n}\n"
+    kernel, out = lanewise.compile(source, language="llvm").load(), np.zeros(1, "i4")
+    kernel(placed(first, 0), out)
+    with pytest.raises(KernelError, match="not aligned"):
+        kernel(placed(then, 4), out)
+
+
 def test_an_array_of_more_axes_than_a_key_holds_is_refused_by_the_binder():
     scale = lanewise.compile(SCALE).load()
     with pytest.raises(KernelError, match="x must have shape"):
