@@ -28,7 +28,7 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
 
 
 def dispatcher(kernel: Any, signature: Sequence[Parameter]) -> Dispatch:
-    """`kernel` is a ctypes function with that signature. Where there is no LLVM, the result declines every call."""
+    """`kernel` is a ctypes function with that signature. Where LLVM cannot run, the result declines every call."""
     if not _can_compile():
         return lambda arguments, known: None
     parameters = [entry for entry in signature if entry.kind != "size"]
@@ -91,10 +91,12 @@ def _thunk(signature: Sequence[Parameter]) -> str:
 
 @cache
 def _can_compile() -> bool:
-    """A saved result also runs with NumPy alone, or beside another package's older llvmlite."""
+    """A saved result also runs with NumPy alone, beside an older llvmlite, and where the system forbids a JIT."""
     try:
         from llvmlite import binding
-    except ImportError:
+
+        binding.check_jit_execution()  # the engine would not notice, and the first call would crash
+    except (ImportError, OSError):
         return False
     return bool(binding.llvm_version_info >= (20,)) and object.__basicsize__ == 16
 

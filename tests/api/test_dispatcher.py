@@ -1,5 +1,6 @@
 """A repeated call skips the binder, and must still pass and refuse all that the binder does."""
 
+import subprocess
 import sys
 import tracemalloc
 
@@ -138,3 +139,26 @@ def test_calls_keep_no_references_and_no_memory():
     assert [sys.getrefcount(value) for value in (k, x, y)] == references
     assert repeated < 10_000
     assert varied < 2500 * LAYOUTS_KEPT
+
+
+WITHOUT_A_JIT = """
+import ctypes, sys
+import numpy as np
+import lanewise
+
+PR_SET_MDWE = 65  # no memory may become executable, as under systemd's MemoryDenyWriteExecute
+if ctypes.CDLL(None).prctl(PR_SET_MDWE, *map(ctypes.c_ulong, (1, 0, 0, 0))):
+    sys.exit(77)
+scale, (x, y) = lanewise.Result.read(sys.argv[1]).load(), np.ones((2, 2, 3), "f4")
+for k in (2.0, 3.0):
+    scale(k, x, y)
+    assert (y == k).all()
+"""
+
+
+def test_a_kernel_runs_where_the_system_forbids_making_code(tmp_path):
+    lanewise.compile(SCALE).save(tmp_path)
+    status = subprocess.run([sys.executable, "-c", WITHOUT_A_JIT, tmp_path], timeout=60, check=False).returncode
+    if status == 77:
+        pytest.skip("needs Linux 6.3")
+    assert status == 0
