@@ -43,10 +43,13 @@ def advanced(loop: For, iterations: Expr) -> Expr:
 def trips(loop: For) -> Expr:
     if loop.length and loop.length[0] == loop.length[1]:
         return build.const(loop.length[0])
+    match loop.stop:
+        case Op(Opcode.ADD, (start, span)) if loop.length and start == loop.start:
+            if loop.step == 1:
+                return span
+            if isinstance(span, Op) and span.code is Opcode.MUL and span.args[1] == build.const(loop.step):
+                return span.args[0]
     if loop.length and loop.step == 1:
-        match loop.stop:
-            case Op(Opcode.ADD, (start, count)) if start == loop.start:
-                return count
         return build.sub(loop.stop, loop.start)
     return build.trip_count(loop.start, loop.stop, loop.step)
 

@@ -247,3 +247,13 @@ def test_a_counted_while_under_another_loop_s_lanes_is_not_in_their_way():
     body = EACH + "n, v = 0, x[i]\n while n < 100 and v < 4:\n  n, v = n + 1, v * v + 0.3\n sums[i] = n"
     decisions = lanewise.compile(source_of(body), target=AVX2).decisions
     assert [each.code for each in decisions if each.subject == "while"] == ["lanes-elsewhere"]
+
+
+@pytest.mark.parametrize(
+    "test", ["x[i] < x[at]", "x[i] > best or (isnan(x[i]) and not isnan(best))", "x[i] > best and z[i] > best"]
+)
+def test_a_search_does_not_pack_its_masks(test):
+    source = source_of(f"best, at = z[0], 0\n{EACH}if {test}:\n  best, at = x[i], i\nfound[0] = at\ny[0] = best")
+    assert "speculate/state" in applied(source)
+    assert b"vpack" not in lanewise.compile(source, target=AVX2, emit=["asm"]).artifact("asm")
+    agree(source, sizes=SIZES[1:], values=("whole", "edges"))

@@ -115,7 +115,7 @@ class VectorLoop:
                 at = code.let("at", build.minimum(done, latest)) if latest else done
                 code.emit(Assign(loop.var, advanced(loop, at)))
                 partials.mark(at)
-                with partials.packing(count):
+                with partials.packing(count, masked):
                     self._pass(count, code.let("left", build.sub(end, at)) if masked else None, streamed or {})
             partials.finish_choices(loop, count)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from lanewise.analysis.reductions import COMBINERS, Reduction
+from lanewise.cpu.peephole.masks import IntegerMasks, as_integers
 from lanewise.cpu.vectorize.widen import wide
 from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Type, Var, build, walk
 from lanewise.ir.builder import Code
@@ -32,8 +33,7 @@ def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Ex
 
 def any_in_lanes(code: Code, mask: Expr, element: Type, lanes: int) -> Expr:
     """Fewer lanes, with one set if any was. As integers that fill a register, or LLVM would pack them into bytes."""
-    ones, zeros = (build.const(value, element.widened(mask.type.lanes)) for value in (-1, 0))
-    return build.lt(fold_lanes(code, build.select(mask, ones, zeros), Opcode.OR, lanes), 0)
+    return build.lt(fold_lanes(code, as_integers(mask, element), Opcode.OR, lanes), 0)
 
 
 class LanePartials:
@@ -68,26 +68,34 @@ class LanePartials:
 
     def start_folds(self, lanes: int) -> None:
         for r in self.folds:
-            held = self.packed.get(r.var, lanes)
-            self.code.emit(Assign(self._holder(r.var, lanes), splat(r.identity, held)))
+            holder = self._holder(r.var, lanes)
+            start = build.const(0, holder.type) if self._is_flag(r.var) else splat(r.identity, holder.type.lanes)
+            self.code.emit(Assign(holder, start))
+
+    def _is_flag(self, var: Var) -> bool:
+        return var.type.is_bool and var in self.packed
 
     def _holder(self, var: Var, lanes: int) -> Var:
-        held = self.packed.get(var)
-        return Var(f"{var.name}.packed{held}", var.type.widened(held)) if held else wide(var, lanes)
+        held, element = self.packed.get(var), self.mask if self._is_flag(var) else var.type
+        return Var(f"{var.name}.packed{held}", element.widened(held)) if held else wide(var, lanes)
 
     @contextmanager
-    def packing(self, lanes: int) -> Iterator[None]:
+    def packing(self, lanes: int, masked: bool) -> Iterator[None]:
         """Around a pass through the body, whose terms for a packed fold are combined until they fit its lanes."""
         sums = [r for r in self.folds if r.var in self.packed]
-        self.code.emit(*(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in sums))
-        yield
+        with self.code.diverted() as block:
+            self.code.emit(*(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in sums))
+            yield
+        has_flags = not masked and any(self._is_flag(r.var) for r in sums)
+        masks = IntegerMasks(tuple(block), self.mask) if has_flags else None
+        self.code.emit(*(masks.block if masks else block))
         for r in sums:
             terms: Expr = wide(r.var, lanes)
-            if _adds_narrow_products(self.body, r.var):  # neighbours first, which x86 multiplies and adds at once
+            if self._is_flag(r.var):
+                terms = masks.twins[wide(r.var, lanes)] if masks else as_integers(terms, self.mask)
+            elif _adds_narrow_products(self.body, r.var):  # neighbours first, which x86 multiplies and adds at once
                 terms = build.add(shuffle(terms, range(0, lanes, 2)), shuffle(terms, range(1, lanes, 2)))
             holder, combiner = self._holder(r.var, lanes), COMBINERS[r.kind]
-            if terms.type.is_bool and lanes > holder.type.lanes:
-                terms = any_in_lanes(self.code, terms, self.mask, holder.type.lanes)
             terms = fold_lanes(self.code, terms, combiner, holder.type.lanes)
             self.code.emit(Assign(holder, build.op(combiner, holder, terms)))
 
@@ -99,10 +107,9 @@ class LanePartials:
 
     def finish_folds(self, lanes: int) -> None:
         for r in self.folds:
-            combiner = COMBINERS[r.kind]
-            self.code.emit(
-                Assign(r.var, build.op(combiner, r.var, fold_lanes(self.code, self._holder(r.var, lanes), combiner)))
-            )
+            holder, combiner = self._holder(r.var, lanes), COMBINERS[r.kind]
+            parts = build.lt(holder, 0) if self._is_flag(r.var) else holder
+            self.code.emit(Assign(r.var, build.op(combiner, r.var, fold_lanes(self.code, parts, combiner))))
 
     def start_choices(self, lanes: int) -> None:
         for position, reduction in self.choices.items():
