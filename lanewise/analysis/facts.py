@@ -141,6 +141,11 @@ class Facts:
         place = self._places[var]
         return place.liveness.exposed(place.loop)
 
+    def state(self, var: Var) -> list[Var]:
+        """The variables that one iteration sets and a later one may read, accumulators included."""
+        exposed = self.exposed(var)
+        return [each for each in walk.assigned_in(self._places[var].loop.body) if each in exposed]
+
     def memory(self, var: Var) -> LoopMemory:
         place = self._places[var]
         if place.memory is None:

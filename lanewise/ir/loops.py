@@ -43,14 +43,15 @@ def advanced(loop: For, iterations: Expr) -> Expr:
 def trips(loop: For) -> Expr:
     if loop.length and loop.length[0] == loop.length[1]:
         return build.const(loop.length[0])
-    match loop.stop:
-        case Op(Opcode.ADD, (start, span)) if loop.length and start == loop.start:
-            if loop.step == 1:
-                return span
-            if isinstance(span, Op) and span.code is Opcode.MUL and span.args[1] == build.const(loop.step):
-                return span.args[0]
-    if loop.length and loop.step == 1:
-        return build.sub(loop.stop, loop.start)
+    if loop.length:
+        match loop.step, loop.stop:
+            case 1, Op(Opcode.ADD, (start, count)) if start == loop.start:
+                return count
+            case 1, stop:
+                return build.sub(stop, loop.start)
+            case step, Op(Opcode.ADD, (start, Op(Opcode.MUL, (count, by)))):
+                if start == loop.start and by == build.const(step):
+                    return count
     return build.trip_count(loop.start, loop.stop, loop.step)
 
 

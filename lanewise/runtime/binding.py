@@ -45,8 +45,7 @@ class Binder:
         layout = (*stated.items(), *((array.shape, array.strides) for array in arrays.values()))
         if (sizes := self._layouts.get(layout)) is None:
             sizes = self._inferred(arrays, stated)
-            if len(self._layouts) >= LAYOUTS_KEPT:
-                self._layouts.clear()
+            make_room(self._layouts)
             self._layouts[layout] = sizes
         values = [
             arrays[entry.name].address if entry.kind == "buffer" else _scalar(entry, given[entry.name])
@@ -109,6 +108,11 @@ class Binder:
         for entry in shaped:
             _check_layout(entry, arrays[entry.name], sizes)
         return {name: _size(name, size) for name, size in sizes.items()}
+
+
+def make_room(layouts: dict[Any, Any]) -> None:
+    if len(layouts) >= LAYOUTS_KEPT:
+        layouts.clear()
 
 
 def refusal(status: int) -> KernelError:

@@ -35,8 +35,7 @@ def dispatcher(kernel: Any, signature: Sequence[Parameter]) -> Dispatch:
     thunk = _compiled(_thunk(signature), "thunk")
     head = thunk, ctypes.cast(kernel, ctypes.c_void_p).value, id(np.ndarray), len(parameters), len(signature)
     plan = packed([*head, *(word for entry in parameters for word in _accepted(entry))])
-    method = _compiled((files(__package__) / "dispatcher.ll").read_text("utf-8"), "method")
-    dispatch: Dispatch = _new_builtin(("PyCFunction_NewEx", ctypes.pythonapi))(method, plan, None)
+    dispatch: Dispatch = _new_builtin(("PyCFunction_NewEx", ctypes.pythonapi))(_method(), plan, None)
     return dispatch
 
 
@@ -99,6 +98,11 @@ def _can_compile() -> bool:
     except (ImportError, OSError):
         return False
     return bool(binding.llvm_version_info >= (20,)) and object.__basicsize__ == 16
+
+
+@cache
+def _method() -> int:
+    return _compiled((files(__package__) / "dispatcher.ll").read_text("utf-8"), "method")
 
 
 @cache

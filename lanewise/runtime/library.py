@@ -11,7 +11,7 @@ from typing import Any
 from lanewise.abi.parameters import Parameter
 from lanewise.errors import KernelError
 from lanewise.result import Result
-from lanewise.runtime.binding import LAYOUTS_KEPT, Binder, refusal
+from lanewise.runtime.binding import Binder, make_room, refusal
 from lanewise.runtime.dispatcher import Known, dispatcher, is_described, packed
 from lanewise.runtime.openmp import orphaned, without_pools
 
@@ -54,7 +54,7 @@ def host_callable(library: ctypes.CDLL, symbol: str, signature: Sequence[Paramet
     def known_for(named: dict[str, Any]) -> Known:
         if any(type(size) is not int for size in named.values()):
             return {}
-        _make_room(stated)
+        make_room(stated)
         return stated.setdefault(tuple(named.items()), {})
 
     def call(*args: Any, **named: Any) -> None:
@@ -63,7 +63,7 @@ def host_callable(library: ctypes.CDLL, symbol: str, signature: Sequence[Paramet
         if type(outcome) is not int:
             arguments = binder.bind(args, named)
             if isinstance(outcome, bytes) and is_described(binder.parameters, args):
-                _make_room(known)
+                make_room(known)
                 known[outcome] = packed(list(arguments.sizes.values()))
             with without_pools() if orphaned else nullcontext():
                 outcome = function(*arguments.values)
@@ -72,8 +72,3 @@ def host_callable(library: ctypes.CDLL, symbol: str, signature: Sequence[Paramet
 
     call.__name__ = call.__qualname__ = symbol
     return call
-
-
-def _make_room(table: dict[Any, Any]) -> None:
-    if len(table) >= LAYOUTS_KEPT:
-        table.clear()

@@ -118,6 +118,12 @@ def has_check(block: Iterable[Stmt]) -> bool:
     return any(isinstance(stmt, Check) for stmt in walk.statements(block))
 
 
+def calls_a_loop(block: Block) -> bool:
+    """A helper of the user's with a loop may not end for values that the kernel would never have given it."""
+    helpers = (helper.body for helper in walk.callees(block) if not helper.builtin)
+    return any(isinstance(stmt, For | While) for body in helpers for stmt in walk.statements(body))
+
+
 def code_for(program: Program, part: str = "") -> Code:
     """Its names depend only on the step's place in the schedule, so a replay makes the same code."""
     return Code(f"s{len(program.steps)}{part}_")

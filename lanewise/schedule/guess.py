@@ -5,12 +5,12 @@ from lanewise.analysis.access import accesses
 from lanewise.analysis.facts import explain, source_name
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.lockstep import are_apart
-from lanewise.ir import Assign, Break, Expr, For, If, Op, Opcode, Select, Store, Type, Unpack, Var, While, build, walk
+from lanewise.ir import Assign, Break, Expr, For, If, Op, Opcode, Select, Store, Type, Unpack, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, made_id, round_down, trips, with_steady_bounds
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
-from lanewise.schedule.editing import code_for, copied, find, named, require_no_checks, rewritten
+from lanewise.schedule.editing import calls_a_loop, code_for, copied, find, named, require_no_checks, rewritten
 from lanewise.schedule.step import Copies, Factor, LoopId, Step, forbid, require
 
 # Long pieces have a length of 24 modulo 64, so that their streams do not meet in one set of the cache.
@@ -54,9 +54,9 @@ class Guess(Step):
         length = code.let("length", build.select(build.lt(share, _LONG), share, skewed))
         is_long = build.ge(share, self.shortest)
         require(is_long != build.FALSE, "too-short", f"{named(loop)} has too few iterations for its pieces")
-        roots = program.facts.memory(loop.var).by_root
-        stored = [root for root in roots if root in walk.stored_in(loop.body)]
-        pairs = tuple((a, b) for a in stored for b in roots if program.in_place.may_be_one(a, b))
+        memory = program.facts.memory(loop.var)
+        stored = [root for root in memory.by_root if root in memory.written]
+        pairs = tuple((a, b) for a in stored for b in memory.by_root if program.in_place.may_be_one(a, b))
         done = code.variable("done", build.ZERO)
         with code.nested(lambda body: If(build.all_of([is_long, are_apart(pairs)]), body)):
             self._pieces(code, steady, state, length)
@@ -97,17 +97,14 @@ class Guess(Step):
 def _state(loop: For, program: Program) -> list[Var]:
     """The variables that the loop carries. Raises Blocked unless an iteration is harmless with any values of them."""
     require_no_checks(loop)
-    helpers = (helper.body for helper in walk.callees(loop.body) if not helper.builtin)
-    may_hang = any(isinstance(stmt, For | While) for body in helpers for stmt in walk.statements(body))
-    is_straight = all(isinstance(stmt, Assign | Unpack | Store) for stmt in loop.body)
-    require(is_straight and not may_hang, "control-flow", f"{named(loop)} has a branch, a view or an inner loop")
+    is_straight = all(isinstance(stmt, Assign | Unpack | Store) for stmt in loop.body) and not calls_a_loop(loop.body)
+    require(is_straight, "control-flow", f"{named(loop)} has a branch, a view or an inner loop")
     facts = program.facts[loop.var]
     forbid(explain(facts.dependences[0]) if facts.dependences else None)
     loaded = {load.buffer.root for stmt in loop.body for load in walk.loads(*walk.operands(stmt))}
     require(loaded.isdisjoint(walk.stored_in(loop.body)), "dependence", f"{named(loop)} overwrites what it loads")
     require(not facts.reductions, "carried-variable", f"{named(loop)} has an accumulator, which forgets nothing")
-    exposed = program.facts.exposed(loop.var)
-    state = [var for var in walk.assigned_in(loop.body) if var in exposed]
+    state = program.facts.state(loop.var)
     require(state, "no-operand", f"{named(loop)} carries no variable")
     swayed = set(state)
     for stmt in loop.body:

@@ -20,7 +20,6 @@ from lanewise.ir import (
     Stmt,
     Store,
     Var,
-    While,
     build,
     walk,
 )
@@ -28,7 +27,7 @@ from lanewise.ir.builder import Code
 from lanewise.ir.loops import made_id, strip_mined, trips, with_countable_range, with_steady_bounds
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
-from lanewise.schedule.editing import code_for, copied, find, named, rewritten
+from lanewise.schedule.editing import calls_a_loop, code_for, copied, find, named, rewritten
 from lanewise.schedule.step import Factor, LoopId, Step, require, required
 
 _LARGEST_STEP = 1024
@@ -150,9 +149,8 @@ def _test(loop: For, marked: Block, hit: Var, program: Program) -> Slice:
     loaded = {part.buffer.root for part in walk.expressions(test.block) if isinstance(part, Load)}
     flows = (each.source for each in program.facts[loop.var].dependences if isinstance(each.source, Store))
     require(loaded.isdisjoint(walk.stored_in(marked) & {store.buffer.root for store in flows}), "dependence", reason)
-    helpers = (helper.body for helper in walk.callees(test.block) if not helper.builtin)
-    may_hang = any(isinstance(stmt, For | While) for body in helpers for stmt in walk.statements(body))
-    require(not may_hang, "control-flow", "the test calls a helper with a loop, which may not end for later iterations")
+    reason = "the test calls a helper with a loop, which may not end for later iterations"
+    require(not calls_a_loop(test.block), "control-flow", reason)
     return test
 
 

@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from support.tools import missing
 
 import lanewise
 from lanewise import KernelError
@@ -160,5 +161,5 @@ def test_a_kernel_runs_where_the_system_forbids_making_code(tmp_path):
     lanewise.compile(SCALE).save(tmp_path)
     status = subprocess.run([sys.executable, "-c", WITHOUT_A_JIT, tmp_path], timeout=60, check=False).returncode
     if status == 77:
-        pytest.skip("needs Linux 6.3")
+        missing("Linux 6.3")
     assert status == 0

@@ -32,7 +32,7 @@ def guess_for(loop: For, program: Program) -> Guess | None:
     """Only where mending, which runs the recurrence twice over, fits in its waits: then a bad guess costs little."""
     if walk.outermost(loop.body) or (cost := costs.cost(loop.body)) > _COSTLIEST:
         return None
-    state = [var for var in walk.assigned_in(loop.body) if var in program.facts.exposed(loop.var)]
+    state = program.facts.state(loop.var)
     if not state or not all(var.type.is_float for var in state) or not program.facts.memory(loop.var).by_root:
         return None
     longest = max((_feedback(loop, var) for var in state), key=lambda path: path.cycles)
