@@ -8,7 +8,7 @@ from lanewise.analysis.access import stride
 from lanewise.analysis.facts import Facts
 from lanewise.analysis.nests import are_assignments, loop_chain
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Assign, Block, Expr, For, Load, Op, Opcode, Store, Var, build, walk
+from lanewise.ir import Assign, Block, Define, Expr, For, Load, Op, Opcode, Store, Var, build, walk
 
 _LARGEST_OPERAND = 200
 
@@ -57,6 +57,12 @@ class Product:
     @property
     def loops(self) -> tuple[For, ...]:
         return *self.batch, self.rows, self.columns, *self.depths
+
+    def beside(self, side: For) -> tuple[For, ...]:
+        """The batch loops that, like the rows or the columns, move only that side's operand."""
+        own, other = (self.left, self.right) if side is self.rows else (self.right, self.left)
+        moving = walk.variables(*own) - walk.variables(*other)
+        return tuple(loop for loop in self.batch if loop.var in moving)
 
     @property
     def ends(self) -> Block:
@@ -108,6 +114,15 @@ def _operand_pairs(
     users = {each.var: tuple(load for load, read in reads.items() if each.var in read) for each in nest}
     used = [each for each in nest if users[each.var]]
     return users, [(a, b) for a, b in permutations(used, 2) if set(users[a.var]).isdisjoint(users[b.var])]
+
+
+def has_operands_with_reuse(outer: For, inner: For, depth: For) -> bool:
+    """Whether a reduction, wherever it stands in two loops, has loads for each that ignore the other."""
+    own = {stmt.buffer for stmt in outer.body if isinstance(stmt, Define)}
+    deep = {each.var for each in walk.every_loop((depth,))}
+    reads = {x: walk.variables(x) for x in walk.expressions(depth.body) if isinstance(x, Load)}
+    sides = {(outer.var in read or x.buffer in own, inner.var in read) for x, read in reads.items() if read & deep}
+    return sides - {(False, False)} == {(True, False), (False, True)}
 
 
 def has_product_form(loop: For) -> bool:

@@ -1,7 +1,7 @@
 """The dependences that a loop carries through memory. What cannot be ruled out is a dependence."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from lanewise.analysis.access import Access, Site, by_root, frames
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir import Buffer, Call, Define, Expr, For, Load, Var, build, walk
+from lanewise.ir import Buffer, Call, Define, Expr, For, Load, Op, Opcode, Var, build, walk
 from lanewise.ir.loops import most_trips
 
 # Past these, a loop is taken to be serial, so that compile time stays linear in the kernel's length.
@@ -79,12 +79,27 @@ class LoopMemory:
     def partitions_of(self, site: Site) -> set[Partition]:
         inner = [loop for loop in site.loops if isinstance(loop, For)]
         return {
-            Partition(walk.layout(buffer) if buffer.origin else (), axis, part)
+            Partition(walk.layout(buffer) if buffer.origin else (), axis, (*part, *others))
             for buffer, indices in frames(site.access).items()
             if buffer not in self.local
-            for axis, index in enumerate(indices)
+            for axis, (index, others) in enumerate(self._linearized(indices))
             if (part := self._own_part(index, inner)) is not None
         }
+
+    def _linearized(self, indices: tuple[Expr, ...]) -> list[tuple[Expr, tuple[Polynomial, ...]]]:
+        """A quotient and its remainder pick an element as their dividend would, so that takes the quotient's place.
+
+        Each subscript comes with the divisors and the axes of the remainders that it has taken in.
+        """
+        found: list[tuple[Expr, tuple[Polynomial, ...]]] = [(index, ()) for index in indices]
+        for at in reversed(range(len(found))):
+            index = indices[at]
+            if isinstance(index, Op) and index.code is Opcode.QUOT and self.is_invariant(index.args[1]):
+                rest = replace(index, code=Opcode.REM)
+                for axis, (other, taken) in enumerate(found):
+                    if other == rest:
+                        found[at] = index.args[0], (Polynomial.of(index.args[1]), Polynomial.of(axis), *taken)
+        return found
 
     def _own_part(self, index: Expr, inner: list[For]) -> tuple[Polynomial, ...] | None:
         """Where an iteration's values of `index` start, if they end before those of the next iteration begin."""
@@ -165,6 +180,8 @@ class LoopMemory:
                 return []
             if step:
                 distances.add(gap // step)
+        if not distances and any(self._ends_where_starts(*pair, first, second) for pair in zip(a, b, strict=True)):
+            return []
         if not distances:
             return self._exact_distances(first, second, a, b)
         distance = distances.pop()
@@ -172,6 +189,17 @@ class LoopMemory:
         return (
             [] if distances or distance == 0 or (trips is not None and abs(distance) >= trips) else [(distance, True)]
         )
+
+    def _ends_where_starts(self, a: Polynomial, b: Polynomial, first: Site, second: Site) -> bool:
+        """Whether the two subscripts are the variables of loops whose ranges lie end to end."""
+
+        def counted(value: Polynomial, site: Site) -> For | None:
+            loops = (each for each in (self.loop, *site.loops) if isinstance(each, For) and each.step == 1)
+            return next((each for each in loops if value.terms == {(each.var,): 1}), None)
+
+        one, other = counted(a, first), counted(b, second)
+        pairs = ((one.stop, other.start), (other.stop, one.start)) if one and other else ()
+        return any(end == start and self.is_invariant(end) for end, start in pairs)
 
     def _exact_distances(
         self, first: Site, second: Site, a: list[Polynomial], b: list[Polynomial]

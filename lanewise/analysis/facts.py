@@ -63,6 +63,22 @@ class _Ancestry:
     def memory(self) -> LoopMemory:
         return LoopMemory(self.loop, self.ranges, self.promises)
 
+    @property
+    def dependences(self) -> tuple[Dependence, ...]:
+        return self.memory.dependences
+
+
+class _Blocks(_Ancestry):
+    """Of a loop over blocks of another's iterations, which carries what that one did, at any distance."""
+
+    def __init__(self, whole: _Ancestry) -> None:
+        super().__init__(whole.loop, whole.ranges, whole.promises)
+        self.whole = whole
+
+    @property
+    def dependences(self) -> tuple[Dependence, ...]:
+        return tuple(replace(each, distance=1, fixed=False, forward=False) for each in self.whole.dependences)
+
 
 @dataclass(eq=False)
 class _Place:
@@ -118,6 +134,16 @@ class Facts:
         new.block = _spliced(self.block, loop, block)
         return new
 
+    def note_blocks(self, blocks: Var, of: Var) -> None:
+        """For a step that has just made the one loop out of the other. Blocks' bounds are hard to see through."""
+        self._places[blocks].ancestry = _Blocks(self._places[of].ancestry)
+
+    def note_copy(self, copy: Block, of: For, before: "Facts") -> None:
+        """For a step that has just copied a loop. Where that carried nothing through memory, neither does the copy."""
+        for new, old in zip(walk.every_loop(copy), walk.every_loop((of,)), strict=False):
+            if not (ancestry := before._places[old.var].ancestry).dependences:
+                self._places[new.var].ancestry = ancestry
+
     def find(self, id_: str) -> For | None:
         return self._places[self._ids[id_]].loop if id_ in self._ids else None
 
@@ -168,7 +194,7 @@ class Facts:
             obstacles = tuple(
                 filter(None, (_early_exit(loop), carried, self._strictness(reductions), _crowded(reductions)))
             )
-            place.facts = LoopFacts(place.ancestry.memory.dependences, tuple(reductions), tuple(others), obstacles)
+            place.facts = LoopFacts(place.ancestry.dependences, tuple(reductions), tuple(others), obstacles)
         return place.facts
 
     def _strictness(self, reductions: list[Reduction]) -> Blocker | None:

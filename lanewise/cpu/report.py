@@ -67,6 +67,10 @@ class _Reporter:
             # Threads that share a loop's blocks share the loop.
             is_shared = note.kind == "parallelize" and not note.is_aside
             self.notes.setdefault((source_id(note.loop) if is_shared else note.loop, note.kind), note)
+        # A loop that was coalesced has the lanes or threads of the one that took it in.
+        for (id_, kind), note in reversed(list(self.notes.items())):
+            if note.code == "coalesced" and (team := self.notes.get((note.details["into"], "parallelize"))):
+                self.notes[id_, "parallelize"] = team
         self.tags: dict[str, int] = {}  # of the first vector loop that each loop is, or holds
         for id_, lanes in lowered.lanes.items():
             for each in (id_, *lanes.around):
@@ -155,8 +159,10 @@ class _Reporter:
         notes = (note for note in self.lowered.log if note.kind not in ("vectorize", "parallelize", "reduction"))
         first = {(note.loop, note.kind, note.code, note.subject): note for note in reversed(list(notes))}
         for note in reversed(first.values()):
-            if note.loop in self.written:
-                yield self._decision(self.written[note.loop], note)
+            # A nest with two products has the tiles of the second on a loop that a step made.
+            id_ = source_id(note.loop) if note.code == "contraction" and not note.is_aside else note.loop
+            if id_ in self.written:
+                yield self._decision(self.written[id_], note)
 
     def reductions(self) -> Iterator[Decision]:
         """One for each accumulator, at the outermost loop that carries it."""

@@ -27,6 +27,12 @@ def quotient(value: Expr, divisor: Expr | int) -> Expr:
     return build.quot(value, divisor)
 
 
+def is_positive(value: Expr) -> bool:
+    """By its form: a constant, or a maximum with one."""
+    least = value.args[1] if isinstance(value, Op) and value.code is Opcode.MAX else value
+    return (build.integer_value(least) or 0) > 0
+
+
 def remainder(value: Expr, divisor: Expr | int) -> Expr:
     return build.binary(Opcode.REM, value, divisor)
 

@@ -3,15 +3,19 @@
 A step never chooses; that is a policy's job. docs/schedule.md describes each step.
 """
 
+from lanewise.schedule.coalesce import Coalesce
 from lanewise.schedule.cut import Cut
+from lanewise.schedule.delinearize import Delinearize
 from lanewise.schedule.distribute import Distribute
 from lanewise.schedule.expand import Expand
+from lanewise.schedule.extract import Extract
 from lanewise.schedule.forward import Forward
 from lanewise.schedule.fuse import Fuse
 from lanewise.schedule.guess import Guess
 from lanewise.schedule.jam import Jam
 from lanewise.schedule.lift import Lift
 from lanewise.schedule.merge import Merge
+from lanewise.schedule.pad import Pad
 from lanewise.schedule.parallelize import Parallelize
 from lanewise.schedule.peel import Peel
 from lanewise.schedule.permute import Permute
@@ -19,8 +23,10 @@ from lanewise.schedule.pin import Pin
 from lanewise.schedule.prefetch import Prefetch
 from lanewise.schedule.preload import Preload
 from lanewise.schedule.privatize import Privatize
+from lanewise.schedule.promote import Promote
 from lanewise.schedule.reorder import Reorder
 from lanewise.schedule.rfactor import Rfactor
+from lanewise.schedule.separate import Separate
 from lanewise.schedule.specialize import Length, Specialize
 from lanewise.schedule.speculate import Speculate
 from lanewise.schedule.split import Split
@@ -39,6 +45,12 @@ STEPS: tuple[type[Step], ...] = (
     Expand,
     Stage,
     Rfactor,
+    Extract,
+    Separate,
+    Promote,
+    Pad,
+    Coalesce,
+    Delinearize,
     Unroll,
     Jam,
     Specialize,
@@ -61,9 +73,12 @@ STEPS: tuple[type[Step], ...] = (
 __all__ = [
     "STEPS",
     "Blocked",
+    "Coalesce",
     "Cut",
+    "Delinearize",
     "Distribute",
     "Expand",
+    "Extract",
     "Forward",
     "Fuse",
     "Guess",
@@ -71,6 +86,7 @@ __all__ = [
     "Length",
     "Lift",
     "Merge",
+    "Pad",
     "Parallelize",
     "Peel",
     "Permute",
@@ -78,8 +94,10 @@ __all__ = [
     "Prefetch",
     "Preload",
     "Privatize",
+    "Promote",
     "Reorder",
     "Rfactor",
+    "Separate",
     "Specialize",
     "Speculate",
     "Split",

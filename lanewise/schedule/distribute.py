@@ -1,15 +1,20 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from lanewise.analysis.access import Access
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.graph import memory_edges, variable_edges
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Block, Define, For, Var, walk
+from lanewise.ir import Block, Buffer, Const, Define, Expr, For, Var, build, walk
+from lanewise.ir.builder import Code
+from lanewise.ir.layouts import map_accesses
+from lanewise.ir.loops import position, trips
 from lanewise.program import Program
 from lanewise.schedule.editing import (
     code_for,
     copied,
     find_nest,
+    is_known_ahead,
     named,
     nested,
     require_no_jumps,
@@ -29,7 +34,7 @@ class Distribute(Step):
                                         for i: B(held[i])
 
     The first nest gets the new ids if `names_first` or if only the second holds loops, and otherwise the second. Legal
-    unless a dependence runs from B back to A.
+    unless a dependence runs from B back to A. A buffer that A makes gets an axis for each loop.
     """
 
     loops: Loops
@@ -42,10 +47,11 @@ class Distribute(Step):
         outer, inner = nest[0], nest[-1]
         first, second = inner.body[: self.after], inner.body[self.after :]
         require(first and second, "bad-cut", f"{named(inner)} has {len(inner.body)} statements")
-        require(not any(isinstance(stmt, Define) for stmt in first), "local-buffer", "a buffer is made before the cut")
         for loop in nest:
             self._check(loop, inner, program)
         crossing = self._crossing(first, second, nest, program)
+        if any(isinstance(stmt, Define) for stmt in first):
+            first, second = _with_buffers_outside(code, first, second, nest, program)
         if crossing:
             scratch = Scratch(code, facts.memory(outer.var), nest)
             held = {var: scratch.element(source_name(var), var.type) for var in crossing}
@@ -89,3 +95,27 @@ class Distribute(Step):
             require(not is_shared, "carried-variable", f"both parts set `{source_name(var)}`, which outlives the loop")
         needed = exposed_in(second)
         return [var for var in before if var in needed]
+
+
+def _with_buffers_outside(code: Code, first: Block, second: Block, nest: list[For], program: Program) -> list[Block]:
+    """Emits, in place of each buffer that the first part makes, one for all iterations."""
+    memory, counts = program.facts.memory(nest[0].var), [trips(loop) for loop in nest]
+    viewed = {each.root for each in memory.local if each.origin}
+    whole: dict[Buffer, Buffer] = {}
+    for define in (stmt for stmt in first if isinstance(stmt, Define)):
+        old = define.buffer
+        is_plain = not old.origin and old not in viewed and old not in program.scratch
+        reason = f"`{old.name}`, made before the cut, is or has a view, or has a size that only the loop knows"
+        is_sized = all(isinstance(extent, Const) or extent in program.kernel.sizes for extent in old.shape)
+        require(is_plain and is_sized and is_known_ahead(memory, *counts), "local-buffer", reason)
+        shape = [*(code.let("extent", count) for count in counts), *old.shape]
+        whole[old] = build.dense_buffer(code.fresh(old.name).name, old.dtype, shape, old.loc)
+        code.emit(replace(define, buffer=whole[old]))
+    place = tuple(map(position, nest))
+
+    def moved(access: Access) -> tuple[Buffer, tuple[Expr, ...]]:
+        buffer = whole.get(access.buffer)
+        return (buffer, (*place, *access.indices)) if buffer else (access.buffer, access.indices)
+
+    kept = tuple(stmt for stmt in first if not isinstance(stmt, Define))
+    return [map_accesses(part, moved) for part in (kept, second)]

@@ -141,14 +141,26 @@ def substituted(block: Block, values: Mapping[Var, Expr]) -> Block:
 
 def copied(block: Block, name: str, code: Code) -> Block:
     """A copy with loop variables, views and buffers of its own, and `name` added to the ids of its loops."""
+    twin = with_own_variables(block, code)
+    return block if twin is block else aside(twin, walk.every_loop(twin), name)
+
+
+def with_own_variables(block: Block, code: Code) -> Block:
+    """A copy with loop variables, views and buffers of its own, whose loops have the same ids."""
+    names = {loop.var: code.fresh(source_name(loop.var)) for loop in walk.every_loop(block)}
+    is_plain = not names and not any(isinstance(stmt, Define) for stmt in walk.statements(block))
+    return block if is_plain else renamed(block, names, anew=True)
+
+
+def aside(block: Block, loops: Iterable[For], name: str) -> Block:
+    """With `name` added to the ids of these loops."""
+    ids = {loop.label for loop in loops if loop.label}
 
     def relabelled(stmt: Stmt) -> Stmt:
         stmt = walk.map_blocks(stmt, lambda inner: tuple(map(relabelled, inner)))
-        return replace(stmt, label=made_id(stmt.label, name)) if isinstance(stmt, For) and stmt.label else stmt
+        return replace(stmt, label=made_id(stmt.label, name)) if isinstance(stmt, For) and stmt.label in ids else stmt
 
-    names = {loop.var: code.fresh(source_name(loop.var)) for loop in walk.every_loop(block)}
-    is_plain = not names and not any(isinstance(stmt, Define) for stmt in walk.statements(block))
-    return block if is_plain else tuple(map(relabelled, renamed(block, names, anew=True)))
+    return tuple(map(relabelled, block))
 
 
 def rewritten(program: Program, loop: For, block: Block, keeps_dependences: bool = False) -> Program:

@@ -7,7 +7,7 @@ from lanewise.analysis.reductions import COMBINERS
 from lanewise.ir import Assign, Block, Break, Continue, Define, Expr, For, Stmt, Store, Var, While, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import renamed
-from lanewise.ir.loops import advanced, ceil_div, trips, with_steady_bounds
+from lanewise.ir.loops import advanced, ceil_div, is_aside, trips, with_steady_bounds
 from lanewise.ir.walk import exits
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
@@ -59,6 +59,7 @@ class Jam(Step):
         indices = (Assign(each[loop.var], advanced(steady, place)) for each, place in zip(names, places, strict=True))
         body = (*indices, *_together(loop.body, [renamed(loop.body, each) for each in names], own, code))
         result = rewritten(program, loop, (*lead, replace(groups, body=body), *rest), keeps_dependences=True)
+        result.facts.note_copy(rest, of=loop, before=program.facts)
         return result.noting(self._note(loop, program))
 
     def _accumulators(self, loop: For, program: Program) -> set[Var]:
@@ -87,7 +88,8 @@ class Jam(Step):
         others = (note.guard for note in program.log if note.kind == "specialize" and note.loop in ids)
         guard = build.negation(build.any_of(filter(None, others)))
         reason = f"The nest is a product: it accumulates in register tiles of {self.factor} rows"
-        return Note(loop.label, "tile", "contraction", reason, {"rows": self.factor}, guard=guard, shown_by="vector")
+        note = Note(loop.label, "tile", "contraction", reason, {"rows": self.factor}, guard=guard, shown_by="vector")
+        return replace(note, is_aside=all(map(is_aside, walk.every_loop(loop.body))))
 
 
 def _together(block: Block, copies: Sequence[Block], own: dict[Var, None], code: Code) -> Iterator[Stmt]:

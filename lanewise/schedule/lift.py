@@ -21,7 +21,7 @@ from lanewise.schedule.editing import (
     rewritten,
 )
 from lanewise.schedule.scratch import Scratch, require_short_sums, restored, saved
-from lanewise.schedule.step import LoopId, Loops, Step, forbid, require
+from lanewise.schedule.step import LoopId, Loops, Name, Step, forbid, require
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Lift(Step):
 
     loop: LoopId
     out_of: Loops
+    name: Name = "empty"
 
     def rewrite(self, program: Program) -> Program:
         loop, nest = find(program, self.loop), find_nest(program, self.out_of)
@@ -63,7 +64,7 @@ class Lift(Step):
         body = (*(repeated if is_needed else ()), *loop.body[:early], opening, *loop.body[early:], closing)
         lifted: Block = (*code.statements, replace(loop, body=nested(nest, body)))
         if not (loop.length and loop.length[0]):
-            lifted = (If(build.gt(count, 0), lifted, copied(nested(nest, (*before, *after)), "empty", code)),)
+            lifted = (If(build.gt(count, 0), lifted, copied(nested(nest, (*before, *after)), self.name, code)),)
         return rewritten(scratch.added_to(program), nest[0], lifted)
 
 

@@ -4,11 +4,12 @@ from lanewise.analysis.access import Access
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import explain
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.ir import Buffer, Define, Expr, For, build, views, walk
+from lanewise.ir import Buffer, Expr, For, build, walk
 from lanewise.ir.layouts import map_accesses
 from lanewise.ir.loops import trips
 from lanewise.program import Note, Program
 from lanewise.schedule.editing import code_for, find_nest, named, require_no_jumps, require_steady_bounds, rewritten
+from lanewise.schedule.flat_rows import FlatRows
 from lanewise.schedule.step import Factor, Loops, Step, forbid, require
 
 
@@ -34,18 +35,10 @@ class Merge(Step):
             require_steady_bounds(loop, memory)
             forbid(next(map(explain, facts[loop.var].dependences), None))
         require(not memory.local, "local-buffer", f"each iteration of {named(outer)} makes a buffer or a view")
-        flat: dict[Buffer, Buffer] = {}
-
-        def flattened(access: Access) -> tuple[Buffer, tuple[Expr, ...]]:
-            buffer, indices = access.buffer, access.indices
-            if indices[-1] != inner.var or not _has_dense_rows(buffer) or buffer in facts.memory(top.var).local:
-                return buffer, indices
-            if buffer not in flat:
-                groups = [*([axis] for axis in range(len(indices) - 2)), [len(indices) - 2, len(indices) - 1]]
-                flat[buffer] = replace(views.collapsed(buffer, groups).buffer, name=code.fresh(buffer.name).name)
-            return flat[buffer], (*indices[:-2], build.add(build.mul(indices[-2], buffer.shape[-1]), inner.var))
-
-        body = map_accesses(inner.body, flattened)
+        flat = FlatRows(code, facts.memory(top.var))
+        body = map_accesses(
+            inner.body, lambda x: flat.place(x) if x.indices[-1] == inner.var else (x.buffer, x.indices)
+        )
         is_one_run = outer.step == inner.step == 1 and _is_one_run(outer, replace(inner, body=body), memory)
         require(is_one_run, "no-operand", f"the rows of {named(outer)} are not one run in each buffer")
         rows, columns = trips(outer), trips(inner)
@@ -55,16 +48,11 @@ class Merge(Step):
         stop = build.select(is_short, build.add(outer.start, build.minimum(rows, 1)), outer.stop)
         merged = replace(outer, stop=stop, body=(inner,), length=outer.length and (0, outer.length[1]))
         program = rewritten(program, outer, (merged,), keeps_dependences=True)
-        top = program.facts.find(top.label) or top
-        program = rewritten(program, top, (*map(Define, flat.values()), top), keeps_dependences=True)
+        program = flat.defined_in(program, top.label)
         note = Note(inner.label, "merge", "short-rows", "Short rows run as one long row", guard=is_short)
         return program.changed(
             scratch={each: used for each, used in program.scratch.items() if each not in memory.by_root}
         ).noting(note)
-
-
-def _has_dense_rows(buffer: Buffer) -> bool:
-    return len(buffer.shape) > 1 and buffer.strides[-2:] == (buffer.shape[-1], build.ONE)
 
 
 def _is_one_run(outer: For, inner: For, memory: LoopMemory) -> bool:

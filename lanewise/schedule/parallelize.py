@@ -30,7 +30,8 @@ class Parallelize(Step):
     An inner loop of `loops` is divided only where those around it are too short for the team. Parts are multiples of
     `granules`. With several `rounds`, threads take turns along the loop, which evens out unequal iterations. `lanes`
     says how wide loops will be, for the estimate of the work. Where all of `unless` hold, or inside a team of several,
-    one thread does it all. Legal if the iterations may run in any order.
+    one thread does it all. With `setup`, each part of the last two loops costs so many more of their iterations, and
+    the team forms the grid that costs least. Legal if the iterations may run in any order.
     """
 
     loops: Loops
@@ -38,6 +39,7 @@ class Parallelize(Step):
     rounds: Copies = 1
     lanes: Mapping[LoopId, Copies] = field(default_factory=dict)
     unless: Lengths = ()
+    setup: tuple[Factor, Factor] | None = None
 
     def rewrite(self, program: Program) -> Program:
         nest, code, tag = find_nest(program, self.loops), code_for(program), tag_for(program)
@@ -82,18 +84,25 @@ class Parallelize(Step):
 
     def _part(self, code: Code, loop: For, depth: int, index: Expr, parts: Expr) -> For:
         """Part `index` of `parts` of the nest. A loop too short for the whole team leaves the rest to the next."""
-        total, granule = code.let("trips", trips(loop)), (*self.granules, *[1] * len(self.loops))[depth]
+        total = code.let("trips", trips(loop))
+        granule, following = (*self.granules, *[1] * len(self.loops), 1)[depth : depth + 2]
 
-        def results(routine: Function) -> tuple[Var, ...]:
+        def results(routine: Function, *more: Expr) -> tuple[Var, ...]:
             found = tuple(code.fresh("part") for _ in routine.results)
-            code.emit(Unpack(found, Call(routine, (total, build.const(granule), index, parts))))
+            code.emit(Unpack(found, Call(routine, (total, build.const(granule), index, parts, *more))))
             return found
 
         body = loop.body
         if depth + 1 < len(self.loops):
-            index, parts, inner_index, inner_parts = results(partition.SPLIT)
-            assert isinstance(body[0], For)
-            body = (self._part(code, body[0], depth + 1, inner_index, inner_parts),)
+            inner = body[0]
+            assert isinstance(inner, For)
+            if self.setup and depth + 2 == len(self.loops):
+                own, other = map(build.const, self.setup)
+                places = results(partition.GRID, own, trips(inner), build.const(following), other)
+            else:
+                places = results(partition.SPLIT)
+            index, parts, inner_index, inner_parts = places
+            body = (self._part(code, inner, depth + 1, inner_index, inner_parts),)
         start, stop = (code.let("boundary", advanced(loop, done)) for done in results(partition.SPAN))
         return replace(loop, start=start, stop=stop, body=body, length=loop.length and (0, loop.length[1]))
 

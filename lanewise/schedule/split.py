@@ -27,4 +27,6 @@ class Split(Step):
         lead, steady = with_steady_bounds(loop, code.fresh)
         blocks, inner = strip_mined(steady, self.factor, code.fresh(f"{source_name(loop.var)}_{self.name}"))
         outer = replace(blocks, body=(inner,), label=made_id(loop.label, self.name))
-        return rewritten(program, loop, (*lead, outer), keeps_dependences=True)
+        program = rewritten(program, loop, (*lead, outer), keeps_dependences=True)
+        program.facts.note_blocks(outer.var, of=loop.var)
+        return program

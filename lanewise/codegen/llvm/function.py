@@ -15,6 +15,7 @@ from lanewise.codegen.llvm.operations import operation
 from lanewise.codegen.llvm.syntax import constant, element_type, value_type
 from lanewise.codegen.llvm.variables import UNSET, Edge, Join, Values, Variables
 from lanewise.ir import build, walk
+from lanewise.ir.loops import is_positive
 from lanewise.ir.vectors import leading_count
 
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
@@ -286,5 +287,5 @@ def _is_long(loop: ir.For | ir.While) -> bool:
 def _must_wait(expr: ir.Expr) -> bool:
     """Whether it may only be evaluated once its condition is known to hold."""
     if isinstance(expr, ir.Op):
-        return expr.code in _DIVISIONS and (build.integer_value(expr.args[1]) or 0) < 1
+        return expr.code in _DIVISIONS and not is_positive(expr.args[1])
     return isinstance(expr, ir.Load | ir.Call | ir.Intrinsic)

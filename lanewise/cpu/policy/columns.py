@@ -38,6 +38,7 @@ class Columns(Recipe):
     has_folds: bool
     any_order: bool
     shares_rows: bool
+    may_be_narrow: bool = True
 
     @property
     def threads_itself(self) -> tuple[Length, ...]:
@@ -61,11 +62,16 @@ class Columns(Recipe):
                 side += [id_ for id_ in made if id_.startswith((made_id(blocks, "fill"), made_id(blocks, "merge")))]
         # So few columns stay in registers from the top to the bottom.
         is_narrow = Length(columns, at_most=width * self.step.interleave)
-        narrow = draft.tries(Specialize(columns, (is_narrow,), "narrow"))
+        narrow = self.may_be_narrow and draft.tries(Specialize(columns, (is_narrow,), "narrow"))
         along_rows(draft, self.step, self.rows, self.any_order)
         if narrow:
             draft.take(replace(self.step, loop=made_id(columns, "narrow")))
         widen(draft, side, width)
+
+
+def in_strips(draft: Draft, step: Vectorize, rows: str, strip: int) -> None:
+    """The recipe for a fold over rows that one thread has."""
+    Columns(step, rows, strip, has_folds=True, any_order=True, shares_rows=False, may_be_narrow=False).finish(draft)
 
 
 def along_rows(draft: Draft, step: Vectorize, rows: str, any_order: bool) -> None:
@@ -102,7 +108,8 @@ def columns_recipe(
     found = [site.access for site in sites(rows.body)]
     if not any(stride(each, loop.var) != build.ZERO and costs.jumps_lines(each, rows.var) for each in found):
         return None
-    if costs.typical_trips(rows, program.typical) <= 32 or costs.typical_trips(loop, program.typical) <= step.width:
+    is_short = costs.typical_trips(rows, program.typical) <= 32 or most_trips(rows) <= 64
+    if is_short or costs.typical_trips(loop, program.typical) <= step.width:
         return None
     known = facts[rows.var]
     folds = [each for each in known.reductions if each.kind in COMBINERS]

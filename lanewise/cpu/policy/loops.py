@@ -62,7 +62,7 @@ def plain_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Prog
 def jam_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Program, machine: Machine) -> Plain | None:
     """With the loop around whose iterations would share the vectors that a reduction in this one loads."""
     facts = program.facts
-    hot = next((each for each in (loop, *walk.outermost(loop.body)) if facts[each.var].reductions), None)
+    hot = next((each for each in (loop, *walk.outermost(loop.body)) if _accumulates(each, loop, program)), None)
     if hot is None or not candidate.regular or costs.cost(walk.every_loop((hot,))[-1].body) > _MOST_JAMMED_COST:
         return None
     loads = [site.access for site in sites(hot.body) if stride(site.access, loop.var) != build.ZERO]
@@ -72,6 +72,12 @@ def jam_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Progra
             most = 1 if facts[loop.var].reductions else machine.registers // (2 * JAM)
             return Plain(replace(step, interleave=min(step.interleave, most)), outer.label)
     return None
+
+
+def _accumulates(loop: For, vector: For, program: Program) -> bool:
+    """Inside the vector loop, it may also do so in order."""
+    known = program.facts[loop.var]
+    return bool(known.reductions or (known.carried and loop is not vector and not walk.stored_in(loop.body)))
 
 
 def _can_jam(loop: For, program: Program) -> bool:

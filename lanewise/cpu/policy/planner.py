@@ -9,6 +9,7 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider
 from lanewise.cpu.policy.columns import columns_recipe
 from lanewise.cpu.policy.filters import guess_for
+from lanewise.cpu.policy.hidden_products import HiddenProducts
 from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
 from lanewise.cpu.policy.products import Tiles, product_recipe
 from lanewise.cpu.policy.recipe import Recipe
@@ -30,7 +31,10 @@ _AGAINST_WHOLE_VECTORS, _SHORTEST_SURE = 0.5, 16
 
 
 def plan(machine: Machine, draft: Draft) -> None:
-    remedies = Remedies(draft, machine)
+    hidden = HiddenProducts(draft, machine)
+    for loop in walk.outermost(draft.program.kernel.body):
+        hidden.bring_out(loop.label)
+    remedies = Remedies(draft, machine, hidden.settled, hidden.seldom)
     for loop in walk.outermost(draft.program.kernel.body):
         remedies.nest(loop.label)
     program = draft.program
@@ -83,7 +87,9 @@ class _Nest:
         with draft.attempt() as blockers:
             for current in recipes:
                 current.arrange(draft)
-            top = [*draft.program.facts.around(loop.var), loop][0]  # arranging may have moved another loop outermost
+            # Arranging may have moved another loop outermost, or coalesced this one.
+            kept = next(filter(None, (draft.program.facts.find(each.label) for each in walk.every_loop((loop,)))))
+            top = [*draft.program.facts.around(kept.var), kept][0]
             Teams(draft, recipes).share(top.label)
             for current in {each.jammed: each for each in recipes if isinstance(each, Plain) and each.jammed}.values():
                 current.jam(draft)

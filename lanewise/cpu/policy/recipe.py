@@ -35,6 +35,11 @@ class Recipe:
         """When a team inside does better than one around the loop."""
         return ()
 
+    @property
+    def setup(self) -> dict[str, int]:
+        """By loop id: how many of its iterations it costs each thread to get started."""
+        return {}
+
     def arrange(self, draft: Draft) -> None:
         pass
 

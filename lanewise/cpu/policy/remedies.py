@@ -1,6 +1,6 @@
 """Rewrites the loops that could not take the lanes as they stand, or would use them badly, ahead of the planning."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
@@ -45,11 +45,13 @@ SELDOM = Blocker("not-profitable", "it runs only a few iterations, or for few ca
 
 
 class Remedies:
-    """`scalar` gathers the loops that the planner is to leave without lanes, and why."""
+    """`scalar` gathers the loops that the planner is to leave without lanes, and why. `settled` ones need nothing."""
 
-    def __init__(self, draft: Draft, machine: Machine) -> None:
-        self.draft, self.machine = draft, machine
+    def __init__(self, draft: Draft, machine: Machine, settled: Collection[str], seldom: Iterable[str]) -> None:
+        self.draft, self.machine, self.settled = draft, machine, settled
         self.scalar: dict[str, Blocker] = {}
+        for id_ in seldom:
+            self._leave_scalar(id_)
 
     def nest(self, id_: str) -> None:
         strides = _likely_ones(self.draft.loop(id_), self.draft.program)
@@ -58,7 +60,9 @@ class Remedies:
         self._visit(id_)
 
     def _visit(self, id_: str) -> None:
-        if is_short(self.draft.loop(id_)):
+        if id_ in self.scalar:
+            return
+        if is_short(self.draft.loop(id_)) and id_ not in self.settled:
             self._privatize(id_)
             self._peel(id_)
             if walk.outermost(self.draft.loop(id_).body):

@@ -26,6 +26,7 @@ class Teams:
         self.draft = draft
         self.granules = {id_: size for each in recipes for id_, size in each.granules.items()}
         self.divisible = {id_ for each in recipes for id_ in each.divisible}
+        self.setup = {id_: cost for each in recipes for id_, cost in each.setup.items()}
         self.lanes = {each.step.loop: each.step.width for each in recipes}
         self.unless = {each.step.loop: each.threads_itself for each in recipes}
 
@@ -49,6 +50,8 @@ class Teams:
         is_uneven = loop.var in walk.variables(*bounds) and facts[loop.var].independent
         ids = tuple(each.label for each in nest[: 1 if is_uneven else None])
         step = Parallelize(ids, tuple(self.granules.get(each, 1) for each in ids), _ROUNDS if is_uneven else 1, lanes)
+        if len(ids) > 1 and all(each in self.setup for each in ids[-2:]):
+            step = replace(step, setup=(self.setup[ids[-2]], self.setup[ids[-1]]))
         unless = self.unless.get(loop.label)
         with draft.attempt() as blockers:
             if not (unless and draft.tries(replace(step, unless=unless))):

@@ -6,10 +6,10 @@ times runs until the last has left, and a helper gets a vector twin that returns
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from lanewise.analysis import costs
-from lanewise.analysis.liveness import without_dead_assignments
+from lanewise.analysis.liveness import exposed_in, without_dead_assignments
 from lanewise.analysis.lockstep import LONGEST_GROUP, never_meet
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.vectorize.groups import Origins, StoreGroup
@@ -150,6 +150,11 @@ def _is_worth_skipping(side: Block) -> bool:
     return False
 
 
+def _is_long_and_pure(side: Block) -> bool:
+    stmts = list(walk.statements(side))
+    return any(isinstance(stmt, For) for stmt in stmts) and all(isinstance(stmt, Assign | If | For) for stmt in stmts)
+
+
 def _is_only_choices(side: Block) -> bool:
     """Whether it has branches, and otherwise just arithmetic that any lane may do."""
     stmts = list(walk.statements(side))
@@ -248,12 +253,36 @@ class _Widener:
                 continue
             mask = self._restricted(active, condition if taken else build.negation(condition))
             rare = branch.rare and taken
-            if rare or _is_worth_skipping(side):
+            if rare and _is_long_and_pure(side):
+                self.code.emit(
+                    If(any_lane(mask), self.code.capture(partial(self._in_turn, side, mask, kept)), rare=True)
+                )
+            elif rare or _is_worth_skipping(side):
                 self.code.emit(If(any_lane(mask), self._capture(side, Active(mask, kept)), rare=rare))
             elif _is_only_choices(side):
                 self._blended(side, mask, kept)
             else:
                 self.block(side, Active(mask, kept, maybe_none=True))
+
+    def _in_turn(self, side: Block, mask: Expr, kept: set[Var]) -> None:
+        """Runs it as scalar code for each lane of the mask, which is far shorter than its masked form."""
+        code, known = self.code, self.uniformity
+        results = [var for var in walk.assigned_in(side) if var in kept]
+        inputs = sorted({*exposed_in(side), *results}, key=lambda var: var.name)
+        names = {var: code.fresh(var.name, var.type) for var in (*inputs, *walk.assigned_in(side))}
+        with code.loop("lane", build.ZERO, build.const(self.lanes)) as lane:
+            values = (
+                extract(wide(var, self.lanes), lane)
+                if var in known.varying
+                else build.add(var, build.mul(lane, known.steps[var]))
+                if var in known.steps
+                else var
+                for var in inputs
+            )
+            twins = {var: wide(var, self.lanes) for var in results}
+            end = (Assign(twin, insert(twin, lane, names[var])) for var, twin in twins.items())
+            body = *map(Assign, map(names.__getitem__, inputs), values), *walk.renamed(side, names), *end
+            code.emit(If(extract(mask, lane), body))
 
     def _blended(self, side: Block, mask: Expr, kept: set[Var]) -> None:
         """Runs it in all lanes and then picks, so that the branches inside need not combine their masks with this."""

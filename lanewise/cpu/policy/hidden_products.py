@@ -1,0 +1,145 @@
+"""Brings out the products that a nest hides: under a condition, in a triangle, beside other work or a dependence."""
+
+from collections.abc import Iterator
+
+from lanewise.analysis import costs
+from lanewise.analysis.access import sites
+from lanewise.analysis.contraction import find_product, has_operands_with_reuse
+from lanewise.analysis.facts import Blocker
+from lanewise.analysis.lockstep import is_short
+from lanewise.analysis.nests import loop_chain, nest_depth
+from lanewise.cpu.machine import Machine
+from lanewise.cpu.policy.products import product_recipe
+from lanewise.cpu.policy.recipe import place_of
+from lanewise.ir import For, If, Store, walk
+from lanewise.ir.loops import made_id, most_trips
+from lanewise.program import Program
+from lanewise.schedule import Distribute, Extract, Lift, Pad, Promote, Separate, Split
+from lanewise.schedule.replay import Draft
+from lanewise.schedule.step import forbid, required
+from lanewise.schedule.triangles import is_moving
+
+# Rows share the packing of the columns, and a triangle's edge is worked on in vain or outside the tiles. Each number is
+# a multiple of every tile's rows.
+_ROWS, _TRIANGLE_ROWS = 96, 60
+_PIVOTS = 32  # iterations of a factorization that make one pass over the rest of the matrix
+_MOST_COLUMNS = 2048  # whose sums wait in the cache for the rest of their iterations
+_SHORTEST = 8
+_MOST_PRODUCTS = 4  # of one loop
+
+
+def _tiles_blocker(loop: For, program: Program, machine: Machine) -> Blocker | None:
+    if (product := find_product(loop, program.facts)) is None:
+        return Blocker("no-product", "it is no product")
+    recipe = product_recipe(product, program, machine)
+    return recipe if isinstance(recipe, Blocker) else None
+
+
+def _direct(loop: For) -> list[For]:
+    return [stmt for stmt in loop.body if isinstance(stmt, For)]
+
+
+def _sums_in(outer: For) -> Iterator[tuple[For, For]]:
+    """Each loop just inside this one, with a loop just inside that which would make a product with the two."""
+    for inner in _direct(outer):
+        for depth in _direct(inner):
+            if not walk.stored_in(depth.body) and has_operands_with_reuse(outer, inner, depth):
+                yield inner, depth
+
+
+class HiddenProducts:
+    """`settled` gathers the outer loops of the nests that it has rewritten, and `seldom` those that few calls run."""
+
+    def __init__(self, draft: Draft, machine: Machine) -> None:
+        self.draft, self.machine = draft, machine
+        self.settled: set[str] = set()
+        self.seldom: list[str] = []
+
+    def bring_out(self, id_: str) -> None:
+        draft, loop = self.draft, self.draft.loop(id_)
+        if nest_depth(loop) < 3 or not is_short(loop) or not _tiles_blocker(loop, draft.program, self.machine):
+            return
+        if self._pads(id_):
+            return
+        if not (self._extracts_all(id_) or self._factorizes(id_)):
+            for inner in walk.outermost(loop.body):
+                self.bring_out(inner.label)
+            return
+        made = walk.every_loop((draft.loop(made_id(id_, "block")),))
+        self.settled |= {each.label for each in made if walk.outermost(each.body)}
+        self.seldom += [each.label for each in made if each.label.endswith("@no_columns")]
+
+    def _require_tiles(self, id_: str) -> None:
+        forbid(_tiles_blocker(self.draft.loop(id_), self.draft.program, self.machine))
+
+    def _are_long(self, *loops: For) -> bool:
+        return all(costs.typical_trips(loop, self.draft.program.typical) >= _SHORTEST for loop in loops)
+
+    def _pads(self, id_: str) -> bool:
+        nest = loop_chain(self.draft.loop(id_))
+        sums = [each for each in _direct(nest[-1]) if any(isinstance(x, If) for x in walk.statements(each.body))]
+        if len(nest) < 2 or len(sums) != 1:
+            return False
+        with self.draft.attempt() as blockers:
+            self.draft.take(Pad(sums[0].label))
+            self._require_tiles(id_)
+        return not blockers
+
+    def _extracts_all(self, id_: str) -> bool:
+        """Each product gets a nest of its own, for a block of the outer loop at a time."""
+        draft, loop = self.draft, self.draft.loop(id_)
+        found = [(b, k) for b, k in _sums_in(loop) if self._are_long(loop, b) and costs.cost((k,)) >= _SHORTEST]
+        if not found:
+            return False
+        is_triangle = any(is_moving(x, [loop, b]) for b, k in found for x in (*walk.operands(b), *walk.operands(k)))
+        is_factorization = not draft.program.facts[loop.var].parallel and is_triangle
+        before, made = draft.program, False
+        if draft.tries(Split(id_, _PIVOTS if is_factorization else _TRIANGLE_ROWS if is_triangle else _ROWS)):
+            for at, (inner, depth) in enumerate(found[:_MOST_PRODUCTS]):
+                made |= any(self._extracts(inner.label, depth.label, at, apart) for apart in (False, True))
+        draft.program = draft.program if made else before
+        return made
+
+    def _extracts(self, inner: str, depth: str, number: int, apart: bool) -> bool:
+        """`apart`, what comes before in the outer loop is done first for the whole block."""
+        draft = self.draft
+        with draft.attempt() as blockers:
+            loop = required(draft.program.facts.find(inner), "unknown-loop", "it has been extracted")
+            outer = draft.program.facts.around(loop.var)[-1]
+            if apart:
+                draft.take(Distribute((outer.label,), place_of(loop, outer), f"part{number}"))
+                outer = draft.program.facts.around(draft.loop(inner).var)[-1]
+            is_search = len(_direct(outer)) == 1 and not draft.program.facts[loop.var].independent
+            if is_search and most_trips(loop) > _MOST_COLUMNS:
+                lift = Lift(made_id(inner, "columns"), (outer.label,), "no_columns")
+                draft.tries(Split(inner, _MOST_COLUMNS, "columns"), lift)
+            draft.take(Extract(depth, (outer.label, inner), f"rest{number}"))
+            self._require_tiles(outer.label)
+        return not blockers
+
+    def _factorizes(self, id_: str) -> bool:
+        draft, loop = self.draft, self.draft.loop(id_)
+        if draft.program.facts[loop.var].parallel or not self._are_long(loop):
+            return False
+        for inner in (each for each in _direct(loop) if any(is_moving(x, [loop]) for x in walk.operands(each))):
+            if any(each is inner for each, _ in _sums_in(loop)) and self._separates(id_, inner.label):
+                return True
+            for last in (each for each in _direct(inner) if _is_rank_one_update(loop, each)):
+                with draft.attempt() as blockers:
+                    draft.take(Split(id_, _PIVOTS), Separate((id_, inner.label, last.label), "after"), Promote(id_))
+                if not blockers:
+                    return True
+        return False
+
+    def _separates(self, id_: str, inner: str) -> bool:
+        """Row by row, a sum needs what its own row has just found. A block of rows can go column by column."""
+        with self.draft.attempt() as blockers:
+            self.draft.take(Split(id_, _ROWS), Separate((id_, inner), "before"))
+            required(self._extracts_all(inner) or None, "no-product", "it is no product")
+        return not blockers
+
+
+def _is_rank_one_update(outer: For, loop: For) -> bool:
+    """Whether an innermost loop updates elements that the outer loop comes back to."""
+    stores = [site.access for site in sites(loop.body) if isinstance(site.access, Store)]
+    return not _direct(loop) and len(stores) == 1 and outer.var not in walk.variables(*stores[0].indices)
