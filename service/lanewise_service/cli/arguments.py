@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lanewise.errors import RequestError, ScheduleError
-from lanewise_service.files import read_source
+from lanewise.errors import RequestError
+from lanewise_service.files import read_schedule
 
 if TYPE_CHECKING:
     from lanewise.result import Result
@@ -47,7 +47,7 @@ def request_options(
 ) -> dict[str, Any]:
     named = {"math": math, "sizes": _assignments(split_commas(sizes)), "bind": _assignments(split_commas(binds))}
     options = _assignments(others or (), _TEXT_OPTIONS) | {name: value for name, value in named.items() if value}
-    return options | {"schedule": _read_schedule(schedule)} if schedule else options
+    return options | {"schedule": read_schedule(schedule)} if schedule else options
 
 
 def compile_on(server: str, source: str, **fields: Any) -> "Result":
@@ -72,18 +72,6 @@ def load_settings(**flags: Any) -> "Settings":
             for fault in error.errors()
         )
         raise RequestError("; ".join(faults)) from error
-
-
-def _read_schedule(path: Path) -> list[dict[str, Any]]:
-    from lanewise.options import checked_schedule
-
-    text = read_source(path)
-    try:
-        return checked_schedule(json.loads(text))
-    except ScheduleError as error:
-        raise ScheduleError(f"{path}: {error}") from error
-    except (ValueError, RecursionError) as error:
-        raise ScheduleError(f"{path} cannot be read as JSON: {error}") from error
 
 
 def _assignments(texts: Iterable[str], verbatim: tuple[str, ...] = ()) -> dict[str, Any]:

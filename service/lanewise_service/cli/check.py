@@ -43,6 +43,10 @@ def command(
     sizes: arguments.Sizes = None,
     binds: arguments.Binds = None,
     options: arguments.OtherOptions = None,
+    schedules: Annotated[
+        list[str] | None,
+        typer.Option("--schedule", metavar="[KERNEL=]FILE", help="Steps for that kernel, or for all; may be repeated."),
+    ] = None,
     server: arguments.Server = None,
 ) -> None:
     """Compare every kernel's decisions with a baseline. Exits with 1 if any got worse."""
@@ -50,14 +54,17 @@ def command(
     from lanewise_service.gate.check import check
     from lanewise_service.gate.project import find_project
     from lanewise_service.gate.reports import FORMATS
+    from lanewise_service.gate.schedules import from_flag
 
     written = [*([(format_, output)] if output else []), *map(_destination, reports or ())]
     for name in (format_, *(name for name, _ in written)):
         if name not in FORMATS:
             raise unknown("format", name, FORMATS)
     chosen = arguments.request_options(math, sizes, binds, options)
-    project = find_project(files or (), arguments.split_commas(targets), baseline, chosen)
-    inputs = {path.resolve() for path in (project.baseline, *project.files)}
+    project = find_project(
+        files or (), arguments.split_commas(targets), baseline, chosen, [*map(from_flag, schedules or ())]
+    )
+    inputs = {path.resolve() for path in (project.baseline, *project.files, *(each.path for each in project.schedules))}
     for _, path in written:
         if path.resolve() in inputs:
             raise RequestError(f"a report would overwrite {path}")

@@ -15,6 +15,7 @@ from lanewise_service.gate.compare import LOOP_KINDS, Change, compare, entry_of
 from lanewise_service.gate.compiling import Outcome, Task, compile_all, require_named
 from lanewise_service.gate.findings import Finding, Report, Rule, Subject, Verdict, excerpt
 from lanewise_service.gate.project import Project
+from lanewise_service.gate.schedules import Schedules
 from lanewise_service.gate.sources import Text, open_text
 
 Progress = Callable[[Iterable[Outcome], int], Iterable[Outcome]]
@@ -67,13 +68,16 @@ def _open_files(project: Project, old: Baseline) -> dict[str, tuple[str, Text]]:
 def _compile(
     project: Project, files: Mapping[str, tuple[str, Text]], client: Client | None, jobs: int | None, progress: Progress
 ) -> dict[Key, _Compiled]:
+    schedules = Schedules(project.schedules, project.options)
     tasks = [
-        (name, Task(text.source_for(kernel), text.language, kernel, target, project.options))
-        for name, (_, text) in files.items()
+        (name, Task(text.source_for(kernel), text.language, kernel, target, schedules.options(shown, kernel, target)))
+        for name, (shown, text) in files.items()
         for kernel in text.kernels or (None,)
         for target in project.targets
         if text.language != "llvm" or backend_name(target) == "cpu"
     ]
+    if all(text.kernels for _, text in files.values()):  # a file that cannot be read hides its kernels
+        schedules.require_used()
     outcomes = progress(compile_all([task for _, task in tasks], client, jobs), len(tasks))
     compiled = {}
     for (name, task), outcome in zip(tasks, outcomes, strict=True):

@@ -16,6 +16,7 @@ from lanewise.errors import (
     LanewiseError,
     LimitError,
     RequestError,
+    ScheduleError,
     UnavailableError,
 )
 from lanewise.result import Result
@@ -91,6 +92,8 @@ def _compile(client: Client | None, task: Task) -> Outcome:
         return error.diagnostics
     except LimitError as error:
         return (Diagnostic(1, 1, "limit", str(error)),)
+    except ScheduleError as error:
+        return (Diagnostic(1, 1, "bad-schedule", f"the schedule of {task.entry or 'the kernel'}: {error}"),)
     except ServerError as error:
         if not (error.code and error.status in (422, 500)):
             raise

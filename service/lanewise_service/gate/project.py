@@ -13,9 +13,17 @@ from pydantic import ValidationError
 
 from lanewise.errors import RequestError
 from lanewise_service.files import LANGUAGES, read_source
+from lanewise_service.gate.schedules import Given
 from lanewise_service.schemas import Body
 
 _SUFFIXES = (".lw", *LANGUAGES)
+
+
+class _Schedule(Body):
+    schedule: str
+    kernel: str
+    file: str | None = None
+    target: str | None = None
 
 
 class _Table(Body):
@@ -23,6 +31,7 @@ class _Table(Body):
     targets: list[str] = []  # noqa: RUF012
     baseline: str = "lanewise-baseline.json"
     options: dict[str, Any] = {}  # noqa: RUF012
+    schedules: list[_Schedule] = []  # noqa: RUF012
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class Project:
     targets: tuple[str, ...]
     baseline: Path
     options: Mapping[str, Any]
+    schedules: tuple[Given, ...]
     whole: bool
 
     def name_of(self, file: Path) -> str:
@@ -45,7 +55,11 @@ class Project:
 
 
 def find_project(
-    files: Sequence[Path], targets: Sequence[str], baseline: Path | None, options: Mapping[str, Any]
+    files: Sequence[Path],
+    targets: Sequence[str],
+    baseline: Path | None,
+    options: Mapping[str, Any],
+    schedules: Sequence[Given] = (),
 ) -> Project:
     root, table = _nearest_table()
     named = files or [file for pattern in table.files for file in _matches(root, pattern)]
@@ -54,12 +68,18 @@ def find_project(
         raise RequestError("name the files to check, or list them as `files` under [tool.lanewise] in pyproject.toml")
     if not (targets or table.targets):
         raise RequestError("name a target, as in --target cpu:x86-64-v3, or list `targets` under [tool.lanewise]")
+    whole = not (files or targets or baseline)
+    listed = (
+        Given(root / each.schedule, each.kernel, root / each.file if each.file else None, each.target, is_needed=whole)
+        for each in table.schedules
+    )
     return Project(
         files=tuple(sorted(found)),
         targets=tuple(dict.fromkeys(targets or table.targets)),
         baseline=baseline or Path(os.path.relpath(root / table.baseline)),
         options=table.options | dict(options),
-        whole=not (files or targets or baseline),
+        schedules=(*schedules, *listed),
+        whole=whole,
     )
 
 
