@@ -50,7 +50,7 @@ def measure(
     result = compiler(**prepare(source, language=language, entry=entry, target=target, options=options).to_json())
     if all(artifact.kind != "library" for artifact in result.artifacts):
         raise RequestError(f"bench times code on this machine's CPU, which {result.target} is not for")
-    values = _completed({normalize("NFKC", name): value for name, value in values.items()}, result.signature)
+    values = completed(values, result.signature)
     sizes = {size.name: int(values[size.name]) for size in result.signature if size.kind == "size"}
     arguments = [
         _array(param, sizes) if param.kind == "buffer" else values[param.name]
@@ -74,7 +74,9 @@ def measure(
     )
 
 
-def _completed(given: Mapping[str, int | float], signature: tuple[Parameter, ...]) -> dict[str, int | float]:
+def completed(given: Mapping[str, int | float], signature: tuple[Parameter, ...]) -> dict[str, int | float]:
+    """A checked value for each size and scalar. Floats default to 1."""
+    given = {normalize("NFKC", name): value for name, value in given.items()}
     params = {param.name: param for param in signature if param.kind != "buffer"}
     for name, value in given.items():
         if name not in params:

@@ -8,13 +8,19 @@ from numpy.typing import NDArray
 CACHE_LINE = 64
 
 
-def median_seconds(run: Callable[[], object], duration: float) -> float:
-    """Calls `run` for about `duration` seconds. The first quarter of the calls only warm the caches and the threads."""
+def median_seconds(run: Callable[[], object], duration: float, reset: Callable[[], object] | None = None) -> float:
+    """Calls `run` for about `duration` seconds. The first quarter of the calls only warm the caches and the threads.
+
+    `reset` comes before each call, and is not timed.
+    """
     samples: list[float] = []
     start = now = time.perf_counter()
     while now - start < duration or (len(samples) < 4 and now - start < 4 * duration):
+        if reset:
+            reset()
+        before = time.perf_counter()
         run()
-        before, now = now, time.perf_counter()
+        now = time.perf_counter()
         samples.append(now - before)
     return median(samples[len(samples) // 4 :])
 

@@ -15,6 +15,10 @@ class Crash(Exception):
     pass
 
 
+class Silence(Crash):
+    """The process hangs, or is just slow."""
+
+
 def isolated(work: Callable[[], Iterable[T]], patience: float) -> Iterator[T]:
     """Yields what `work` yields. Raises Crash if it dies, or is silent for `patience` seconds."""
     context = multiprocessing.get_context("fork")
@@ -30,7 +34,7 @@ def isolated(work: Callable[[], Iterable[T]], patience: float) -> Iterator[T]:
             if not message:
                 return
             yield message[0]
-        raise Crash(f"it gave no answer in {patience:g} s")
+        raise Silence(f"it gave no answer in {patience:g} s")
     except EOFError:
         process.join()
         code = process.exitcode or 0
@@ -43,6 +47,7 @@ def isolated(work: Callable[[], Iterable[T]], patience: float) -> Iterator[T]:
 
 def _child(work: Callable[[], Iterable[object]], pipe: Connection) -> None:
     faulthandler.disable()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the parent too, which ends this process
     try:
         for item in work():
             pipe.send((item,))

@@ -9,13 +9,14 @@ import typer
 
 from lanewise import __version__
 from lanewise.errors import CompileWarning, LanewiseError
-from lanewise_service.cli import backends, bench, check, compile, serve, verify, worker
+from lanewise_service.cli import backends, bench, check, compile, serve, tune, verify, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("compile")(compile.command)
 app.command("check")(check.command)
 app.command("verify")(verify.command)
 app.command("bench")(bench.command)
+app.command("tune")(tune.command)
 app.command("backends")(backends.command)
 app.command("serve")(serve.command)
 app.command("worker")(worker.command)
