@@ -2,16 +2,16 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from statistics import median
 
 import lanewise
-from benchmarks.cpu.cases import CASES, source_of
 from benchmarks.cpu.peers import with_gcc
 from benchmarks.cpu.report import table_head, table_line
+from benchmarks.cpu.sets import CASES, options_of, source_of
 
 # A kernel's head, and the step that makes it longer.
 GROWING = {
@@ -34,8 +34,8 @@ def _milliseconds(actions: Sequence[Callable[[], object]], rounds: int) -> list[
     return list(map(median, zip(*turns, strict=True)))
 
 
-def _lanewise(source: str) -> Callable[[], object]:
-    return partial(lanewise.compile, source, cache=False)
+def _lanewise(source: str, options: Mapping[str, object] | None = None) -> Callable[[], object]:
+    return partial(lanewise.compile, source, options=options, cache=False)
 
 
 def against_gcc(kernels: Sequence[str], rounds: int) -> None:
@@ -50,6 +50,16 @@ def against_gcc(kernels: Sequence[str], rounds: int) -> None:
     for row in zip(kernels, ours, theirs, strict=True):
         _print(*row)
     _print("Median", median(ours), median(theirs))
+
+
+def alone(kernels: Sequence[str], rounds: int) -> None:
+    compiles = [_lanewise(source_of(name), options_of(name)) for name in kernels]
+    times = dict(zip(kernels, _milliseconds(compiles, rounds), strict=True))
+    print(table_head(["Compile (ms)", "Lanewise"]))
+    for name, taken in (*times.items(), ("Median", median(times.values()))):
+        print(table_line([name, f"{taken:.1f}"]))
+    slowest = max(times, key=times.__getitem__)
+    print(f"\nThe slowest is {slowest}, at {times[slowest]:.0f} ms.")
 
 
 def growth(rounds: int) -> None:

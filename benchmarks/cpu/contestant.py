@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.cpu.cases import CACHE
-from benchmarks.cpu.problem import Problem
+from benchmarks.cpu.problem import Missing, Problem
 from lanewise.bench.timing import median_seconds
-
-PEERS = ("numpy", "gcc", "numba", "inductor", "xla", "halide")
 
 ENVIRONMENT = {
     # Peers that allocate their result pay no page faults for it.
@@ -47,7 +45,10 @@ class Contestant:
         other_end.close()
 
     def prepare(self, problem: Path) -> bool:
-        """Compiles the kernel and checks its result. False if this contestant has no such kernel."""
+        """Compiles the kernel and checks its result. False if this contestant has no such kernel.
+
+        Raises Missing or Failure.
+        """
         return bool(self._ask(problem))
 
     def time(self, duration: float) -> float:
@@ -70,7 +71,7 @@ class Contestant:
             self._start()
             raise Failure(f"its process ended with status {status}") from None
         os.kill(pid, signal.SIGSTOP)
-        if isinstance(answer, Failure):
+        if isinstance(answer, Failure | Missing):
             raise answer
         return answer
 
@@ -88,6 +89,10 @@ def _serve(pipe: Connection, module: str, options: tuple[object, ...]) -> None:
                 pipe.send(prepared is not None)
             else:
                 assert prepared
-                pipe.send(median_seconds(prepared.run, question))
+                pipe.send(median_seconds(prepared.run, question, prepared.reset))
+        except Missing as missing:
+            pipe.send(missing)
+        except ModuleNotFoundError as error:
+            pipe.send(Missing(str(error.name).partition(".")[0]))
         except Exception:
             pipe.send(Failure(traceback.format_exc(limit=-3)))

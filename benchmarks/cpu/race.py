@@ -5,10 +5,11 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.cpu.cases import CASES, scaled, source_of
+from benchmarks.cpu.cases import scaled
 from benchmarks.cpu.contestant import Contestant, Failure
-from benchmarks.cpu.problem import Problem
+from benchmarks.cpu.problem import Missing, Problem
 from benchmarks.cpu.report import Row
+from benchmarks.cpu.sets import CASES, source_of
 from lanewise.bench import machine, work
 from lanewise.frontend import parse
 from lanewise.limits import Limits
@@ -19,7 +20,7 @@ def race(
 ) -> Iterator[Row]:
     for kernel in kernels:
         problem = Problem.make(kernel, scaled(CASES[kernel].sizes, scale))
-        row = Row(kernel, problem.sizes, floor(problem), {}, [])
+        row = Row(kernel, problem.sizes, None if problem.is_plain else floor(problem), {}, [], {})
         running = dict(contestants)
         with tempfile.TemporaryDirectory() as folder:
             problem.save(path := Path(folder, "problem"))
@@ -30,12 +31,15 @@ def race(
                             row.seconds[name] = min(contestant.time(duration), row.seconds.get(name, float("inf")))
                         elif not contestant.prepare(path):
                             del running[name]
+                    except Missing as missing:
+                        row.missing[name] = str(missing)
+                        del running[name]
                     except Failure as failure:
                         print(f"{name} failed on {kernel}: {failure}", file=sys.stderr)
                         row.failed.append(name)
                         row.seconds.pop(name, None)
                         del running[name]
-        yield row._replace(floor=min(row.floor, floor(problem)))
+        yield row._replace(floor=row.floor and min(row.floor, floor(problem)))
 
 
 def floor(problem: Problem) -> float:

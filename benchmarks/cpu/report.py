@@ -1,98 +1,144 @@
-"""The race's table and chart."""
+"""The race's tables and scores."""
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from benchmarks.cpu.cases import Sizes
+from benchmarks.cpu.cases import Case, Sizes
+from benchmarks.cpu.sets import CASES, SETS
 
-TITLES = {"numpy": "NumPy", "gcc": "gcc", "numba": "Numba", "inductor": "Inductor", "xla": "XLA", "halide": "Halide"}
+PEERS = {
+    "numpy": "NumPy",
+    "gcc": "gcc",
+    "clang": "clang",
+    "numba": "Numba",
+    "torch": "PyTorch",
+    "inductor": "Inductor",
+    "xla": "XLA",
+    "halide": "Halide",
+}
+_BEHIND = 0.8
+_NAME_WIDTH = max(map(len, CASES))
 
 
 class Row(NamedTuple):
     kernel: str
     sizes: Sizes
-    floor: float
+    floor: float | None
     seconds: dict[str, float]
     failed: list[str]
+    missing: dict[str, str]  # by contestant, what is not installed
 
     def speed(self, name: str) -> float | None:
         """The fastest peer's time over this contestant's."""
-        peers = [seconds for peer, seconds in self.seconds.items() if peer in TITLES]
+        peers = [seconds for peer, seconds in self.seconds.items() if peer in PEERS]
         return min(peers) / self.seconds[name] if peers and name in self.seconds else None
 
 
+class Table(NamedTuple):
+    """One set's race. The speeds and the score are those of the first contestant."""
+
+    name: str
+    kernels: list[str]
+    contestants: list[str]
+    rows: list[Row]
+
+    @property
+    def title(self) -> str:
+        return SETS[self.name].title
+
+    @property
+    def has_floors(self) -> bool:
+        return any(isinstance(CASES[kernel], Case) for kernel in self.kernels)
+
+    @property
+    def speeds(self) -> dict[str, float]:
+        return {row.kernel: speed for row in self.rows if (speed := row.speed(self.contestants[0]))}
+
+    @property
+    def score(self) -> float | None:
+        return _mean(self.speeds.values())
+
+
 def table_line(cells: Sequence[str]) -> str:
-    return f"| {cells[0]:<13} | " + " | ".join(f"{cell:>9}" for cell in cells[1:]) + " |"
+    return f"| {cells[0]:<{_NAME_WIDTH}} | " + " | ".join(f"{cell:>9}" for cell in cells[1:]) + " |"
 
 
 def table_head(titles: Sequence[str]) -> str:
-    return table_line(titles) + "\n" + table_line(["-" * 13, *["--------:"] * (len(titles) - 1)])
+    return table_line(titles) + "\n" + table_line(["-" * _NAME_WIDTH, *["--------:"] * (len(titles) - 1)])
 
 
-def head(names: Sequence[str]) -> str:
-    return table_head(["Kernel (ms)", *(TITLES.get(name, name) for name in names), "Floor", "vs best", "of floor"])
+def head(table: Table) -> str:
+    last = ["Floor", "vs best", "of floor"] if table.has_floors else ["vs best"]
+    titles = ["Kernel (ms)", *(PEERS.get(name, name) for name in table.contestants), *last]
+    return f"## {table.title}\n\n{table_head(titles)}"
 
 
-def line(row: Row, names: Sequence[str]) -> str:
-    """The last two columns are about the first contestant."""
-
+def line(table: Table, row: Row) -> str:
     def cell(name: str) -> str:
         if name not in row.seconds:
             return "failed" if name in row.failed else ""
         time = f"{row.seconds[name] * 1e3:.3g}"
         return f"**{time}**" if row.seconds[name] == min(row.seconds.values()) else time
 
-    reached = f"{row.floor / row.seconds[names[0]]:.0%}" if names[0] in row.seconds else ""
-    return table_line([row.kernel, *map(cell, names), f"{row.floor * 1e3:.3g}", _times(row.speed(names[0])), reached])
+    first = table.contestants[0]
+    last = [_times(row.speed(first))]
+    if table.has_floors:
+        reached = f"{row.floor / row.seconds[first]:.0%}" if row.floor and first in row.seconds else ""
+        last = [f"{row.floor * 1e3:.3g}" if row.floor else "", *last, reached]
+    return table_line([row.kernel, *map(cell, table.contestants), *last])
 
 
-def foot(rows: Sequence[Row], names: Sequence[str]) -> str:
-    """Geometric means over the kernels that each contestant ran."""
-
-    def mean(ratios: Sequence[float | None]) -> str:
-        return _times(geometric_mean(known) if (known := [ratio for ratio in ratios if ratio]) else None)
+def foot(table: Table) -> str:
+    """Geometric means over the kernels that each contestant ran, and who was left out."""
+    first, *others = table.contestants
 
     def lead(row: Row, name: str) -> float | None:
-        return row.seconds[name] / row.seconds[names[0]] if {name, names[0]} <= row.seconds.keys() else None
+        return row.seconds[name] / row.seconds[first] if {name, first} <= row.seconds.keys() else None
 
-    scores = [mean([row.speed(name) for row in rows]) for name in names]
-    leads = [mean([lead(row, name) for row in rows]) for name in names[1:]]
-    return table_line(["Score", *scores, "", "", ""]) + "\n" + table_line(["Lead over it", "", *leads, "", "", ""])
+    means = [_times(_mean(row.speed(name) for row in table.rows)) for name in table.contestants]
+    leads = [_times(_mean(lead(row, name) for row in table.rows)) for name in others]
+    blank = [""] * (3 if table.has_floors else 1)
+    lines = [table_line(["Score", *means, *blank]), table_line(["Lead over it", "", *leads, *blank])]
+    return "\n".join([*lines, "", *_left_out(table)]).rstrip()
+
+
+def _left_out(table: Table) -> Iterator[str]:
+    kernels: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in table.rows:
+        for pair in row.missing.items():
+            kernels[pair].append(row.kernel)
+    for (name, what), lacking in kernels.items():
+        where = f" of {', '.join(lacking)}" if any(name in row.seconds for row in table.rows) else ""
+        yield f"- {PEERS.get(name, name)} was left out{where}: {what} is not installed."
+
+
+def scores(tables: Sequence[Table]) -> str:
+    lines = ["## Scores", "", f"| Set | Against the fastest peers | Slowest | Under {_BEHIND}x |", "|---|---|---|---|"]
+    for table in tables:
+        cells = ["no peer ran", "", ""]
+        if speeds := table.speeds:
+            slowest, behind = min(speeds, key=speeds.__getitem__), sum(speed < _BEHIND for speed in speeds.values())
+            cells = [_times(table.score), f"{slowest}, {_times(speeds[slowest])}", f"{behind} of {len(speeds)}"]
+        lines.append(f"| {' | '.join([table.title, *cells])} |")
+    return "\n".join(lines)
+
+
+def _mean(ratios: Iterable[float | None]) -> float | None:
+    return geometric_mean(known) if (known := [ratio for ratio in ratios if ratio]) else None
 
 
 def _times(ratio: float | None) -> str:
     return f"{ratio:.2f}x" if ratio else ""
 
 
-def save(rows: Sequence[Row], names: Sequence[str], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    table = [head(names), *(line(row, names) for row in rows), foot(rows, names)]
-    (folder / "race.md").write_text("\n".join(table) + "\n")
-    (folder / "race.json").write_text(json.dumps({"format": 1, "rows": [row._asdict() for row in rows]}, indent=1))
-    _chart(rows, names, folder / "race.svg")
+def markdown(tables: Sequence[Table]) -> str:
+    parts = ("\n".join([head(table), *(line(table, row) for row in table.rows), foot(table)]) for table in tables)
+    return "\n\n".join([scores(tables), *parts]) + "\n"
 
 
-def _chart(rows: Sequence[Row], names: Sequence[str], path: Path) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "race"})
-    figure = Figure(figsize=(8, 1.4 + 0.34 * len(rows)), layout="constrained")
-    axes, places = figure.subplots(), range(len(rows))
-    speeds = {name: [row.speed(name) or float("nan") for row in rows] for name in names}
-    axes.barh(places, speeds[names[0]], 0.62, color="#9ecae1", label=TITLES.get(names[0], names[0]))
-    for place, speed in enumerate(speeds[names[0]]):  # past the line at 1, where the fastest peer's marker sits
-        axes.text(max(1, speed) + 0.03, place, f"{speed:.2f}", va="center", fontsize=8)
-    for at, name in enumerate(names[1:]):
-        marker = "osD^vPX*"[at % 8]
-        axes.scatter(speeds[name], places, 22, f"C{at + 1}", marker=marker, label=TITLES.get(name, name), zorder=3)
-    axes.axvline(1, color="0.3", linewidth=0.8)
-    axes.set_yticks(places, [row.kernel for row in rows])
-    axes.invert_yaxis()
-    axes.set_xlabel("Speed relative to each kernel's fastest peer (more is faster)")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=min(len(names), 7), frameon=False, fontsize=9)
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+def as_json(tables: Sequence[Table]) -> str:
+    sets = {table.name: {"score": table.score, "rows": [row._asdict() for row in table.rows]} for table in tables}
+    return json.dumps({"format": 2, "sets": sets}, indent=1)

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 import lanewise
-from benchmarks.cpu.cases import source_of
 from benchmarks.cpu.peers import with_gcc
 from benchmarks.cpu.problem import Problem
 from benchmarks.cpu.report import table_head, table_line
+from benchmarks.cpu.sets import source_of
 from lanewise.bench.timing import aligned_copy, median_seconds
 from lanewise.runtime.library import open_library
 

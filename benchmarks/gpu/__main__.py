@@ -7,7 +7,7 @@ from pathlib import Path
 from lanewise_cuda.loader import load
 
 import lanewise
-from benchmarks.cpu.cases import SPEED_SET, source_of
+from benchmarks.cpu.sets import TWELVE, source_of
 from lanewise.result import Result
 
 PEERS = ("eager", "inductor")
@@ -15,7 +15,7 @@ PEERS = ("eager", "inductor")
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
-    parser.add_argument("-k", "--kernels", nargs="+", choices=SPEED_SET, default=list(SPEED_SET), metavar="KERNEL")
+    parser.add_argument("-k", "--kernels", nargs="+", choices=TWELVE, default=list(TWELVE), metavar="KERNEL")
     parser.add_argument("-p", "--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--target", default="cuda:sm_90")
     parser.add_argument("--prebuilt", type=Path, metavar="FOLDER", help="use the artifacts there; build those it lacks")

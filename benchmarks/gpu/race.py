@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.cpu.cases import SPEED_SET
+from benchmarks.cpu.sets import TWELVE
 from benchmarks.gpu.cases import INPUTS, eager, for_inductor, normal
 
 ROUNDS, CALLS = 5, 10
@@ -31,7 +31,7 @@ def milliseconds(contestants: dict[str, Callable[[], Any]]) -> dict[str, float]:
 
 def race(name: str, kernels: dict[str, Callable[..., None]], peers: Collection[str]) -> dict[str, float]:
     """Milliseconds by contestant. `copy` is a device-to-device copy that moves as many bytes as the kernel must."""
-    function, tolerance = eager(name), SPEED_SET[name].tolerance
+    function, tolerance = eager(name), TWELVE[name].tolerance
     torch.manual_seed(0)
     inputs = INPUTS[name]()
     wanted = _outputs(function(*(x.double() if torch.is_tensor(x) else x for x in inputs)))

@@ -2,11 +2,10 @@
 
 from functools import partial
 
-import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.cpu.cases import BF16
+from benchmarks.cpu.peers.with_torch import tensor
 from benchmarks.cpu.problem import Prepared, Problem, as_outputs
 
 torch.set_grad_enabled(False)
@@ -15,14 +14,8 @@ torch.set_grad_enabled(False)
 def prepare(problem: Problem) -> Prepared | None:
     if problem.name not in globals():
         return None
-    run = partial(torch.compile(globals()[problem.name], dynamic=False, fullgraph=True), *map(_tensor, problem.inputs))
+    run = partial(torch.compile(globals()[problem.name], dynamic=False, fullgraph=True), *map(tensor, problem.inputs))
     return Prepared(run, lambda: [output.double().numpy() for output in as_outputs(run())])
-
-
-def _tensor(x):
-    if not x.ndim:
-        return float(x)
-    return torch.from_numpy(x.view(np.int16)).view(torch.bfloat16) if x.dtype == BF16 else torch.from_numpy(x)
 
 
 def saxpy(a, x, y):
@@ -76,32 +69,3 @@ def jacobi(x):
 
 def matmul(a, b):
     return a @ b
-
-
-def layer_norm(x, gain, bias):
-    return functional.layer_norm(x, gain.shape, gain, bias, 1e-5)
-
-
-def rope(x, cosine, sine):
-    even, odd, cosine, sine = x[..., 0::2], x[..., 1::2], cosine[:, None], sine[:, None]
-    return torch.stack([even * cosine - odd * sine, even * sine + odd * cosine], dim=-1).flatten(2)
-
-
-def int8_dot(rows, query):
-    return (rows.int() * query.int()).sum(1, dtype=torch.int32)
-
-
-def blur(image):
-    wide = image.int()
-    across = wide[:, :-2] + 2 * wide[:, 1:-1] + wide[:, 2:]
-    return ((across[:-2] + 2 * across[1:-1] + across[2:] + 8) >> 4).to(torch.uint8)
-
-
-def nbody(position, mass):
-    dx, dy, dz = (axis[None, :] - axis[:, None] for axis in position.unbind())
-    pull = mass * (dx * dx + dy * dy + dz * dz + 0.01).rsqrt() ** 3
-    return torch.stack([(apart * pull).sum(1) for apart in (dx, dy, dz)])
-
-
-def attention_row(query, keys, values):
-    return functional.scaled_dot_product_attention(query[None, :, None], keys[None], values[None])

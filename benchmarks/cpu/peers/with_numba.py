@@ -1,22 +1,47 @@
 """Numba, with prange and fastmath. Constants are f32, as a bare literal would widen the arithmetic. It has no bf16."""
 
+import hashlib
 import math
+import sys
 from functools import partial
+from importlib.util import module_from_spec, spec_from_file_location
 
-import numpy as np
 from numba import njit, prange
 from numpy import float32 as f32
 
+from benchmarks.cpu.cases import CACHE
 from benchmarks.cpu.problem import Prepared, Problem
+from benchmarks.cpu.sets import source_of
+from benchmarks.cpu.translate import python_loops
+from benchmarks.cpu.translate.plain import PlainLoops
 
 kernel = njit(parallel=True, fastmath=True, error_model="numpy", cache=True)
 
 
 def prepare(problem: Problem) -> Prepared | None:
+    if problem.is_plain:
+        return _same_loops(problem)
     if problem.name not in globals():
         return None
     outputs = problem.new_outputs()
     return problem.in_place(partial(globals()[problem.name], *problem.inputs, *outputs), outputs)
+
+
+def _same_loops(problem: Problem) -> Prepared | None:
+    loops = PlainLoops(source_of(problem.name), problem.sizes)
+    if loops.has_bf16:
+        return None
+    text = python_loops.translated(loops)
+    # Numba caches only what it finds in a file, and in a module that it can look up.
+    path = CACHE / "numba" / f"loops_{hashlib.sha256(text.encode()).hexdigest()}.py"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    spec = spec_from_file_location(path.stem, path)
+    module = sys.modules[path.stem] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    outputs = problem.new_outputs()
+    return problem.in_place(partial(module.kernel, *problem.with_outputs(outputs), *problem.sizes.values()), outputs)
 
 
 @kernel
@@ -121,80 +146,3 @@ def matmul(a, b, out):
             factor = a[i, k]
             for j in range(b.shape[1]):
                 out[i, j] += factor * b[k, j]
-
-
-@kernel
-def layer_norm(x, gain, bias, out):
-    for r in prange(len(x)):
-        total = squares = f32(0)
-        for c in range(len(gain)):
-            total += x[r, c]
-        mean = total / f32(len(gain))
-        for c in range(len(gain)):
-            squares += (x[r, c] - mean) * (x[r, c] - mean)
-        scale = f32(1) / math.sqrt(squares / f32(len(gain)) + f32(1e-5))
-        for c in range(len(gain)):
-            out[r, c] = (x[r, c] - mean) * scale * gain[c] + bias[c]
-
-
-@kernel
-def rope(x, cosine, sine, out):
-    for t in prange(len(x)):
-        for h in range(x.shape[1]):
-            for d in range(sine.shape[1]):
-                even, odd = x[t, h, 2 * d], x[t, h, 2 * d + 1]
-                out[t, h, 2 * d] = even * cosine[t, d] - odd * sine[t, d]
-                out[t, h, 2 * d + 1] = even * sine[t, d] + odd * cosine[t, d]
-
-
-@kernel
-def int8_dot(rows, query, out):
-    for r in prange(len(rows)):
-        total = np.int32(0)
-        for k in range(len(query)):
-            total = np.int32(total + np.int32(rows[r, k]) * np.int32(query[k]))
-        out[r] = total
-
-
-@kernel
-def blur(image, out):
-    for r in prange(len(out)):
-        for c in range(out.shape[1]):
-            above = image[r, c] + 2 * image[r, c + 1] + image[r, c + 2]
-            level = image[r + 1, c] + 2 * image[r + 1, c + 1] + image[r + 1, c + 2]
-            below = image[r + 2, c] + 2 * image[r + 2, c + 1] + image[r + 2, c + 2]
-            out[r, c] = (above + 2 * level + below + 8) >> 4
-
-
-@kernel
-def nbody(position, mass, out):
-    for i in prange(len(mass)):
-        ax = ay = az = f32(0)
-        for j in range(len(mass)):
-            dx = position[0, j] - position[0, i]
-            dy = position[1, j] - position[1, i]
-            dz = position[2, j] - position[2, i]
-            squared = dx * dx + dy * dy + dz * dz + f32(0.01)
-            pull = mass[j] / (squared * math.sqrt(squared))
-            ax += dx * pull
-            ay += dy * pull
-            az += dz * pull
-        out[0, i], out[1, i], out[2, i] = ax, ay, az
-
-
-@kernel
-def attention_row(query, keys, values, out):
-    heads, tokens, depth = keys.shape
-    for h in prange(heads):
-        scores = np.empty(tokens, f32)
-        for t in range(tokens):
-            score = f32(0)
-            for d in range(depth):
-                score += query[h, d] * keys[h, t, d]
-            scores[t] = score * f32(depth**-0.5)
-        softmax_row(scores, scores)
-        out[h] = 0
-        for t in range(tokens):
-            weight = scores[t]
-            for d in range(depth):
-                out[h, d] += weight * values[h, t, d]

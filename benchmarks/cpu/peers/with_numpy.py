@@ -1,16 +1,26 @@
-"""NumPy, with SciPy's erf. In f64 these functions are also the reference."""
+"""NumPy, and SciPy where that has the call. In f64, the functions for the twelve are also their reference."""
 
+import math
 from functools import partial
 
 import numpy as np
-from scipy.special import erf
 
 from benchmarks.cpu.problem import Prepared, Problem, as_outputs
 
 
-def prepare(problem: Problem) -> Prepared:
+def prepare(problem: Problem) -> Prepared | None:
+    if problem.name not in globals():
+        return None
     run = partial(globals()[problem.name], *problem.inputs)
     return Prepared(run, lambda: as_outputs(run()))
+
+
+def erf(v):
+    if v.dtype == np.float64:  # the reference must do without SciPy
+        return np.vectorize(math.erf)(v)
+    from scipy import special
+
+    return special.erf(v)
 
 
 def saxpy(a, x, y):
@@ -71,37 +81,46 @@ def jacobi(x):
     return 0.2 * (x[1:-1, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:] + x[:-2, 1:-1] + x[2:, 1:-1])
 
 
-matmul = matmul_f64 = np.matmul
+matmul = matmul_f64 = one_column = four_rows = small_batch = np.matmul
 
 
-def layer_norm(x, gain, bias):
-    out = x - x.mean(axis=1, keepdims=True)
-    out *= 1 / np.sqrt(np.vecdot(out, out)[:, None] / x.shape[1] + 1e-5)
-    out *= gain
-    out += bias
-    return out
+def transposed_one_column(a, b):
+    return a.T @ b
 
 
-def rope(x, cosine, sine):
-    turn = (cosine + 1j * sine)[:, None]
-    return (x.view(turn.dtype) * turn).view(x.dtype)
+def gram_lower(a):
+    from scipy.linalg import blas
+
+    return blas.dsyrk(1.0, a.T, trans=1).T
 
 
-def int8_dot(rows, query):
-    return np.einsum("rk,k->r", rows, query, dtype=np.int32)
+def eliminate(matrix):
+    from scipy.linalg import lapack
+
+    return lapack.dgetrf(matrix)[0]  # the diagonal dominates, so no rows are swapped
 
 
-def blur(image):
-    wide = image.astype(np.uint16)
-    across = wide[:, :-2] + 2 * wide[:, 1:-1] + wide[:, 2:]
-    return ((across[:-2] + 2 * across[1:-1] + across[2:] + 8) >> 4).astype(np.uint8)
+def prefix_sum(x):
+    return np.cumsum(x, dtype=x.dtype)
 
 
-def nbody(position, mass):
-    apart = position[:, None, :] - position[:, :, None]
-    squared = np.einsum("aij,aij->ij", apart, apart) + 0.01
-    return np.vecdot(apart, mass / (squared * np.sqrt(squared)))
+def find_first(x):
+    return np.argmax(x > 50)
 
 
-def attention_row(query, keys, values):
-    return np.vecmat(softmax(np.matvec(keys, query) * query.shape[1] ** -0.5), values)
+def fir(x, taps):
+    return np.correlate(x, taps)
+
+
+def smooth_rows(x):
+    from scipy import signal
+
+    return signal.lfilter(np.float32([0.1]), np.float32([1, -0.9]), x)
+
+
+def hamming(codes, query):
+    return np.bitwise_count(codes ^ query).sum(axis=1)
+
+
+def normal_equations(a, x):
+    return (a @ x) @ a

@@ -63,33 +63,3 @@ def rms_norm(x, weight):
 
 def jacobi(x):
     return 0.2 * (x[1:-1, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:] + x[:-2, 1:-1] + x[2:, 1:-1])
-
-
-def layer_norm(x, gain, bias):
-    return jax.nn.standardize(x, epsilon=1e-5) * gain + bias
-
-
-def rope(x, cosine, sine):
-    even, odd, cosine, sine = x[..., 0::2], x[..., 1::2], cosine[:, None], sine[:, None]
-    return jnp.stack([even * cosine - odd * sine, even * sine + odd * cosine], axis=-1).reshape(x.shape)
-
-
-def int8_dot(rows, query):
-    return jnp.dot(rows, query, preferred_element_type=jnp.int32)
-
-
-def blur(image):
-    wide = image.astype(jnp.uint16)
-    across = wide[:, :-2] + 2 * wide[:, 1:-1] + wide[:, 2:]
-    return ((across[:-2] + 2 * across[1:-1] + across[2:] + 8) >> 4).astype(jnp.uint8)
-
-
-def nbody(position, mass):
-    dx, dy, dz = (axis[None, :] - axis[:, None] for axis in position)
-    pull = mass * jax.lax.rsqrt(dx * dx + dy * dy + dz * dz + 0.01) ** 3
-    return jnp.stack([(apart * pull).sum(axis=1) for apart in (dx, dy, dz)])
-
-
-def attention_row(query, keys, values):
-    weights = jax.nn.softmax(jnp.einsum("hd,htd->ht", query, keys) * query.shape[1] ** -0.5)
-    return jnp.einsum("ht,htd->hd", weights, values)

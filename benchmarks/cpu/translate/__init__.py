@@ -1,0 +1,1 @@
+"""Writes a kernel's loops in the languages of the peers, without any part of Lanewise."""
