@@ -12,7 +12,6 @@ from lanewise.tune.samples import Memory
 from lanewise.verify.spans import format_of
 
 _ROUNDINGS = 256  # that another order may add up to
-_TIMES_NUDGED = 16
 _MOST_JUMPED = 0.01  # of an output's elements
 _SPARE_BITS = 7  # below the units, which shows that a whole number did not come about by rounding
 
@@ -59,9 +58,9 @@ def _allowed(type_: ir.Type, leeway: Leeway, wanted: Array, nudged: Array) -> Ar
             return np.where(moved > 0, np.inf, 0)
         usual = np.isfinite(moved)
         mean, noise = (float(size[usual].mean()), float(moved[usual].mean())) if usual.any() else (0.0, 0.0)
-        allowed = _ROUNDINGS * leeway.epsilon * (size + mean) + 2 * format_of(type_).epsilon * size
+        relative = _ROUNDINGS * leeway.epsilon + 2 * leeway.narrowed
         # Whether a sum overflows, and to which side, depends on its order.
-        return np.where(usual, allowed + _TIMES_NUDGED * (moved + noise), np.inf)
+        return np.where(usual, relative * (size + mean) + _ROUNDINGS * (moved + noise), np.inf)
 
 
 def _are_exact(type_: ir.Type, wanted: Array) -> bool:

@@ -14,6 +14,7 @@ _JUMPS = (Opcode.FLOOR, Opcode.CEIL, Opcode.ROUND, Opcode.FLOORDIV, Opcode.MOD)
 class Leeway(NamedTuple):
     buffers: frozenset[str]
     epsilon: float  # of the narrowest type in which the rounding is open
+    narrowed: float  # the epsilon of the narrowest type that such a value is cast to
     can_jump: bool  # such a value is compared or made whole, so that its last bit can change an output by any amount
 
 
@@ -44,6 +45,7 @@ def leeway_of(kernel: ir.Kernel, math: MathMode) -> Leeway:
     return Leeway(
         frozenset(each.name for each in kernel.buffers if each in stored and (can_jump or each in reached)),
         max((_epsilon(part.type) for part in parts if _is_free(part)), default=0.0),
+        max((format_of(part.type).epsilon for part in parts if part.type.is_float and is_open(part)), default=0.0),
         can_jump,
     )
 

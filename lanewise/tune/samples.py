@@ -53,7 +53,7 @@ class Samples:
         """With the last bit of about every other float changed, to show how much a rounding matters."""
         rng, result = np.random.default_rng(self._seed), dict(memory)
         for name, buffer in self._buffers.items():
-            if buffer.dtype.is_float:
+            if buffer.dtype.is_float and not buffer.dtype.is_storage:  # whose last bit is far more than a rounding
                 result[name] = flat = self._copy(name, memory[name])
                 flat.view(f"u{flat.itemsize}")[...] ^= rng.integers(0, 2, flat.size, np.uint8)
         return result

@@ -10,6 +10,7 @@ from lanewise import pipeline
 from lanewise.frontend import parse
 from lanewise.request import prepare
 from lanewise.tune import arena
+from lanewise.tune.answers import answers
 from lanewise.tune.leeway import leeway_of
 from lanewise.tune.samples import Samples
 from lanewise.tune.search import Bug, Skipped
@@ -76,6 +77,18 @@ def test_wrong_values_are_a_bug(ring, monkeypatch, old, new, message):
     miscompile(monkeypatch, old, new)
     with pytest.raises(Bug, match=message):
         ring[0].challenge(NARROW, ring[1])
+
+
+def test_a_kernel_that_magnifies_roundings_gets_more_room():
+    (total,) = (buffer for buffer in parse(SUMS)[0].buffers if buffer.name == "total")
+    wanted, got = np.float32([1]), np.float32([1.01])
+
+    def fault(nudged):
+        (answer,) = answers([total], leeway_of(parse(SUMS)[0], "default"), {"total": wanted}, {"total": nudged})
+        return answer.fault(got)
+
+    assert fault(wanted)
+    assert not fault(np.float32([1.001]))
 
 
 def test_a_crash_is_a_bug(ring, monkeypatch):
