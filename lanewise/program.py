@@ -99,6 +99,7 @@ class Program:
     in_place: InPlace = field(default_factory=lambda: InPlace((), frozenset(), ()))
     fused: Mapping[Var, Var] = field(default_factory=dict)
     counted: Mapping[str, Var] = field(default_factory=dict)
+    compensation: Mapping[Buffer, Buffer] = field(default_factory=dict)  # by each buffer of lost bits, its totals' root
     log: tuple[Note, ...] = ()
     steps: tuple[Mapping[str, Any], ...] = ()  # the schedule so far
     lanes: Mapping[str, Lanes] = field(default_factory=dict)  # by the id of each loop that is to be widened

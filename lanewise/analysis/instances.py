@@ -8,7 +8,7 @@ from typing import TypeAlias
 from lanewise.analysis.access import Site, by_root
 from lanewise.analysis.facts import Facts
 from lanewise.analysis.presburger import System, TooHard, bounded_effort
-from lanewise.ir import I64, Expr, For, Var, build, walk
+from lanewise.ir import I64, Expr, For, Load, Var, build, walk
 
 Primed: TypeAlias = Mapping[Var, Var]
 
@@ -67,6 +67,12 @@ class Instances:
         except TooHard:
             self._questions = _MOST_QUESTIONS
             return True
+
+    def is_overwritten(self, load: Load) -> bool:
+        """Whether any store of the loop can reach an element that this load reads."""
+        group = self.by_root.get(load.buffer.root, ())
+        pairs = [(a, b) for a in group if a.access == load for b in group if b.writes]
+        return not pairs or any(self.can_meet(a, b, lambda _: build.TRUE) for a, b in pairs)
 
     def inside_loops(self) -> Expr:
         """What the loops around this one say of their variables, where that is simple."""

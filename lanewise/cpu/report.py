@@ -67,10 +67,10 @@ class _Reporter:
             # Threads that share a loop's blocks share the loop.
             is_shared = note.kind == "parallelize" and not note.is_aside
             self.notes.setdefault((source_id(note.loop) if is_shared else note.loop, note.kind), note)
-        # A loop that was coalesced has the lanes or threads of the one that took it in.
-        for (id_, kind), note in reversed(list(self.notes.items())):
+        # A loop that was coalesced has the threads of the one that took it in.
+        for note in reversed(list(self.notes.values())):
             if note.code == "coalesced" and (team := self.notes.get((note.details["into"], "parallelize"))):
-                self.notes[id_, "parallelize"] = team
+                self.notes[note.loop, "parallelize"] = team
         self.tags: dict[str, int] = {}  # of the first vector loop that each loop is, or holds
         for id_, lanes in lowered.lanes.items():
             for each in (id_, *lanes.around):

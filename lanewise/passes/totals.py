@@ -60,13 +60,15 @@ def run(program: Program) -> Program:
     roots = {root for root in walk.stored_in(block) & loaded if root.dtype == F32 or root.dtype.is_storage}
     if program.strict or not roots:
         return program
-    held = _Holder(LiveAfterLoops(block), in_place).block(block, program.ranges, roots)
-    return program.with_body(held).changed(in_place=in_place)
+    holder = _Holder(LiveAfterLoops(block), in_place)
+    held = holder.block(block, program.ranges, roots)
+    return program.with_body(held).changed(in_place=in_place, compensation=holder.compensation)
 
 
 class _Holder:
     def __init__(self, live: LiveAfterLoops, in_place: InPlace) -> None:
         self.live, self.in_place, self.code = live, in_place, Code("held")
+        self.compensation: dict[Buffer, Buffer] = {}
 
     def block(self, block: Block, ranges: Ranges, roots: set[Buffer]) -> Block:
         """`roots` are the buffers that may still have totals to hold."""
@@ -92,6 +94,7 @@ class _Holder:
             window = Window(part, memory, self.code.fresh(part.buffer.name).name)
             is_narrow = part.buffer.dtype.is_storage
             if held := (self._staged if is_narrow else self._compensated)(summed, window):
+                self.compensation |= {} if is_narrow else {window.buffer: part.buffer.root}
                 self.in_place.separate(part.buffer.root, memory.by_root)
                 return self.block(held, ranges, {*roots, window.buffer} if is_narrow else roots)
         return self._inside(loop, ranges, roots)

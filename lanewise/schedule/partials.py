@@ -38,15 +38,30 @@ def folded_buffers(loop: For, program: Program) -> dict[Buffer, Kind]:
 def memory_folds(loop: For, program: Program) -> dict[Buffer, Kind]:
     """If all that a loop carries through memory is folds into buffers: those, each with its fold."""
     memory, kinds = program.facts.memory(loop.var), dict[Buffer, Kind]()
+    compensated = _compensated(loop, program)
     for root in dict.fromkeys(each.sink.buffer.root for each in program.facts[loop.var].dependences):
         stores = [site.access for site in memory.by_root.get(root, ()) if isinstance(site.access, Store)]
         found = {fold_kind(store.value, build.load(root, *store.indices)) for store in stores}
         kind = found.pop() if len(found) == 1 and len(memory.by_root[root]) == 2 * len(stores) else None
+        kind = "sum" if root in compensated else kind
         is_ordered = program.strict and root.dtype.is_float and kind in ("sum", "product")
         if not kind or is_ordered:
             return {}
         kinds[root] = kind
     return kinds
+
+
+def _compensated(loop: For, program: Program) -> set[Buffer]:
+    """The buffers that a loop uses for nothing but a compensated sum. Such sums add up, and so does what they lost."""
+    memory, around = program.facts.memory(loop.var), program.facts.around(loop.var)
+
+    def is_one_update(root: Buffer) -> bool:
+        return [site.writes for site in memory.by_root.get(root, ())] == [False, True]
+
+    pairs = (pair for pair in program.compensation.items() if all(map(is_one_update, pair)))
+    # Nothing compensates the merging, so it may happen only once for a total.
+    whole = (pair for pair in pairs if not around or pair[0] in program.facts.memory(around[-1].var).local)
+    return {root for pair in whole for root in pair}
 
 
 def merged(reduction: Reduction, partial: Mapping[Var, Expr], updated: Expr) -> Stmt:

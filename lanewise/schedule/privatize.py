@@ -19,7 +19,7 @@ _WORK_A_BIN = 64  # cycles of the loop that pay for clearing and merging one ele
 
 @dataclass(frozen=True)
 class Privatize(Step):
-    """Counts into copies of an integer histogram, which threads can then each have their own of.
+    """Accumulates into copies of an integer histogram, or of a row of totals, for threads to have one each.
 
         for i: h[x[i]] += 1      ->      own = zeros(copies, B)
                                          for i: own[i % copies, x[i]] += 1
@@ -35,8 +35,13 @@ class Privatize(Step):
     def rewrite(self, program: Program) -> Program:
         loop, code = find(program, self.loop), code_for(program)
         kinds = memory_folds(loop, program)
-        is_exact = kinds and all(root.dtype.is_integer for root in kinds)
-        require(is_exact, "no-reduction", f"{named(loop)} does not just accumulate into integer elements")
+        require(kinds, "no-reduction", f"{named(loop)} does not just accumulate into elements")
+        rounds = any(root.dtype.is_float for root in kinds)
+        stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store) and stmt.buffer in kinds]
+        is_binned = any(is_scattered(store, loop) for store in stores)
+        reason = "a floating-point total that data picks, or one of 16 bits, keeps the order of its terms"
+        is_narrow = any(root.dtype.is_storage for root in kinds)
+        require(not (rounds and (is_binned or is_narrow)), "no-reduction", reason)
         require_no_break(loop)
         require_steady_bounds(loop, program.facts.memory(loop.var))
         own = {root: code.scratch(root.name, root.dtype, self.copies, *root.shape) for root in kinds}
@@ -50,8 +55,12 @@ class Privatize(Step):
         guard = build.le(bins, build.floordiv(costs.work(loop, program.facts, {}, program.typical), _WORK_A_BIN))
         require(guard != build.FALSE, "too-short", f"{named(loop)} has too few iterations for its bins")
         program = guarded(program, loop, guard, tuple(code.statements), "shared")
-        reason = f"`{next(iter(own)).name}` is counted in copies, which are added up at the end"
-        note = Note(loop.label, "privatize", "histogram", reason, {"copies": self.copies}, guard=guard)
+        name = next(root.name for root in own if root not in program.compensation)
+        code_, verb = ("histogram", "counted") if is_binned or not rounds else ("totals", "summed")
+        reason = f"`{name}` is {verb} in copies, which are added up at the end"
+        note = Note(loop.label, "privatize", code_, reason, {"copies": self.copies}, guard=guard)
+        pairs = {own[lost]: own[total] for lost, total in program.compensation.items() if {lost, total} <= own.keys()}
+        program = program.changed(compensation={**program.compensation, **pairs})
         return program.changed(scratch={**program.scratch, **{each: each.shape for each in own.values()}}).noting(note)
 
     def _counting(self, stmt: Stmt, own: dict[Buffer, Buffer]) -> Stmt:
@@ -66,6 +75,11 @@ class Privatize(Step):
             return (copies, (copy, *access.indices)) if copies else (access.buffer, access.indices)
 
         return replace(stmt, body=map_accesses(stmt.body, in_copy))
+
+
+def is_scattered(store: Store, loop: For) -> bool:
+    computed = walk.assigned_in(loop.body).keys() - {each.var for each in walk.every_loop((loop,))}
+    return bool(walk.loads(*store.indices)) or not computed.isdisjoint(walk.variables(*store.indices))
 
 
 def _merge(code: Code, root: Buffer, copies: Buffer, kind: Kind, id_: str) -> None:

@@ -1,10 +1,12 @@
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from lanewise.analysis.costs import own_cost
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker
+from lanewise.analysis.instances import Instances
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.ir import Assign, Block, Expr, For, If, Load, Select, Stmt, Store, Var, build, walk
 from lanewise.ir.loops import trips
@@ -24,6 +26,7 @@ from lanewise.schedule.editing import (
 )
 from lanewise.schedule.scratch import Scratch
 from lanewise.schedule.step import Blocked, Count, LoopId, Loops, Name, Step, require
+from lanewise.schedule.triangles import hull, is_moving, require_triangles
 
 _MOST_OPERANDS, _LARGEST_INLINED = 8, 40
 
@@ -55,11 +58,18 @@ class Stage(Step):
         axes, memory = {id_: find(program, id_) for id_ in self.axes}, facts.memory(loop.var)
         innermost = max(axes.values(), key=lambda each: len(facts.around(each.var)))
         runs = _condition(loop, innermost, list(axes.values()), memory)
+        axes = {id_: _widest(each, loop, axes.values(), program) for id_, each in axes.items()}
         for at, id_ in enumerate(order):
             require_steady_bounds(axes[id_], memory, outside={axes[other].var for other in order[:at]})
 
+        instances = cache(partial(Instances, loop, facts))
+
+        @cache
         def is_steady(load: Load) -> bool:
-            return not may_change([load], memory.written, program.in_place) and load.buffer not in memory.local
+            root = load.buffer.root
+            if load.buffer in memory.local or may_change([load], memory.written - {root}, program.in_place):
+                return False
+            return root not in memory.written or not (self.least_cost or instances().is_overwritten(load))
 
         variables, scratch = {each.var for each in axes.values()}, Scratch(code, memory, list(axes.values()))
         held: dict[Expr, Load] = {}
@@ -106,6 +116,14 @@ class Stage(Step):
         program = rewritten(scratch.added_to(program), loop, block, keeps_dependences=True)
         reason = f"A costly term is computed into a buffer, ahead of {named(loop)}"
         return program.noting(Note(self.along, "hoist", "precomputed", reason)) if self.least_cost else program
+
+
+def _widest(axis: For, loop: For, axes: Iterable[For], program: Program) -> For:
+    """An axis with one bound that moves with the loop is packed for the iteration in which it is longest."""
+    if any(loop is each for each in axes) or sum(is_moving(x, [loop]) for x in walk.operands(axis)) != 1:
+        return axis
+    require_triangles(program, (loop, axis))
+    return hull(axis, [loop])
 
 
 def _condition(loop: For, innermost: For, axes: Sequence[For], memory: LoopMemory) -> Expr:

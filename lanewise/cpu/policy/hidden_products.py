@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lanewise.analysis import costs
-from lanewise.analysis.access import sites
+from lanewise.analysis.access import sites, stride
 from lanewise.analysis.contraction import find_product, has_operands_with_reuse
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.lockstep import is_short
@@ -11,10 +11,10 @@ from lanewise.analysis.nests import loop_chain, nest_depth
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recipe import place_of
-from lanewise.ir import For, If, Store, walk
+from lanewise.ir import For, If, Store, build, walk
 from lanewise.ir.loops import made_id, most_trips
 from lanewise.program import Program
-from lanewise.schedule import Distribute, Extract, Lift, Pad, Promote, Separate, Split
+from lanewise.schedule import Distribute, Extract, Lift, Pad, Promote, Separate, Split, Stage
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import forbid, required
 from lanewise.schedule.triangles import is_moving
@@ -128,8 +128,15 @@ class HiddenProducts:
                 with draft.attempt() as blockers:
                     draft.take(Split(id_, _PIVOTS), Separate((id_, inner.label, last.label), "after"), Promote(id_))
                 if not blockers:
+                    self._pack_crossing(inner.label, last.label, id_)
                     return True
         return False
+
+    def _pack_crossing(self, rows: str, columns: str, depth: str) -> None:
+        """Such as the pivots' columns in a Cholesky factorization, which every row would gather again."""
+        along = self.draft.loop(columns)
+        if any(stride(site.access, along.var) not in (build.ZERO, build.ONE) for site in sites(along.body)):
+            self.draft.tries(Stage(rows, columns, (depth, columns), (columns, depth), "packed"))
 
     def _separates(self, id_: str, inner: str) -> bool:
         """Row by row, a sum needs what its own row has just found. A block of rows can go column by column."""

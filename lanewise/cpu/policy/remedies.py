@@ -12,7 +12,7 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
-from lanewise.ir import Break, Const, Expr, For, Op, Var, While, build, walk
+from lanewise.ir import Break, Const, Expr, For, Op, Store, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
 from lanewise.schedule import (
@@ -32,6 +32,7 @@ from lanewise.schedule import (
 )
 from lanewise.schedule.partials import memory_folds
 from lanewise.schedule.peel import SETTLED
+from lanewise.schedule.privatize import is_scattered
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.speculate import stuck_variables
 
@@ -229,27 +230,34 @@ class Remedies:
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.facts[loop.var].dependences:
             return
-        stores = (site.access for site in sites(loop.body) if site.writes)
-        scattered = [each.buffer for each in stores if not all(_is_affine(index, loop) for index in each.indices)]
-        kinds = memory_folds(loop, draft.program) if scattered else {}
+        stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
+        scattered = [each.buffer for each in stores if is_scattered(each, loop)]
+        if not scattered:
+            return self._share_totals(id_, stores)
+        kinds = memory_folds(loop, draft.program)
         if not kinds or any(each not in scattered or each in draft.program.scratch for each in kinds):
-            return
+            return None
         bins = build.integer_value(build.total(build.product(each.shape) for each in kinds))
         copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
         if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
             self._leave_scalar(made_id(id_, "shared"))
+        return None
+
+    def _share_totals(self, id_: str, stores: Sequence[Store]) -> None:
+        """Rows that each add to one row of totals, as in `A.T @ (A @ x)`, go to threads with a row of their own."""
+        draft, loop = self.draft, self.draft.loop(id_)
+        if not draft.program.options.threads or self._around(id_) or not walk.outermost(loop.body):
+            return
+        kinds = {} if draft.program.facts[loop.var].obstacle else memory_folds(loop, draft.program)
+        totals = [each for each in stores if each.buffer.root in kinds]
+        if totals and all(len(each.indices) == 1 and loop.var not in walk.variables(*each.indices) for each in totals):
+            draft.tries(Privatize(id_))
 
 
 def _has_room_for_terms(loop: For) -> bool:
     """Whether a value for each iteration is small, or in proportion to a buffer that the call has anyway."""
     steps = (stride(site.access, loop.var) for site in sites(loop.body))
     return most_trips(loop) <= _LONGEST_UNBACKED or any(step not in (None, build.ZERO) for step in steps)
-
-
-def _is_affine(index: Expr, loop: For) -> bool:
-    counters = {each.var for each in walk.every_loop((loop,))}
-    changing = walk.assigned_in(loop.body).keys() - counters
-    return not walk.loads(index) and walk.variables(index).isdisjoint(changing)
 
 
 def _likely_ones(nest: For, program: Program) -> tuple[str, ...]:
