@@ -102,8 +102,8 @@ def test_register_tiles_name_the_sizes_that_they_are_used_at():
     )
     source += "            for j in range(N): c[i, j] += a[i, k] * b[k, j]"
     result = lanewise.compile(source, target=AVX2, cache=False)
-    guard = by_id(result)["i:tile"].details["guard"]
-    assert [eval(guard, {"M": m, "N": n}) for m, n in ((3, 7), (4, 6), (4, 7))] == [False, False, True]
+    guard, sizes = by_id(result)["i:tile"].details["guard"], ((3, 7, 99), (4, 6, 99), (4, 7, 99), (4, 6, 9))
+    assert [eval(guard, dict(zip("MNK", each, strict=True))) for each in sizes] == [False, False, True, True]
 
 
 def test_narrow_products_are_summed_in_pairs():

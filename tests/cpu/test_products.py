@@ -34,6 +34,7 @@ TILED = {
     ),
     "two depth loops": product(inner="for l in range(L):\n     s += a[i, k] * deep[k, l, j]"),
     "a distance": product(inner="t = a[i, k] - bt[j, k]\n    s += t * t"),
+    "a condition": product(inner="if a[i, k] > 0:\n     s += a[i, k] * b[k, j]"),
     "a shortest path": product(start="s = inf", inner="s = min(s, a[i, k] + b[k, j])"),
 }
 # An ordinary call, with edges; few rows; few columns; two blocks of the depth; no depth at all.
@@ -57,7 +58,7 @@ def test_tiled_and_right(form):
         (product(), {"math": "strict"}, "strict-math"),
         (product(), {"bind": {"M": 2}}, "too-small"),
         (product("exp(a[i, k] * b[k, j])"), {}, "not-profitable"),
-        (product(inner="if a[i, k] > 0:\n     s += a[i, k] * b[k, j]"), {}, "control-flow"),
+        (product(inner="if a[i, k] > 0:\n     s = max(s, a[i, k] * b[k, j])"), {}, "control-flow"),
     ],
 )
 def test_a_tile_that_is_not_taken_says_why(source, options, code):

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 from support.corpus import CORPUS, check_corpus_kernel
-from support.random_kernels import LOOPS, SHAPES, check_random_kernel, for_random_kernels, numbered_case
+from support.random_kernels import LOOPS, PRODUCTS, SHAPES, check_random_kernel, for_random_kernels, numbered_case
 
 import lanewise
 from lanewise.analysis import costs
 from lanewise.codegen.llvm.targets import TARGETS
+from lanewise.cpu.policy import hidden_products
 
 FAST_PATHS = [shape for shape in SHAPES if shape != "nests"]
 
@@ -21,6 +22,8 @@ FAST_PATHS = [shape for shape in SHAPES if shape != "nests"]
 def as_if_large(monkeypatch):
     """Makes small sizes take the paths of large ones: threads, cache blocks and streaming stores."""
     monkeypatch.setattr(costs, "THREAD_WORK", 0)
+    for name, rows in (("_ROWS", 9), ("_TRIANGLE_ROWS", 7), ("_PIVOTS", 5), ("_MOST_COLUMNS", 11)):
+        monkeypatch.setattr(hidden_products, name, rows)
     for name, target in TARGETS.items():
         monkeypatch.setitem(TARGETS, name, replace(target, machine=replace(target.machine, l1=2048, l2=4096, l3=256)))
 
@@ -48,7 +51,18 @@ def test_ordinary_loops_as_if_large(case):
     check_random_kernel(case, "cpu")
 
 
+@pytest.mark.usefixtures("as_if_large")
+@for_random_kernels(30, PRODUCTS)
+def test_hidden_products_as_if_large(case):
+    check_random_kernel(case, "cpu")
+
+
 TRANSFORMS = {
+    ("tile", "factorization"): "factorization",
+    ("distribute", "product"): "triangle",
+    ("merge", "coalesced"): "padded_convolution",
+    ("pad", "zeros"): "padded_convolution",
+    ("privatize", "totals"): "shared_matrix",
     ("tile", "contraction"): "contraction",
     ("tile", "transpose"): "transpose",
     ("interchange", "accumulate-inside"): "contraction",

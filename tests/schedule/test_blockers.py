@@ -10,9 +10,12 @@ from support.random_schedules import unscheduled
 from lanewise.analysis.facts import Blocker
 from lanewise.schedule import (
     STEPS,
+    Coalesce,
     Cut,
+    Delinearize,
     Distribute,
     Expand,
+    Extract,
     Forward,
     Fuse,
     Guess,
@@ -20,6 +23,7 @@ from lanewise.schedule import (
     Length,
     Lift,
     Merge,
+    Pad,
     Parallelize,
     Peel,
     Permute,
@@ -27,8 +31,10 @@ from lanewise.schedule import (
     Prefetch,
     Preload,
     Privatize,
+    Promote,
     Reorder,
     Rfactor,
+    Separate,
     Specialize,
     Speculate,
     Split,
@@ -68,7 +74,12 @@ OUTER = IJ + "c[i, j] = x[j]"
 TWO = "for i in range(N):\n y[i] = 0\nfor j in range(N):\n z[j] = 1"
 MANY = "for i in range(N):\n for j in range(1, N):\n  for k in range(N - 1):\n   if x[i] > 0:\n"
 MANY += "    t[i, j, k] += t[i, j - 1, k + 1]\n" * 51
+DOT = IJ + "s = 0.0\n  for k in range(N):\n   s += a[i, k] * a[k, j]\n  c[i, j] = s"
+LOWER = DOT.replace("j in range(N)", "j in range(i)")
+UPDATE = "for i in range(N):\n for j in range(i + 1, N):\n  y[j] = y[j] * y[i]"
+GUARDED = "s = 0.0\nfor i in range(N):\n if i > 0:\n  s += x[i - 1] * x[i]\ny[0] = s"
 
+EXTRACT, SEPARATE = Extract("i/j/k", ("i", "i/j")), Separate(("i", "i/j"), "after")
 FUSE, LIFT, EXPAND = Fuse("j", into="i"), Lift("i/j", ("i",)), Expand("i", "i/j")
 SWAP, CUT, STAGE = Reorder(("i/j", "i")), Distribute(("i",), 1), Stage("i", "i/j", ("i/j",))
 MERGE, SWAP_TWO = Merge(("i", "i/j")), Permute("i", (1, 0))
@@ -151,7 +162,7 @@ CASES = [
     case("unknown-loop", "no loop is named", COPY, Distribute((), 1)),
     case("imperfect-nest", "is not all of", ROWS, Distribute(("i", "i/j"), 1)),
     case("bad-cut", "has 1 statements", COPY, CUT),
-    case("local-buffer", "before the cut", LOCAL, CUT),
+    case("local-buffer", "before the cut", LOCAL.replace("f32, N", "f32, N + i"), CUT),
     case("early-exit", "`continue`", BREAK, CUT),
     case("varying-bounds", "read memory", "for i in range(min(n[0], N)):\n y[i] = 0\n z[i] = 0", CUT),
     case(
@@ -225,7 +236,7 @@ CASES = [
         Stage("i", "i/while/j", ("i/while/j",)),
     ),
     case("varying-bounds", "whether", "for i in range(N):\n if z[i]:\n  for j in range(N):\n   c[i, j] = x[j]", STAGE),
-    case("varying-bounds", "change in the nest", TRIANGLE, STAGE),
+    case("varying-bounds", "change in the nest", TRIANGLE.replace("(i)", "(i // 2, i)"), STAGE),
     case("no-operand", "just those loops", NEST, STAGE),
     case("no-operand", "always loads", IJ + "c[i, j] = x[j] if z[i] else 0", STAGE),
     case("no-operand", "nothing", IJ + "c[i, j] = x[j]\n  x[i] = 0", STAGE),
@@ -346,14 +357,39 @@ CASES = [
     case("carried-variable", "accumulator", SUM, Guess("i")),
     case("carried-variable", "which elements", SCAN.replace("x[i]", "x[i] if s > 0 else 1.0"), Guess("i")),
     case("checked-index", "checked as it runs", SCAN.replace("x[i]", "x[n[i]]"), Guess("i")),
+    case("unknown-loop", "two loops", DOT, Extract("i/j/k", ("i",))),
+    case("varying-bounds", "move by one", DOT.replace("j in range(N)", "j in range(i // 2)"), EXTRACT),
+    case("varying-bounds", "both bounds", DOT.replace("k in range(N)", "k in range(j, i)"), EXTRACT),
+    case("varying-bounds", "both sides", LOWER.replace("a[k, j]", "a[k, i - j]"), EXTRACT),
+    case("no-reduction", "more than fold", DOT.replace("   s +=", "   if x[k] > 0: s +="), EXTRACT),
+    case("carried-variable", "the nest changes", "t = 0.0\n" + DOT.replace("* a", "* t * a") + "\n  t = s", EXTRACT),
+    case("dependence", "may change what", DOT.replace("c[i, j]", "a[i, j]"), EXTRACT),
+    case("strict-math", "keeps its order", DOT, EXTRACT, math="strict"),
+    case("no-edge", "no triangle", NEST, SEPARATE),
+    case("dependence", "accesses to `y`", UPDATE.replace("y[i]", "y[j - 1]"), Split("i", 4), SEPARATE),
+    case("dependence", "accesses to `y`", UPDATE, Split("i", 4), Separate(("i", "i/j"), "before")),
+    case(
+        "carried-variable",
+        "into or out of",
+        UPDATE.replace(":\n for", ":\n t = y[i]\n for").replace("* y[i]", "* t"),
+        SEPARATE,
+    ),
+    case("no-operand", "one element", COPY, Promote("i")),
+    case("dependence", "another access", "for i in range(N):\n y[0] = y[0] * y[i]", Promote("i")),
+    case("no-operand", "no branch", SUM, Pad("i")),
+    case("no-operand", "no product", GUARDED.replace(" * x[i]", ""), Pad("i")),
+    case("checked-index", "each of the factors", GUARDED.replace("x[i]", "x[i - 1]"), Pad("i")),
+    case("no-reduction", "more than sum", GUARDED.replace("\ny[0]", "\n  z[i] = 0\ny[0]"), Pad("i")),
+    case("varying-bounds", "change in the nest", TRIANGLE, Coalesce(("i", "i/j"))),
+    case("no-operand", "nothing divides", COPY, Delinearize("i")),
     case("no-event", "no branch", COPY, Speculate("i")),
     case("no-event", "the one before", SCAN, Speculate("i")),
     case(
         "dependence", "what it stores", "for i in range(1, N):\n if y[i - 1] > 0: break\n y[i] = x[i]", Speculate("i")
     ),
     case("early-exit", "`continue`", CONTINUE, Speculate("i")),
-    case("no-reduction", "integer elements", "for i in range(N):\n y[n[i]] += 1", Privatize("i")),
-    case("no-reduction", "integer elements", "for i in range(N):\n z[n[i]] += z[i]", Privatize("i")),
+    case("no-reduction", "data picks", "for i in range(N):\n y[n[i]] += 1", Privatize("i")),
+    case("no-reduction", "just accumulate", "for i in range(N):\n z[n[i]] += z[i]", Privatize("i")),
 ]
 
 

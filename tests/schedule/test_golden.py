@@ -13,9 +13,12 @@ from lanewise.cpu.vectorize import lowering
 from lanewise.ir import printer
 from lanewise.schedule import (
     STEPS,
+    Coalesce,
     Cut,
+    Delinearize,
     Distribute,
     Expand,
+    Extract,
     Forward,
     Fuse,
     Guess,
@@ -23,6 +26,7 @@ from lanewise.schedule import (
     Length,
     Lift,
     Merge,
+    Pad,
     Parallelize,
     Peel,
     Permute,
@@ -30,8 +34,10 @@ from lanewise.schedule import (
     Prefetch,
     Preload,
     Privatize,
+    Promote,
     Reorder,
     Rfactor,
+    Separate,
     Specialize,
     Speculate,
     Split,
@@ -84,6 +90,30 @@ TWO_STORES = """def two(x: f32[N], y: f32[N], z: f32[N]):
         y[i] = t
         z[i] = t * t
 """
+TRIANGLE = """def triangle(a: i32[N, N], y: i32[N, N]):
+    for i in range(N):
+        for j in range(i):
+            s = i32(0)
+            for k in range(i + 1):
+                s += a[i, k] * a[k, j]
+            y[i, j] = s
+"""
+ELIMINATE = """def eliminate(a: f32[N, N]):
+    for k in range(N):
+        for i in range(k + 1, N):
+            a[i, k] /= a[k, k]
+            for j in range(k + 1, N):
+                a[i, j] -= a[i, k] * a[k, j]
+"""
+PADDED = """def padded(x: f32[N], w: f32[3], y: f32[N]):
+    for i in range(N):
+        s = 0.0
+        for k in range(3):
+            if i + k < N:
+                s += x[i + k] * w[k]
+        y[i] = s
+"""
+BLOCKED = [Split("k", 4), Separate(("k", "k/i", "k/i/j"), "after")]
 
 
 def one_loop(parameters, *lines, bounds="N"):
@@ -120,6 +150,12 @@ CASES = {
     "expand": (COLUMNS, [Expand("c", across="c/r")]),
     "stage": (PRODUCT, [Stage("i", along="i/j", axes=("i/j/k", "i/j"))]),
     "rfactor": (TOTAL, [Split("i", 64), Rfactor("i@block")]),
+    "extract": (TRIANGLE, [Split("i", 4), Extract("i/j/k", out_of=("i", "i/j"))]),
+    "separate": (ELIMINATE, BLOCKED),
+    "promote": (ELIMINATE, [*BLOCKED, Promote("k")]),
+    "pad": (PADDED, [Pad("i/k")]),
+    "coalesce": (TRANSPOSE, [Coalesce(("c", "c/r"))]),
+    "delinearize": (TRANSPOSE, [Coalesce(("c", "c/r")), Split("c/r", 8), Delinearize("c/r")]),
     "unroll": (SCALE, [Unroll("i", 2)]),
     "unroll_spread": (SCALE, [Unroll("i", 2, spread=True)]),
     "unroll_in_full": (SCALE.replace("N", "3"), [Unroll("i")]),

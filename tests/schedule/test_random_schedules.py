@@ -11,7 +11,7 @@ from random import Random
 
 import pytest
 from support.agree import agree_on, parsed, trials_of
-from support.random_kernels import LOOPS, Case, numbered_case
+from support.random_kernels import LOOPS, PRODUCTS, Case, numbered_case
 from support.random_schedules import random_schedule
 
 from lanewise.analysis import costs
@@ -32,12 +32,19 @@ SELDOM_LEGAL = {
     "guess": "filters",
     "merge": "rows",
     "privatize": "counts",
+    "extract": "triangle",
+    "separate": "triangle",
+    "promote": "factorization",
+    "pad": "padded_convolution",
+    "delinearize": "transpose",
 }
 
 
 def case_of(number):
     if number % 4 == 3:
         return numbered_case(number, LOOPS)
+    if number % 8 == 5:
+        return numbered_case(number, PRODUCTS)
     if number % 2:
         return numbered_case(number)
     rng, source = Random(number), AWKWARD[number // 2 % len(AWKWARD)]
@@ -66,9 +73,10 @@ def test_random_schedules_keep_the_values(monkeypatch):
 
 @pytest.mark.parametrize("kind", SELDOM_LEGAL)
 def test_a_step_that_is_seldom_legal_keeps_the_values(kind):
-    cases = (numbered_case(number, [SELDOM_LEGAL[kind]]) for number in range(FIRST, FIRST + 200))
+    count = max(EXAMPLES // 25, 1)
+    cases = (numbered_case(number, [SELDOM_LEGAL[kind]]) for number in range(FIRST, FIRST + 70 * count))
     schedules = ((case, random_schedule(case.source, case.math, Random(at), kind)) for at, case in enumerate(cases))
-    found = list(islice(((case, steps) for case, steps in schedules if steps and steps[0]["step"] == kind), 3))
-    assert len(found) == 3
+    found = list(islice(((case, steps) for case, steps in schedules if kind in (x["step"] for x in steps)), count))
+    assert len(found) == count
     for case, schedule in found:
         agree_on(case.trials, case.source, options={"math": case.math, "schedule": schedule}, refused=None)

@@ -23,6 +23,12 @@ _TRIES = 12
 # The steps that end the rewriting of a loop are taken late, and those that are seldom legal are tried more.
 _WEIGHTS = {"vectorize": 0.3, "parallelize": 0.7, "tensorize": 0.5, "fuse": 2, "lift": 2, "stage": 2, "reorder": 2}
 _WEIGHTS |= {"pin": 0.3, "permute": 0.5}
+_LEADING_UP = {
+    "delinearize": ["coalesce", "split"],
+    "promote": ["separate"],
+    "extract": ["split"],
+    "separate": ["split"],
+}
 
 
 def unscheduled(source, **options):
@@ -33,10 +39,11 @@ def unscheduled(source, **options):
 
 
 def random_schedule(source, math, rng, first=None):
-    """As JSON. It starts from a step of the kind `first`, from nothing, or from the policy's, mutated and cut short."""
+    """As JSON. It starts on the way to a step of the kind `first`, from nothing, or from the policy's, mutated and cut short."""
     draft = Draft(unscheduled(source, math=math))
     if first:
-        _take_some(draft, first, rng)
+        for kind in (*_LEADING_UP.get(first, ()), first):
+            _take_some(draft, kind, rng)
     elif rng.random() < 0.4:
         chosen = scheduled(draft.program, partial(plan, AVX2), steps.STEPS).steps
         for given in chosen[: rng.randint(0, 2 * len(chosen))]:
@@ -118,6 +125,16 @@ def _aimed(kind, loop, program, rng):
             return steps.Stage(id_, rng.choice(axes).label, ids(axes), shuffled(axes), name, rng.choice([0, 0, 1, 8]))
         case "rfactor":
             return steps.Rfactor(id_)
+        case "extract":
+            return steps.Extract(path[-1].label, ids(path[-3:-1]), name)
+        case "separate":
+            return steps.Separate(ids(path[:3]), rng.choice(["before", "after"]), name)
+        case "promote" | "pad":
+            return getattr(steps, kind.title())(id_)
+        case "coalesce":
+            return steps.Coalesce(ids(path[:2]))
+        case "delinearize":
+            return steps.Delinearize(id_, name)
         case "unroll":
             return steps.Unroll(id_, rng.choice([None, factor]), spread=rng.random() < 0.4)
         case "jam":

@@ -12,7 +12,7 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
-from lanewise.ir import Break, Const, Expr, For, Op, Store, Var, While, build, walk
+from lanewise.ir import Break, Const, For, Op, Store, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
 from lanewise.schedule import (
@@ -229,7 +229,7 @@ class Remedies:
     def _privatize(self, id_: str) -> None:
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.facts[loop.var].dependences:
-            return
+            return None
         stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
         scattered = [each.buffer for each in stores if is_scattered(each, loop)]
         if not scattered:

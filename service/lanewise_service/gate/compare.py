@@ -23,6 +23,7 @@ _UNGATED = (
         "forward",
         "guess",
         "merge",
+        "pad",
         "peel",
         "privatize",
         "reorder",
