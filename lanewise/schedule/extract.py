@@ -73,7 +73,7 @@ class Extract(Step):
         rows, columns, shared = _with_columns(outer, inner), hull(inner, [outer]), core(depth, [outer, inner])
         held = {var: code.scratch(source_name(var), var.type, trips(outer), trips(columns)) for var in parts}
         place = position(outer), position(columns)
-        body = (
+        body: Block = (
             *(Assign(parts[each.var], each.identity, depth.loc) for each in known.reductions),
             replace(shared, body=terms),
             *(Store(held[var], place, part, depth.loc) for var, part in parts.items()),

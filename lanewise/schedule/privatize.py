@@ -56,7 +56,7 @@ class Privatize(Step):
         require(guard != build.FALSE, "too-short", f"{named(loop)} has too few iterations for its bins")
         program = guarded(program, loop, guard, tuple(code.statements), "shared")
         name = next(root.name for root in own if root not in program.compensation)
-        code_, verb = ("histogram", "counted") if is_binned or not rounds else ("totals", "summed")
+        code_, verb = ("histogram", "counted") if is_binned else ("totals", "summed")
         reason = f"`{name}` is {verb} in copies, which are added up at the end"
         note = Note(loop.label, "privatize", code_, reason, {"copies": self.copies}, guard=guard)
         pairs = {own[lost]: own[total] for lost, total in program.compensation.items() if {lost, total} <= own.keys()}

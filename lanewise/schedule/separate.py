@@ -72,8 +72,8 @@ class Separate(Step):
         result = (*code.statements, *parts[self.when == "before"], *parts[self.when == "after"])
         if not (outer.length and outer.length[0]):
             result = (If(build.lt(outer.start, outer.stop), result),)
-        reason = f"A block of its iterations makes one pass over the part of {named(inner[0])} that they all share"
-        note = Note(outer.label, "tile", "factorization", reason, shown_by="vector")
+        reason = f"A block of {named(outer)} makes one pass over the part of it that the whole block shares"
+        note = Note(inner[0].label, "tile", "factorization", reason, shown_by="vector")
         return rewritten(program, outer, result, keeps_dependences=True).noting(note)
 
     def _check_memory(self, program: Program, nest: Sequence[For]) -> None:

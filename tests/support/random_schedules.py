@@ -39,7 +39,7 @@ def unscheduled(source, **options):
 
 
 def random_schedule(source, math, rng, first=None):
-    """As JSON. It starts on the way to a step of the kind `first`, from nothing, or from the policy's, mutated and cut short."""
+    """As JSON. It starts with a step of the kind `first`, with nothing, or with the policy's, mutated and cut short."""
     draft = Draft(unscheduled(source, math=math))
     if first:
         for kind in (*_LEADING_UP.get(first, ()), first):

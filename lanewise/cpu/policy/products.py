@@ -237,8 +237,8 @@ class Tiles(Recipe):
 
 
 def _runs_along(loads: Sequence[Load], loop: For, farthest: int = 1) -> bool:
-    steps = (stride(load, loop.var) for load in loads)
-    return all(step in map(build.const, range(farthest + 1)) for step in steps)
+    near = [build.const(step) for step in range(farthest + 1)]
+    return all(stride(load, loop.var) in near for load in loads)
 
 
 def _is_window(product: Product, loop: For, loads: Sequence[Load]) -> bool:
