@@ -89,6 +89,7 @@ class _Place:
     live_after: set[Var]
     liveness: Liveness
     ancestry: _Ancestry
+    divides: For | None = None
     memory: LoopMemory | None = None
     facts: LoopFacts | None = None
 
@@ -134,9 +135,15 @@ class Facts:
         new.block = _spliced(self.block, loop, block)
         return new
 
-    def note_blocks(self, blocks: Var, of: Var) -> None:
+    def note_blocks(self, blocks: Var, of: For) -> None:
         """For a step that has just made the one loop out of the other. Blocks' bounds are hard to see through."""
-        self._places[blocks].ancestry = _Blocks(self._places[of].ancestry)
+        place = self._places[blocks]
+        place.ancestry, place.divides = _Blocks(self._places[of.var].ancestry), of
+
+    def before_split(self, loop: For) -> For:
+        """The loop that this one is a block of, or itself. Its bounds still have their values."""
+        found = (self._places[each.var].divides for each in self.around(loop.var)[-1:] if loop.length)
+        return next((each for each in found if each and each.var == loop.var), loop)
 
     def note_copy(self, copy: Block, of: For, before: "Facts") -> None:
         """For a step that has just copied a loop. Where that carried nothing through memory, neither does the copy."""

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from lanewise.analysis.access import Site, by_root
 from lanewise.analysis.facts import Facts
 from lanewise.analysis.presburger import System, TooHard, bounded_effort
-from lanewise.ir import I64, Expr, For, Load, Var, build, walk
+from lanewise.ir import I64, Const, Expr, For, Load, Var, build, walk
 
 Primed: TypeAlias = Mapping[Var, Var]
 
@@ -17,7 +17,7 @@ _SMALL = 1 << 60
 
 
 class Instances:
-    """The accesses of a loop of step 1, whose range is any from `low` up to `high`.
+    """The accesses of a loop whose range is any from `low` to `high`.
 
     That stands for a block of the loop, without the arithmetic of its bounds, which isl would take to wrap.
     """
@@ -30,7 +30,11 @@ class Instances:
         self.by_root = by_root((replace(loop, start=build.ZERO, stop=build.ZERO),))
         whole, system = facts.whole(loop.var), System(facts.sizes)
         self._is_small = all(system.value(bound, _same).magnitude < _SMALL for bound in walk.operands(whole))
-        self._ends = {self.low: loop.start, self.high: loop.stop}
+        tests = (*(build.ge, build.le)[:: 1 if loop.step > 0 else -1], build.eq, build.eq)
+        bounds = (*walk.operands(facts.before_split(loop)), *walk.operands(loop))
+        ends = zip(tests, (self.low, self.high) * 2, bounds, strict=True)
+        plain = (test(own, end) for test, own, end in ends if isinstance(end, Var | Const))
+        self._known = [each for each in plain if self.memory.is_invariant(each)]
         self._around, self._questions = facts.around(loop.var), 0
 
     def can_meet(self, first: Site, second: Site, when: Callable[[Primed], Expr]) -> bool:
@@ -50,14 +54,11 @@ class Instances:
         if self._questions > _MOST_QUESTIONS or not self._is_followed(parts, nest):
             return True
         system = System(self.sizes)
-        for end, value in self._ends.items():
-            if self._is_small:
-                system.enter(For(end, build.const(-_SMALL), build.const(_SMALL), 1, ()), _same, _same)
-            if isinstance(value, Var):
-                system.assume(build.eq(end, value), _same)
+        for end in (self.low, self.high) if self._is_small else ():
+            system.enter(For(end, build.const(-_SMALL), build.const(_SMALL), 1, ()), _same, _same)
         for loop in nest:
             system.enter(loop, _same, _same)
-        system.assume(condition, _same)
+        system.assume(build.all_of([condition, *self._known]), _same)
         meet = [" = ".join(system.ring_value(side, _same).text for side in axis) for axis in axes]
         if sum(" or " in each for each in system.constraints) > _MOST_CHOICES:
             return True

@@ -159,15 +159,19 @@ def most_terms(store: Site, memory: LoopMemory) -> float:
     return terms
 
 
+def is_once_an_iteration(store: Site, memory: LoopMemory) -> bool:
+    """Whether one iteration of the loop makes this store to no element twice."""
+    inner = [each for each in store.loops if isinstance(each, For)]
+    if not inner or len(inner) < len(store.loops):
+        return not store.loops
+    inside = LoopMemory(inner[0], memory.outside.inside(memory.loop))
+    return most_terms(replace(store, loops=store.loops[1:]), inside) <= 1
+
+
 def visits_once(store: Site, memory: LoopMemory) -> Expr | None:
     """A condition on the call under which the store touches no element twice, as `ld >= C` for `y[r * ld + c]`."""
     loop, inner = memory.loop, [each for each in store.loops if isinstance(each, For)]
-    if len(inner) < len(store.loops):
-        return None
-    if (
-        inner
-        and most_terms(replace(store, loops=store.loops[1:]), LoopMemory(inner[0], memory.outside.inside(loop))) > 1
-    ):
+    if not is_once_an_iteration(store, memory):
         return None
     ranges = ranges_at(store, memory)
     for index in map(Polynomial.of, store.access.indices):

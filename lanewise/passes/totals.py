@@ -1,9 +1,9 @@
 """Keeps the accuracy of sums that no variable can hold, because their element moves inside the loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lanewise.analysis.access import Site
+from lanewise.analysis.access import Site, is_direct, sites
 from lanewise.analysis.additive import term_of
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.in_place import InPlace
@@ -12,6 +12,7 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.reductions import LONGEST_CHAIN
 from lanewise.analysis.totals import (
     Part,
+    is_once_an_iteration,
     is_picked_by_data,
     memory_of,
     most_terms,
@@ -36,6 +37,7 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.builder import Code
+from lanewise.ir.loops import trips
 from lanewise.passes.spelling import as_sum, held_in, with_updates
 from lanewise.passes.sums import is_finite
 from lanewise.passes.windows import Window, stored_elements
@@ -90,6 +92,9 @@ class _Holder:
             # Strides that the call gives seldom make rows overlap, so the ordinary call keeps the plain loop.
             held = copied(self._loop(loop, ranges, roots, may_guard=False), "overlapping", self.code)
             return (If(build.all_of(filter(None, guards)), self._inside(loop, ranges, roots), held, loop.loc),)
+        if may_guard and isinstance(loop, For) and (is_short := _is_short_row(parts, memory)):
+            held = copied(self._loop(loop, ranges, roots, may_guard=False), "long", self.code)
+            return (If(is_short, self._inside(loop, ranges, roots), held, loop.loc),)
         for part, summed in sums:
             window = Window(part, memory, self.code.fresh(part.buffer.name).name)
             is_narrow = part.buffer.dtype.is_storage
@@ -105,8 +110,8 @@ class _Holder:
 
     @staticmethod
     def _parts(memory: LoopMemory, roots: set[Buffer]) -> Iterator[Part]:
-        for root, sites in memory.by_root.items():
-            if root in roots and root in memory.written and root not in memory.local and len(sites) <= _MOST_SITES:
+        for root, group in memory.by_root.items():
+            if root in roots and root in memory.written and root not in memory.local and len(group) <= _MOST_SITES:
                 yield from written_parts(memory, root)
 
     def _as_sums(self, loop: For | While, part: Part, memory: LoopMemory) -> For | While | None:
@@ -146,6 +151,16 @@ class _Holder:
 
 def _checking(loop: For | While, element: Load, checks: Block) -> For | While:
     return with_updates(loop, element, lambda _, update: (*checks, update)) if checks else loop
+
+
+def _is_short_row(parts: Sequence[Part], memory: LoopMemory) -> Expr | None:
+    """For a loop over rows that data picks, as in a sparse product: that it is too short to lose accuracy."""
+    loop, stores = memory.loop, [site for part in parts for site in _stores(part)]
+    if not stores or any(part.buffer.dtype.is_storage for part in parts):
+        return None
+    is_sparse = not all(is_direct(site.access) for site in sites(loop.body))
+    is_once = is_sparse and all(is_once_an_iteration(store, memory) for store in stores)
+    return build.le(trips(loop), LONGEST_CHAIN // len(stores)) if is_once else None
 
 
 def _stores(part: Part) -> list[Site]:

@@ -8,7 +8,7 @@ from lanewise.analysis.facts import source_name
 from lanewise.analysis.instances import Instances
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS
-from lanewise.ir import Assign, Block, Expr, For, If, Load, Select, Stmt, Store, Var, build, walk
+from lanewise.ir import Assign, Block, Expr, For, Load, Select, Stmt, Store, Var, build, walk
 from lanewise.ir.loops import position, trips
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
@@ -26,7 +26,7 @@ from lanewise.schedule.editing import (
     with_own_variables,
 )
 from lanewise.schedule.step import LoopId, Loops, Name, Step, forbid, require
-from lanewise.schedule.triangles import core, holds, hull, is_moving, outside, require_triangles
+from lanewise.schedule.triangles import core, holds, hull, if_it_runs, is_moving, outside, require_triangles
 
 _LARGEST_INLINED = 40
 
@@ -84,16 +84,15 @@ class Extract(Step):
         for each in known.reductions:
             value = build.op(COMBINERS[each.kind], each.var, build.load(held[each.var], *place))
             rest.append(Assign(each.var, value, each.updates[0].loc))
-        if left := outside(depth, shared, [outer, inner]):
+        narrowest = core(depth, [program.facts.before_split(outer), inner])
+        if left := outside(depth, shared, [outer, inner], narrowest):
             rest.append(left)
         inner = replace(inner, body=(*inner.body[: places[1]], *rest, *inner.body[places[1] + 1 :]))
         changed = replace(outer, body=(*outer.body[: places[0]], inner, *outer.body[places[0] + 1 :]))
         block = (*code.statements, *aside((changed,), [outer, inner, *walk.every_loop((depth,))], self.name))
-        if not (outer.length and outer.length[0]):
-            block = (If(build.lt(outer.start, outer.stop), block),)
         reason = f"Its sums are made ahead of {named(outer)}, for many iterations at once"
         note = Note(depth.label, "distribute", "product", reason)
-        return rewritten(program, outer, block, keeps_dependences=True).noting(note)
+        return rewritten(program, outer, if_it_runs(outer, block), keeps_dependences=True).noting(note)
 
 
 def _leads(before: Block, outer: For, inner: For) -> dict[Var, Expr]:
@@ -110,10 +109,12 @@ def _leads(before: Block, outer: For, inner: For) -> dict[Var, Expr]:
 
 
 def _with_columns(outer: For, inner: For) -> For:
-    """Without the rows of a triangle that have no column: nothing says that their operands exist."""
+    """In rising order, and without the rows of a triangle that have no column, whose operands may not exist."""
     length = Polynomial.of(inner.stop) - Polynomial.of(inner.start)
     slope = length.terms.get((outer.var,), 0)
     require(abs(slope) < 2, "varying-bounds", f"both bounds of {named(inner)} move")
+    if outer.step < 0:
+        outer = replace(outer, start=build.add(outer.stop, 1), stop=build.add(outer.start, 1), step=1)
     rest = length - Polynomial.of(outer.var) * slope
     start, stop = outer.start, outer.stop
     if slope > 0:

@@ -2,7 +2,7 @@ from dataclasses import dataclass, replace
 
 from lanewise.analysis.access import written_as
 from lanewise.analysis.instances import Instances
-from lanewise.ir import Assign, Expr, If, Op, Opcode, Stmt, Store, build, walk
+from lanewise.ir import Assign, Expr, Op, Opcode, Stmt, Store, build, walk
 from lanewise.program import Program
 from lanewise.schedule.editing import (
     code_for,
@@ -14,6 +14,7 @@ from lanewise.schedule.editing import (
     rewritten,
 )
 from lanewise.schedule.step import LoopId, Step, require
+from lanewise.schedule.triangles import if_it_runs
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Promote(Step):
         require_no_jumps(loop)
         require_no_checks(loop)
         memory = facts.memory(loop.var)
-        is_straight = all(isinstance(stmt, Assign | Store) for stmt in loop.body) and loop.step == 1
+        is_straight = all(isinstance(stmt, Assign | Store) for stmt in loop.body)
         stores = [stmt for stmt in loop.body if isinstance(stmt, Store)]
         is_fixed = is_straight and len(stores) == 1 and is_known_ahead(memory, *stores[0].indices, *walk.operands(loop))
         require(is_fixed, "no-operand", f"{named(loop)} is not straight code that stores to one element")
@@ -53,10 +54,8 @@ class Promote(Step):
             Assign(held, _fenced(stmt.value), stmt.loc) if stmt is store else stmt for stmt in loop.body
         ]
         updates = replace(loop, body=walk.with_loads(body, {element: held}))
-        block: tuple[Stmt, ...] = Assign(held, element, store.loc), updates, replace(store, value=held)
-        if not (loop.length and loop.length[0]):
-            block = (If(build.lt(loop.start, loop.stop), block),)
-        return rewritten(program, loop, block, keeps_dependences=True)
+        block = Assign(held, element, store.loc), updates, replace(store, value=held)
+        return rewritten(program, loop, if_it_runs(loop, block), keeps_dependences=True)
 
 
 def _fenced(value: Expr) -> Expr:

@@ -5,8 +5,11 @@ from itertools import pairwise, product
 from typing import Literal
 
 from lanewise.analysis.access import Site
+from lanewise.analysis.facts import source_name
 from lanewise.analysis.instances import Instances, Primed, in_order, precedes
-from lanewise.ir import Expr, For, If, build, walk
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.ir import Block, Expr, For, If, Var, build, walk
+from lanewise.ir.loops import position, trips
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
@@ -20,8 +23,9 @@ from lanewise.schedule.editing import (
     rewritten,
     with_own_variables,
 )
+from lanewise.schedule.scratch import saved
 from lanewise.schedule.step import Loops, Name, Step, require, required
-from lanewise.schedule.triangles import core, holds, outside, require_triangles
+from lanewise.schedule.triangles import core, holds, if_it_runs, outside, require_triangles
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Separate(Step):
                                                           for k in range(a, b): B
 
     After a `split` of `k`, that blocks a factorization. The part runs `when` "after" the rest, or "before" it. Legal if
-    no two accesses to an element change their order, and B shares no variable with the rest.
+    no two accesses to an element change their order, and B passes no variable on.
     """
 
     loops: Loops
@@ -48,33 +52,46 @@ class Separate(Step):
         nest, code = [find(program, id_) for id_ in self.loops], code_for(program)
         places, (outer, *inner) = [place_in(*pair) for pair in pairwise(nest)], nest
         require_triangles(program, nest)
+        require(outer.step == 1, "varying-bounds", f"{named(outer)} counts down")
         require_no_checks(outer)
-        _check_variables(program, nest)
+        inputs = self._inputs(program, nest)
         self._check_memory(program, nest)
         program = paying_for(program, inner[-1].body, 1)
 
         # As variables, the bounds stay easy to reason about.
         block = replace(outer, start=code.let("low", outer.start), stop=code.let("high", outer.stop))
-        shared = [core(loop, [block]) for loop in inner]
-        rest = required(outside(inner[-1], shared[-1], [outer]), "no-edge", f"{named(inner[-1])} is no triangle")
-        if len(inner) > 1:
-            start, stop = (
-                old if old == new else build.select(holds(shared[0]), new, old)
-                for old, new in zip(walk.operands(inner[-1]), walk.operands(rest), strict=True)
-            )
-            rest = replace(rest, start=start, stop=stop, length=None)
+        *rows, columns = shared = [_shared(loop, block) for loop in inner]
+        found = outside(inner[-1], columns, [outer], _shared(inner[-1], program.facts.before_split(outer)))
+        edge = required(found, "no-edge", f"{named(inner[-1])} is no triangle")
+        is_shared = build.all_of(map(holds, rows))
+        if rows:
+            pairs = zip(walk.operands(inner[-1]), walk.operands(edge), strict=True)
+            start, stop = (old if old == new else build.select(is_shared, new, old) for old, new in pairs)
+            edge = replace(edge, start=start, stop=stop, length=None)
+        place, counts = tuple(map(position, (*rows, block))), [*map(trips, (*rows, block))]
+        held = {var: build.load(code.scratch(source_name(var), var.type, *counts), *place) for var in inputs}
+        rest: Block = (If(is_shared, tuple(saved(*each) for each in held.items())), edge) if held else (edge,)
         for loop, at in reversed(list(zip((block, *inner), places, strict=False))):
-            rest = replace(loop, body=(*loop.body[:at], rest, *loop.body[at + 1 :]))
+            rest = (replace(loop, body=(*loop.body[:at], *rest, *loop.body[at + 1 :])),)
         parts = [
-            aside((rest,), [*nest, *walk.every_loop(inner[-1].body)], self.name),
-            with_own_variables(nested([*shared, block], inner[-1].body), code),
+            aside(rest, [*nest, *walk.every_loop(inner[-1].body)], self.name),
+            with_own_variables(nested([*shared, block], walk.substitute_block(inner[-1].body, held)), code),
         ]
         result = (*code.statements, *parts[self.when == "before"], *parts[self.when == "after"])
-        if not (outer.length and outer.length[0]):
-            result = (If(build.lt(outer.start, outer.stop), result),)
         reason = f"A block of {named(outer)} makes one pass over the part of it that the whole block shares"
         note = Note(inner[0].label, "tile", "factorization", reason, shown_by="vector")
-        return rewritten(program, outer, result, keeps_dependences=True).noting(note)
+        return rewritten(program, outer, if_it_runs(outer, result), keeps_dependences=True).noting(note)
+
+    def _inputs(self, program: Program, nest: Sequence[For]) -> list[Var]:
+        """Checks the variables, and gives those that the rest sets for B, whose values must wait in buffers."""
+        facts, innermost = program.facts, nest[-1]
+        memory, changed = facts.memory(nest[0].var), walk.assigned_in(innermost.body)
+        exposed = facts.exposed(innermost.var) - {loop.var for loop in nest}
+        inputs = sorted((var for var in exposed if not memory.is_invariant(var)), key=lambda var: var.name)
+        outliving = exposed | facts.live_after(innermost.var) | facts.live_after(nest[0].var)
+        is_apart = outliving.isdisjoint(changed) and not (inputs and self.when == "before")
+        require(is_apart, "carried-variable", f"a variable passes into or out of {named(innermost)}")
+        return inputs
 
     def _check_memory(self, program: Program, nest: Sequence[For]) -> None:
         instances = Instances(nest[0], program.facts)
@@ -90,7 +107,7 @@ class Separate(Step):
 
     def _is_reversed(self, nest: Sequence[For], block: For, first: Site, second: Site, primed: Primed) -> Expr:
         """That `first` ran before `second`, and would now run after it."""
-        is_shared = build.all_of(holds(core(loop, [block])) for loop in nest[1:])
+        is_shared = build.all_of(holds(_shared(loop, block)) for loop in nest[1:])
         early = is_shared if _is_in(first, nest[-1]) else build.FALSE
         late = walk.substitute(is_shared, primed) if _is_in(second, nest[-1]) else build.FALSE
         crossing = [early, build.negation(late)] if self.when == "after" else [build.negation(early), late]
@@ -109,11 +126,8 @@ def _pairs(group: Sequence[Site], innermost: For) -> Iterator[tuple[Site, Site]]
     return (pair for pair in pairs if any(_is_in(site, innermost) for site in pair))
 
 
-def _check_variables(program: Program, nest: Sequence[For]) -> None:
-    facts, innermost = program.facts, nest[-1]
-    memory, counters = facts.memory(nest[0].var), {loop.var for loop in nest}
-    is_fed = not all(map(memory.is_invariant, facts.exposed(innermost.var) - counters))
-    is_used = not facts.live_after(innermost.var).isdisjoint(walk.assigned_in(innermost.body))
-    is_kept = not facts.live_after(nest[0].var).isdisjoint(walk.assigned_in(innermost.body))
-    reason = f"a variable passes into or out of {named(innermost)}"
-    require(not (is_fed or is_used or is_kept), "carried-variable", reason)
+def _shared(loop: For, block: For) -> For:
+    """It starts past the block, whose own rows and columns the rest still needs."""
+    found = core(loop, [block])
+    gap = (Polynomial.of(found.start) - Polynomial.of(block.stop)).constant
+    return replace(found, start=block.stop) if gap is not None and gap < 0 else found

@@ -28,5 +28,5 @@ class Split(Step):
         blocks, inner = strip_mined(steady, self.factor, code.fresh(f"{source_name(loop.var)}_{self.name}"))
         outer = replace(blocks, body=(inner,), label=made_id(loop.label, self.name))
         program = rewritten(program, loop, (*lead, outer), keeps_dependences=True)
-        program.facts.note_blocks(outer.var, of=loop.var)
+        program.facts.note_blocks(outer.var, of=steady)
         return program

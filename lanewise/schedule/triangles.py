@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.ir import Expr, For, build, walk
+from lanewise.ir import Block, Expr, For, If, build, walk
+from lanewise.ir.loops import trips
 from lanewise.program import Program
 from lanewise.schedule.editing import is_known_ahead, named, require_no_jumps
 from lanewise.schedule.step import require
 
 
 def require_triangles(program: Program, nest: Sequence[For]) -> None:
-    """Each bound is steady, or moves by one with a loop of the nest that stands around its own."""
+    """Each bound is steady, or moves by one with a loop around its own. The outermost may count down."""
     facts = program.facts
     memory = facts.memory(nest[0].var)
     # Entry checks keep the bounds that are made of these from wrapping.
     checked = {*facts.sizes, *(each.var for each in facts.around(nest[-1].var))}
     for at, loop in enumerate(nest):
         require_no_jumps(loop)
-        require(loop.step == 1, "varying-bounds", f"{named(loop)} has a step other than 1")
+        require(
+            loop.step == 1 or (loop.step, at) == (-1, 0), "varying-bounds", f"{named(loop)} has a step other than 1"
+        )
         for bound in walk.operands(loop):
             moving, rest = Polynomial.of(bound).partition(lambda atom: not is_known_ahead(memory, atom))
             is_slope = any(moving.terms in ({(outer.var,): 1}, {(outer.var,): -1}) for outer in nest[:at])
@@ -41,18 +44,24 @@ def core(loop: For, over: Sequence[For]) -> For:
     return _ranging(loop, _extreme(loop.start, over, least=False), _extreme(loop.stop, over, least=True))
 
 
-def outside(loop: For, shared: For, over: Sequence[For]) -> For | None:
-    """The loop without its `core`. None if that is all of it."""
+def outside(loop: For, shared: For, over: Sequence[For], narrowest: For) -> For | None:
+    """The loop without its `core`, or None if that is all of it. No core is shorter than `narrowest`."""
     starts, stops = (is_moving(bound, over) for bound in walk.operands(loop))
     require(not (starts and stops), "varying-bounds", f"both bounds of {named(loop)} move")
     if not (starts or stops):
         return None
-    if starts:
-        rest = _ranging(loop, loop.start, build.maximum(build.minimum(shared.start, loop.stop), loop.start))
-    else:
-        rest = _ranging(loop, start := build.maximum(shared.stop, loop.start), build.maximum(loop.stop, start))
+    start, stop = (loop.start, shared.start) if starts else (shared.stop, loop.stop)
+    least = (Polynomial.of(narrowest.stop) - Polynomial.of(narrowest.start)).constant
+    if least is None or least < 0:  # a core may end before it starts
+        start = start if starts else build.maximum(start, loop.start)
+        stop = build.maximum(build.minimum(stop, loop.stop) if starts else stop, start)
+    rest = _ranging(loop, start, stop)
     is_short = not any(is_moving(bound, over[1:]) for bound in walk.operands(loop))
     return replace(rest, length=(0, over[0].length[1])) if over[0].length and is_short else rest
+
+
+def if_it_runs(loop: For, block: Block) -> Block:
+    return block if loop.length and loop.length[0] else (If(build.gt(trips(loop), 0), block),)
 
 
 def holds(loop: For) -> Expr:
@@ -70,6 +79,7 @@ def _extreme(bound: Expr, over: Sequence[For], least: bool) -> Expr:
     value = Polynomial.of(bound)
     for loop in reversed(over):
         if slope := value.terms.get((loop.var,)):
-            end = Polynomial.of(loop.start) if (slope > 0) == least else Polynomial.of(loop.stop) - 1
+            is_first = (slope * loop.step > 0) == least
+            end = Polynomial.of(loop.start) if is_first else Polynomial.of(loop.stop) - loop.step
             value += (end - Polynomial.of(loop.var)) * slope
     return value.expr()

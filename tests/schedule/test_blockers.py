@@ -372,7 +372,7 @@ CASES = [
         "carried-variable",
         "into or out of",
         UPDATE.replace(":\n for", ":\n t = y[i]\n for").replace("* y[i]", "* t"),
-        SEPARATE,
+        Separate(("i", "i/j"), "before"),
     ),
     case("no-operand", "one element", COPY, Promote("i")),
     case("dependence", "another access", "for i in range(N):\n y[0] = y[0] * y[i]", Promote("i")),

@@ -1,27 +1,28 @@
 """Brings out the products that a nest hides: under a condition, in a triangle, beside other work or a dependence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
 from lanewise.analysis.contraction import find_product, has_operands_with_reuse
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.lockstep import is_short
-from lanewise.analysis.nests import loop_chain, nest_depth
+from lanewise.analysis.nests import loop_chain, nest_depth, perfect_nest
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recipe import place_of
-from lanewise.ir import For, If, Store, build, walk
+from lanewise.ir import F32, For, If, Store, build, walk
 from lanewise.ir.loops import made_id, most_trips
 from lanewise.program import Program
-from lanewise.schedule import Distribute, Extract, Lift, Pad, Promote, Separate, Split, Stage
+from lanewise.schedule import Distribute, Extract, Lift, Pad, Parallelize, Promote, Separate, Split, Stage
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import forbid, required
 from lanewise.schedule.triangles import is_moving
 
 # Rows share the packing of the columns, and a triangle's edge is worked on in vain or outside the tiles. Each number is
 # a multiple of every tile's rows.
-_ROWS, _TRIANGLE_ROWS = 96, 60
+_TILE_ROWS = 6
+_ROWS, _TRIANGLE_ROWS, _SEPARATED_ROWS = 144, 60, 96
 _PIVOTS = 32  # iterations of a factorization that make one pass over the rest of the matrix
 _MOST_COLUMNS = 2048  # whose sums wait in the cache for the rest of their iterations
 _SHORTEST = 8
@@ -65,7 +66,8 @@ class HiddenProducts:
             for inner in walk.outermost(loop.body):
                 self.bring_out(inner.label)
             return
-        made = walk.every_loop((draft.loop(made_id(id_, "block")),))
+        blocks = draft.loop(made_id(id_, "block"))
+        made = [*draft.program.facts.around(blocks.var), *walk.every_loop((blocks,))]
         self.settled |= {each.label for each in made if walk.outermost(each.body)}
         self.seldom += [each.label for each in made if each.label.endswith("@no_columns")]
 
@@ -93,14 +95,30 @@ class HiddenProducts:
             return False
         is_triangle = any(is_moving(x, [loop, b]) for b, k in found for x in (*walk.operands(b), *walk.operands(k)))
         is_factorization = not draft.program.facts[loop.var].parallel and is_triangle
-        before, made = draft.program, False
-        if draft.tries(Split(id_, _PIVOTS if is_factorization else _TRIANGLE_ROWS if is_triangle else _ROWS)):
-            for at, (inner, depth) in enumerate(found[:_MOST_PRODUCTS]):
-                made |= any(self._extracts(inner.label, depth.label, at, apart) for apart in (False, True))
-        draft.program = draft.program if made else before
-        return made
+        before = draft.program
+        self._share(loop, {depth.label: self.machine.lanes(F32) for _, depth in found}, is_triangle)
+        rows = _PIVOTS if is_factorization else _TRIANGLE_ROWS if is_triangle else _ROWS
+        if not (draft.tries(Split(id_, rows)) and self._extracts_each(found)):
+            draft.program = before
+        return draft.program is not before
 
-    def _extracts(self, inner: str, depth: str, number: int, apart: bool) -> bool:
+    def _share(self, loop: For, lanes: dict[str, int], is_triangle: bool) -> None:
+        """Threads divide rows more evenly than blocks. Two turns, back and forth, even out a triangle."""
+        facts = self.draft.program.facts
+        nest = [*facts.around(loop.var), loop]
+        if perfect_nest(nest[0], facts)[: len(nest)] == nest:
+            granules, rounds = (*[1] * (len(nest) - 1), _TILE_ROWS), 2 if is_triangle and len(nest) == 1 else 1
+            self.draft.tries(Parallelize(tuple(each.label for each in nest), granules, rounds, lanes))
+
+    def _extracts_each(self, sums: Sequence[tuple[For, For]]) -> bool:
+        before = self.draft.program
+        for number, (inner, depth) in enumerate(sums[:_MOST_PRODUCTS]):
+            blocker = self._extract(inner.label, depth.label, number, apart=False)
+            if blocker and blocker.code in ("local-buffer", "carried-variable"):
+                self._extract(inner.label, depth.label, number, apart=True)
+        return self.draft.program is not before
+
+    def _extract(self, inner: str, depth: str, number: int, apart: bool) -> Blocker | None:
         """`apart`, what comes before in the outer loop is done first for the whole block."""
         draft = self.draft
         with draft.attempt() as blockers:
@@ -115,7 +133,7 @@ class HiddenProducts:
                 draft.tries(Split(inner, _MOST_COLUMNS, "columns"), lift)
             draft.take(Extract(depth, (outer.label, inner), f"rest{number}"))
             self._require_tiles(outer.label)
-        return not blockers
+        return next(iter(blockers), None)
 
     def _factorizes(self, id_: str) -> bool:
         draft, loop = self.draft, self.draft.loop(id_)
@@ -141,8 +159,9 @@ class HiddenProducts:
     def _separates(self, id_: str, inner: str) -> bool:
         """Row by row, a sum needs what its own row has just found. A block of rows can go column by column."""
         with self.draft.attempt() as blockers:
-            self.draft.take(Split(id_, _ROWS), Separate((id_, inner), "before"))
+            self.draft.take(Split(id_, _SEPARATED_ROWS), Separate((id_, inner), "before"))
             required(self._extracts_all(inner) or None, "no-product", "it is no product")
+            self._extracts_each(list(_sums_in(self.draft.loop(made_id(id_, "edge")))))
         return not blockers
 
 

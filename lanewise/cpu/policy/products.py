@@ -49,6 +49,7 @@ from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import forbid
 
 _ROW_TILES = 256  # in a block of rows
+_MOST_ROWS = 8  # each takes a register for its address
 _FEW = 3  # rows or columns that each make a pass over the other operand
 _ROWS_AHEAD = 8  # of the right operand, which lie too far apart for hardware to prefetch
 _INNER_DEPTH, _WINDOW = 16, 4  # what is assumed of an inner depth loop of unknown length, and of a convolution's window
@@ -270,14 +271,18 @@ def product_recipe(product: Product, program: Program, machine: Machine) -> Tile
     usual = (stmt for stmt in product.ends if not (isinstance(stmt, If) and stmt.rare))
     if any(isinstance(stmt, For | While | Define | Continue) for stmt in walk.statements(usual)):
         return Blocker("control-flow", "the code around the sum has a loop, a `continue` or a buffer of its own")
-    moving = _moving_with(product.columns, body)
-    types = [each.var.type for each in known.reductions if each.var in moving]
+    along, down = (_moving_with(side, body) for side in (product.columns, product.rows))
+    totals = [each.var for each in known.reductions]
+    types = [var.type for var in totals if var in along]
     if not types or len({each.itemsize for each in types}) > 1 or types[0].itemsize < 4:
         return Blocker("narrow-elements", "a register tile needs accumulators that all have 32 bits, or all 64")
-    width, vectors = machine.lanes(types[0]), machine.registers // 8
+    # The rows share each load from the L2 cache, so with several accumulators a tile gets narrower, not shorter.
+    own = max(sum(var in along and var in down for var in totals), 1)
+    width, vectors = machine.lanes(types[0]), max(machine.registers // 8 >> (own - 1).bit_length(), 1)
     # The accumulators fill the registers but for a row of each right operand, one left value and, unfused, a product.
-    spare = vectors * len(product.right) + 2 - machine.has_fma
-    rows, columns = (machine.registers - spare) // (vectors * len(types)), vectors * width
+    spare = vectors * (len(product.right) + len(types) - own) + 2 - machine.has_fma
+    rows = min((machine.registers - spare) // (vectors * own + len(totals) - len(types)), _MOST_ROWS)
+    columns = vectors * width
     if rows < 2 or sum(costs.own_cost(part) for part in _terms(body, product)) > _MOST_TERM_COST * len(types):
         return Blocker(
             "not-profitable", "its terms take so much arithmetic, or so many registers, that a tile saves little"

@@ -33,6 +33,8 @@ class Teams:
     def share(self, id_: str) -> None:
         """This loop, or failing that those inside it."""
         draft, loop = self.draft, self.draft.loop(id_)
+        if draft.program.facts.teams(loop.var):
+            return
         if not draft.program.options.threads:
             would_help = not _blocker(loop, draft.program) and not self._too_little(loop)
             draft.missed(loop, "parallelize", _THREADS_OFF if would_help else replace(_THREADS_OFF, fix=None))

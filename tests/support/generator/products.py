@@ -24,7 +24,7 @@ class Products:
         output, inputs = draft.buffer(dtype, SQUARE, written=True), [draft.buffer(dtype, SQUARE) for _ in range(2)]
         left, right = (output if dtype[0] == "i" and chance.percent(50) else each for each in inputs)
         draft.budget = 9000
-        with draft.loop(ROW):
+        with draft.loop(ROW, chance.pick("N", "N", "N - 1, -1, -1")):
             scale = f" * {draft.variable(dtype, inputs[0][['i', 0]])}" if chance.percent(25) else ""
             with draft.loop(COLUMN, self._bounds("i")):
                 draft.write(f"total = {output[['i', 'j']] if chance.percent(50) else f'{dtype}(0)'}")
@@ -54,10 +54,10 @@ class Products:
         with draft.loop(DEPTH), draft.loop(ROW, bounds("k")):
             if chance.percent(70):
                 draft.write(f"{a[['i', 'k']]} {'+=' if dtype == 'i32' else '/='} {a[['k', 'k']]}")
-            with draft.loop(COLUMN, "k + 1, i + 1" if chance.percent(25) else bounds("k", "i")):
-                draft.write(
-                    f"{a[['i', 'j']]} -= {self._element(a, 'i', 'k', odd=10)} * {self._element(a, 'k', 'j', odd=30)}"
-                )
+            left = self._element(a, "i", "k", odd=10)
+            left = draft.variable(dtype, left) if chance.percent(35) else left
+            with draft.loop(COLUMN, chance.pick("k + 1, i + 1", "k, N") if chance.percent(35) else bounds("k", "i")):
+                draft.write(f"{a[['i', 'j']]} -= {left} * {self._element(a, 'k', 'j', odd=30)}")
 
     def attention(self):
         """Two products around a row of scores, or one in a search."""
