@@ -51,13 +51,18 @@ def outside(loop: For, shared: For, over: Sequence[For], narrowest: For) -> For 
     if not (starts or stops):
         return None
     start, stop = (loop.start, shared.start) if starts else (shared.stop, loop.stop)
-    least = (Polynomial.of(narrowest.stop) - Polynomial.of(narrowest.start)).constant
+    outer, longest = over[0], _span(_extreme(start, over, least=True), _extreme(stop, over, least=False))
+    excess = (longest - _span(outer.start, outer.stop) * outer.step).constant
+    length = (0, outer.length[1]) if outer.length and excess is not None and excess <= 0 else None
+    least = _span(narrowest.start, narrowest.stop).constant
     if least is None or least < 0:  # a core may end before it starts
         start = start if starts else build.maximum(start, loop.start)
         stop = build.maximum(build.minimum(stop, loop.stop) if starts else stop, start)
-    rest = _ranging(loop, start, stop)
-    is_short = not any(is_moving(bound, over[1:]) for bound in walk.operands(loop))
-    return replace(rest, length=(0, over[0].length[1])) if over[0].length and is_short else rest
+    return replace(loop, start=start, stop=stop, length=length)
+
+
+def _span(start: Expr, stop: Expr) -> Polynomial:
+    return Polynomial.of(stop) - Polynomial.of(start)
 
 
 def if_it_runs(loop: For, block: Block) -> Block:

@@ -14,7 +14,7 @@ from lanewise.cpu.policy.recipe import place_of
 from lanewise.ir import F32, For, If, Store, build, walk
 from lanewise.ir.loops import made_id, most_trips
 from lanewise.program import Program
-from lanewise.schedule import Distribute, Extract, Lift, Pad, Parallelize, Promote, Separate, Split, Stage
+from lanewise.schedule import Distribute, Extract, Length, Lift, Pad, Parallelize, Promote, Separate, Split, Stage
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import forbid, required
 from lanewise.schedule.triangles import is_moving
@@ -25,6 +25,7 @@ _TILE_ROWS = 6
 _ROWS, _TRIANGLE_ROWS, _SEPARATED_ROWS = 144, 60, 96
 _PIVOTS = 32  # iterations of a factorization that make one pass over the rest of the matrix
 _MOST_COLUMNS = 2048  # whose sums wait in the cache for the rest of their iterations
+_LONGEST_UNSHARED = 1500  # rows of a panel: threads would pass its cache lines back and forth for each pivot
 _SHORTEST = 8
 _MOST_PRODUCTS = 4  # of one loop
 
@@ -55,6 +56,7 @@ class HiddenProducts:
         self.draft, self.machine = draft, machine
         self.settled: set[str] = set()
         self.seldom: list[str] = []
+        self.alone: dict[str, tuple[Length, ...]] = {}  # when a loop is to stay on one thread
 
     def bring_out(self, id_: str) -> None:
         draft, loop = self.draft, self.draft.loop(id_)
@@ -146,6 +148,8 @@ class HiddenProducts:
                 with draft.attempt() as blockers:
                     draft.take(Split(id_, _PIVOTS), Separate((id_, inner.label, last.label), "after"), Promote(id_))
                 if not blockers:
+                    for each in (each.label for each in _direct(draft.loop(made_id(id_, "edge")))):
+                        self.alone[each] = (Length(each, at_most=_LONGEST_UNSHARED),)
                     self._pack_crossing(inner.label, last.label, id_)
                     return True
         return False

@@ -1,5 +1,6 @@
 """The policy for CPUs: for each nest, the loops that take the lanes, a recipe of steps for each, and the threads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from lanewise.analysis import costs
@@ -19,7 +20,7 @@ from lanewise.cpu.policy.transposes import transpose_recipe
 from lanewise.ir import For, walk
 from lanewise.ir.loops import is_aside
 from lanewise.program import Note, Program
-from lanewise.schedule import Forward, Vectorize
+from lanewise.schedule import Forward, Length, Vectorize
 from lanewise.schedule.forward import FARTHEST_FORWARDED
 from lanewise.schedule.replay import Draft
 
@@ -40,9 +41,9 @@ def plan(machine: Machine, draft: Draft) -> None:
     program = draft.program
     for loop in walk.outermost(program.kernel.body):
         refused = {(Recipe, id_): blocker for id_, blocker in remedies.scalar.items()}
-        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(program, machine, refused).schedule(
-            loop, draft
-        ):
+        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(
+            program, machine, refused, hidden.alone
+        ).schedule(loop, draft):
             pass
     for loop in walk.every_loop(draft.program.kernel.body):
         is_scalar = loop.label not in draft.program.lanes and remedies.scalar.get(loop.label) is not SELDOM
@@ -71,8 +72,14 @@ class _Choice:
 class _Nest:
     """One try at a nest. `refused` are the recipes, by kind and loop, that a step blocked in an earlier try."""
 
-    def __init__(self, program: Program, machine: Machine, refused: dict[tuple[type[Recipe], str], Blocker]) -> None:
-        self.program, self.machine, self.refused = program, machine, refused
+    def __init__(
+        self,
+        program: Program,
+        machine: Machine,
+        refused: dict[tuple[type[Recipe], str], Blocker],
+        alone: Mapping[str, tuple[Length, ...]],
+    ) -> None:
+        self.program, self.machine, self.refused, self.alone = program, machine, refused, alone
         self.typical = program.typical
         self.candidates: dict[str, Candidate | Blocker] = {}
         self.missed: list[Note] = []
@@ -90,7 +97,7 @@ class _Nest:
             # Arranging may have moved another loop outermost, or coalesced this one.
             kept = next(filter(None, (draft.program.facts.find(each.label) for each in walk.every_loop((loop,)))))
             top = [*draft.program.facts.around(kept.var), kept][0]
-            Teams(draft, recipes).share(top.label)
+            Teams(draft, recipes, self.alone).share(top.label)
             for current in {each.jammed: each for each in recipes if isinstance(each, Plain) and each.jammed}.values():
                 current.jam(draft)
             for current in recipes:

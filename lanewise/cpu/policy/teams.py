@@ -1,6 +1,6 @@
 """Chooses the loops that threads share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lanewise.analysis import costs
@@ -10,7 +10,7 @@ from lanewise.cpu.policy.recipe import Recipe
 from lanewise.ir import Const, Expr, For, build, walk
 from lanewise.ir.loops import trips
 from lanewise.program import Program
-from lanewise.schedule import Parallelize
+from lanewise.schedule import Length, Parallelize
 from lanewise.schedule.partials import folded_buffers
 from lanewise.schedule.replay import Draft
 
@@ -20,15 +20,15 @@ _THREADS_OFF = Blocker("threads-off", "the option `threads` is false", "Set it t
 
 
 class Teams:
-    """For one nest, once its `recipes` have arranged it."""
+    """For one nest, once its `recipes` have arranged it. `unless` says, by loop, when to start no team."""
 
-    def __init__(self, draft: Draft, recipes: Sequence[Recipe]) -> None:
+    def __init__(self, draft: Draft, recipes: Sequence[Recipe], unless: Mapping[str, tuple[Length, ...]]) -> None:
         self.draft = draft
         self.granules = {id_: size for each in recipes for id_, size in each.granules.items()}
         self.divisible = {id_ for each in recipes for id_ in each.divisible}
         self.setup = {id_: cost for each in recipes for id_, cost in each.setup.items()}
         self.lanes = {each.step.loop: each.step.width for each in recipes}
-        self.unless = {each.step.loop: each.threads_itself for each in recipes}
+        self.unless = {each.step.loop: each.threads_itself for each in recipes} | dict(unless)
 
     def share(self, id_: str) -> None:
         """This loop, or failing that those inside it."""
