@@ -10,7 +10,7 @@ from lanewise.analysis.dependences import Dependence
 from lanewise.analysis.facts import Blocker, Facts
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir import Block, Buffer, Check, Expr, For, Kernel, Var, While, build
+from lanewise.ir import Block, Buffer, Check, Expr, For, Kernel, Opcode, Var, While, build
 from lanewise.options import Options
 from lanewise.safety import entry
 
@@ -28,7 +28,7 @@ class Note:
     fix: str | None = None
     subject: str | None = None  # where it is not the loop
     guard: Expr | None = None  # it holds only for such calls
-    shown_by: Literal["vector", "team", "streaming"] | None = None  # the kind of instruction that bears it out
+    shown_by: Literal["vector", "team", "streaming", "named"] | None = None  # by what instruction; `code` may name it
     is_aside: bool = False  # as its loop is
     tag: int | None = None  # of the region to look in; by default, that of the first vector loop inside
 
@@ -106,6 +106,7 @@ class Program:
     scratch: Mapping[Buffer, tuple[Expr, ...]] = field(default_factory=dict)  # steps' buffers, with the extents in use
     write_only: frozenset[Buffer] = frozenset()  # outputs that one statement stores to, and none reads
     copied: int = 0  # operations that steps have duplicated
+    dots: frozenset[Opcode] = frozenset()  # the dot products that its vector code has
     known_facts: Facts | None = None
 
     @property

@@ -29,7 +29,7 @@ def compile_job(job: Job) -> Output:
     if len(targets) > 1 and (options.schedule is not None or "schedule" in job.emit):
         raise RequestError(f"{job.target} has a schedule for each of its CPUs; name one, such as cpu:{target.cpu}")
     lowered = {each: lower(program, each.machine) for each in targets}
-    module = emit_module([(each, made.kernel) for each, made in lowered.items()], symbol)
+    module = emit_module([(each.using(made.dots), made.kernel) for each, made in lowered.items()], symbol)
     listing = Listing(codegen.module_assembly(module))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
     portable = targets[len(targets) // 2]  # source code holds one schedule: of several, that for x86-64-v3

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from lanewise.analysis.ranges import conjuncts
 from lanewise.ir import Assign, Block, Const, Expr, For, If, Op, Opcode, Stmt, Type, Var, While, build, walk
+from lanewise.ir.dots import DOTS
 from lanewise.ir.loops import most_trips
 
 # With equal terms, which is the worst case in practice, so many additions lose less than 4e-6 of an f32 sum.
@@ -25,6 +26,8 @@ COMBINERS: dict[Kind, Opcode] = {
     "or": Opcode.OR,
     "xor": Opcode.XOR,
 }
+# The other operations that add to one of their operands, with its place.
+_ADDED_TO = {Opcode.SUB: 0, Opcode.FMA: 2, Opcode.MULADD: 2} | dict.fromkeys(DOTS, 0)
 _MIRRORED = {Opcode.GT: Opcode.LT, Opcode.GE: Opcode.LE, Opcode.LT: Opcode.GT, Opcode.LE: Opcode.GE}
 
 
@@ -116,7 +119,7 @@ def fold_kind(value: Expr, accumulator: Expr) -> Kind | None:
         if not isinstance(value, Op):
             return None
         side = next(at for at, arg in enumerate(value.args) if accumulator in walk.subexpressions(arg))
-        is_sum = (value.code, side) in ((Opcode.SUB, 0), (Opcode.FMA, 2), (Opcode.MULADD, 2))
+        is_sum = _ADDED_TO.get(value.code) == side
         kinds.add("sum" if is_sum else next((kind for kind, code in COMBINERS.items() if code is value.code), None))
         value = value.args[side]
     return kinds.pop() if len(kinds) == 1 else None

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from lanewise.ir import Type
+from lanewise.cpu.instructions import Instruction
+from lanewise.ir import Opcode, Type
 from lanewise.mathlib import Features
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -11,7 +12,7 @@ CACHE_LINE = 64
 
 @dataclass(frozen=True)
 class Machine:
-    """`l2` is for one core; `l3` is what a few cores can count on together."""
+    """`l2` is for one core; `l3` is what a few cores can count on together. The best of `dots` come first."""
 
     vector_bytes: int
     registers: int
@@ -22,10 +23,19 @@ class Machine:
     l1: int = 32 * KIB
     l2: int = 512 * KIB
     l3: int = 32 * MIB
+    dots: tuple[Instruction, ...] = ()
 
     @property
     def features(self) -> Features:
         return Features(has_fma=self.has_fma, has_f16=self.has_f16)
+
+    @property
+    def vector_features(self) -> Features:
+        """For code that is about to be widened. Only vectors have dot products."""
+        return Features(self.has_fma, self.has_f16, frozenset({Opcode.WORD, *(each.code for each in self.dots)}))
+
+    def instruction(self, code: Opcode) -> Instruction | None:
+        return next((each for each in self.dots if each.code is code), None)
 
     @property
     def has_mask_registers(self) -> bool:

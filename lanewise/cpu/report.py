@@ -26,6 +26,8 @@ class Evidence(Protocol):
 
     def streaming(self, tag: int) -> tuple[str, ...]: ...
 
+    def named(self, tag: int, name: str) -> tuple[str, ...]: ...
+
 
 def report(program: Program, lowered: Program, evidence: Evidence) -> tuple[Decision, ...]:
     """`program` is as the shared passes left it."""
@@ -93,6 +95,8 @@ class _Reporter:
         if not note.shown_by:
             return decision
         tag = note.tag or self.tags.get(note.loop)
+        if note.shown_by == "named":
+            return decision.confirmed_by(self.evidence.named(tag, note.code) if tag else (), note.code)
         return decision.confirmed_by(getattr(self.evidence, note.shown_by)(tag) if tag else (), _SOUGHT[note.shown_by])
 
     def _missed(self, loop: For | While, kind: str, blocker: Blocker, owner: str | None = None) -> Decision:

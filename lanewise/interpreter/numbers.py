@@ -16,6 +16,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Opcode
+from lanewise.ir.dots import DOTS
 
 Value: TypeAlias = Any  # the IR's types say what a value is; Python's cannot follow them
 Operation: TypeAlias = Callable[..., Value]
@@ -44,6 +45,10 @@ def operation(code: Opcode, operand: ir.Type, result: ir.Type) -> Operation:
         return _cast(operand, result)
     if code is Opcode.BITCAST:
         return _bitcast(operand, result)
+    if code is Opcode.WORD:
+        return lambda *elements: sum(each << at * operand.bits for at, each in enumerate(elements))
+    if code in DOTS and code is not Opcode.DISTANCE_U8:
+        return _dot(code, result)
     if code in ir.COMPARISONS:
         compare = getattr(operator, code.name.lower())
         return (lambda a, b: bool(compare(a, b))) if operand.is_float else compare
@@ -119,6 +124,19 @@ def _fma(a: Value, b: Value, c: Value) -> Value:
         return np.float64(exact)
     except OverflowError:
         return np.float64(math.inf if exact > 0 else -math.inf)
+
+
+def _dot(code: Opcode, type_: ir.Type) -> Operation:
+    def elements(word: int, element: ir.Type) -> list[Value]:
+        held = np.array([word], np.uint32).view(dtype_of(element))
+        return list(held.astype(np.float32) if element.is_float else held.tolist())
+
+    def dot(total: Value, left: int, right: int) -> Value:
+        for a, b in zip(*map(elements, (left, right), DOTS[code]), strict=True):
+            total = _fma(a, b, total) if type_.is_float else type_.wrap(total + a * b)
+        return total
+
+    return dot
 
 
 def _in_higher_precision(function: Operation) -> Operation:

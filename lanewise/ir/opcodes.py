@@ -54,6 +54,16 @@ class Opcode(Enum):
     REM = auto()  # the remainder of QUOT
     TO_INT = auto()  # a float truncated to the node's type; out of range it gives any value, but does not trap
 
+    # Dot products: (total, u32, u32) gives the total plus the products of the two words' elements. See dots.py.
+    WORD = auto()  # the u32 of four u8 or two u16, the first in its lowest bits
+    DOT_U8_I8 = auto()
+    DOT_U8_I8_SMALL = auto()  # the same, where the products of each half of the words add up to an i16
+    DOT_I8 = auto()
+    DOT_U8 = auto()
+    DOT_I16 = auto()
+    DOT_BF16 = auto()  # in either order; any subnormal, be it an element or a sum, may count as 0
+    DISTANCE_U8 = auto()  # for vectors: absolute differences in place of products, each odd lane's in the lane before
+
     # Vector operations. Widening produces them.
     SPLAT = auto()  # a scalar in every lane
     EXTRACT = auto()  # (vector, i64 lane)

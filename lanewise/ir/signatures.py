@@ -5,9 +5,10 @@ import struct
 from collections.abc import Callable
 from functools import lru_cache
 
+from lanewise.ir.dots import DOTS, WORD
 from lanewise.ir.nodes import Const
 from lanewise.ir.opcodes import APPROXIMATE, COMPARISONS, Opcode
-from lanewise.ir.types import BF16, BOOL, F16, F32, F64, I64, TYPES, Type
+from lanewise.ir.types import BF16, BOOL, F16, F32, F64, I32, I64, TYPES, U8, U16, U32, Type
 
 _ELEMENTS = frozenset(TYPES.values())
 _INTEGERS = frozenset(type_ for type_ in _ELEMENTS if type_.is_integer)
@@ -38,7 +39,7 @@ _MIXED: dict[Opcode, tuple[int, Callable[..., bool]]] = {
     Opcode.ANY: (1, lambda result, mask: result == mask.element == BOOL),
 }
 
-VECTOR_OPCODES = frozenset({Opcode.SPLAT, Opcode.EXTRACT, Opcode.INSERT, Opcode.ANY})
+VECTOR_OPCODES = frozenset({Opcode.SPLAT, Opcode.EXTRACT, Opcode.INSERT, Opcode.ANY, Opcode.DISTANCE_U8})
 
 
 def is_known(type_: Type) -> bool:
@@ -48,6 +49,12 @@ def is_known(type_: Type) -> bool:
 @lru_cache(maxsize=4096)
 def is_typed(code: Opcode, result: Type, *operands: Type) -> bool:
     """Whether the operation takes operands of these types, and then gives `result`."""
+    words = WORD.widened(result.lanes)
+    if code in DOTS:
+        totals = (F32,) if DOTS[code].left.is_float else (I32, U32)
+        return result.element in totals and operands == (result, words, words)
+    if code is Opcode.WORD:
+        return result == words and operands in ((U8.widened(result.lanes),) * 4, (U16.widened(result.lanes),) * 2)
     if code in _MIXED:
         count, fits = _MIXED[code]
         return len(operands) == count and is_known(result) and fits(result, *operands)

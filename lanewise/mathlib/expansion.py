@@ -5,6 +5,8 @@ from functools import cache
 
 from lanewise import ir
 from lanewise.ir import Opcode, build, walk
+from lanewise.ir.dots import DOTS, by_shifts
+from lanewise.mathlib.dots import dot_routine
 from lanewise.mathlib.routines import routines
 
 
@@ -12,7 +14,7 @@ from lanewise.mathlib.routines import routines
 class Features:
     has_fma: bool = False
     has_f16: bool = False  # converts between f16 and f32
-    native: frozenset[Opcode] = frozenset()  # float operations that the target's own library provides
+    native: frozenset[Opcode] = frozenset()  # float operations that the target's library has, and those on words
 
 
 _ROUTINES = {
@@ -31,7 +33,8 @@ _ROUTINES = {
     Opcode.SHL: "shift_left",
     Opcode.SHR: "shift_right",
 }
-_EXPANDED = frozenset({*_ROUTINES, Opcode.RSQRT, Opcode.CAST})
+_ON_WORDS = frozenset({*DOTS, Opcode.WORD})
+_EXPANDED = frozenset({*_ROUTINES, *_ON_WORDS, Opcode.RSQRT, Opcode.CAST})
 
 
 def expand(block: ir.Block, features: Features) -> ir.Block:
@@ -107,6 +110,9 @@ class _Expansion:
             return expr
         if expr.code is Opcode.CAST:
             return self.cast(expr)
+        if expr.code in _ON_WORDS and expr.code not in self.features.native:
+            is_word = expr.code is Opcode.WORD
+            return by_shifts(expr.args) if is_word else ir.Call(dot_routine(expr.code, expr.type), expr.args)
         if expr.code not in _ROUTINES and expr.code is not Opcode.RSQRT:
             return expr
         return self.float_operation(expr) if expr.type.is_float else self.integer_operation(expr)

@@ -5,6 +5,7 @@ A step never chooses; that is a policy's job. docs/schedule.md describes each st
 
 from lanewise.schedule.cut import Cut
 from lanewise.schedule.distribute import Distribute
+from lanewise.schedule.dot import Dot
 from lanewise.schedule.expand import Expand
 from lanewise.schedule.forward import Forward
 from lanewise.schedule.fuse import Fuse
@@ -39,6 +40,7 @@ STEPS: tuple[type[Step], ...] = (
     Expand,
     Stage,
     Rfactor,
+    Dot,
     Unroll,
     Jam,
     Specialize,
@@ -63,6 +65,7 @@ __all__ = [
     "Blocked",
     "Cut",
     "Distribute",
+    "Dot",
     "Expand",
     "Forward",
     "Fuse",

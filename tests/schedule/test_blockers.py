@@ -12,6 +12,7 @@ from lanewise.schedule import (
     STEPS,
     Cut,
     Distribute,
+    Dot,
     Expand,
     Forward,
     Fuse,
@@ -50,6 +51,7 @@ IJ = "for i in range(N):\n for j in range(N):\n  "
 COPY = "for i in range(N):\n y[i] = x[i]"
 NEST = IJ + "c[i, j] = a[j, i]"
 SUM = "s = 0.0\nfor i in range(N):\n s += x[i]\ny[0] = s"
+BYTES = "s = i32(0)\nfor i in range(N):\n s += i32(u8(z[i])) * i32(u8(n[i]))\nz[0] = s"
 ARGMAX = "s, at = -inf, 0\nfor i in range(N):\n if x[i] > s:\n  s, at = x[i], i\nz[0] = at"
 SCAN = "s = 0.0\nfor i in range(N):\n s += x[i]\n y[i] = s"
 SHIFT = "for i in range(1, N):\n y[i] = y[i - 1]"
@@ -346,6 +348,12 @@ CASES = [
     case("carried-variable", "accumulator", SUM, Guess("i")),
     case("carried-variable", "which elements", SCAN.replace("x[i]", "x[i] if s > 0 else 1.0"), Guess("i")),
     case("checked-index", "checked as it runs", SCAN.replace("x[i]", "x[n[i]]"), Guess("i")),
+    case("no-operand", "fit i16", BYTES.replace("u8", "i32"), Dot("i", "i16")),
+    case("no-operand", "fit u8_i8_small", BYTES, Dot("i", "u8_i8_small")),
+    case("no-operand", "fit bf16", SUM, Dot("i", "bf16")),
+    case("no-reduction", "32-bit sums", BYTES.replace("i32", "i64"), Dot("i", "u8")),
+    case("control-flow", "a store", COPY, Dot("i", "u8")),
+    case("strict-math", "keeps its order", SUM, Dot("i", "bf16"), math="strict"),
     case("no-event", "no branch", COPY, Speculate("i")),
     case("no-event", "the one before", SCAN, Speculate("i")),
     case(

@@ -15,6 +15,7 @@ from lanewise.schedule import (
     STEPS,
     Cut,
     Distribute,
+    Dot,
     Expand,
     Forward,
     Fuse,
@@ -72,6 +73,12 @@ PRODUCT = """def product(a: f32[M, K], b: f16[N, K], y: f32[M, N]):
                 s += a[i, k] * b[j, k]
             y[i, j] = s
 """
+DOT = """def dot(a: {0}[K], b: {0}[K], y: {1}[1]):
+    s = {1}(0)
+    for k in range(K):
+        s += {1}(a[k]) * {1}(b[k])
+    y[0] = s
+"""
 TWO_LOOPS = """def two(y: f32[N], z: i32[N]):
     for i in range(N):
         y[i] = 1
@@ -120,6 +127,8 @@ CASES = {
     "expand": (COLUMNS, [Expand("c", across="c/r")]),
     "stage": (PRODUCT, [Stage("i", along="i/j", axes=("i/j/k", "i/j"))]),
     "rfactor": (TOTAL, [Split("i", 64), Rfactor("i@block")]),
+    "dot": (DOT.format("i8", "i32"), [Dot("k", "u8_i8")]),
+    "dot_bf16": (DOT.format("bf16", "f32"), [Dot("k", "bf16")]),
     "unroll": (SCALE, [Unroll("i", 2)]),
     "unroll_spread": (SCALE, [Unroll("i", 2, spread=True)]),
     "unroll_in_full": (SCALE.replace("N", "3"), [Unroll("i")]),

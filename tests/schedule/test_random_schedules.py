@@ -61,7 +61,7 @@ def checked_schedule(number):
 def test_random_schedules_keep_the_values(monkeypatch):
     monkeypatch.setattr(costs, "THREAD_WORK", 0)
     taken = {step["step"] for number in range(FIRST, FIRST + EXAMPLES) for step in checked_schedule(number)}
-    assert taken >= {kind.kind() for kind in STEPS} - set(SELDOM_LEGAL)
+    assert taken >= {kind.kind() for kind in STEPS} - {*SELDOM_LEGAL, "dot"}
 
 
 @pytest.mark.parametrize("kind", SELDOM_LEGAL)
@@ -72,3 +72,30 @@ def test_a_step_that_is_seldom_legal_keeps_the_values(kind):
     assert len(found) == 3
     for case, schedule in found:
         agree_on(case.trials, case.source, options={"math": case.math, "schedule": schedule}, refused=None)
+
+
+NARROW = """def narrow(a: u8[M, K], b: i8[N, K], h: bf16[K, N], zero: i32, y: i32[M, N], z: f32[N]):
+    for i in range(M):
+        for j in range(N):
+            s, t = i32(0), u32(1)
+            for k in range(K - 1, -1, -1):
+                low = i32(a[i, k] & 15) - zero
+                s += low * i32(b[j, k])
+                t -= u32(a[i, k] >> 4)
+            for k in range(1, K):
+                s += i32(b[j, k]) * i32(b[j, k - 1] >> 1)
+            y[i, j] = s ^ i32(t)
+    for j in range(N):
+        total = 0.0
+        for k in range(K):
+            total += h[k, j] * h[k, 0]
+        z[j] = total
+"""
+
+
+def test_steps_after_a_dot_keep_the_values():
+    trials = trials_of(NARROW, [{"M": 3, "N": 5, "K": k} for k in (0, 1, 6, 39)], "whole")
+    schedules = [random_schedule(NARROW, "default", Random(FIRST + at), "dot") for at in range(EXAMPLES // 5)]
+    assert any(steps[0]["step"] == "dot" for steps in schedules if steps)
+    for schedule in schedules:
+        agree_on(trials, NARROW, options={"schedule": schedule})

@@ -44,8 +44,8 @@ class Linux:
         return [*_padded(integers, 8), *_padded(reals, 8), *stack]
 
 
-def arm_linux(folder):
-    return Linux(folder, "aarch64-linux-gnu-gcc", "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
+def arm_linux(folder, *flags):
+    return Linux(folder, "aarch64-linux-gnu-gcc", "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", *flags)
 
 
 def older_x86(folder, cpu):

@@ -13,6 +13,7 @@ from lanewise.ir import For, walk
 from lanewise.options import Options
 from lanewise.passes.manager import run_passes
 from lanewise.passes.shared import analyse
+from lanewise.schedule.dot import OPERATIONS
 from lanewise.schedule.replay import Draft, parsed_step, scheduled
 from support.agree import parsed
 
@@ -118,6 +119,9 @@ def _aimed(kind, loop, program, rng):
             return steps.Stage(id_, rng.choice(axes).label, ids(axes), shuffled(axes), name, rng.choice([0, 0, 1, 8]))
         case "rfactor":
             return steps.Rfactor(id_)
+        case "dot":
+            around = ids(program.facts.around(path[-1].var))
+            return steps.Dot(path[-1].label, rng.choice([*OPERATIONS]), rng.choice(["", *around]))
         case "unroll":
             return steps.Unroll(id_, rng.choice([None, factor]), spread=rng.random() < 0.4)
         case "jam":

@@ -41,12 +41,19 @@ _EXPORT = """\
 
 
 def cpp_source(job: Job, target: Target) -> str:
+    return source_and_target(job, target)[0]
+
+
+def source_and_target(job: Job, target: Target) -> tuple[str, Target]:
+    """The target has the extensions that the source gains from. It builds without them too."""
     program, compiler = job.program, job.options.cxx_compiler
-    machine = replace(target.machine, has_f16=False)  # C++17 has no 16-bit floats
-    kernel = lower(program, machine).kernel
+    # C++17 has no 16-bit floats, and MSVC's code no intrinsics.
+    machine = replace(target.machine, has_f16=False, dots=() if compiler == "msvc" else target.machine.dots)
+    lowered = lower(program, machine)
+    kernel = lowered.kernel
     checks = kernel.body[: len(written_out(program))]
     body = kernel.body[len(checks) :]
-    support = Support(has_extensions=compiler != "msvc")
+    support = Support(has_extensions=compiler != "msvc", dots=machine.dots)
     printer = CppPrinter(kernel.body, support, machine.has_fma)
     used = used_in(body)
     passed = [each for each in (*kernel.params, *kernel.sizes) if each in used]
@@ -67,7 +74,7 @@ def cpp_source(job: Job, target: Target) -> str:
         "}  // namespace",
         exported,
     ]
-    return Source.of(sections).text
+    return Source.of(sections).text, target.using(lowered.dots)
 
 
 def _exported(

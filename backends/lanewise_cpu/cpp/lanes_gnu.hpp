@@ -284,7 +284,40 @@ LW_INLINE lw_vec<To, N> lw_truncate(lw_vec<T, N> a) { return lw_cast<To>(a); }
 
 //- bitcast
 template <class To, class T, int N>
-LW_INLINE lw_vec<To, N> lw_bitcast(lw_vec<T, N> a) {
+LW_INLINE lw_vec<To, N * sizeof(T) / sizeof(To)> lw_bitcast(lw_vec<T, N> a) {
     if constexpr (lw_is_split<T, N>) return {lw_bitcast<To>(a.low), lw_bitcast<To>(a.high)};
-    else return (lw_raw<To, N>)a.raw;
+    else return (lw_raw<To, N * sizeof(T) / sizeof(To)>)a.raw;
+}
+
+//- element: <type_traits>
+// Element k of each word, of so many bits: a bf16 as a float, or an integer with the sign of T as a uint32_t.
+template <class T, int Bits, int N>
+LW_INLINE auto lw_element(lw_vec<uint32_t, N> words, int k) {
+    if constexpr (std::is_same_v<T, float>) return (lw_raw<float, N>)(words.raw >> Bits * k << Bits);
+    else return (lw_raw<uint32_t, N>)((lw_raw<T, N>)(words.raw << (32 - Bits * (k + 1))) >> (32 - Bits));
+}
+
+//- pooled
+// Moves each odd lane into the one before. Their sum must not wrap.
+template <int N>
+LW_INLINE lw_raw<uint32_t, N> lw_pooled(lw_raw<uint32_t, N> a) {
+    const auto pairs = (lw_raw<uint64_t, N / 2>)a;
+    return (lw_raw<uint32_t, N>)((pairs & 0xffffffff) + (pairs >> 32));
+}
+
+//- dot: element unsigned
+// Adds to each lane of `total` a term for each pair of elements in the lane's two words.
+template <class T, int N>
+LW_INLINE lw_vec<T, N> $name(lw_vec<T, N> total, lw_vec<uint32_t, N> a, lw_vec<uint32_t, N> b) {
+    if constexpr (lw_is_split<T, N>) return {$name(total.low, a.low, b.low), $name(total.high, a.high, b.high)};
+$cases
+    else {
+        auto sum = (lw_raw<lw_unsigned<T>, N>)total.raw;
+#pragma GCC unroll 4
+        for (int k = 0; k < $group; ++k) {
+            const auto x = $left(a, k), y = $right(b, k);
+            sum += $term;
+        }
+        return (lw_raw<T, N>)sum;
+    }
 }

@@ -141,8 +141,8 @@ inline lw_vec<To, N> lw_truncate(const lw_vec<T, N>& a) {
 
 //- bitcast
 template <class To, class T, int N>
-inline lw_vec<To, N> lw_bitcast(const lw_vec<T, N>& a) {
-    lw_vec<To, N> result;
+inline auto lw_bitcast(const lw_vec<T, N>& a) {
+    lw_vec<To, N * sizeof(T) / sizeof(To)> result;
     memcpy(result.lanes, a.lanes, sizeof a.lanes);
     return result;
 }

@@ -13,6 +13,7 @@ from lanewise.codegen.cfamily import Code, Precedence, Printer
 from lanewise.codegen.cfamily.code import call, infix, prefix
 from lanewise.codegen.cfamily.expressions import OPERATORS
 from lanewise.ir import Opcode, build, walk
+from lanewise.ir.dots import DOTS
 from lanewise.ir.vectors import splat
 from lanewise_cpu.cpp.support import Support
 
@@ -115,6 +116,8 @@ class VectorPrinter(Printer):
         args = list(map(self.expression, op.args))
         if op.code in _OPERATORS:
             return self._infix(op.code, *args)
+        if op.code in DOTS:
+            return call(self.support.need_dot(op.code), *args)
         return self._function(op.code, type_, args)
 
     def _magnitude(self, type_: ir.Type, value: Code) -> Code:

@@ -7,8 +7,7 @@ from lanewise import ir
 from lanewise.abi import Names, Parameter, safe_symbol
 from lanewise.abi.parameters import Role
 from lanewise.codegen.llvm import cpu_check
-from lanewise.codegen.llvm.module import attributes
-from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise.errors import CompileError, Diagnostic
 from lanewise_cpu.llvm_input.module import Function, Module, globals_in, split_list
 from lanewise_cpu.llvm_input.source import NAME, Source

@@ -8,9 +8,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from lanewise.codegen.llvm.function import result_type
-from lanewise.codegen.llvm.module import UNTAGGED_LINE, attributes
+from lanewise.codegen.llvm.module import UNTAGGED_LINE
 from lanewise.codegen.llvm.syntax import value_type
-from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise_cpu.llvm_input.loops import Loop, find_loops, successors
 from lanewise_cpu.llvm_input.module import Function, Instruction, Module, renamed, without_strings
 from lanewise_cpu.llvm_input.source import NAME

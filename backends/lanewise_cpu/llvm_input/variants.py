@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from lanewise import ir
 from lanewise.codegen.llvm.function import result_type
-from lanewise.codegen.llvm.module import Module, attributes
+from lanewise.codegen.llvm.module import Module
 from lanewise.codegen.llvm.syntax import suffix, value_type
-from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise.cpu.vectorize.widen import wide, widen
 from lanewise.ir import Opcode, build
 from lanewise.ir.builder import Code

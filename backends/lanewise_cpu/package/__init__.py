@@ -13,7 +13,7 @@ from importlib.resources import files
 from lanewise import abi
 from lanewise.codegen.llvm.targets import Target
 from lanewise.plugin import Artifact, Job
-from lanewise_cpu.cpp import cpp_source
+from lanewise_cpu.cpp import source_and_target
 from lanewise_cpu.package.binding import module_source
 
 _VERSION = "1.0"
@@ -100,6 +100,8 @@ def source_package(job: Job, target: Target) -> Artifact:
         name = f"kernel_{name}".strip("_")
     keywords, (features, arch) = _keywords(signature), _LEVELS.get(target.cpu, ((), []))
     inner = replace(job, symbol=f"lw_{job.symbol}_of_module")  # Python's headers take names such as `digit`
+    source, target = source_and_target(inner, target)
+    features = (*features, *(each.name for each in target.extensions if target.is_x86))
     contents = {
         "PKG-INFO": f"Metadata-Version: 2.1\nName: {name}\nVersion: {_VERSION}\nRequires-Dist: numpy\n",
         "pyproject.toml": _PYPROJECT.format(name=name, version=_VERSION),
@@ -110,7 +112,7 @@ def source_package(job: Job, target: Target) -> Artifact:
         f"{name}/_runtime/__init__.py": "",
         **{f"{name}/_runtime/{each}": (files("lanewise") / "runtime" / each).read_text() for each in _RUNTIME},
         "src/arguments.hpp": files(__package__).joinpath("arguments.hpp").read_text(),
-        "src/kernel.cpp": cpp_source(inner, target),
+        "src/kernel.cpp": source,
         "src/module.cpp": module_source(inner, name, function, keywords, features),
     }
     stem = f"{re.sub('_+', '_', name).lower()}-{_VERSION}"

@@ -19,7 +19,7 @@ from lanewise_mlir.backend.native import completed
 def compile_job(job: Job) -> Output:
     target, symbol = TARGETS[job.target.removeprefix("mlir:")], job.symbol
     program = lower(job.program, target.machine)
-    lowered = program.kernel
+    lowered, target = program.kernel, target.using(program.dots)
     emitted = emit_module(lowered, symbol, target)
     module = lowering.with_simple_views(emitted.text)
     simplified = str(module) if "mlir-lowered" in job.emit else ""

@@ -10,6 +10,7 @@ from dataclasses import replace
 from lanewise import ir
 from lanewise.analysis.liveness import Liveness
 from lanewise.ir import build, walk
+from lanewise.ir.dots import DOTS
 from lanewise.ir.vectors import any_lane
 from lanewise_mlir.backend import teams
 from lanewise_mlir.backend.interfaces import OpenModule
@@ -176,6 +177,8 @@ class FunctionEmitter:
                 return self.values.get(expr) or self.body.constant(build.const(0, expr.type))
             case ir.Const():
                 return self.body.constant(expr)
+            case ir.Op(code, args) if code in DOTS:
+                return self.call(self.module.dot(expr), args, [ir.Var("", expr.type)])[0]
             case ir.Op():
                 return operation(self.body, expr, [self.value(arg) for arg in expr.args], self.module.target)
             case ir.Load():

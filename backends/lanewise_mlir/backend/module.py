@@ -6,6 +6,8 @@ from itertools import takewhile
 
 from lanewise import ir
 from lanewise.abi import Names
+from lanewise.codegen.llvm.dots import dot_function, dot_name
+from lanewise.codegen.llvm.support import Support
 from lanewise.codegen.llvm.targets import Target
 from lanewise_mlir.backend.function import FunctionEmitter
 from lanewise_mlir.backend.interfaces import OpenFunction
@@ -18,19 +20,24 @@ ENTRY, _CHECKS = "lw.entry", "lw.checks"
 
 @dataclass(frozen=True)
 class Emitted:
-    """`tags` has the region of each line of `text`. `inlined` and `cold` name functions."""
+    """`tags` has the region of each line of `text`. `inlined` and `cold` name functions.
+
+    `supplied` has the LLVM IR of some that it only declares.
+    """
 
     text: str
     tags: tuple[int, ...]
     inlined: frozenset[str]
     cold: frozenset[str]
+    supplied: Mapping[str, Support]
 
 
 def emit_module(kernel: ir.Kernel, symbol: str, target: Target) -> Emitted:
     module = Module(kernel, target)
     lines = [*module.main(symbol), *module.entry(symbol), *module.private]
     text = "".join(f"{line.text}\n" for line in lines)
-    return Emitted(text, tuple(line.tag for line in lines), frozenset(module.inlined), frozenset(module.cold))
+    tags = tuple(line.tag for line in lines)
+    return Emitted(text, tags, frozenset(module.inlined), frozenset(module.cold), module.supplied)
 
 
 class Module:
@@ -38,6 +45,7 @@ class Module:
         self.kernel, self.target = kernel, target
         self.private: list[Line] = []
         self.inlined, self.cold = {ENTRY, _CHECKS}, set[str]()
+        self.supplied: dict[str, Support] = {}
         self._params = (*kernel.params, *kernel.sizes)
         self._names = Names(
             ("entry", "checks", "kernel", "store_fence", "prefetch", "level", "cpu_level"), may_hide_library=True
@@ -95,6 +103,12 @@ class Module:
             self._externals.add(name)
             self.private += [Line(f"func.func private @{name}({parameters}){results}"), Line("")]
         return name
+
+    def dot(self, op: ir.Op) -> str:
+        """The name of the function that does it. MLIR's dialects have only some of these instructions."""
+        name = dot_name(op.code, op.type)
+        self.supplied[name] = dot_function(op.code, op.type, self.target, name)
+        return self.external(name, f" -> {value_type(op.type)}", ", ".join(value_type(arg.type) for arg in op.args))
 
     def _function(self, code: Structured, params: Sequence[ir.Var | ir.Buffer]) -> FunctionEmitter:
         function = FunctionEmitter(self, code)

@@ -5,9 +5,9 @@ from importlib.resources import files
 
 from lanewise import ir
 from lanewise.codegen.llvm import cpu_check
-from lanewise.codegen.llvm.module import UNTAGGED_LINE, attributes
+from lanewise.codegen.llvm.module import UNTAGGED_LINE
 from lanewise.codegen.llvm.syntax import value_type
-from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise.codegen.llvm.teams import PACED_TEAM
 from lanewise_mlir.backend.module import ENTRY, Emitted
 
@@ -59,6 +59,9 @@ def completed(llvm: str, emitted: Emitted, kernel: ir.Kernel, symbol: str, targe
         llvm = llvm.replace("call void (ptr, i32, ptr, ...) @__kmpc_fork_call(", "call void @__kmpc_fork_call(")
         support.append(files(__package__).joinpath("libgomp.ll").read_text(encoding="utf-8"))
         support += PACED_TEAM.definitions.replace("#0", _ATTRIBUTES), *PACED_TEAM.imports
+    for name, piece in emitted.supplied.items():
+        llvm = re.sub(rf"(?m)^declare .*@{re.escape(name)}\(.*\n", "", llvm)
+        support += piece.definitions, *(line for line in piece.imports if line not in support)
     parts = [
         f'target triple = "{target.triple}"',
         _SUPPLIED.sub("", llvm),

@@ -113,6 +113,8 @@ def _converted(body: Body, code: Opcode, value: str, source: Type, target: Type)
 
     if before == after:
         return value
+    if source.lanes != target.lanes:
+        return body.value(f"vector.bitcast {value} : {before} to {after}")
     if code is Opcode.BITCAST:
         return step("bitcast", value, before, after)
     if code is Opcode.TO_INT:

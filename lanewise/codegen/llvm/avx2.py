@@ -7,9 +7,10 @@ but if such a mask then turns out constant, it takes any bit for a set lane, and
 import re
 
 from lanewise.codegen.llvm.body import Body
-from lanewise.codegen.llvm.syntax import constant, element_type, value_type
+from lanewise.codegen.llvm.operations import joined, picked
+from lanewise.codegen.llvm.syntax import element_type, value_type
 from lanewise.cpu.machine import Machine
-from lanewise.ir import I32, TYPES, Const, Type
+from lanewise.ir import I32, TYPES, Type
 
 _INTRINSICS = {
     "float": "avx.maskload.ps",
@@ -50,18 +51,7 @@ def masked_load(body: Body, pointer: str, type_: Type, mask: str) -> str:
     wide = body.value(f"sext <{type_.lanes} x i1> {mask} to {value_type(signs)}")
     pieces = []
     for start in range(0, type_.lanes, piece.lanes):
-        own = _picked(body, signs, wide, "zeroinitializer", range(start, start + piece.lanes))
+        own = picked(body, signs, wide, "zeroinitializer", range(start, start + piece.lanes))
         at = body.value(f"getelementptr {element}, ptr {pointer}, i64 {start}") if start else pointer
         pieces.append(body.call(value_type(piece), name, ("ptr", at), (value_type(signs.widened(piece.lanes)), own)))
-    while len(pieces) > 1:
-        pairs = zip(pieces[::2], pieces[1::2], strict=True)
-        pieces = [_picked(body, piece, low, high, range(2 * piece.lanes)) for low, high in pairs]
-        piece = piece.widened(2 * piece.lanes)
-    return _picked(body, piece, pieces[0], "zeroinitializer", range(type_.lanes))
-
-
-def _picked(body: Body, type_: Type, first: str, second: str, lanes: range) -> str:
-    if lanes == range(type_.lanes):
-        return first
-    spelled, picks = value_type(type_), constant(Const(tuple(lanes), I32.widened(len(lanes))))
-    return body.value(f"shufflevector {spelled} {first}, {spelled} {second}, <{len(lanes)} x i32> {picks}")
+    return joined(body, piece, pieces, type_.lanes)

@@ -111,9 +111,10 @@ def _cleaned(text: str, target: Target, shapes_loops: bool = False) -> Iterator[
 
 def assembly_of(module: binding.ModuleRef, target: Target) -> str:
     assembly = _CODEVIEW.sub("", target_machine(target.triple, target.cpu).emit_assembly(module))
-    return (
-        _EXPORTED_SIZE.sub(r"\t.att_syntax\n\g<0>\n\t.intel_syntax noprefix", assembly) if target.is_x86 else assembly
-    )
+    if target.is_x86:
+        return _EXPORTED_SIZE.sub(r"\t.att_syntax\n\g<0>\n\t.intel_syntax noprefix", assembly)
+    # Arm's assemblers take only the instructions that they are told of; GNU's has this one from Armv8.2 on.
+    return "".join(f"\t.arch armv8.2-a+{each.name}\n" for each in target.extensions) + assembly
 
 
 def assemble(assembly: str, target: Target) -> bytes:

@@ -1,8 +1,11 @@
 """The exported function: it makes sure that the CPU can run the kernel before any such instruction is reached."""
 
+from functools import cache, reduce
+
 from lanewise.codegen.llvm.body import Body
 from lanewise.codegen.llvm.support import Support
-from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.targets import AT_HWCAP, Target
+from lanewise.cpu.instructions import Extension
 from lanewise.status import Status
 
 
@@ -14,13 +17,13 @@ def _bits(*places: int) -> int:
 _V2 = (_bits(0, 9, 13, 19, 20, 23), 0, _bits(0), 0)
 _V3 = (_V2[0] | _bits(12, 22, 27, 28, 29), _bits(3, 5, 8), _V2[2] | _bits(5), _bits(1, 2))
 _V4 = (_V3[0], _V3[1] | _bits(16, 17, 28, 30, 31), _V3[2], _V3[3] | _bits(5, 6, 7))
+_CPUID = 'call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"'
 BASELINE = "x86-64"
 LEVELS = {"x86-64-v2": 2, "x86-64-v3": 3, "x86-64-v4": 4}
 
 
 def cpu_level() -> str:
     """Defines `i32 @lw.cpu_level()`: the highest x86-64 level that this CPU has. CPUID is slow, so it is asked once."""
-    cpuid = 'call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"'
     lines = [
         "%known = load atomic i32, ptr @lw.level monotonic, align 4",
         "%is.first = icmp eq i32 %known, 0",
@@ -31,7 +34,7 @@ def cpu_level() -> str:
     ]
     for name, leaf, register in (("leaves", 0, 0), ("basic", 1, 2), ("listed", 7, 1), ("extended", 0x80000001, 2)):
         lines += [
-            f"%{name}.all = {cpuid}(i32 {leaf}, i32 0)",
+            f"%{name}.all = {_CPUID}(i32 {leaf}, i32 0)",
             f"%{name} = extractvalue {{i32, i32, i32, i32}} %{name}.all, {register}",
         ]
     lines += [
@@ -75,20 +78,60 @@ def cpu_level() -> str:
 CPU_LEVEL = Support("declare dso_local i32 @lw.cpu_level() nounwind", cpu_level())
 
 
+@cache
+def _extension_check(extension: Extension, is_x86: bool) -> Support:
+    """Defines `i32 @lw.has_<name>()`: 2 if this CPU has it, else 1. On x86 that means nothing below x86-64-v3."""
+    name, kept = f"@lw.has_{extension.name}()", f"ptr @lw.known_{extension.name}"
+    if is_x86:
+        asked = f"{_CPUID}(i32 7, i32 {extension.subleaf})"
+        bits = f"extractvalue {{i32, i32, i32, i32}} %all, {extension.register}"
+    else:
+        asked, bits = f"call i64 @getauxval(i64 {AT_HWCAP})", "trunc i64 %all to i32"
+    definition = f"""@lw.known_{extension.name} = internal global i32 0
+define internal i32 {name} noinline nounwind "target-cpu"="{BASELINE if is_x86 else "generic"}" {{
+entry:
+  %known = load atomic i32, {kept} monotonic, align 4
+  %is.first = icmp eq i32 %known, 0
+  br i1 %is.first, label %first, label %later
+later:
+  ret i32 %known
+first:
+  %all = {asked}
+  %bits = {bits}
+  %shifted = lshr i32 %bits, {extension.bit}
+  %bit = and i32 %shifted, 1
+  %answer = add i32 %bit, 1
+  store atomic i32 %answer, {kept} monotonic, align 4
+  ret i32 %answer
+}}"""
+    return Support(
+        f"declare dso_local i32 {name} nounwind", definition, ("declare i64 @getauxval(i64)",) * (not is_x86)
+    )
+
+
+def checks(target: Target) -> list[Support]:
+    """What `can_run` calls."""
+    return [*[CPU_LEVEL] * target.is_x86, *(_extension_check(each, target.is_x86) for each in target.extensions)]
+
+
 def can_run(body: Body, target: Target) -> str:
     """Whether this CPU has the target's instructions, as an i1."""
-    return body.value(f"icmp uge i32 {body.value('call i32 @lw.cpu_level()')}, {LEVELS[target.cpu]}")
+    least = {"cpu_level": LEVELS[target.cpu]} if target.is_x86 else {}
+    least |= {f"has_{each.name}": 2 for each in target.extensions}
+    tests = [body.value(f"icmp uge i32 {body.value(f'call i32 @lw.{name}()')}, {n}") for name, n in least.items()]
+    return reduce(lambda a, b: body.value(f"and i1 {a}, {b}"), tests)
 
 
 def exported(symbol: str, parameters: list[str], kernels: list[tuple[Target, str]]) -> str:
     """`dispatcher`, with all that it needs."""
-    return "\n\n".join([*([cpu_level()] if kernels[0][0].is_x86 else []), dispatcher(symbol, parameters, kernels)])
+    needed = (text for each in checks(kernels[0][0]) for text in (each.definitions, *each.imports))
+    return "\n\n".join([*needed, dispatcher(symbol, parameters, kernels)])
 
 
 def dispatcher(symbol: str, parameters: list[str], kernels: list[tuple[Target, str]]) -> str:
     """Defines `symbol`, which calls the first of `kernels` (targets and function names) that the CPU can run."""
     listed = ", ".join(parameters)
-    if not kernels[0][0].is_x86:
+    if not checks(kernels[0][0]):
         call = f"%status = tail call i32 @{kernels[0][1]}({listed})"
         return f"define i32 @{symbol}({listed}) nounwind {{\n  {call}\n  ret i32 %status\n}}"
     body = Body({}, {}, "")
@@ -99,4 +142,5 @@ def dispatcher(symbol: str, parameters: list[str], kernels: list[tuple[Target, s
         body.do(f"ret i32 {body.value(f'tail call i32 @{name}({listed})')}")
         body.start(other)
     body.do(f"ret i32 {int(Status.UNSUPPORTED_CPU)}")
-    return f'define i32 @{symbol}({listed}) noinline optnone nounwind "target-cpu"="{BASELINE}" {{\n{body.text()}\n}}'
+    cpu = BASELINE if kernels[0][0].is_x86 else kernels[0][0].cpu
+    return f'define i32 @{symbol}({listed}) noinline optnone nounwind "target-cpu"="{cpu}" {{\n{body.text()}\n}}'

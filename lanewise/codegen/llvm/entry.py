@@ -17,9 +17,8 @@ from lanewise.status import Status
 def emit_module(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> Module:
     """`symbol` runs the first of the variants that the CPU can."""
     module, kernels = Module(), []
-    if variants[0][0].is_x86:
-        module.support[cpu_check.CPU_LEVEL] = None
     for target, kernel in variants:
+        module.support |= dict.fromkeys(cpu_check.checks(target))
         module.targets.append(target)
         name, function = module.start_function("kernel")
         parameters, is_brief = _parameters(function, kernel), _is_brief(kernel.body)
@@ -27,7 +26,7 @@ def emit_module(variants: Sequence[tuple[Target, ir.Kernel]], symbol: str) -> Mo
         if len(variants) == 1 and target.is_x86 and is_brief and _suits_any_cpu(kernel.body):
             function.fail_unless(cpu_check.can_run(function.body, target), str(int(Status.UNSUPPORTED_CPU)))
             function.block(kernel.body)
-            module.define(f"i32 @{symbol}{heading}", function, replace(target, cpu=cpu_check.BASELINE))
+            module.define(f"i32 @{symbol}{heading}", function, replace(target, cpu=cpu_check.BASELINE, extensions=()))
             return module
         function.block(kernel.body)
         module.define(f"internal i32 @{name}{heading}", function)

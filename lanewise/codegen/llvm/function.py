@@ -10,11 +10,13 @@ from lanewise import ir
 from lanewise.codegen.llvm import memory, runtime
 from lanewise.codegen.llvm.addresses import Addresses
 from lanewise.codegen.llvm.body import Body
+from lanewise.codegen.llvm.dots import dot_function, dot_name
 from lanewise.codegen.llvm.interfaces import OpenModule
 from lanewise.codegen.llvm.operations import operation
 from lanewise.codegen.llvm.syntax import constant, element_type, value_type
 from lanewise.codegen.llvm.variables import UNSET, Edge, Join, Values, Variables
 from lanewise.ir import build, walk
+from lanewise.ir.dots import DOTS
 from lanewise.ir.vectors import leading_count
 
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
@@ -217,7 +219,7 @@ class FunctionEmitter:
             case ir.Const():
                 return constant(expr)
             case ir.Op():
-                return self._operation(expr)
+                return self._dot(expr) if expr.code in DOTS else self._operation(expr)
             case ir.Load():
                 return memory.load(self.body, self._place(expr, expr.type), self.module.target.machine)
             case ir.Select():
@@ -238,6 +240,12 @@ class FunctionEmitter:
 
     def _pure(self, instruction: str, *operands: str) -> str:
         return self.body.pure(instruction, operands, lambda: self.body.value(instruction))
+
+    def _dot(self, op: ir.Op) -> str:
+        target = self.module.target
+        name = f"{dot_name(op.code, op.type)}.{target.cpu}"
+        self.body.support[dot_function(op.code, op.type, target, name)] = None
+        return self.body.value(f"call {value_type(op.type)} @{name}({', '.join(map(self.typed, op.args))})")
 
     def _operation(self, op: ir.Op) -> str:
         args, type_ = [self.value(arg) for arg in op.args], op.type

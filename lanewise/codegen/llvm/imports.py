@@ -3,6 +3,7 @@
 from lanewise.codegen.llvm import elf
 
 LIBC = ("free", "malloc", "memcpy", "memmove", "memset")
+CPU_CHECK = ("getauxval",)  # of the C library too, on Arm
 OPENMP = ("GOMP_parallel", "omp_get_max_threads", "omp_get_num_threads", "omp_get_thread_num", "omp_get_wtime")
 
 
@@ -13,6 +14,6 @@ def undefined_symbols(object_file: bytes) -> list[str]:
 def imports_of(object_file: bytes) -> list[str]:
     """The undefined symbols of code that Lanewise wrote. One that is not listed above is our own fault."""
     found = undefined_symbols(object_file)
-    if strays := [name for name in found if name not in (*LIBC, *OPENMP)]:
+    if strays := [name for name in found if name not in (*LIBC, *CPU_CHECK, *OPENMP)]:
         raise RuntimeError(f"the code needs {', '.join(strays)}, which a library may not import")
     return found

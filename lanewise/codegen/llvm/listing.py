@@ -69,6 +69,10 @@ class Listing:
     def streaming(self, tag: int) -> tuple[str, ...]:
         return self._first(_STREAMING, tag)
 
+    def named(self, tag: int, name: str) -> tuple[str, ...]:
+        """An instruction of this name, in any of x86's encodings."""
+        return self._first(re.compile(rf"\n\t(\{{vex\}}\s+)?v?{name}\s.*"), tag)
+
     def _first(self, instruction: re.Pattern[str], tag: int) -> tuple[str, ...]:
         found = instruction.search(self._code(tag))
         return (_quoted(found[0]),) if found else ()

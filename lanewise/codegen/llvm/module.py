@@ -8,7 +8,7 @@ from lanewise.codegen.llvm.function import FunctionEmitter, result_type
 from lanewise.codegen.llvm.interfaces import OpenFunction
 from lanewise.codegen.llvm.support import Support, support_attributes
 from lanewise.codegen.llvm.syntax import value_type
-from lanewise.codegen.llvm.targets import Target
+from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise.codegen.llvm.teams import GOMP_PARALLEL
 
 # Code in no tagged region has this debug line; that of tag t has the line t further on.
@@ -24,17 +24,6 @@ define internal void @GOMP_parallel(ptr %member, ptr %context, i32 %threads, i32
   call void (i32, i32, ptr, ...) @_vcomp_fork(i32 1, i32 1, ptr %member, ptr %context)
   ret void
 }"""
-
-
-def attributes(target: Target) -> str:
-    """Those of a function compiled for the target. Without the width, LLVM would split 64-byte vectors in two."""
-    width = 8 * target.machine.vector_bytes
-    cpu = f'"target-cpu"="{target.cpu}" "tune-cpu"="{target.tune}"'
-    stack = "uwtable" if target.is_windows else '"probe-stack"="inline-asm"'
-    if width > 128:
-        # LLVM aligns its spills only with a frame pointer, and a slot across two pages slows a loop several times.
-        stack += ' "frame-pointer"="all"'
-    return f'nounwind {cpu} "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" {stack}'
 
 
 class Module:

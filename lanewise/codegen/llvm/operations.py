@@ -1,8 +1,8 @@
 """The LLVM instructions for each operation that is left after expansion."""
 
 from lanewise.codegen.llvm.body import Body
-from lanewise.codegen.llvm.syntax import element_type, suffix, value_type, vector_of
-from lanewise.ir import COMPARISONS, Op, Opcode, Type
+from lanewise.codegen.llvm.syntax import constant, element_type, suffix, value_type, vector_of
+from lanewise.ir import COMPARISONS, I32, Const, Op, Opcode, Type
 
 _FLOAT = {Opcode.ADD: "fadd", Opcode.SUB: "fsub", Opcode.MUL: "fmul", Opcode.DIV: "fdiv"}
 _INTEGER = {
@@ -51,6 +51,23 @@ def splat(body: Body, value: str, type_: Type) -> str:
     spelled = value_type(type_)
     one = body.value(f"insertelement {spelled} poison, {element_type(type_)} {value}, i64 0")
     return body.value(f"shufflevector {spelled} {one}, {spelled} poison, <{type_.lanes} x i32> zeroinitializer")
+
+
+def picked(body: Body, type_: Type, first: str, second: str, lanes: range) -> str:
+    """Some lanes of two vectors laid end to end."""
+    if lanes == range(type_.lanes):
+        return first
+    spelled, picks = value_type(type_), constant(Const(tuple(lanes), I32.widened(len(lanes))))
+    return body.value(f"shufflevector {spelled} {first}, {spelled} {second}, <{len(lanes)} x i32> {picks}")
+
+
+def joined(body: Body, piece: Type, pieces: list[str], lanes: int) -> str:
+    """The first lanes of the pieces laid end to end."""
+    while len(pieces) > 1:
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        pieces = [picked(body, piece, low, high, range(2 * piece.lanes)) for low, high in pairs]
+        piece = piece.widened(2 * piece.lanes)
+    return picked(body, piece, pieces[0], "zeroinitializer", range(lanes))
 
 
 def _comparison(code: Opcode, type_: Type) -> str:

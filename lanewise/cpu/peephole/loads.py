@@ -5,7 +5,7 @@ from collections.abc import Collection, Container
 from functools import partial
 
 from lanewise.analysis.access import guarded_loads, is_direct
-from lanewise.ir import Assign, Block, Buffer, Expr, If, Load, Stmt, Var, While, walk
+from lanewise.ir import Assign, Block, Buffer, Expr, If, Load, Op, Opcode, Stmt, Var, While, walk
 from lanewise.ir.builder import Code
 
 _MOST_HELD = 16  # more would not stay in registers
@@ -13,7 +13,10 @@ _MOST_HELD = 16  # more would not stay in registers
 
 def with_shared_loads(code: Code, body: Block, aliases: Container[frozenset[Buffer]]) -> Block:
     """`aliases` are the pairs of buffers that may be one array."""
-    counts = Counter(part for part in walk.expressions(body) if isinstance(part, Load))
+    parts = walk.expressions(body)
+    if any(isinstance(part, Op) and part.code is Opcode.WORD for part in parts):  # its loads may become one
+        return body
+    counts = Counter(part for part in parts if isinstance(part, Load))
     repeated = {load: walk.variables(load) for load, count in counts.items() if count > 1 and is_direct(load)}
 
     def survives(load: Load, changed: Collection[Var], stored: set[Buffer]) -> bool:

@@ -8,10 +8,12 @@ from lanewise.analysis import costs
 from lanewise.analysis.access import Access, accesses, written_as
 from lanewise.analysis.costs import jumps_lines
 from lanewise.analysis.facts import Blocker
+from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.lockstep import Carry, lockstep
 from lanewise.cpu.machine import CACHE_LINE, Machine
 from lanewise.cpu.peephole.division import is_float_division
 from lanewise.cpu.vectorize.branches import straightened
+from lanewise.cpu.vectorize.dots import with_dot_operands
 from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
 from lanewise.cpu.vectorize.patterns import Pattern, pattern
 from lanewise.cpu.vectorize.uniformity import Uniformity
@@ -61,9 +63,16 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     known, count, typical = program.facts[loop.var], build.integer_value(trips(loop)), program.typical
     body = straightened(without_views(loop.body))
     state = [*known.carried, *(var for reduction in known.reductions for var in reduction.variables)]
+    sums = [each.var for each in known.reductions if each.kind == "sum"]
+    body, dots = with_dot_operands(body, loop.var, sums, machine, count)
+    body = (
+        without_dead_assignments(body, frozenset(state + [x for each in dots.values() for x in each.operands]))
+        if dots
+        else body
+    )
     estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
     values = estimate.value_types(body)
-    totals = [each.var.type for each in known.reductions if not each.var.type.is_bool]
+    totals = [each.var.type for each in known.reductions if not each.var.type.is_bool and each.var not in dots]
     data = estimate.data_types(body, values) + totals or [F32]
     most = _power_of_two(min(plan.nearest.distance if plan.nearest else MOST_LANES, count or MOST_LANES, MOST_LANES))
     # The narrowest data fills a register, so long as the widest value takes no more than four.
@@ -72,6 +81,7 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     if width < 2:
         return Blocker("not-profitable", "a register holds only one of its values")
     step_cost = estimate.of(body, width) + sum(estimate.of_carry(each, width) for each in plan.carries)
+    step_cost += sum(each.instruction.cost * len(each.parts) for each in dots.values()) / 2
     hottest = estimate.hottest or step_cost
     # Accumulators and the pieces of strided accesses compete for the registers with the temporaries of a long body.
     is_crowded = (state or "strided" in estimate.patterns.values()) and hottest > _SHORT_BODY

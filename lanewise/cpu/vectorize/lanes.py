@@ -14,6 +14,7 @@ from lanewise.cpu.peephole.loads import with_shared_loads
 from lanewise.cpu.peephole.stencils import has_neighbouring_loads, with_fewer_loads
 from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.carries import Prelude, emit_carries
+from lanewise.cpu.vectorize.dots import DotSum
 from lanewise.cpu.vectorize.partials import LanePartials, any_in_lanes
 from lanewise.cpu.vectorize.patterns import Pattern
 from lanewise.cpu.vectorize.widen import Tail, widen
@@ -67,6 +68,7 @@ class VectorLoop:
         patterns: Mapping[str, Pattern],
         shuffled: Sequence[str],
         padded: Container[Buffer],
+        dots: Mapping[Var, DotSum],
     ) -> None:
         self.code, self.lanes, self.aliases, self.machine = code, lanes, aliases, machine
         self.patterns, self.shuffled, self.padded = patterns, shuffled, padded
@@ -77,10 +79,13 @@ class VectorLoop:
         # The integer sums that would take several registers, with the fewer lanes that each is held in.
         sums = (each.var for each in reductions if each.kind == "sum" and each.var.type.is_integer)
         self.packed = {var: fit for var in sums if (fit := machine.lanes(var.type)) < lanes.width}
+        self.packed |= {
+            var: min(each.lanes(var.type, lanes.width), machine.lanes(var.type)) for var, each in dots.items()
+        }
         flags = {each.var: lanes.width for each in reductions if each.kind == "or" and each.var.type.is_bool}
         self.mask = next((each for each in (I8, I16, I32) if machine.lanes(each) <= lanes.width), I64)
         held = self.packed if machine.has_mask_registers else self.packed | flags
-        self.partials = LanePartials(code, loop, body, reductions, held, self.mask)
+        self.partials = LanePartials(code, loop, body, reductions, held, self.mask, dots)
         self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
         self.shared = with_shared_loads(code, self.body, aliases)
         # Vectors of 16 bytes straddle cache lines too seldom for shuffles to pay.

@@ -13,17 +13,21 @@ from lanewise.cpu.peephole.division import with_float_divisions
 from lanewise.cpu.peephole.fences import with_fences
 from lanewise.cpu.peephole.narrowing import narrowed
 from lanewise.cpu.vectorize.carries import prelude_of
+from lanewise.cpu.vectorize.dot_notes import dot_notes
+from lanewise.cpu.vectorize.dots import DotSum, with_dot_operands
 from lanewise.cpu.vectorize.lanes import VectorLoop
 from lanewise.cpu.vectorize.partials import LONGEST_TRACKED
 from lanewise.cpu.vectorize.patterns import Pattern, patterns_of
 from lanewise.cpu.vectorize.transposing import in_tiles
-from lanewise.ir import Block, Buffer, Expr, For, Parallel, Stmt, Store, Var, build, walk
+from lanewise.ir import Block, Buffer, Expr, For, Op, Opcode, Parallel, Stmt, Store, Var, build, walk
 from lanewise.ir.builder import Code
+from lanewise.ir.dots import DOTS
 from lanewise.ir.layouts import without_views
 from lanewise.ir.loops import most_trips, position, strip_mined, with_steady_bounds
 from lanewise.mathlib import expand
 from lanewise.passes.multiply_add import fast_math
 from lanewise.program import Lanes, Note, Program
+from lanewise.schedule import Dot
 from lanewise.schedule.tensorize import crossing_loads
 
 _SLOWEST_FIRST: tuple[Pattern, ...] = ("gathered", "strided", "reversed", "contiguous")
@@ -36,13 +40,16 @@ def run(machine: Machine, program: Program) -> Program:
     with lowering.fenced():
         lowering.block(program.kernel.body)
     kernel = replace(program.kernel, body=tuple(lowering.code.statements))
-    return replace(program, kernel=kernel, known_facts=None, log=(*program.log, *lowering.log))
+    return replace(
+        program, kernel=kernel, known_facts=None, log=(*program.log, *lowering.log), dots=frozenset(lowering.dots)
+    )
 
 
 class _Lowering:
     def __init__(self, program: Program, machine: Machine) -> None:
         self.program, self.machine, self.code = program, machine, Code()
         self.log: list[Note] = []
+        self.dots: set[Opcode] = set()
         self.streams: list[Expr] = []  # when each loop of the current thread has streaming stores
         self.register_tiles = {note.loop for note in program.log if note.code == "contraction" and note.applied}
 
@@ -74,10 +81,11 @@ class _Lowering:
     def _for_machine(self, body: Block, *loop_variables: Var) -> Block:
         if self.program.options.math == "fast":
             body = fast_math(body, {*loop_variables, *walk.assigned_in(body)})
-        return expand(body, self.machine.features)
+        return expand(body, self.machine.vector_features)
 
     def _transposed(self, across: For, along: For, lanes: Lanes) -> None:
         body = self._for_machine(along.body, along.var, across.var)
+        self._note_dots(along, lanes, {})
         loads = crossing_loads(body, along.var, across.var)
         in_tiles(self.code, across, replace(along, body=body), loads, lanes, self.program.in_place)
         how = f": {loads[0].loc.text} is read along its rows and transposed in registers" if loads else ""
@@ -95,7 +103,11 @@ class _Lowering:
         self.streams += [lanes.streaming.is_worthwhile] if lanes.streaming else []
         body = without_views(loop.body)
         patterns, shuffled = patterns_of(replace(loop, body=body), reductions, carried)
-        results = frozenset((*carried, *(var for each in reductions for var in each.variables)))
+        sums = [each.var for each in reductions if each.kind == "sum"]
+        body, dots = with_dot_operands(body, loop.var, sums, self.machine, lanes.width)
+        self._note_dots(replace(loop, body=body), lanes, dots)
+        operands = (var for each in dots.values() for var in each.operands)
+        results = frozenset((*carried, *operands, *(var for each in reductions for var in each.variables)))
         narrow = narrowed(code, body, loop.var, results)
         cheaper = with_float_divisions(narrow)
         self._note_arithmetic(loop, narrow != body, cheaper is not narrow)
@@ -103,7 +115,7 @@ class _Lowering:
 
         def emit(part: For) -> None:
             vector = VectorLoop(
-                code, part, lanes, reductions, preludes, aliases, self.machine, patterns, shuffled, padded
+                code, part, lanes, reductions, preludes, aliases, self.machine, patterns, shuffled, padded, dots
             )
             vector.emit()
             self._note_loop(loop, lanes, vector)
@@ -129,6 +141,14 @@ class _Lowering:
 
         stores = [store for store in stores if store.buffer in self.program.scratch]
         return {store.buffer for store in stores} - {store.buffer for store in stores if not has_room(store)}
+
+    def _note_dots(self, loop: For, lanes: Lanes, dots: Mapping[Var, DotSum]) -> None:
+        self.dots |= {each.instruction.code for each in dots.values()}
+        if any(step["step"] == Dot.kind() for step in self.program.steps):
+            self.dots |= {
+                part.code for part in walk.expressions(loop.body) if isinstance(part, Op) and part.code in DOTS
+            }
+        self.log += dot_notes(loop, lanes.tag, dots, self.machine)
 
     def _note_arithmetic(self, loop: For, is_narrowed: bool, divides_in_floats: bool) -> None:
         if is_narrowed:

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.cpu.peephole.masks import IntegerMasks, as_integers
+from lanewise.cpu.vectorize.dots import DotSum
 from lanewise.cpu.vectorize.widen import wide
-from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Op, Opcode, Type, Var, build, walk
+from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Opcode, Type, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced
 from lanewise.ir.vectors import any_lane, extract, ramp, shuffle, splat
@@ -40,12 +41,21 @@ class LanePartials:
     """The accumulators of a vector loop. `body` is the loop's, with what it takes to tell which lane wins a choice.
 
     `packed` are the folds that are held in so few lanes, and `mask` the integer of which a register holds the width.
+    The body sets only the operands of `dots`, which are packed too.
     """
 
     def __init__(
-        self, code: Code, loop: For, body: Block, reductions: Sequence[Reduction], packed: Mapping[Var, int], mask: Type
+        self,
+        code: Code,
+        loop: For,
+        body: Block,
+        reductions: Sequence[Reduction],
+        packed: Mapping[Var, int],
+        mask: Type,
+        dots: Mapping[Var, DotSum],
     ) -> None:
         self.code, self.loop, self.packed, self.mask = code, loop, packed, mask
+        self.dots, self.operands = dots, list(dict.fromkeys(x for each in dots.values() for x in each.operands))
         self.folds = [reduction for reduction in reductions if reduction.kind in COMBINERS]
         self.choices = {code.fresh("position", I32): r for r in reductions if r.kind not in COMBINERS}
         self.stamp = code.fresh("stamp", I32)
@@ -64,7 +74,7 @@ class LanePartials:
     @property
     def state(self) -> list[Var]:
         chosen = [var for r in self.choices.values() for var in r.variables if var not in self.recomputed]
-        return [*(reduction.var for reduction in self.folds), *chosen, *self.choices]
+        return [*(r.var for r in self.folds if r.var not in self.dots), *self.operands, *chosen, *self.choices]
 
     def start_folds(self, lanes: int) -> None:
         for r in self.folds:
@@ -84,17 +94,21 @@ class LanePartials:
         """Around a pass through the body, whose terms for a packed fold are combined until they fit its lanes."""
         sums = [r for r in self.folds if r.var in self.packed]
         with self.code.diverted() as block:
-            self.code.emit(*(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in sums))
+            self.code.emit(
+                *(Assign(wide(r.var, lanes), splat(r.identity, lanes)) for r in sums if r.var not in self.dots)
+            )
+            self.code.emit(*(Assign(wide(x, lanes), build.const(0, x.type.widened(lanes))) for x in self.operands))
             yield
         has_flags = not masked and any(self._is_flag(r.var) for r in sums)
         masks = IntegerMasks(tuple(block), self.mask) if has_flags else None
         self.code.emit(*(masks.block if masks else block))
+        shared: dict[Expr, Expr] = {}
         for r in sums:
             terms: Expr = wide(r.var, lanes)
             if self._is_flag(r.var):
                 terms = masks.twins[wide(r.var, lanes)] if masks else as_integers(terms, self.mask)
-            elif _adds_narrow_products(self.body, r.var):  # neighbours first, which x86 multiplies and adds at once
-                terms = build.add(shuffle(terms, range(0, lanes, 2)), shuffle(terms, range(1, lanes, 2)))
+            elif r.var in self.dots:
+                terms = self.dots[r.var].terms(self.code, r.var.type, lanes, shared)
             holder, combiner = self._holder(r.var, lanes), COMBINERS[r.kind]
             terms = fold_lanes(self.code, terms, combiner, holder.type.lanes)
             self.code.emit(Assign(holder, build.op(combiner, holder, terms)))
@@ -146,14 +160,3 @@ class LanePartials:
                 for var in reduction.variables
             )
             code.emit(If(build.ne(winner, nobody), tuple(taken)))
-
-
-def _adds_narrow_products(body: Block, total: Var) -> bool:
-    def is_narrow(factor: Expr) -> bool:
-        return isinstance(factor, Op) and factor.code is Opcode.CAST and factor.args[0].type.bits <= 16
-
-    updates = [stmt.value for stmt in body if isinstance(stmt, Assign) and stmt.target == total]
-    terms = [term for update in updates for term in walk.operands(update) if term != total]
-    return total.type.bits == 32 and any(
-        isinstance(term, Op) and term.code is Opcode.MUL and all(map(is_narrow, term.args)) for term in terms
-    )

@@ -6,7 +6,7 @@ times runs until the last has left, and a helper gets a vector twin that returns
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from lanewise.analysis import costs
 from lanewise.analysis.liveness import without_dead_assignments
@@ -16,9 +16,12 @@ from lanewise.cpu.vectorize.groups import Origins, StoreGroup
 from lanewise.cpu.vectorize.jumps import exit_test, single_exit
 from lanewise.cpu.vectorize.memory import strided_load, strided_store
 from lanewise.cpu.vectorize.uniformity import Uniformity
+from lanewise.cpu.vectorize.words import run_of
 from lanewise.ir import (
     BOOL,
     F64,
+    I32,
+    I64,
     Assign,
     Block,
     Break,
@@ -44,11 +47,13 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.builder import Code
+from lanewise.ir.dots import WORD, bitcast, by_shifts
 from lanewise.ir.layouts import AnyAccess
-from lanewise.ir.vectors import any_lane, extract, insert, ramp, splat
+from lanewise.ir.vectors import any_lane, extract, insert, leading_lanes, ramp, splat
 
 # A side of a branch that stores, or costs more than this, is skipped when no lane takes it.
 _WORTH_SKIPPING = 24
+_WIDEST_MASK = 64
 
 
 @dataclass(frozen=True)
@@ -317,6 +322,8 @@ class _Widener:
                 # Few CPUs convert vectors of i64, and f64 counts exactly this far.
                 steps = build.cast(ramp(self.lanes, self.uniformity.steps[index]), F64)
                 return build.cast(build.add(splat(build.cast(index, F64), self.lanes), steps), type_)
+            case Op(Opcode.WORD, elements):
+                return self._run(elements, active) or self._value(by_shifts(elements), active)
             case Op(code, args):
                 return Op(code, tuple(self.vector(arg, active) for arg in args), type_)
             case Select():
@@ -325,6 +332,32 @@ class _Widener:
                 return self._load(expr, active)
         assert isinstance(expr, Call)
         return self._results(expr, active)[0]
+
+    def _run(self, elements: tuple[Expr, ...], active: Active) -> Expr | None:
+        """Words whose elements all lie in a row are worked out in a lane for each element."""
+        code, lanes, run = self.code, self.lanes * len(elements), run_of(elements, self.uniformity)
+        tail = self.tail if self.tail and active.mask == self.tail.mask else None
+        if not run or (active.mask and not tail) or ((tail or run.length) and lanes > _WIDEST_MASK):
+            return None
+        result = code.fresh("run", elements[0].type)
+
+        def read(count: Expr | None) -> None:
+            mask = count and code.let("mask", leading_lanes(code.let("count", build.cast(count, I32)), lanes))
+            values = {load: code.fresh("element", load.type) for load in run.loads}
+            for load, var in values.items():
+                code.emit(Assign(wide(var, lanes), replace(load, type=load.type.widened(lanes), mask=mask)))
+            code.emit(Assign(wide(result, lanes), build.const(0, result.type.widened(lanes))))
+            body = walk.with_loads([Assign(result, elements[0])], values)
+            widen(code, body, lanes, {}, [*values.values(), result], mask)
+
+        limits = [run.length] if run.length else []
+        limits += [build.mul(build.cast(tail.count, I64), len(elements))] if tail else []
+        if limits:
+            count = code.let("count", reduce(build.minimum, limits))
+            code.emit(If(build.ge(count, lanes), code.capture(lambda: read(None)), code.capture(lambda: read(count))))
+        else:
+            read(None)
+        return bitcast(wide(result, lanes), WORD)
 
     def _select(self, select: Select, active: Active) -> Expr:
         type_, sides = select.type.widened(self.lanes), (select.then, select.otherwise)
