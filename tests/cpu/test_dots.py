@@ -181,7 +181,7 @@ def test_cpp_is_right_with_the_instructions_and_without(tmp_path, flags):
         (source, target, {"symbol": f"k{at}"} | more, sizes) for at, (source, target, more, sizes) in enumerate(cases)
     ]
     results = (lanewise.compile(source, target=target, emit=["cpp"], options=more) for source, target, more, _ in cases)
-    builder.build(*(each.artifact("cpp").decode() for each in results if ARM != each.target))
+    builder.build(*(each.artifact("cpp").decode() for each in results if each.target != ARM))
     for source, target, options, sizes in cases:
         agree(source, target, options=options, sizes=sizes, emit=["cpp"], load=builder.load)
 

@@ -1,6 +1,6 @@
 """Rewrites the loops that could not take the lanes as they stand, or would use them badly, ahead of the planning."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
@@ -12,7 +12,7 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
-from lanewise.ir import Break, Const, Expr, For, Op, Var, While, build, walk
+from lanewise.ir import Break, Const, For, Op, Store, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
 from lanewise.schedule import (
@@ -32,6 +32,7 @@ from lanewise.schedule import (
 )
 from lanewise.schedule.partials import memory_folds
 from lanewise.schedule.peel import SETTLED
+from lanewise.schedule.privatize import is_scattered
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.speculate import stuck_variables
 
@@ -45,11 +46,13 @@ SELDOM = Blocker("not-profitable", "it runs only a few iterations, or for few ca
 
 
 class Remedies:
-    """`scalar` gathers the loops that the planner is to leave without lanes, and why."""
+    """`scalar` gathers the loops that the planner is to leave without lanes, and why. `settled` ones need nothing."""
 
-    def __init__(self, draft: Draft, machine: Machine) -> None:
-        self.draft, self.machine = draft, machine
+    def __init__(self, draft: Draft, machine: Machine, settled: Collection[str], seldom: Iterable[str]) -> None:
+        self.draft, self.machine, self.settled = draft, machine, settled
         self.scalar: dict[str, Blocker] = {}
+        for id_ in seldom:
+            self._leave_scalar(id_)
 
     def nest(self, id_: str) -> None:
         strides = _likely_ones(self.draft.loop(id_), self.draft.program)
@@ -58,7 +61,9 @@ class Remedies:
         self._visit(id_)
 
     def _visit(self, id_: str) -> None:
-        if is_short(self.draft.loop(id_)):
+        if id_ in self.scalar:
+            return
+        if is_short(self.draft.loop(id_)) and id_ not in self.settled:
             self._privatize(id_)
             self._peel(id_)
             if walk.outermost(self.draft.loop(id_).body):
@@ -224,28 +229,35 @@ class Remedies:
     def _privatize(self, id_: str) -> None:
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.facts[loop.var].dependences:
-            return
-        stores = (site.access for site in sites(loop.body) if site.writes)
-        scattered = [each.buffer for each in stores if not all(_is_affine(index, loop) for index in each.indices)]
-        kinds = memory_folds(loop, draft.program) if scattered else {}
+            return None
+        stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
+        scattered = [each.buffer for each in stores if is_scattered(each, loop)]
+        if not scattered:
+            return self._share_totals(id_, stores)
+        kinds = memory_folds(loop, draft.program)
         if not kinds or any(each not in scattered or each in draft.program.scratch for each in kinds):
-            return
+            return None
         bins = build.integer_value(build.total(build.product(each.shape) for each in kinds))
         copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
         if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
             self._leave_scalar(made_id(id_, "shared"))
+        return None
+
+    def _share_totals(self, id_: str, stores: Sequence[Store]) -> None:
+        """Rows that each add to one row of totals, as in `A.T @ (A @ x)`, go to threads with a row of their own."""
+        draft, loop = self.draft, self.draft.loop(id_)
+        if not draft.program.options.threads or self._around(id_) or not walk.outermost(loop.body):
+            return
+        kinds = {} if draft.program.facts[loop.var].obstacle else memory_folds(loop, draft.program)
+        totals = [each for each in stores if each.buffer.root in kinds]
+        if totals and all(len(each.indices) == 1 and loop.var not in walk.variables(*each.indices) for each in totals):
+            draft.tries(Privatize(id_))
 
 
 def _has_room_for_terms(loop: For) -> bool:
     """Whether a value for each iteration is small, or in proportion to a buffer that the call has anyway."""
     steps = (stride(site.access, loop.var) for site in sites(loop.body))
     return most_trips(loop) <= _LONGEST_UNBACKED or any(step not in (None, build.ZERO) for step in steps)
-
-
-def _is_affine(index: Expr, loop: For) -> bool:
-    counters = {each.var for each in walk.every_loop((loop,))}
-    changing = walk.assigned_in(loop.body).keys() - counters
-    return not walk.loads(index) and walk.variables(index).isdisjoint(changing)
 
 
 def _likely_ones(nest: For, program: Program) -> tuple[str, ...]:
