@@ -3,17 +3,19 @@ from dataclasses import dataclass, replace
 from lanewise.analysis import costs
 from lanewise.analysis.access import Access
 from lanewise.analysis.reductions import COMBINERS, Kind, identity_of
-from lanewise.ir import Buffer, Expr, For, Opcode, Stmt, Store, build, walk
+from lanewise.ir import Assign, Block, Buffer, Check, Expr, For, If, Opcode, Stmt, Store, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import map_accesses
-from lanewise.ir.loops import made_id
+from lanewise.ir.loops import advanced, made_id, with_steady_bounds
 from lanewise.program import Note, Program
 from lanewise.schedule.editing import code_for, find, named, require_no_break, require_steady_bounds
 from lanewise.schedule.partials import memory_folds
 from lanewise.schedule.scratch import each_element
 from lanewise.schedule.specialize import guarded
 from lanewise.schedule.step import LoopId, Step, Width, require
+from lanewise.schedule.unroll import in_groups
 
+_MOST_WRITTEN_OUT = 8  # statements, and copies of them
 _WORK_A_BIN = 64  # cycles of the loop that pay for clearing and merging one element of a copy
 
 
@@ -25,8 +27,9 @@ class Privatize(Step):
                                          for i: own[i % copies, x[i]] += 1
                                          for k: for b: h[b] += own[k, b]
 
-    With several `copies`, a run of equal values does not wait for one element. A call with too little work for its bins
-    runs the loop as it was, i@shared. Legal if all that the loop carries through memory is such folds.
+    With several `copies`, a run of equal values does not wait for one element; a short body is written out for each,
+    which leaves the last iterations to i@rest. A call with too little work for its bins runs the loop as it was,
+    i@shared. Legal if all that the loop carries through memory is such folds.
     """
 
     loop: LoopId
@@ -48,7 +51,7 @@ class Privatize(Step):
         for at, (root, copies) in enumerate(own.items()):
             with each_element(code, copies.shape, made_id(loop.label, f"clear{at}")) as place:
                 code.emit(Store(copies, place, identity_of(kinds[root], root.dtype)))
-        code.emit(self._counting(loop, own))
+        code.emit(*self._counting((loop,), own, code))
         for at, (root, copies) in enumerate(own.items()):
             _merge(code, root, copies, kinds[root], made_id(loop.label, f"total{at}"))
         bins = build.total(build.product(each.shape) for each in own.values())
@@ -63,23 +66,43 @@ class Privatize(Step):
         program = program.changed(compensation={**program.compensation, **pairs})
         return program.changed(scratch={**program.scratch, **{each: each.shape for each in own.values()}}).noting(note)
 
-    def _counting(self, stmt: Stmt, own: dict[Buffer, Buffer]) -> Stmt:
+    def _counting(self, block: Block, own: dict[Buffer, Buffer], code: Code) -> Block:
         """The innermost loop around an update picks its copy."""
-        stmt = walk.map_blocks(stmt, lambda block: tuple(self._counting(each, own) for each in block))
-        if not isinstance(stmt, For):
-            return stmt
-        copy = build.binary(Opcode.AND, stmt.var, self.copies - 1) if self.copies > 1 else build.ZERO
+        result: list[Stmt] = []
+        for stmt in block:
+            stmt = walk.map_blocks(stmt, lambda inner: self._counting(inner, own, code))
+            result += self._taking_turns(stmt, own, code) if isinstance(stmt, For) else (stmt,)
+        return tuple(result)
 
-        def in_copy(access: Access) -> tuple[Buffer, tuple[Expr, ...]]:
-            copies = own.get(access.buffer)
-            return (copies, (copy, *access.indices)) if copies else (access.buffer, access.indices)
-
-        return replace(stmt, body=map_accesses(stmt.body, in_copy))
+    def _taking_turns(self, loop: For, own: dict[Buffer, Buffer], code: Code) -> Block:
+        """Working out the copy takes as long as counting does, so a short body is written out for each."""
+        stmts = list(walk.statements(loop.body))
+        is_short = len(stmts) <= _MOST_WRITTEN_OUT and all(
+            isinstance(each, Assign | Store | Check | If) for each in stmts
+        )
+        if not (1 < self.copies <= _MOST_WRITTEN_OUT and is_short and not own.keys().isdisjoint(walk.stored_in(stmts))):
+            copy = build.binary(Opcode.AND, loop.var, self.copies - 1) if self.copies > 1 else build.ZERO
+            return (replace(loop, body=_in_copy(loop.body, own, copy)),)
+        lead, steady = with_steady_bounds(loop, code.fresh)
+        groups, rest = in_groups(steady, self.copies, code)
+        body: list[Stmt] = []
+        for at in range(self.copies):
+            place = advanced(steady, build.add(build.mul(groups.var, self.copies), at))
+            body += walk.substitute_block(_in_copy(loop.body, own, build.const(at)), {loop.var: place})
+        return *lead, replace(groups, body=tuple(body)), *_in_copy(rest, own, build.ZERO)
 
 
 def is_scattered(store: Store, loop: For) -> bool:
     computed = walk.assigned_in(loop.body).keys() - {each.var for each in walk.every_loop((loop,))}
     return bool(walk.loads(*store.indices)) or not computed.isdisjoint(walk.variables(*store.indices))
+
+
+def _in_copy(block: Block, own: dict[Buffer, Buffer], copy: Expr) -> Block:
+    def moved(access: Access) -> tuple[Buffer, tuple[Expr, ...]]:
+        copies = own.get(access.buffer)
+        return (copies, (copy, *access.indices)) if copies else (access.buffer, access.indices)
+
+    return map_accesses(block, moved)
 
 
 def _merge(code: Code, root: Buffer, copies: Buffer, kind: Kind, id_: str) -> None:

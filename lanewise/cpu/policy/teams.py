@@ -79,9 +79,10 @@ class Teams:
 
 def _blocker(loop: For, program: Program) -> Blocker | None:
     known = program.facts[loop.var]
-    if loop.length and not walk.outermost(loop.body) and not known.blocker:  # a strip or a block
+    blocker = known.obstacle if known.dependences and folded_buffers(loop, program) else known.blocker
+    if loop.length and not walk.outermost(loop.body) and not blocker:  # a strip or a block
         return _too_small([loop], build.const(round(loop.length[1] * costs.cost(loop.body) / 4)))
-    return known.obstacle if known.dependences and folded_buffers(loop, program) else known.blocker
+    return blocker
 
 
 def _too_small(nest: list[For], work: Expr) -> Blocker | None:
