@@ -49,6 +49,14 @@ def shuffle(first: Expr, picks: Sequence[int], second: Expr | None = None) -> Ex
     return Shuffle(first, second or build.const(0, first.type), tuple(picks), first.type.widened(len(picks)))
 
 
+def joined(pieces: Sequence[Expr]) -> Expr:
+    """A power of two of them, end to end."""
+    while len(pieces) > 1:
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        pieces = [shuffle(low, range(2 * low.type.lanes), high) for low, high in pairs]
+    return pieces[0]
+
+
 def extract(vector: Expr, lane: Expr | int) -> Expr:
     return Op(Opcode.EXTRACT, (vector, build.const(lane) if isinstance(lane, int) else lane), vector.type.element)
 

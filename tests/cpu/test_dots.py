@@ -112,6 +112,49 @@ def test_what_could_wrap_or_saturate_is_left_alone():
     assert dot_of(lanewise.compile(along("i32", "i8", PLAIN), target=V3)).code == "no-fit"
 
 
+def blocks(w, length, term, x="B, 64", dot="i32"):
+    return f"""def blocks(w: {w}[R, B, {length}], scale: f32[R, B], zero: u8[R, B], x: i8[{x}], out: f32[R]):
+    for r in range(R):
+        total = 0.0
+        for b in range(B):
+            dot = {dot}(0)
+            for k in range({length}):
+                v = i32(w[r, b, k])
+                dot += {term}
+            total += f32(dot) * scale[r, b]
+        out[r] = total
+"""
+
+
+LOW, HIGH = "((v & 15) - 8)", "((v >> 4) - 8)"
+# The kernel, and its instruction with AVX2.
+BLOCKS = {
+    "8 bits": (blocks("i8", 32, "v * x[b, k]", "B, 32"), "pmaddwd"),
+    "4 bits": (blocks("u8", 16, f"{LOW} * x[b, k] + {HIGH} * x[b, k + 16]", "B, 32"), "pmaddubsw"),
+    "4 bits in turns": (blocks("u8", 32, f"{LOW} * x[b, 2 * k] + {HIGH} * x[b, 2 * k + 1]"), "pmaddubsw"),
+    "zero points": (blocks("u8", 48, "((v >> 4) - zero[r, b]) * x[B - 1 - b, k]", dot="i64"), "pmaddubsw"),
+    "one row of x": (blocks("i8", 24, "abs(v - x[k])", "24"), "psadbw"),
+    "long": (blocks("u8", 128, "v * x[b * 128 + k]", "B * 128"), "pmaddwd"),
+}
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_a_block_takes_a_lane(name, arm):
+    (source, instruction), sizes = BLOCKS[name], [{"R": 5, "B": 3}, {"R": 1, "B": 16}, {"R": 4, "B": 21}]
+    trials = {"sizes": sizes, "values": "random", "fill": {"scale": [1.0, -1.0, 0.5]}}
+    result = agree(source, V3, **trials)
+    assert_has(result, instruction)
+    assert [each.subject for each in result.decisions if (each.kind, each.outcome) == ("vectorize", "applied")] == ["b"]
+    agree(source, **trials)
+    agree(source, ARM, options=SUBJECT, load=arm.load, **trials)
+
+
+def test_a_block_reads_nothing_that_a_check_guards():
+    source = blocks("i8", 32, "v * x[b, k]").replace("i32(w[r, b, k])", "i32(w[r, zero[r, b], k])")
+    agree(source, V3, sizes=[{"R": 1, "B": 9}], fill={"zero": [0, 8, 3]})
+    agree(source, V3, sizes=[{"R": 1, "B": 9}], fill={"zero": [0, 255]}, refused=True)
+
+
 TIMES = "i32(A) * i32(B)"
 # The types of a and b, the term, the step's elements, and a target with the instruction for those.
 TILES = {
@@ -160,6 +203,7 @@ def test_mlir_has_the_instructions(name):
     assert_has(agree(source, "mlir:x86-64-v3", sizes=LENGTHS, values="edges"), avx2)
     assert_has(lanewise.compile(source, target="mlir:icelake-server"), vnni)
     assert_has(lanewise.compile(source, target="mlir:aarch64-dotprod"), neon)
+    agree(BLOCKS["4 bits"][0], "mlir", sizes=[{"R": 5, "B": 19}], values="whole")
     agree(product(a, b, TIMES), "mlir", options={"schedule": tile("u8_i8")}, sizes=TILE_SIZES, values="edges")
 
 
@@ -176,6 +220,7 @@ CPP_SUMS = [
 def test_cpp_is_right_with_the_instructions_and_without(tmp_path, flags):
     builder = Builder(tmp_path, "g++", "-O1", flags)
     cases = [(along(*SUMS[name][:4]), target, {}, LENGTHS) for name, target in CPP_SUMS]
+    cases += [(BLOCKS["4 bits"][0], ICELAKE, {}, [{"R": 5, "B": 19}])]
     cases += [(HALVES, ZEN4, {"schedule": tile("bf16")}, TILE_SIZES)]
     cases = [
         (source, target, {"symbol": f"k{at}"} | more, sizes) for at, (source, target, more, sizes) in enumerate(cases)

@@ -147,3 +147,12 @@ def test_an_improvement_passes_and_is_recorded(gate):
     assert places(gate.edit(recurrence(), saxpy(), verdict="improvement")) == {("improved", 2)}
     gate.record("k.lw", "-t", V3)
     assert gate.findings("k.lw", "-t", V3, verdict=None) == []
+
+
+def test_a_sum_that_loses_its_dot_product_fails(gate):
+    source = (
+        "def k(a: i8[N], b: i8[N], y: i32[1]):\n s = i32(0)\n for i in range(N):\n"
+        "  s += i32(a[i]) * i32(b[i])\n y[0] = s\n"
+    )
+    findings = gate.edit(source, source.replace("* i32(b[i])", "* (i32(b[i]) << 10)"))
+    assert [(each["code"], each["decision"]) for each in findings] == [("missed", "k/i:dot-product")]

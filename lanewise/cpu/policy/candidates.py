@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import Access, accesses, written_as
@@ -12,6 +12,7 @@ from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.lockstep import Carry, lockstep
 from lanewise.cpu.machine import CACHE_LINE, Machine
 from lanewise.cpu.peephole.division import is_float_division
+from lanewise.cpu.vectorize.blocks import with_block_sums
 from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.dots import with_dot_operands
 from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
@@ -61,7 +62,8 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     if isinstance(plan := lockstep(loop, program.facts, program.in_place), Blocker):
         return plan
     known, count, typical = program.facts[loop.var], build.integer_value(trips(loop)), program.typical
-    body = straightened(without_views(loop.body))
+    body, blocks = with_block_sums(replace(loop, body=without_views(loop.body)), program, machine, count)
+    body = straightened(body)
     state = [*known.carried, *(var for reduction in known.reductions for var in reduction.variables)]
     sums = [each.var for each in known.reductions if each.kind == "sum"]
     body, dots = with_dot_operands(body, loop.var, sums, machine, count)
@@ -70,7 +72,8 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
         if dots
         else body
     )
-    estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, state, state, masked=False), machine, typical)
+    varying = [*state, *(var for each in blocks for var in each.sums)]
+    estimate = _Estimate(Uniformity(body, {loop.var: loop.step}, varying, state, masked=False), machine, typical)
     values = estimate.value_types(body)
     totals = [each.var.type for each in known.reductions if not each.var.type.is_bool and each.var not in dots]
     data = estimate.data_types(body, values) + totals or [F32]
@@ -78,16 +81,20 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     # The narrowest data fills a register, so long as the widest value takes no more than four.
     most = min(most, 4 * min(map(machine.lanes, data + values)))
     width = min(max(map(machine.lanes, data)), most)
+    if machine.has_mask_registers and walk.loads(loop.start, loop.stop):
+        # Rows whose ends come from data are often short, and a gather costs as much for its idle lanes.
+        width = min([width, *map(machine.lanes, estimate.gathered_types(body))])
     if width < 2:
         return Blocker("not-profitable", "a register holds only one of its values")
     step_cost = estimate.of(body, width) + sum(estimate.of_carry(each, width) for each in plan.carries)
     step_cost += sum(each.instruction.cost * len(each.parts) for each in dots.values()) / 2
+    step_cost += sum(each.cost(width, machine) for each in blocks)
     hottest = estimate.hottest or step_cost
     # Accumulators and the pieces of strided accesses compete for the registers with the temporaries of a long body.
     is_crowded = (state or "strided" in estimate.patterns.values()) and hottest > _SHORT_BODY
     wanted = 1 if hottest > _LONG_BODY or not estimate.regular else 2 if is_crowded else 4
     # A scan takes another round of shuffles each time that the lanes double.
-    interleave = 1 if any(each.fold for each in plan.carries) else min(wanted, most // width)
+    interleave = 1 if blocks or any(each.fold for each in plan.carries) else min(wanted, most // width)
     while interleave > 1 and interleave * len(state) > machine.registers // 2:
         interleave //= 2
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
@@ -119,6 +126,10 @@ class _Estimate:
         types = [a.buffer.dtype for a in found if not self.uniformity.is_uniform(*a.indices, a.offset or build.ZERO)]
         types += [type_ for type_ in values if type_.is_float]
         return [type_ for type_ in types if not type_.is_bool] or types
+
+    def gathered_types(self, body: Block) -> list[Type]:
+        loads = (part for part in walk.expressions(body) if isinstance(part, Load))
+        return [load.type for load in loads if self.uniformity.stride(load) is None]
 
     def value_types(self, body: Block) -> list[Type]:
         """Of what the lanes compute, addresses and masks aside."""

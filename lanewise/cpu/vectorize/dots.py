@@ -7,7 +7,7 @@ The operands start each pass as 0, so a lane that is masked off adds nothing.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -15,11 +15,14 @@ from lanewise.analysis.dots import Fitting, Part, with_temporaries_inlined
 from lanewise.cpu.instructions import Instruction
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.vectorize.widen import wide
-from lanewise.ir import I32, I64, Assign, Block, Const, Expr, If, Opcode, Stmt, Type, Var, build, walk
+from lanewise.ir import I32, I64, Assign, Block, Const, Expr, For, If, Load, Opcode, Stmt, Type, Var, While, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.dots import DOTS, WORD, bitcast
 from lanewise.ir.loops import is_arithmetic
-from lanewise.ir.vectors import splat
+from lanewise.ir.vectors import SEGMENT_BYTES, splat
+
+# For each total, its instruction and the parts of each of its updates.
+Chosen = dict[Var, tuple[Instruction, list[list[Part]]]]
 
 
 @dataclass(frozen=True)
@@ -65,35 +68,56 @@ def with_dot_operands(
     body: Block, var: Var, sums: Collection[Var], machine: Machine, width: int | None = None
 ) -> tuple[Block, dict[Var, DotSum]]:
     """The body of the loop over `var`, with the operands of those `sums` that fit an instruction in place of them."""
-    sums = [each for each in sums if each.type.is_integer and each.type.bits >= I32.bits]
-    if not (sums and machine.dots and any(_is_narrow(part) for part in walk.expressions(body))):
+    sums = [each for each in sums if each.type.is_integer]
+    if not (sums and machine.dots and any(map(is_narrow, walk.expressions(body)))):
         return body, {}
-    inlined, changing = _inlined(body, sums), {var, *walk.assigned_in(body)}
-    writes = Counter(each for stmt in walk.statements(body) for each in walk.writes(stmt))
-    updates = [stmt for stmt in _outside_loops(inlined) if isinstance(stmt, Assign) and stmt.target in sums]
-    uses = Counter(load for update in updates for load in walk.loads(update.value))
+    inlined = _inlined(body, sums)
+    deep = walk.assigned_in(each for each in walk.statements(body) if isinstance(each, For | While))
+    updates = [stmt for stmt in walk.statements(inlined) if isinstance(stmt, Assign) and stmt.target in sums]
 
-    def weight(part: Part) -> float:
-        """The sum of an operand is shared among the totals that have it."""
-        loads = walk.loads(*filter(None, part[:2]))
-        return 1 if all(part[:2]) or not loads else 1 / min(uses[load] for load in loads)
+    def suits(row: Instruction, total: Var, parts: list[Part]) -> bool:
+        """A scale is also worked out in a pass in which no lane asks for it."""
+        is_filled = width is None or width * WORD.itemsize >= SEGMENT_BYTES * DOTS[row.code].group
+        return is_filled and total not in deep and all(is_arithmetic(part.scale) for part in parts)
 
-    chosen: dict[Var, tuple[Instruction, list[list[Part]]]] = {}
-    for total in sums:
-        own, priced = [each for each in updates if each.target == total], []
-        for row in machine.dots if len(own) == writes[total] else ():
-            fitted = [Fitting(row.code, changing, weight).parts(each) or [] for each in own]
-            parts, group = [part for each in fitted for part in each], DOTS[row.code].group
-            if all(fitted) and _suits(parts, group, width):
-                cost = sum(row.cost * weight(part) + _arithmetic(part) for part in parts) / group
-                priced.append((cost, (row, fitted)))
-        if priced:
-            chosen[total] = min(priced, key=lambda each: each[0])[1]
+    chosen = best_rows(updates, {var, *walk.assigned_in(body)}, machine, suits)
     return _Operands(chosen).of(inlined) if chosen else (body, {})
 
 
-def _is_narrow(expr: Expr) -> bool:
+def best_rows(
+    updates: Sequence[Assign],
+    changing: Collection[Var],
+    machine: Machine,
+    suits: Callable[[Instruction, Var, list[Part]], bool],
+) -> Chosen:
+    """Of the integer sums that fit one. Wider data than a row's elements would first have to be packed."""
+    uses, chosen = Counter(load for update in updates for load in walk.loads(update.value)), Chosen()
+
+    def weight(part: Part) -> float:
+        """The sum of an operand is shared among the totals that have it."""
+        loads = _loads(part)
+        return 1 if all(part[:2]) or not loads else 1 / min(uses[load] for load in loads)
+
+    for total in dict.fromkeys(each.target for each in updates):
+        priced = []
+        for row in machine.dots if total.type.is_integer and total.type.bits >= I32.bits else ():
+            fitting, group = Fitting(row.code, changing, weight), DOTS[row.code].group
+            fitted = [fitting.parts(each) or [] for each in updates if each.target == total]
+            parts = [part for each in fitted for part in each]
+            sizes = [load.type.bits for part in parts for load in _loads(part)]
+            if all(fitted) and sizes and max(sizes) * group <= WORD.bits and suits(row, total, parts):
+                priced.append((sum(row.cost * weight(part) + _arithmetic(part) for part in parts) / group, row, fitted))
+        if priced:
+            chosen[total] = min(priced, key=lambda each: each[0])[1:]
+    return chosen
+
+
+def is_narrow(expr: Expr) -> bool:
     return expr.type.is_integer and expr.type.bits < I32.bits
+
+
+def _loads(part: Part) -> list[Load]:
+    return walk.loads(*filter(None, part[:2]))
 
 
 def _arithmetic(part: Part) -> int:
@@ -106,13 +130,6 @@ def _arithmetic(part: Part) -> int:
     return found
 
 
-def _suits(parts: list[Part], group: int, width: int | None) -> bool:
-    """Wider data would first have to be packed, and a scale must be safe to work out in a pass where no lane asks."""
-    loads = walk.loads(*(each for part in parts for each in part[:2] if each))
-    is_narrow = bool(loads) and all(load.type.bits * group <= WORD.bits for load in loads)
-    return is_narrow and (width is None or width >= 4 * group) and all(is_arithmetic(part.scale) for part in parts)
-
-
 def _inlined(block: Block, sums: Collection[Var]) -> Block:
     inner = (
         walk.map_blocks(each, lambda side: _inlined(side, sums)) if isinstance(each, If) else each for each in block
@@ -120,15 +137,8 @@ def _inlined(block: Block, sums: Collection[Var]) -> Block:
     return with_temporaries_inlined(tuple(inner), sums)
 
 
-def _outside_loops(block: Block) -> Iterator[Stmt]:
-    for stmt in block:
-        yield stmt
-        if isinstance(stmt, If):
-            yield from _outside_loops((*stmt.then, *stmt.otherwise))
-
-
 class _Operands:
-    def __init__(self, chosen: dict[Var, tuple[Instruction, list[list[Part]]]]) -> None:
+    def __init__(self, chosen: Chosen) -> None:
         self.chosen, self.numbers = chosen, count()
         self.parts: dict[Var, list[Part]] = {total: [] for total in chosen}
 

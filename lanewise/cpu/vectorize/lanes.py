@@ -12,6 +12,7 @@ from lanewise.cpu.peephole.gathers import with_scalar_indices
 from lanewise.cpu.peephole.hoist import hoist_invariants
 from lanewise.cpu.peephole.loads import with_shared_loads
 from lanewise.cpu.peephole.stencils import has_neighbouring_loads, with_fewer_loads
+from lanewise.cpu.vectorize.blocks import BlockSums
 from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.carries import Prelude, emit_carries
 from lanewise.cpu.vectorize.dots import DotSum
@@ -69,10 +70,11 @@ class VectorLoop:
         shuffled: Sequence[str],
         padded: Container[Buffer],
         dots: Mapping[Var, DotSum],
+        blocks: Sequence[BlockSums],
     ) -> None:
         self.code, self.lanes, self.aliases, self.machine = code, lanes, aliases, machine
         self.patterns, self.shuffled, self.padded = patterns, shuffled, padded
-        self.preludes = preludes
+        self.preludes, self.blocks = preludes, blocks
         self.total = code.let("trips", trips(loop))
         self.loop = replace(loop, start=code.let("start", loop.start))
         body, self.has_hoisted = hoist_invariants(code, loop.var, straightened(loop.body))
@@ -159,6 +161,9 @@ class VectorLoop:
 
         emit_carries(code, self.preludes, count, tail, in_lanes)
         state = [*self.partials.state, *(each.carry.var for each in self.preludes)]
+        for each in self.blocks:
+            each.emit(code, count, active, self.machine)
+            state += each.sums
         widened = code.capture(lambda: in_lanes(body, state))
         if self.may_be_stencil and not tail:
             widened, is_shuffled = with_fewer_loads(code, widened, self.lanes.tag + 1)

@@ -1,6 +1,6 @@
 """The widening pass: turns each loop that has been given the lanes into vector code, and logs what that took."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,8 +12,9 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.peephole.division import with_float_divisions
 from lanewise.cpu.peephole.fences import with_fences
 from lanewise.cpu.peephole.narrowing import narrowed
+from lanewise.cpu.vectorize.blocks import BlockSums, with_block_sums
 from lanewise.cpu.vectorize.carries import prelude_of
-from lanewise.cpu.vectorize.dot_notes import dot_notes
+from lanewise.cpu.vectorize.dot_notes import applied, dot_notes
 from lanewise.cpu.vectorize.dots import DotSum, with_dot_operands
 from lanewise.cpu.vectorize.lanes import VectorLoop
 from lanewise.cpu.vectorize.partials import LONGEST_TRACKED
@@ -85,7 +86,7 @@ class _Lowering:
 
     def _transposed(self, across: For, along: For, lanes: Lanes) -> None:
         body = self._for_machine(along.body, along.var, across.var)
-        self._note_dots(along, lanes, {})
+        self._note_dots(along, lanes, {}, ())
         loads = crossing_loads(body, along.var, across.var)
         in_tiles(self.code, across, replace(along, body=body), loads, lanes, self.program.in_place)
         how = f": {loads[0].loc.text} is read along its rows and transposed in registers" if loads else ""
@@ -101,11 +102,13 @@ class _Lowering:
         preludes = [replace(each, block=self._for_machine(each.block, loop.var, *carried)) for each in preludes]
         lanes = lanes if self.machine.has_streaming_stores else replace(lanes, streaming=None)
         self.streams += [lanes.streaming.is_worthwhile] if lanes.streaming else []
-        body = without_views(loop.body)
+        plain = replace(loop, body=without_views(loop.body))
+        body, blocks = with_block_sums(plain, self.program, self.machine, lanes.width)
+        blocks = [replace(each, operands=self._for_machine(each.operands)) for each in blocks]
         patterns, shuffled = patterns_of(replace(loop, body=body), reductions, carried)
         sums = [each.var for each in reductions if each.kind == "sum"]
         body, dots = with_dot_operands(body, loop.var, sums, self.machine, lanes.width)
-        self._note_dots(replace(loop, body=body), lanes, dots)
+        self._note_dots(replace(loop, body=body), lanes, dots, blocks)
         operands = (var for each in dots.values() for var in each.operands)
         results = frozenset((*carried, *operands, *(var for each in reductions for var in each.variables)))
         narrow = narrowed(code, body, loop.var, results)
@@ -115,7 +118,7 @@ class _Lowering:
 
         def emit(part: For) -> None:
             vector = VectorLoop(
-                code, part, lanes, reductions, preludes, aliases, self.machine, patterns, shuffled, padded, dots
+                code, part, lanes, reductions, preludes, aliases, self.machine, patterns, shuffled, padded, dots, blocks
             )
             vector.emit()
             self._note_loop(loop, lanes, vector)
@@ -123,9 +126,9 @@ class _Lowering:
         if most_trips(loop) <= LONGEST_TRACKED or all(each.kind in COMBINERS for each in reductions):
             return emit(plain)
         lead, plain = with_steady_bounds(plain, code.fresh)
-        blocks, part = strip_mined(plain, LONGEST_TRACKED, code.fresh("block"))
+        pieces, part = strip_mined(plain, LONGEST_TRACKED, code.fresh("block"))
         code.emit(*lead)
-        with code.nested(lambda inner: replace(blocks, body=inner)):
+        with code.nested(lambda inner: replace(pieces, body=inner)):
             return emit(part)
 
     def _padded(self, loop: For, lanes: Lanes) -> set[Buffer]:
@@ -142,7 +145,11 @@ class _Lowering:
         stores = [store for store in stores if store.buffer in self.program.scratch]
         return {store.buffer for store in stores} - {store.buffer for store in stores if not has_room(store)}
 
-    def _note_dots(self, loop: For, lanes: Lanes, dots: Mapping[Var, DotSum]) -> None:
+    def _note_dots(self, loop: For, lanes: Lanes, dots: Mapping[Var, DotSum], blocks: Sequence[BlockSums]) -> None:
+        for block in blocks:
+            rows = [each.instruction for each in block.sums.values()]
+            self.dots |= {row.code for row in rows}
+            self.log.append(applied(block.inner, lanes.tag, rows[0]))
         self.dots |= {each.instruction.code for each in dots.values()}
         if any(step["step"] == Dot.kind() for step in self.program.steps):
             self.dots |= {

@@ -1,5 +1,6 @@
 """Reductions in pieces: a partial result in each lane or thread, and the merging of them into the whole."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -10,12 +11,13 @@ from lanewise.cpu.vectorize.widen import wide
 from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Load, Opcode, Type, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced
-from lanewise.ir.vectors import any_lane, extract, ramp, shuffle, splat
+from lanewise.ir.vectors import SEGMENT_BYTES, any_lane, extract, ramp, shuffle, splat
 from lanewise.ir.walk import after_updates
 
 # Positions are i32, so that they take no more registers than the values do. A longer loop runs in blocks.
 LONGEST_TRACKED = 1 << 30
 _NEVER = -LONGEST_TRACKED
+_TOGETHER = SEGMENT_BYTES // I32.itemsize
 
 
 def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Expr:
@@ -30,6 +32,17 @@ def fold_lanes(code: Code, vector: Expr, combiner: Opcode, lanes: int = 1) -> Ex
             else (build.op(combiner, extract(whole, 0), extract(whole, 1)))
         )
     return vector
+
+
+def fold_together(code: Code, vectors: Sequence[Expr], combiner: Opcode) -> Expr:
+    """As many vectors as a segment has lanes, each folded into one of those. They share the shuffles."""
+    size, lanes = len(vectors), vectors[0].type.lanes
+    evens = [start + side + at for start in range(0, lanes, size) for side in (0, lanes) for at in range(0, size, 2)]
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        halves = ((shuffle(a, evens, b), shuffle(a, [at + 1 for at in evens], b)) for a, b in pairs)
+        vectors = [code.let("folding", build.op(combiner, *each)) for each in halves]
+    return code.let("folded", fold_lanes(code, vectors[0], combiner, size))
 
 
 def any_in_lanes(code: Code, mask: Expr, element: Type, lanes: int) -> Expr:
@@ -120,10 +133,19 @@ class LanePartials:
             )
 
     def finish_folds(self, lanes: int) -> None:
+        alike: dict[tuple[Opcode, Type], list[tuple[Var, Expr]]] = defaultdict(list)
         for r in self.folds:
-            holder, combiner = self._holder(r.var, lanes), COMBINERS[r.kind]
+            holder = self._holder(r.var, lanes)
             parts = build.lt(holder, 0) if self._is_flag(r.var) else holder
-            self.code.emit(Assign(r.var, build.op(combiner, r.var, fold_lanes(self.code, parts, combiner))))
+            alike[COMBINERS[r.kind], parts.type].append((r.var, parts))
+        for (combiner, type_), left in alike.items():
+            while type_.bits == I32.bits and min(len(left), type_.lanes) >= _TOGETHER:
+                group, left = left[:_TOGETHER], left[_TOGETHER:]
+                folded = fold_together(self.code, [parts for _, parts in group], combiner)
+                for at, (var, _) in enumerate(group):
+                    self.code.emit(Assign(var, build.op(combiner, var, extract(folded, at))))
+            for var, parts in left:
+                self.code.emit(Assign(var, build.op(combiner, var, fold_lanes(self.code, parts, combiner))))
 
     def start_choices(self, lanes: int) -> None:
         for position, reduction in self.choices.items():
