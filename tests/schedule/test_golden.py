@@ -13,10 +13,13 @@ from lanewise.cpu.vectorize import lowering
 from lanewise.ir import printer
 from lanewise.schedule import (
     STEPS,
+    Coalesce,
     Cut,
+    Delinearize,
     Distribute,
     Dot,
     Expand,
+    Extract,
     Forward,
     Fuse,
     Guess,
@@ -24,6 +27,7 @@ from lanewise.schedule import (
     Length,
     Lift,
     Merge,
+    Pad,
     Parallelize,
     Peel,
     Permute,
@@ -31,8 +35,10 @@ from lanewise.schedule import (
     Prefetch,
     Preload,
     Privatize,
+    Promote,
     Reorder,
     Rfactor,
+    Separate,
     Specialize,
     Speculate,
     Split,
@@ -91,6 +97,30 @@ TWO_STORES = """def two(x: f32[N], y: f32[N], z: f32[N]):
         y[i] = t
         z[i] = t * t
 """
+TRIANGLE = """def triangle(a: i32[N, N], y: i32[N, N]):
+    for i in range(N):
+        for j in range(i):
+            s = i32(0)
+            for k in range(i + 1):
+                s += a[i, k] * a[k, j]
+            y[i, j] = s
+"""
+ELIMINATE = """def eliminate(a: f32[N, N]):
+    for k in range(N):
+        for i in range(k + 1, N):
+            a[i, k] /= a[k, k]
+            for j in range(k + 1, N):
+                a[i, j] -= a[i, k] * a[k, j]
+"""
+PADDED = """def padded(x: f32[N], w: f32[3], y: f32[N]):
+    for i in range(N):
+        s = 0.0
+        for k in range(3):
+            if i + k < N:
+                s += x[i + k] * w[k]
+        y[i] = s
+"""
+BLOCKED = [Split("k", 4), Separate(("k", "k/i", "k/i/j"), "after")]
 
 
 def one_loop(parameters, *lines, bounds="N"):
@@ -129,6 +159,12 @@ CASES = {
     "rfactor": (TOTAL, [Split("i", 64), Rfactor("i@block")]),
     "dot": (DOT.format("i8", "i32"), [Dot("k", "u8_i8")]),
     "dot_bf16": (DOT.format("bf16", "f32"), [Dot("k", "bf16")]),
+    "extract": (TRIANGLE, [Split("i", 4), Extract("i/j/k", out_of=("i", "i/j"))]),
+    "separate": (ELIMINATE, BLOCKED),
+    "promote": (ELIMINATE, [*BLOCKED, Promote("k")]),
+    "pad": (PADDED, [Pad("i/k")]),
+    "coalesce": (TRANSPOSE, [Coalesce(("c", "c/r"))]),
+    "delinearize": (TRANSPOSE, [Coalesce(("c", "c/r")), Split("c/r", 8), Delinearize("c/r")]),
     "unroll": (SCALE, [Unroll("i", 2)]),
     "unroll_spread": (SCALE, [Unroll("i", 2, spread=True)]),
     "unroll_in_full": (SCALE.replace("N", "3"), [Unroll("i")]),
