@@ -23,6 +23,7 @@ class Machine:
     l1: int = 32 * KIB
     l2: int = 512 * KIB
     l3: int = 32 * MIB
+    has_quick_gather: bool = False  # it beats loading lane by lane
     dots: tuple[Instruction, ...] = ()
 
     @property
@@ -39,7 +40,6 @@ class Machine:
 
     @property
     def has_mask_registers(self) -> bool:
-        """Such a CPU also has a gather that beats loading lane by lane."""
         return self.smallest_masked == 1
 
     def lanes(self, type_: Type) -> int:

@@ -31,7 +31,8 @@ def condition_at(place: For, lengths: Sequence[Length], program: Program) -> Exp
     for each in lengths:
         loop = look_up(program, each.loop)
         count = trips(facts.whole(loop.var))
-        is_known = walk.variables(count) <= known and is_arithmetic(count)
+        is_own = loop is place and count == trips(loop)
+        is_known = is_own or (walk.variables(count) <= known and is_arithmetic(count))
         require(is_known, "varying-bounds", f"the length of {named(loop)} is not known ahead of {named(place)}")
         conditions += [build.ge(count, each.at_least)] if each.at_least else []
         conditions += [] if each.at_most is None else [build.le(count, each.at_most)]
@@ -72,4 +73,6 @@ class Specialize(Step):
         branch = If(condition, copied((loop,), self.name, code), (loop,), loop.loc)
         reason = "Calls at some sizes take code of their own"
         note = Note(loop.label, "specialize", "by-length", reason, guard=condition)
+        if not is_arithmetic(condition):  # a guard is a condition on the call
+            note = Note(loop.label, "specialize", "by-length", "Rows of some lengths take code of their own")
         return rewritten(program, loop, (branch,), keeps_dependences=True).noting(note)

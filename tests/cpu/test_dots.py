@@ -105,6 +105,13 @@ def test_a_sum_along_the_lanes(name, arm):
         assert_has(agree(source, ARM, options=SUBJECT, load=arm.load, sizes=LENGTHS[-2:], values="edges"), neon)
 
 
+def test_each_level_of_a_bundle_has_its_own():
+    source = along("i8", "i8", PLAIN)
+    levels = dot_of(agree(source, "cpu:x86-64-multi", sizes=LENGTHS)).details["levels"]
+    assert [each["code"] for each in levels.values()] == ["pmaddwd"] * 3
+    assert_has(lanewise.compile(source, target="cpu:x86-64-windows"), "pmaddwd")
+
+
 def test_what_could_wrap_or_saturate_is_left_alone():
     """Two products of -32768 do not fit in 32 bits, and the author's own product here wraps in 16."""
     for a, update, total in (("i16", PLAIN, "i64"), ("u8", "s += i16(i16(a[k]) * i16(b[k]))", "i32")):

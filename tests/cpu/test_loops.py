@@ -257,3 +257,23 @@ def test_a_search_does_not_pack_its_masks(test):
     assert "speculate/state" in applied(source)
     assert b"vpack" not in lanewise.compile(source, target=AVX2, emit=["asm"]).artifact("asm")
     agree(source, sizes=SIZES[1:], values=("whole", "edges"))
+
+
+SPARSE = """def sparse(start: i32[R + 1], column: i32[Z], value: f32[Z], x: f32[R], out: f32[R]):
+    for r in range(R):
+        total = 0.0
+        for p in range(start[r], start[r + 1]):
+            total += value[p] * x[column[p]]
+        out[r] = total
+"""
+
+
+def test_short_sparse_rows_stay_scalar_where_gathers_are_slow():
+    fill = {"start": [0, 0, 3, 51, 100, 171], "column": [4, 0, 2, 1]}
+    agree(SPARSE, "cpu:x86-64-v3", sizes=[{"R": 5, "Z": 171}], fill=fill)
+    for target, is_special in (("x86-64-v3", True), ("icelake-server", True), ("sapphirerapids", False)):
+        kinds = {
+            each.id for each in lanewise.compile(SPARSE, target=f"cpu:{target}").decisions if each.outcome == "applied"
+        }
+        assert "sparse/r/p:vectorize" in kinds
+        assert ("sparse/r/p:specialize" in kinds) == is_special

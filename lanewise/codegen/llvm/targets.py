@@ -55,7 +55,14 @@ def attributes(target: Target) -> str:
 
 _V2 = Target(X86, "x86-64-v2", "generic", Machine(16, 16, False, False, smallest_masked=None, l2=256 * KIB, dots=SSSE3))
 _V3 = Target(X86, "x86-64-v3", "generic", Machine(32, 16, True, True, smallest_masked=4, l2=256 * KIB, dots=SSSE3))
-_V4 = Target(X86, "x86-64-v4", "generic", Machine(64, 32, True, True, smallest_masked=1, l2=1 * MIB, dots=SSSE3))
+_V4 = Target(
+    X86,
+    "x86-64-v4",
+    "generic",
+    Machine(64, 32, True, True, smallest_masked=1, l2=1 * MIB, has_quick_gather=True, dots=SSSE3),
+)
+# The microcode that mends Gather Data Sampling makes these CPUs' gathers several times as slow.
+_V4_SLOW_GATHER = replace(_V4, machine=replace(_V4.machine, has_quick_gather=False))
 _NEON = Machine(16, 32, True, True, smallest_masked=None, has_streaming_stores=False, l1=64 * KIB, l2=1 * MIB)
 
 
@@ -71,9 +78,9 @@ _TUNED = (
     _tuned(_V3, "alderlake", 48, 1280, 24, *VEX_VNNI),
     _tuned(_V3, "znver2", 32, 512, 16),
     _tuned(_V3, "znver3", 32, 512, 32),
-    _tuned(_V4, "skylake-avx512", 32, 1024, 24),
-    _tuned(_V4, "cascadelake", 32, 1024, 32, *VNNI),
-    _tuned(_V4, "icelake-server", 48, 1280, 48, *VNNI),
+    _tuned(_V4_SLOW_GATHER, "skylake-avx512", 32, 1024, 24),
+    _tuned(_V4_SLOW_GATHER, "cascadelake", 32, 1024, 32, *VNNI),
+    _tuned(_V4_SLOW_GATHER, "icelake-server", 48, 1280, 48, *VNNI),
     _tuned(_V4, "sapphirerapids", 48, 2048, 96, *VNNI, *BFLOAT),
     _tuned(_V4, "emeraldrapids", 48, 2048, 128, *VNNI, *BFLOAT),
     _tuned(_V4, "znver4", 32, 1024, 32, *VNNI, *BFLOAT),

@@ -81,8 +81,8 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     # The narrowest data fills a register, so long as the widest value takes no more than four.
     most = min(most, 4 * min(map(machine.lanes, data + values)))
     width = min(max(map(machine.lanes, data)), most)
-    if machine.has_mask_registers and walk.loads(loop.start, loop.stop):
-        # Rows whose ends come from data are often short, and a gather costs as much for its idle lanes.
+    if machine.has_mask_registers and is_ragged(loop):
+        # A gather costs as much for its idle lanes.
         width = min([width, *map(machine.lanes, estimate.gathered_types(body))])
     if width < 2:
         return Blocker("not-profitable", "a register holds only one of its values")
@@ -100,6 +100,11 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
     cost = steps * (step_cost + costs.LOOP / interleave) + 2 + 12 * len(known.reductions)
     return Candidate(width, interleave, cost, estimate.regular, estimate.patterns)
+
+
+def is_ragged(loop: For) -> bool:
+    """Whether its ends come from data, as a sparse matrix's rows do. Such loops are often short."""
+    return bool(walk.loads(loop.start, loop.stop))
 
 
 def is_worth_lanes(loop: For, program: Program, machine: Machine) -> bool:

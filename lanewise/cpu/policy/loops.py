@@ -9,25 +9,30 @@ from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.cpu.machine import Machine
-from lanewise.cpu.policy.candidates import Candidate
+from lanewise.cpu.policy.candidates import Candidate, is_ragged
 from lanewise.cpu.policy.recipe import Recipe, copies_of
 from lanewise.ir import Block, Break, Continue, For, build, walk
 from lanewise.ir.loops import made_id, trips
 from lanewise.program import Program
-from lanewise.schedule import Jam, Unroll, Vectorize
+from lanewise.schedule import Jam, Length, Specialize, Unroll, Vectorize
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.vectorize import streamable_stores, traffic_of
 
 JAM = 4
+_SHORT_ROW = 48  # up to here, a slow gather under a mask and a second mispredicted exit cost more than lanes save
 _MOST_COPIES, _MOST_UNROLLED_COST = 9, 200
 _MOST_JAMMED_STATEMENTS, _MOST_JAMMED_COST = 24, 16
 
 
 @dataclass(frozen=True)
 class Plain(Recipe):
-    """`jammed` is the loop around it that the planner jams, once for all the vector loops inside."""
+    """`jammed` is the loop around it that the planner jams, once for all the vector loops inside.
+
+    Rows of at most `scalar_up_to` iterations stay scalar.
+    """
 
     jammed: str | None = None
+    scalar_up_to: int = 0
 
     @property
     def granules(self) -> dict[str, int]:
@@ -43,6 +48,8 @@ class Plain(Recipe):
             ids = copies_of(self.step.loop, [loop for loop in found if loop])
         for id_ in ids:
             step = replace(self.step, loop=id_)
+            if self.scalar_up_to:
+                draft.tries(Specialize(id_, (Length(id_, at_most=self.scalar_up_to),), "short"))
             unrolls = [Unroll(each.label) for each in reversed(_short_loops(draft.loop(id_).body))]
             # Written out, a choice such as an argmax may no longer be one reduction.
             if not (unrolls and draft.tries(*unrolls, step)):
@@ -51,6 +58,8 @@ class Plain(Recipe):
 
 def plain_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Program, machine: Machine) -> Plain:
     around = program.facts.around(loop.var)
+    if around and is_ragged(loop) and "gathered" in candidate.patterns.values() and not machine.has_quick_gather:
+        return Plain(step, scalar_up_to=_SHORT_ROW if costs.cost(loop.body) <= _MOST_JAMMED_COST else 0)
     stores = streamable_stores(loop, program, step.width * step.interleave) if candidate.regular else []
     if not machine.has_streaming_stores or not stores:
         return Plain(step)

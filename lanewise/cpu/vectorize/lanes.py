@@ -168,8 +168,9 @@ class VectorLoop:
         if self.may_be_stencil and not tail:
             widened, is_shuffled = with_fewer_loads(code, widened, self.lanes.tag + 1)
             self.shuffles_neighbours |= is_shuffled
+        if not (self.machine.has_quick_gather or tail) and "gathered" in self.patterns.values():
+            widened = with_scalar_indices(code, widened)
         if not self.machine.has_mask_registers and not tail:
-            widened = with_scalar_indices(code, widened) if "gathered" in self.patterns.values() else widened
             widened = self._with_folded_tests(widened) if count > self.lanes.width else widened
         for stmt in widened:
             if isinstance(stmt, Store) and stmt.buffer in streamed:
