@@ -1,5 +1,7 @@
 """The dot-product instructions: each is found in the assembly, and each plan gives the interpreter's values."""
 
+import gzip
+
 import numpy as np
 import pytest
 from support.agree import agree
@@ -271,3 +273,10 @@ AVX512 = f"{AVX2} avx512f avx512bw avx512cd avx512dq avx512vl"
 )
 def test_the_host_gets_the_best_target_that_it_runs(name, features, target):
     assert best_x86(name, dict.fromkeys(features.split(), True)) == target
+
+
+@pytest.mark.parametrize(("update", "is_used"), [(PLAIN, True), ("s |= a[k]", False)])
+def test_a_package_is_built_with_the_extension_and_checks_for_it(update, is_used):
+    package = lanewise.compile(along("u8", "i8", update), target=ICELAKE, emit=["python"]).artifact("python")
+    text = gzip.decompress(package)
+    assert (b"-mavx512vnni" in text, b'__builtin_cpu_supports("avx512vnni")' in text) == (is_used, is_used)
