@@ -97,11 +97,11 @@ def test_windows_has_no_library():
 
 @pytest.fixture
 def sixteen_lanes(monkeypatch):
-    """The plan for AVX-512, in AVX2's instructions."""
+    """The plan for AVX-512, in AVX2's instructions. LLVM splits no intrinsic, so it has no dot products."""
     if TARGETS[host()].cpu not in LEVELS[1:]:
         pytest.skip("needs a CPU with AVX2")
     wide, narrow = TARGETS["x86-64-v4"].machine, TARGETS["x86-64-v3"]
-    monkeypatch.setitem(TARGETS, "x86-64-v3", replace(narrow, machine=wide))
+    monkeypatch.setitem(TARGETS, "x86-64-v3", replace(narrow, machine=replace(wide, dots=())))
 
 
 @pytest.mark.usefixtures("sixteen_lanes")
