@@ -7,6 +7,7 @@ from lanewise.schedule.coalesce import Coalesce
 from lanewise.schedule.cut import Cut
 from lanewise.schedule.delinearize import Delinearize
 from lanewise.schedule.distribute import Distribute
+from lanewise.schedule.dot import Dot
 from lanewise.schedule.expand import Expand
 from lanewise.schedule.extract import Extract
 from lanewise.schedule.forward import Forward
@@ -45,6 +46,7 @@ STEPS: tuple[type[Step], ...] = (
     Expand,
     Stage,
     Rfactor,
+    Dot,
     Extract,
     Separate,
     Promote,
@@ -77,6 +79,7 @@ __all__ = [
     "Cut",
     "Delinearize",
     "Distribute",
+    "Dot",
     "Expand",
     "Extract",
     "Forward",

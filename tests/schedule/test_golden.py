@@ -17,6 +17,7 @@ from lanewise.schedule import (
     Cut,
     Delinearize,
     Distribute,
+    Dot,
     Expand,
     Extract,
     Forward,
@@ -77,6 +78,12 @@ PRODUCT = """def product(a: f32[M, K], b: f16[N, K], y: f32[M, N]):
             for k in range(K):
                 s += a[i, k] * b[j, k]
             y[i, j] = s
+"""
+DOT = """def dot(a: {0}[K], b: {0}[K], y: {1}[1]):
+    s = {1}(0)
+    for k in range(K):
+        s += {1}(a[k]) * {1}(b[k])
+    y[0] = s
 """
 TWO_LOOPS = """def two(y: f32[N], z: i32[N]):
     for i in range(N):
@@ -150,6 +157,8 @@ CASES = {
     "expand": (COLUMNS, [Expand("c", across="c/r")]),
     "stage": (PRODUCT, [Stage("i", along="i/j", axes=("i/j/k", "i/j"))]),
     "rfactor": (TOTAL, [Split("i", 64), Rfactor("i@block")]),
+    "dot": (DOT.format("i8", "i32"), [Dot("k", "u8_i8")]),
+    "dot_bf16": (DOT.format("bf16", "f32"), [Dot("k", "bf16")]),
     "extract": (TRIANGLE, [Split("i", 4), Extract("i/j/k", out_of=("i", "i/j"))]),
     "separate": (ELIMINATE, BLOCKED),
     "promote": (ELIMINATE, [*BLOCKED, Promote("k")]),

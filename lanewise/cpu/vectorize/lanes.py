@@ -12,8 +12,10 @@ from lanewise.cpu.peephole.gathers import with_scalar_indices
 from lanewise.cpu.peephole.hoist import hoist_invariants
 from lanewise.cpu.peephole.loads import with_shared_loads
 from lanewise.cpu.peephole.stencils import has_neighbouring_loads, with_fewer_loads
+from lanewise.cpu.vectorize.blocks import BlockSums
 from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.carries import Prelude, emit_carries
+from lanewise.cpu.vectorize.dots import DotSum
 from lanewise.cpu.vectorize.partials import LanePartials, any_in_lanes
 from lanewise.cpu.vectorize.patterns import Pattern
 from lanewise.cpu.vectorize.widen import Tail, widen
@@ -67,20 +69,25 @@ class VectorLoop:
         patterns: Mapping[str, Pattern],
         shuffled: Sequence[str],
         padded: Container[Buffer],
+        dots: Mapping[Var, DotSum],
+        blocks: Sequence[BlockSums],
     ) -> None:
         self.code, self.lanes, self.aliases, self.machine = code, lanes, aliases, machine
         self.patterns, self.shuffled, self.padded = patterns, shuffled, padded
-        self.preludes = preludes
+        self.preludes, self.blocks = preludes, blocks
         self.total = code.let("trips", trips(loop))
         self.loop = replace(loop, start=code.let("start", loop.start))
         body, self.has_hoisted = hoist_invariants(code, loop.var, straightened(loop.body))
         # The integer sums that would take several registers, with the fewer lanes that each is held in.
         sums = (each.var for each in reductions if each.kind == "sum" and each.var.type.is_integer)
         self.packed = {var: fit for var in sums if (fit := machine.lanes(var.type)) < lanes.width}
+        self.packed |= {
+            var: min(each.lanes(var.type, lanes.width), machine.lanes(var.type)) for var, each in dots.items()
+        }
         flags = {each.var: lanes.width for each in reductions if each.kind == "or" and each.var.type.is_bool}
         self.mask = next((each for each in (I8, I16, I32) if machine.lanes(each) <= lanes.width), I64)
         held = self.packed if machine.has_mask_registers else self.packed | flags
-        self.partials = LanePartials(code, loop, body, reductions, held, self.mask)
+        self.partials = LanePartials(code, loop, body, reductions, held, self.mask, dots)
         self.body = without_dead_assignments(self.partials.body, frozenset(self.partials.state))
         self.shared = with_shared_loads(code, self.body, aliases)
         # Vectors of 16 bytes straddle cache lines too seldom for shuffles to pay.
@@ -154,12 +161,16 @@ class VectorLoop:
 
         emit_carries(code, self.preludes, count, tail, in_lanes)
         state = [*self.partials.state, *(each.carry.var for each in self.preludes)]
+        for each in self.blocks:
+            each.emit(code, count, active, self.machine)
+            state += each.sums
         widened = code.capture(lambda: in_lanes(body, state))
         if self.may_be_stencil and not tail:
             widened, is_shuffled = with_fewer_loads(code, widened, self.lanes.tag + 1)
             self.shuffles_neighbours |= is_shuffled
+        if not (self.machine.has_quick_gather or tail) and "gathered" in self.patterns.values():
+            widened = with_scalar_indices(code, widened)
         if not self.machine.has_mask_registers and not tail:
-            widened = with_scalar_indices(code, widened) if "gathered" in self.patterns.values() else widened
             widened = self._with_folded_tests(widened) if count > self.lanes.width else widened
         for stmt in widened:
             if isinstance(stmt, Store) and stmt.buffer in streamed:
