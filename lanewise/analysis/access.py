@@ -1,6 +1,6 @@
 """Access patterns: where a load or store goes, and how it moves from one iteration to the next."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -122,6 +122,12 @@ def stride(access: Access, var: Var, varying: Collection[Var] = ()) -> Expr | No
     slope, rest = parts
     moving = walk.variables(*slope.atoms, *rest.atoms)
     return None if var in moving or not moving.isdisjoint(varying) else slope.expr()
+
+
+def runs_along(loads: Iterable[Load], loop: For, farthest: int = 1) -> bool:
+    """Whether each stands still in the loop, or moves forwards by at most so many elements."""
+    near = [build.const(step) for step in range(farthest + 1)]
+    return all(stride(load, loop.var) in near for load in loads)
 
 
 def in_source(buffer: Buffer, indices: tuple[Expr, ...]) -> tuple[Expr, ...]:

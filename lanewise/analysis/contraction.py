@@ -64,6 +64,12 @@ class Product:
         moving = walk.variables(*own) - walk.variables(*other)
         return tuple(loop for loop in self.batch if loop.var in moving)
 
+    def slides(self, depth: For, loads: Sequence[Load]) -> bool:
+        """Whether a depth loop is a window: in one of the loads, it moves along an axis that an outer loop walks."""
+        outer = {each.var for each in (*self.batch, self.rows, self.columns)}
+        reads = (walk.variables(index) for load in loads for index in load.indices)
+        return any(depth.var in read and not outer.isdisjoint(read) for read in reads)
+
     @property
     def ends(self) -> Block:
         return *self.leads, *self.prologue, *self.epilogue

@@ -1,14 +1,16 @@
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from lanewise.analysis.costs import own_cost
 from lanewise.analysis.dependences import LoopMemory
-from lanewise.analysis.facts import Blocker
+from lanewise.analysis.facts import Blocker, source_name
 from lanewise.analysis.instances import Instances
 from lanewise.analysis.liveness import without_dead_assignments
+from lanewise.analysis.reductions import COMBINERS, Reduction
 from lanewise.ir import Assign, Block, Expr, For, If, Load, Select, Stmt, Store, Var, build, walk
+from lanewise.ir.builder import Code
 from lanewise.ir.loops import trips
 from lanewise.program import Note, Program
 from lanewise.schedule.editing import (
@@ -24,7 +26,7 @@ from lanewise.schedule.editing import (
     require_steady_bounds,
     rewritten,
 )
-from lanewise.schedule.scratch import Scratch
+from lanewise.schedule.scratch import Scratch, saved
 from lanewise.schedule.step import Blocked, Count, LoopId, Loops, Name, Step, require
 from lanewise.schedule.triangles import hull, is_moving, require_triangles
 
@@ -40,7 +42,8 @@ class Stage(Step):
                 s += a[i, k] * f32(b[j, k])        for j: for k: s += a[i, k] * packed[k, j]
 
     The copy's loops nest in `order`, or else as the axes do. With `least_cost` it takes only terms that cost so many
-    cycles, which need not load anything. Legal if the loop always computes the operands and never changes them.
+    cycles, which need not load anything. A loop that only folds integers counts as an operand. Legal if the loop always
+    computes the operands and never changes them.
     """
 
     loop: LoopId
@@ -94,9 +97,20 @@ class Stage(Step):
                 return held[whole]
             return expr if isinstance(expr, Select) else walk.map_operands(expr, staged)
 
+        def is_ready_fold(fold: For, folds: Sequence[Reduction]) -> bool:
+            inputs = walk.read_in((fold,)) - {fold.var, *(each.var for each in folds)}
+            loads = (part for part in walk.expressions((fold,)) if isinstance(part, Load))
+            return axes[self.along].var in inputs and all(map(is_ready, inputs)) and all(map(is_steady, loads))
+
+        folded: list[Stmt] = []
         writes = Counter(var for stmt in walk.statements(innermost.body) for var in walk.writes(stmt))
         stmts: list[Stmt] = []
         for stmt in innermost.body:
+            if isinstance(stmt, For) and (folds := _exact_folds(stmt, program)) and is_ready_fold(stmt, folds):
+                elements = {each: scratch.element(source_name(each.var), each.var.type) for each in folds}
+                folded += _folded_into(elements, stmt, code)
+                stmts += (Assign(x.var, build.op(COMBINERS[x.kind], x.var, at)) for x, at in elements.items())
+                continue
             if self.least_cost and isinstance(stmt, Assign) and writes[stmt.target] == 1:
                 value = walk.substitute(stmt.value, temporaries)
                 if is_ready(value) and len(walk.subexpressions(value)) <= _LARGEST_INLINED:
@@ -106,9 +120,11 @@ class Stage(Step):
             stmts.append(walk.map_expressions(stmt, staged) if isinstance(stmt, Assign | Store) else stmt)
         live = facts.live_after(innermost.var) | facts.exposed(innermost.var)
         body = without_dead_assignments(tuple(stmts), frozenset(live)) if temporaries else tuple(stmts)
-        require(held, "no-operand", f"nothing that {named(innermost)} always loads depends on just those loops")
+        require(
+            held or folded, "no-operand", f"nothing that {named(innermost)} always loads depends on just those loops"
+        )
         stores = tuple(Store(element.buffer, element.indices, expr, element.loc) for expr, element in held.items())
-        code.emit(*copied(nested([axes[id_] for id_ in order], stores), self.name, code))
+        code.emit(*copied(nested([axes[id_] for id_ in order], (*stores, *folded)), self.name, code))
         *lead, copy = code.statements
         program = rewritten(program, innermost, (replace(innermost, body=body),), keeps_dependences=True)
         loop = find(program, self.loop)
@@ -116,6 +132,20 @@ class Stage(Step):
         program = rewritten(scratch.added_to(program), loop, block, keeps_dependences=True)
         reason = f"A costly term is computed into a buffer, ahead of {named(loop)}"
         return program.noting(Note(self.along, "hoist", "precomputed", reason)) if self.least_cost else program
+
+
+def _exact_folds(loop: For, program: Program) -> Sequence[Reduction]:
+    """Those of a loop that does nothing but fold integers."""
+    if not all(isinstance(stmt, Assign) and stmt.target.type.is_integer for stmt in loop.body):
+        return ()
+    folds, others = program.facts.accumulators(loop.var)
+    return () if others or any(each.kind not in COMBINERS for each in folds) else folds
+
+
+def _folded_into(elements: Mapping[Reduction, Load], loop: For, code: Code) -> Block:
+    parts = {each.var: code.fresh(source_name(each.var), each.var.type) for each in elements}
+    starts = (Assign(parts[each.var], each.identity) for each in elements)
+    return *starts, *walk.renamed((loop,), parts), *(saved(parts[each.var], at) for each, at in elements.items())
 
 
 def _widest(axis: For, loop: For, axes: Iterable[For], program: Program) -> For:

@@ -10,21 +10,21 @@ from lanewise.program import Program
 from lanewise.schedule import Blocked, Dot
 from lanewise.schedule.dot import OPERATIONS
 
-_TYPICAL_ROWS = 5
+_TYPICAL_ROWS = 100  # that share a sum of the columns
 
 
 @dataclass(frozen=True)
 class Dots:
     """A word holds `group` iterations of the depth loop, and the tile loads `right` vectors of words for its columns.
 
-    `extra_rows` are accumulators that depend only on the column, which the rows of a tile share. `spare` are the
-    registers that it takes for constants and for what an instruction leaves to add.
+    `column_sums` are accumulators that depend only on the column. `spare` are the registers that it takes for what an
+    instruction leaves to add.
     """
 
     step: Dot
     group: int
     right: int
-    extra_rows: int
+    column_sums: int
     spare: int
 
 
@@ -51,5 +51,5 @@ def _priced(depth: For, columns: For, program: Program, machine: Machine) -> Ite
         # Only an operand of the row alone, or of the column alone, can be packed.
         if products and all(len(right.intersection(pair)) == 1 for pair in products):
             rows = sum(not right.isdisjoint(pair) for pair in extra)
-            dots = Dots(step, group, len(right), rows, bool(rows) + instruction.cost - 1)
+            dots = Dots(step, group, len(right), rows, instruction.cost - 1)
             yield instruction.cost * (len(products) * _TYPICAL_ROWS + rows) / group, dots
