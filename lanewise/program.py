@@ -66,6 +66,7 @@ class Lanes:
     apart: tuple[tuple[Buffer, Buffer], ...] = ()  # the pairs that the guard shows to be different arrays
     is_small: bool = False  # its variable stays below 2**53
     streaming: Streaming | None = None
+    aligned: bool = False  # its whole vectors start where its first store meets a cache line
     transposed: bool = False  # it makes square tiles with the loop just around it
     ahead: int = 0  # rows that the tiles prefetch
 

@@ -1,6 +1,6 @@
 """What is legal for each loop, and what stands in the way, in words that a kernel's author can act on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -53,6 +53,18 @@ class LoopFacts:
         return self.parallel and not self.reductions
 
 
+@dataclass(frozen=True)
+class Claim:
+    """What a step knows of a loop that it made or narrowed, where the analyses would have to assume the worst.
+
+    `trips` is its length for an estimate of the work. `divides` are the ids of more loops that it cuts into parts.
+    """
+
+    dependences: tuple[Dependence, ...] | None = None
+    trips: Expr | None = None
+    divides: tuple[str, ...] = ()
+
+
 class _Ancestry:
     """A loop as it was when its dependences last changed. Rewriting its body or narrowing its range keeps them."""
 
@@ -73,6 +85,7 @@ class _Place:
     live_after: set[Var]
     liveness: Liveness
     ancestry: _Ancestry
+    claim: Claim = Claim()
     memory: LoopMemory | None = None
     facts: LoopFacts | None = None
 
@@ -96,7 +109,7 @@ class Facts:
                 inside = ranges.inside(stmt) if isinstance(stmt, For) else ranges
                 self._index(inner, inside, (*teams, stmt.team) if isinstance(stmt, Parallel) else teams, liveness)
 
-    def replaced(self, loop: For, block: Block, keeps_dependences: bool) -> "Facts":
+    def replaced(self, loop: For, block: Block, keeps_dependences: bool, claims: Mapping[Var, Claim] | None = None) -> "Facts":
         """The facts once `block`, which does the same, stands in a loop's place. Those of other nests are kept.
 
         With `keeps_dependences`, a loop of the block that has an old one's variable carries no more than that did.
@@ -110,7 +123,10 @@ class Facts:
         for old in gone:
             if made := new._places.get(old.loop.var):
                 made.whole = old.whole
-                made.ancestry = old.ancestry if keeps_dependences or made.loop is old.loop else made.ancestry
+                if keeps_dependences or made.loop is old.loop:
+                    made.ancestry, made.claim = old.ancestry, old.claim
+        for var, claim in (claims or {}).items():
+            new._places[var].claim = claim
         for outer in (self._places[each.var] for each in reversed(place.ranges.loops)):
             block = (rebuilt := replace(outer.loop, body=_spliced(outer.loop.body, loop, block)),)
             new._places[rebuilt.var] = replace(outer, loop=rebuilt, liveness=Liveness(()), memory=None, facts=None)
@@ -132,6 +148,9 @@ class Facts:
     def whole(self, var: Var) -> For:
         """The loop before it was split or shared among threads."""
         return self._places[var].whole
+
+    def claim(self, var: Var) -> Claim:
+        return self._places[var].claim
 
     def live_after(self, var: Var) -> set[Var]:
         return self._places[var].live_after
@@ -168,7 +187,9 @@ class Facts:
             obstacles = tuple(
                 filter(None, (_early_exit(loop), carried, self._strictness(reductions), _crowded(reductions)))
             )
-            place.facts = LoopFacts(place.ancestry.memory.dependences, tuple(reductions), tuple(others), obstacles)
+            claimed = place.claim.dependences
+            dependences = place.ancestry.memory.dependences if claimed is None else claimed
+            place.facts = LoopFacts(dependences, tuple(reductions), tuple(others), obstacles)
         return place.facts
 
     def _strictness(self, reductions: list[Reduction]) -> Blocker | None:

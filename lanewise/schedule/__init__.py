@@ -27,6 +27,7 @@ from lanewise.schedule.split import Split
 from lanewise.schedule.stage import Stage
 from lanewise.schedule.step import Blocked, Step
 from lanewise.schedule.tensorize import Tensorize
+from lanewise.schedule.timetile import Timetile
 from lanewise.schedule.unroll import Unroll
 from lanewise.schedule.vectorize import Vectorize
 
@@ -52,6 +53,7 @@ STEPS: tuple[type[Step], ...] = (
     Guess,
     Speculate,
     Privatize,
+    Timetile,
     Prefetch,
     Parallelize,
     Vectorize,
@@ -86,6 +88,7 @@ __all__ = [
     "Stage",
     "Step",
     "Tensorize",
+    "Timetile",
     "Unroll",
     "Vectorize",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from lanewise.analysis.dependences import LoopMemory
-from lanewise.analysis.facts import Blocker, source_name
+from lanewise.analysis.facts import Blocker, Claim, source_name
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.reductions import find_reductions
 from lanewise.ir import Block, Break, Buffer, Check, Continue, Define, Expr, For, Load, Parallel, Stmt, Var, While, walk
@@ -151,12 +151,14 @@ def copied(block: Block, name: str, code: Code) -> Block:
     return block if is_plain else tuple(map(relabelled, renamed(block, names, anew=True)))
 
 
-def rewritten(program: Program, loop: For, block: Block, keeps_dependences: bool = False) -> Program:
+def rewritten(
+    program: Program, loop: For, block: Block, keeps_dependences: bool = False, claims: Mapping[Var, Claim] | None = None
+) -> Program:
     """See `Facts.replaced`."""
     old, new = ([each.label for each in walk.every_loop(part)] for part in ((loop,), block))
     taken = [id_ for id_ in set(new).difference(old) if program.facts.find(id_)]
     require(not taken and len(set(new)) == len(new), "duplicate-name", "a loop that it makes would have another's id")
-    facts = program.facts.replaced(loop, block, keeps_dependences)
+    facts = program.facts.replaced(loop, block, keeps_dependences, claims)
     # The extents in use of the buffers inside may read variables that the step has renamed or put in memory.
     inside = (stmt.buffer for stmt in walk.statements(loop.body if program.scratch else ()) if isinstance(stmt, Define))
     scratch = {**program.scratch, **{buffer: buffer.shape for buffer in inside if buffer in program.scratch}}

@@ -71,7 +71,8 @@ class Parallelize(Step):
         partials.merge()
         program = partials.added_to(rewritten(program, loop, tuple(code.statements), keeps_dependences=not buffers))
         names = [source_name(each.var) for each in known.reductions] + [each.name.partition(".")[0] for each in buffers]
-        return program.noting(*(self._note(each, names, work, tag) for each in nest))
+        notes = [self._note(each, names, work, tag) for each in nest]
+        return program.noting(*notes, *(replace(notes[0], loop=id_) for id_ in program.facts.claim(loop.var).divides))
 
     def _in_turns(self, code: Code, loop: For, thread: Var, team: Var) -> None:
         """Back and forth, so that no thread always gets the longer iterations of a turn."""

@@ -22,14 +22,16 @@ class Vectorize(Step):
         for i in range(N): A(i)      ->      for i in range(0, N, 8): A(i : i + 8)      # the last one under a mask
 
     The widening pass does that, once the schedule is complete. With `stream_above`, outputs that are never read bypass
-    the cache when the loop's buffers have more bytes than that. Legal if the iterations can run in lockstep.
-    Where only the call can tell that, the other calls run a copy of the loop, i@scalar.
+    the cache when the loop's buffers have more bytes than that. With `align`, a masked head brings the first store
+    to a cache line. Legal if the iterations can run in lockstep. Where only the call can tell that, the other calls run
+    a copy of the loop, i@scalar.
     """
 
     loop: LoopId
     width: Width
     interleave: Width = 1
     stream_above: Count | None = None
+    align: bool = False
 
     def rewrite(self, program: Program) -> Program:
         loop, facts, count = find(program, self.loop), program.facts, self.width * self.interleave
@@ -38,6 +40,7 @@ class Vectorize(Step):
             raise Blocked(plan)
         if plan.nearest and plan.nearest.distance < count:
             raise Blocked(explain(plan.nearest))
+        require(not self.align or can_align(loop, program), "no-stream", f"{named(loop)} has no store to align")
         whole = facts.whole(loop.var)
         start = build.integer_value(whole.start)
         lanes = Lanes(
@@ -50,6 +53,7 @@ class Vectorize(Step):
             apart=plan.apart,
             is_small=start is not None and abs(start) <= LARGEST_SIZE and abs(whole.step) < 1024,
             streaming=None if self.stream_above is None else self._streaming(loop, program, self.stream_above),
+            aligned=self.align,
         )
         notes = _streaming_notes(loop, lanes.streaming) if lanes.streaming else ()
         program = guarded(program, loop, lanes.guard, (loop,), "scalar", keeps_dependences=True)
@@ -66,6 +70,17 @@ def _streaming_notes(loop: For, streaming: Streaming) -> Iterator[Note]:
         reason = f"`{buffer.name}` is only written, so its stores bypass the cache when the buffers do not fit in it"
         note = Note(loop.label, "streaming-store", "beyond-cache", reason, subject=buffer.name, shown_by="streaming")
         yield replace(note, guard=streaming.is_worthwhile)
+
+
+def can_align(loop: For, program: Program) -> bool:
+    """Whether its iterations may run in any order, and its stores fill rows whose addresses are known ahead."""
+    changing, local = walk.assigned_in(loop.body), program.facts.memory(loop.var).local
+    stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
+    fill_rows = all(
+        is_direct(each) and stride(each, loop.var, changing) == build.ONE and each.buffer not in local
+        for each in stores
+    )
+    return program.facts[loop.var].independent and loop.step == 1 and bool(stores) and fill_rows
 
 
 def streamable_stores(loop: For, program: Program, count: int) -> list[Store]:

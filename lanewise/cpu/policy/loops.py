@@ -11,12 +11,13 @@ from lanewise.analysis.reductions import COMBINERS
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate
 from lanewise.cpu.policy.recipe import Recipe, copies_of
+from lanewise.cpu.policy.stencils import is_time_tiled
 from lanewise.ir import Block, Break, Continue, For, build, walk
 from lanewise.ir.loops import made_id, trips
 from lanewise.program import Program
 from lanewise.schedule import Jam, Unroll, Vectorize
 from lanewise.schedule.replay import Draft
-from lanewise.schedule.vectorize import streamable_stores, traffic_of
+from lanewise.schedule.vectorize import can_align, streamable_stores, traffic_of
 
 JAM = 4
 _MOST_COPIES, _MOST_UNROLLED_COST = 9, 200
@@ -51,6 +52,9 @@ class Plain(Recipe):
 
 def plain_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Program, machine: Machine) -> Plain:
     around = program.facts.around(loop.var)
+    # In a time tile the cache is what bounds a sweep, and a vector that straddles two lines takes two turns at it.
+    if is_time_tiled(around, program) and candidate.regular and can_align(loop, program):
+        return Plain(replace(step, align=True))
     stores = streamable_stores(loop, program, step.width * step.interleave) if candidate.regular else []
     if not machine.has_streaming_stores or not stores:
         return Plain(step)

@@ -12,6 +12,7 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
+from lanewise.cpu.policy.stencils import timetile_for
 from lanewise.ir import Break, Const, Expr, For, Op, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
@@ -58,6 +59,8 @@ class Remedies:
         self._visit(id_)
 
     def _visit(self, id_: str) -> None:
+        if is_short(self.draft.loop(id_)) and self._tile_time(id_):
+            return
         if is_short(self.draft.loop(id_)):
             self._privatize(id_)
             self._peel(id_)
@@ -70,6 +73,21 @@ class Remedies:
                 self._merge(id_)
         for inner in walk.outermost(self.draft.loop(id_).body) if id_ not in self.scalar else ():
             self._visit(inner.label)
+
+    def _tile_time(self, id_: str) -> bool:
+        draft, before, scalar = self.draft, self.draft.program, dict(self.scalar)
+        if not (step := timetile_for(draft.loop(id_), before, self.machine)):
+            return False
+        for inner in walk.every_loop(draft.loop(id_).body):  # once a loop is clipped, nothing tells where its edges are
+            self._peel(inner.label)
+        if not draft.tries(step):
+            draft.program, self.scalar = before, scalar
+            return False
+        self.scalar |= {made_id(each, "plain"): blocker for each, blocker in self.scalar.items()}
+        for inner in (*walk.outermost(draft.loop(id_).body), *walk.outermost(draft.loop(made_id(id_, "plain")).body)):
+            if inner.label not in self.scalar:
+                self._visit(inner.label)
+        return True
 
     def _lockstep(self, id_: str) -> Lockstep | Blocker:
         return lockstep(self.draft.loop(id_), self.draft.program.facts, self.draft.program.in_place)

@@ -46,6 +46,7 @@ from lanewise.ir.vectors import any_lane, leading_lanes
 from lanewise.program import Lanes, Streaming
 
 _SHORTEST_STREAMED = 512
+_FEWEST_ALIGNED = 12  # vectors; in a shorter loop the masked head costs more than it saves
 _MOST_COMPARED = 16
 
 
@@ -90,6 +91,9 @@ class VectorLoop:
     def emit(self) -> None:
         if self.lanes.streaming:
             self._streamed(self.lanes.streaming)
+            return
+        if self.lanes.aligned and (stores := [stmt for stmt in self.body if isinstance(stmt, Store)]):
+            self._aligned(stores[0], build.ge(self.total, _FEWEST_ALIGNED * self.lanes.width), ())
             return
         code, lanes, partials = self.code, self.lanes, self.partials
         total = self.total
@@ -186,18 +190,18 @@ class VectorLoop:
         return tuple(result)
 
     def _streamed(self, streaming: Streaming) -> None:
-        """Streaming stores must be aligned, so the masked loop also does the iterations before the first that is.
-
-        The fence is the caller's to emit, once: after each row of a nest, it would stall the next.
-        """
-        code, lanes = self.code, self.lanes
+        """The fence is the caller's to emit, once: after each row of a nest, it would stall the next."""
         stores = [stmt for stmt in self.body if isinstance(stmt, Store) and stmt.buffer in streaming.buffers]
-        total = self.total
-        is_large = build.all_of([streaming.is_worthwhile, build.ge(total, _SHORTEST_STREAMED)])
-        wanted = code.let("streaming", is_large)
-        gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(stores[0], build.ZERO)), CACHE_LINE - 1)
-        unaligned = code.let("unaligned", quotient(gap, stores[0].buffer.dtype.itemsize))
-        head = code.let("head", build.select(wanted, unaligned, build.ZERO))
+        is_large = build.all_of([streaming.is_worthwhile, build.ge(self.total, _SHORTEST_STREAMED)])
+        self._aligned(stores[0], is_large, stores)
+
+    def _aligned(self, first_store: Store, is_wanted: Expr, stores: Sequence[Store]) -> None:
+        """The masked loop also does the iterations before the first store reaches a cache line. `stores` stream."""
+        code, lanes, total = self.code, self.lanes, self.total
+        wanted = code.let("aligning", is_wanted)
+        gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(first_store, build.ZERO)), CACHE_LINE - 1)
+        unaligned = code.let("unaligned", quotient(gap, first_store.buffer.dtype.itemsize))
+        head = code.let("head", build.select(wanted, build.minimum(unaligned, total), build.ZERO))
         streamed = {store.buffer: code.let("aligned", self._can_stream(store, head, wanted)) for store in stores}
         end = code.let("end", build.add(head, round_down(build.sub(total, head), lanes.count)))
         self._run(head, end, lanes.count, masked=False, streamed=streamed)

@@ -1,0 +1,54 @@
+"""Finds the time loops whose sweeps would wait for memory, and sizes their tiles."""
+
+from lanewise.analysis.access import Site, sites
+from lanewise.analysis.sweeps import slope, subscripts
+from lanewise.cpu.machine import Machine
+from lanewise.ir import For, build, walk
+from lanewise.ir.loops import most_trips
+from lanewise.program import Program
+from lanewise.schedule import Blocked, Timetile
+from lanewise.schedule.timetile import find_stencil, row_bytes
+
+_LONGEST_WINDOW = 16  # iterations of a loop over a stencil's points
+# By the number of axes: the rows by which the last sweep of a tile lags. All of them must stay in the cache.
+_LAGS = {1: 64, 2: 20, 3: 8}
+
+
+def timetile_for(loop: For, program: Program, machine: Machine) -> Timetile | None:
+    if not any(isinstance(stmt, For) for stmt in loop.body) or most_trips(loop) < 2:
+        return None
+    memory = program.facts.memory(loop.var)
+    stores = [site for group in memory.by_root.values() for site in group if site.writes and site.loops]
+    # A loop whose iterations keep to their own elements is no time loop, and threads can share it as it is.
+    if all(map(memory.partitions, memory.written - memory.local)) or not is_pointwise(loop, stores):
+        return None
+    try:
+        rows = find_stencil(loop, program).rows
+    except Blocked:
+        return None
+    pace, cache = max(slope(rows, sign).pace for sign in (1, -1)), machine.l2 * 3 // 4
+    size, longest = build.integer_value(row_bytes(memory, rows)), max(most_trips(x.loop) for x in rows if x.loop)
+    if not pace or longest <= _LONGEST_WINDOW or (size is not None and size * longest <= cache):
+        return None
+    axes = max(len(_long_loops(site)) for site in stores)
+    return Timetile(loop.label, max(_LAGS[min(axes, 3)] // pace, 2), cache, machine.l1 // 2)
+
+
+def is_time_tiled(around: list[For], program: Program) -> bool:
+    tiled = {note.loop for note in program.log if (note.kind, note.code) == ("tile", "time")}
+    return any(each.label in tiled for each in around)
+
+
+def is_pointwise(loop: For, stores: list[Site]) -> bool:
+    """Whether each long loop inside walks an axis of a store, in the order of memory: no product, and no transpose."""
+    walked = set()
+    for site in stores:
+        counters = [each.var for each in _long_loops(site)]
+        if [var for index in subscripts(site.access) for var in counters if var in walk.variables(index)] != counters:
+            return False
+        walked.update(counters)
+    return bool(walked) and all(each.var in walked for site in sites(loop.body) for each in _long_loops(site))
+
+
+def _long_loops(site: Site) -> list[For]:
+    return [each for each in site.loops if isinstance(each, For) and most_trips(each) > _LONGEST_WINDOW]

@@ -1,0 +1,56 @@
+"""What the steps that run sweeps a band of rows at a time share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from lanewise.analysis.facts import Claim
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.analysis.ranges import LARGEST_SIZE
+from lanewise.analysis.sweeps import Sweep
+from lanewise.ir import I64, Expr, For, If, Intrinsic, Stmt, Var, build, walk
+from lanewise.ir.builder import Code
+from lanewise.ir.loops import trips
+from lanewise.program import Program
+
+_SMALL = 64 * LARGEST_SIZE
+
+
+def team_size(program: Program) -> Expr:
+    """The most threads that a call may have."""
+    return Intrinsic("max_threads", (), I64) if program.options.threads else build.ONE
+
+
+def are_small(values: Iterable[Expr], program: Program) -> Expr:
+    """That sums of a few of them cannot wrap."""
+
+    def is_small(value: Expr) -> bool:
+        terms = Polynomial.of(value).terms
+        reach = sum(abs(factor) * LARGEST_SIZE ** len(term) for term, factor in terms.items())
+        return reach < _SMALL and all(atom in program.kernel.sizes for term in terms for atom in term)
+
+    unknown = (each for each in dict.fromkeys(values) if not is_small(each))
+    return build.all_of(build.within(build.add(each, _SMALL), build.const(2 * _SMALL)) for each in unknown)
+
+
+def span(code: Code, sweeps: Sequence[Sweep]) -> tuple[Expr, Expr]:
+    """The first row of any of them, and the one past the last."""
+    first = code.let("first", reduce(build.minimum, dict.fromkeys(each.start for each in sweeps)))
+    return first, code.let("end", reduce(build.maximum, dict.fromkeys(each.stop for each in sweeps)))
+
+
+def clipped(sweep: Sweep, stmt: Stmt, low: Expr, high: Expr) -> Stmt:
+    """The sweep's statement, or what has become of it, for just the rows from `low` up to `high`."""
+    if sweep.loop and isinstance(stmt, For):
+        start, stop = build.maximum(sweep.start, low), build.minimum(sweep.stop, high)
+        if stmt.length:
+            return replace(stmt, start=start, stop=build.maximum(start, stop), length=(0, stmt.length[1]))
+        return replace(stmt, start=start, stop=stop)
+    return If(build.all_of([build.le(low, sweep.start), build.lt(sweep.start, high)]), (stmt,), loc=stmt.loc)
+
+
+def clipped_claims(sweeps: Iterable[Sweep], program: Program) -> dict[Var, Claim]:
+    """For an estimate of the work, the bands of a sweep add up to the whole."""
+    arguments = {*program.kernel.sizes, *program.kernel.scalars}
+    counts = {each.loop.var: trips(each.loop) for each in sweeps if each.loop}
+    return {var: Claim(trips=count) for var, count in counts.items() if walk.variables(count) <= arguments}
