@@ -68,6 +68,7 @@ class Lanes:
     streaming: Streaming | None = None
     aligned: bool = False  # its whole vectors start where its first store meets a cache line
     transposed: bool = False  # it makes square tiles with the loop just around it
+    wavefront: bool = False  # the loop just around it is serial, and runs in tiles of steps
     ahead: int = 0  # rows that the tiles prefetch
 
     @property

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TypeAlias
 
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import (
     Block,
     Buffer,
+    Check,
     Collapse,
     Const,
     Expand,
@@ -85,6 +87,11 @@ def sure_loads(body: Block) -> list[Load]:
         found += [part] if isinstance(part, Load) else []
         operands += [part.condition] if isinstance(part, Select) else walk.operands(part)
     return list(dict.fromkeys(found))
+
+
+def before_checks(body: Block) -> Block:
+    """The statements ahead of the first that makes a check. Later ones may be safe only because of it."""
+    return tuple(takewhile(lambda stmt: not any(isinstance(each, Check) for each in walk.statements((stmt,))), body))
 
 
 def is_direct(access: Access) -> bool:

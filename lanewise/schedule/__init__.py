@@ -21,6 +21,7 @@ from lanewise.schedule.preload import Preload
 from lanewise.schedule.privatize import Privatize
 from lanewise.schedule.reorder import Reorder
 from lanewise.schedule.rfactor import Rfactor
+from lanewise.schedule.skew import Skew
 from lanewise.schedule.specialize import Length, Specialize
 from lanewise.schedule.speculate import Speculate
 from lanewise.schedule.split import Split
@@ -54,6 +55,7 @@ STEPS: tuple[type[Step], ...] = (
     Speculate,
     Privatize,
     Timetile,
+    Skew,
     Prefetch,
     Parallelize,
     Vectorize,
@@ -82,6 +84,7 @@ __all__ = [
     "Privatize",
     "Reorder",
     "Rfactor",
+    "Skew",
     "Specialize",
     "Speculate",
     "Split",

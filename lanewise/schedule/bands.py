@@ -8,7 +8,7 @@ from lanewise.analysis.facts import Claim
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE
 from lanewise.analysis.sweeps import Sweep
-from lanewise.ir import I64, Expr, For, If, Intrinsic, Stmt, Var, build, walk
+from lanewise.ir import I64, Expr, For, If, Intrinsic, Stmt, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import trips
 from lanewise.program import Program
@@ -49,8 +49,7 @@ def clipped(sweep: Sweep, stmt: Stmt, low: Expr, high: Expr) -> Stmt:
     return If(build.all_of([build.le(low, sweep.start), build.lt(sweep.start, high)]), (stmt,), loc=stmt.loc)
 
 
-def clipped_claims(sweeps: Iterable[Sweep], program: Program) -> dict[Var, Claim]:
-    """For an estimate of the work, the bands of a sweep add up to the whole."""
-    arguments = {*program.kernel.sizes, *program.kernel.scalars}
-    counts = {each.loop.var: trips(each.loop) for each in sweeps if each.loop}
-    return {var: Claim(trips=count) for var, count in counts.items() if walk.variables(count) <= arguments}
+def whole_length(loop: For, program: Program) -> Claim:
+    """For a loop that does a piece of this one: in an estimate of the work, the pieces add up to the whole."""
+    count = trips(program.facts.whole(loop.var))
+    return Claim(trips=count if walk.variables(count) <= {*program.kernel.sizes, *program.kernel.scalars} else None)

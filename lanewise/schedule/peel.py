@@ -20,7 +20,7 @@ from lanewise.schedule.editing import (
     rewritten,
 )
 from lanewise.schedule.pieces import by_position, in_pieces, likely_values
-from lanewise.schedule.step import LoopId, Step, require
+from lanewise.schedule.step import LoopId, Name, Step, require
 
 SETTLED = COMPARISONS | {Opcode.MIN, Opcode.MAX, Opcode.MOD}
 # A sum of so many small values, each times such a factor, cannot wrap.
@@ -40,6 +40,8 @@ class Peel(Step):
     """
 
     loop: LoopId
+    head: Name = "head"
+    tail: Name = "tail"
 
     def rewrite(self, program: Program) -> Program:
         loop, code = find(program, self.loop), code_for(program)
@@ -56,8 +58,8 @@ class Peel(Step):
         if is_exact == build.TRUE and abs(loop.step) == 1:
             span = (Polynomial.of(loop.stop) - Polynomial.of(loop.start)) * loop.step
             head, tail = _bounded(head, [*interior.firsts]), _bounded(tail, [span - each for each in interior.ends])
-        before = copied((head,), "head", code) if first != build.ZERO else ()
-        after = copied((tail,), "tail", code) if interior.ends else ()
+        before = copied((head,), self.head, code) if first != build.ZERO else ()
+        after = copied((tail,), self.tail, code) if interior.ends else ()
         program = paying_for(program, (loop,), 2)
         program = rewritten(
             program, loop, (*code.statements, *before, replace(middle, body=body), *after), keeps_dependences=True

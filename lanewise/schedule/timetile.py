@@ -12,7 +12,7 @@ from lanewise.ir import Block, Define, Expr, For, If, Stmt, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, ceil_div, made_id, position, quotient, trips, with_countable_range
 from lanewise.program import Note, Program
-from lanewise.schedule.bands import are_small, clipped, clipped_claims, span, team_size
+from lanewise.schedule.bands import are_small, clipped, span, team_size, whole_length
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
     code_for,
@@ -136,7 +136,7 @@ class _Tiling:
         self.wedge = Slope(self.lag.pace + lead.pace, tuple(map(sum, zip(self.lag.shifts, lead.shifts, strict=True))))
         self.column_lag = slope(self.columns, 1)
         self.reach = max([0, *(abs(each) for a in self.rows for b in self.rows for each in distances(a, b))])
-        self.claims = clipped_claims([*self.rows, *self.columns], program)
+        self.claims = {x.loop.var: whole_length(x.loop, program) for x in (*self.rows, *self.columns) if x.loop}
         self.claims[loop.var] = Claim(trips=build.const(step.steps))
         self.in_order = Claim(program.facts[loop.var].dependences, build.ONE)
 

@@ -15,6 +15,7 @@ from lanewise.cpu.policy.recipe import Recipe
 from lanewise.cpu.policy.remedies import SELDOM, Remedies
 from lanewise.cpu.policy.teams import Teams
 from lanewise.cpu.policy.transposes import transpose_recipe
+from lanewise.cpu.policy.wavefronts import Wave
 from lanewise.ir import For, walk
 from lanewise.ir.loops import is_aside
 from lanewise.program import Note, Program
@@ -36,15 +37,13 @@ def plan(machine: Machine, draft: Draft) -> None:
     program = draft.program
     for loop in walk.outermost(program.kernel.body):
         refused = {(Recipe, id_): blocker for id_, blocker in remedies.scalar.items()}
-        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(program, machine, refused).schedule(
-            loop, draft
-        ):
+        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(program, machine, refused, remedies.waves).schedule(loop, draft):
             pass
     for loop in walk.every_loop(draft.program.kernel.body):
         is_scalar = loop.label not in draft.program.lanes and remedies.scalar.get(loop.label) is not SELDOM
         if is_scalar and _is_recurrence(loop, program):
             draft.tries(Forward(loop.label))
-        if is_scalar and not is_aside(loop) and (guess := guess_for(draft.loop(loop.label), draft.program)):
+        if is_scalar and (not is_aside(loop) or loop.label.removesuffix("@rest") in remedies.waves) and (guess := guess_for(draft.loop(loop.label), draft.program)):
             draft.tries(guess)
 
 
@@ -61,14 +60,14 @@ class _Choice:
 
     cost: float
     vector: list[For] = field(default_factory=list)
-    products: list[Tiles] = field(default_factory=list)
+    products: list[Recipe] = field(default_factory=list)
 
 
 class _Nest:
     """One try at a nest. `refused` are the recipes, by kind and loop, that a step blocked in an earlier try."""
 
-    def __init__(self, program: Program, machine: Machine, refused: dict[tuple[type[Recipe], str], Blocker]) -> None:
-        self.program, self.machine, self.refused = program, machine, refused
+    def __init__(self, program: Program, machine: Machine, refused: dict[tuple[type[Recipe], str], Blocker], waves: dict[str, Wave]) -> None:
+        self.program, self.machine, self.refused, self.waves = program, machine, refused, waves
         self.typical = program.typical
         self.candidates: dict[str, Candidate | Blocker] = {}
         self.missed: list[Note] = []
@@ -97,6 +96,8 @@ class _Nest:
         return True
 
     def _choose(self, loop: For) -> _Choice:
+        if (wave := self.waves.get(loop.label)) and (Wave, wave.step.loop) not in self.refused:
+            return _Choice(costs.cost((loop,), self.typical) / wave.step.width, products=[wave])
         if tiles := self._tiles(loop):
             cost = 0.5 / tiles.step.width
             for each in tiles.product.loops:

@@ -13,6 +13,7 @@ from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
 from lanewise.cpu.policy.stencils import timetile_for
+from lanewise.cpu.policy.wavefronts import Wave, cut_before, recurrences_in, skewed
 from lanewise.ir import Break, Const, Expr, For, Op, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
@@ -51,6 +52,8 @@ class Remedies:
     def __init__(self, draft: Draft, machine: Machine) -> None:
         self.draft, self.machine = draft, machine
         self.scalar: dict[str, Blocker] = {}
+        self.waves: dict[str, Wave] = {}  # by the id of the loop over the steps
+        self._left_over: set[str] = set()
 
     def nest(self, id_: str) -> None:
         strides = _likely_ones(self.draft.loop(id_), self.draft.program)
@@ -59,7 +62,7 @@ class Remedies:
         self._visit(id_)
 
     def _visit(self, id_: str) -> None:
-        if is_short(self.draft.loop(id_)) and self._tile_time(id_):
+        if is_short(self.draft.loop(id_)) and (self._tile_time(id_) or self._skew(id_)):
             return
         if is_short(self.draft.loop(id_)):
             self._privatize(id_)
@@ -88,6 +91,39 @@ class Remedies:
             if inner.label not in self.scalar:
                 self._visit(inner.label)
         return True
+
+    def _skew(self, id_: str) -> bool:
+        draft, before, scalar = self.draft, self.draft.program, dict(self.scalar)
+        inner = [] if id_ in self._left_over else recurrences_in(draft.loop(id_), before)
+        if not inner or not all(self._is_stuck(each.label) for each in inner):
+            return False
+        first, rest, following = inner[0].label, made_id(id_, "rest"), made_id(id_, "next")
+        self._peel(first)
+        if _has_edges(draft.loop(id_)) and draft.tries(Peel(id_, "top", "bottom")):
+            self._leave_scalar(made_id(id_, "top"))
+            self._leave_scalar(made_id(id_, "bottom"))
+        is_alone = len(inner) == 1 or cut_before(draft, draft.loop(id_), inner[1], "next")
+        if not (is_alone and self._is_stuck(first) and (wave := skewed(draft, id_, first, self.machine))):
+            draft.program, self.scalar = before, scalar
+            return False
+        self.waves[first] = wave
+        self.scalar |= {made_id(each, "rest"): blocker for each, blocker in self.scalar.items()}
+        self._leave_scalar(made_id(id_, "start"))
+        self._leave_scalar(made_id(id_, "end"))
+        self._left_over.add(rest)
+        for each in (rest, following)[: len(inner)]:
+            self._visit(each)
+        return True
+
+    def _is_stuck(self, id_: str) -> bool:
+        """Whether neither it nor a loop around it can have regular lanes, with or without a cheaper remedy."""
+        before, plan = self.draft.program, self._lockstep(id_)
+        if not isinstance(plan, Blocker) or plan.code == "early-exit" or any(map(self._is_regular, self._around(id_))):
+            return False
+        has_remedy = any(self._keeps(id_, *steps) for steps in self._reorderings(id_))
+        has_remedy = has_remedy or (plan.code == "carried-variable" and self._keeps(id_, Speculate(id_)))
+        self.draft.program = before
+        return not has_remedy
 
     def _lockstep(self, id_: str) -> Lockstep | Blocker:
         return lockstep(self.draft.loop(id_), self.draft.program.facts, self.draft.program.in_place)
@@ -122,8 +158,7 @@ class Remedies:
 
     def _peel(self, id_: str, again: bool = True) -> None:
         draft, loop, before = self.draft, self.draft.loop(id_), self.draft.program
-        settled = (x for x in walk.expressions(loop.body) if isinstance(x, Op) and x.code in SETTLED)
-        if not any(loop.var in walk.variables(each) and not walk.loads(each) for each in settled):
+        if not _has_edges(loop):
             return
         is_along_rows = any(loop.var in walk.variables(site.access.indices[-1]) for site in sites(loop.body))
         if (
@@ -252,6 +287,11 @@ class Remedies:
         copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
         if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
             self._leave_scalar(made_id(id_, "shared"))
+
+
+def _has_edges(loop: For) -> bool:
+    settled = (x for x in walk.expressions(loop.body) if isinstance(x, Op) and x.code in SETTLED)
+    return any(loop.var in walk.variables(each) and not walk.loads(each) for each in settled)
 
 
 def _has_room_for_terms(loop: For) -> bool:

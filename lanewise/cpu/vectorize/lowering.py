@@ -8,6 +8,7 @@ from lanewise.analysis.facts import explain, source_name
 from lanewise.analysis.lockstep import find_carries
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS
+from lanewise.analysis.wavefront import Wavefront, find_wavefront
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.peephole.division import with_float_divisions
 from lanewise.cpu.peephole.fences import with_fences
@@ -17,6 +18,7 @@ from lanewise.cpu.vectorize.lanes import VectorLoop
 from lanewise.cpu.vectorize.partials import LONGEST_TRACKED
 from lanewise.cpu.vectorize.patterns import Pattern, patterns_of
 from lanewise.cpu.vectorize.transposing import in_tiles
+from lanewise.cpu.vectorize.wavefronts import WavefrontLoop
 from lanewise.ir import Block, Buffer, Expr, For, Parallel, Stmt, Store, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import without_views
@@ -63,6 +65,8 @@ class _Lowering:
         match stmt:
             case For(body=(For(label=id_) as inner,)) if id_ in marks and marks[id_].transposed:
                 self._transposed(stmt, inner, marks[id_])
+            case For(body=(For(label=id_) as inner,)) if id_ in marks and marks[id_].wavefront:
+                self._wavefront(stmt, inner, marks[id_])
             case For(label=id_) if id_ in marks:
                 self._vectorized(stmt, marks[id_])
             case Parallel():
@@ -82,6 +86,14 @@ class _Lowering:
         in_tiles(self.code, across, replace(along, body=body), loads, lanes, self.program.in_place)
         how = f": {loads[0].loc.text} is read along its rows and transposed in registers" if loads else ""
         self._note_lanes(along, lanes, "transposed", how, {"tail": "scalar", "accesses": {}})
+
+    def _wavefront(self, steps: For, rows: For, lanes: Lanes) -> None:
+        plan = find_wavefront(steps, rows, lanes.width, self.program.facts.memory(steps.var))
+        assert isinstance(plan, Wavefront), f"a pass after the schedule has changed {rows.label}"
+        loop = WavefrontLoop(self.code, steps, rows, plan, lanes, self.program.in_place)
+        loop.emit(lambda body: self._for_machine(body, steps.var, rows.var, *loop.loaded.values()))
+        how = ", each along a row of its own" + (", and rows are transposed in registers" if plan.crossing else "")
+        self._note_lanes(rows, lanes, "transposed", how, {"tail": "scalar", "accesses": {}})
 
     def _vectorized(self, loop: For, lanes: Lanes) -> None:
         code, (reductions, carried) = self.code, self.program.facts.accumulators(loop.var)

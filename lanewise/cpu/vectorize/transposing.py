@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from lanewise.cpu.vectorize.widen import wide, widen
-from lanewise.ir import Assign, Buffer, Expr, For, Load, Region, Var, build, walk
+from lanewise.ir import Assign, Buffer, Expr, For, Load, Region, Store, Type, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import offset_by
 from lanewise.ir.loops import advanced, round_down, trips
@@ -13,9 +13,9 @@ from lanewise.program import Lanes
 from lanewise.schedule.prefetch import hint_for
 
 
-def transposed_tile(code: Code, load: Load, along: Var, width: int) -> list[Expr]:
-    """For each of `width` steps along the load's rows, a vector of its values at `width` steps of `along`."""
-    segment = min(max(SEGMENT_BYTES // load.type.itemsize, 2), width)
+def transposed_tile(code: Code, load: Load, along: Var, width: int, length: int) -> list[Expr]:
+    """For each of `length` steps along the load's rows, a vector of its values at `width` steps of `along`."""
+    segment = _segment(load.type, length)
 
     def piece(row: int, column: int) -> Expr:
         moved = walk.substitute(load, {along: build.add(along, row)})
@@ -24,10 +24,28 @@ def transposed_tile(code: Code, load: Load, along: Var, width: int) -> list[Expr
 
     # Loading segments straight into place leaves only shuffles within segments.
     columns: list[Expr] = []
-    for column in range(0, width, segment):
+    for column in range(0, length, segment):
         rows = [_joined([piece(at, column) for at in range(row, width, segment)]) for row in range(segment)]
         columns += _transposed_segments(code, [code.let("row", row) for row in rows], segment)
     return columns
+
+
+def store_tile(code: Code, store: Store, along: Var, columns: list[Expr]) -> None:
+    """The other way: stores the vectors at consecutive places of the store's rows."""
+    width, segment = columns[0].type.lanes, _segment(store.buffer.dtype, len(columns))
+    starts = range(0, len(columns), segment)
+    blocks = [_transposed_segments(code, columns[column : column + segment], segment) for column in starts]
+    for row in range(width):
+        (moved,) = walk.substitute_block((store,), {along: build.add(along, row)})
+        assert isinstance(moved, Store)
+        first = row - row % segment
+        for column, rows in zip(starts, blocks, strict=True):
+            piece = shuffle(rows[row % segment], range(first, first + segment))
+            code.emit(replace(moved, value=piece, offset=offset_by(moved, column)))
+
+
+def _segment(type_: Type, length: int) -> int:
+    return min(max(SEGMENT_BYTES // type_.itemsize, 2), length)
 
 
 def _joined(pieces: list[Expr]) -> Expr:
@@ -76,7 +94,7 @@ def in_tiles(
         for row in range(ahead, ahead + width) if ahead else ():
             place = {along.var: build.add(along.var, row), across.var: build.add(first, width - 1)}
             code.emit(*(hint for load in loads for hint in hint_for(load, place)))
-        tiles = {var: transposed_tile(code, load, along.var, width) for load, var in values.items()}
+        tiles = {var: transposed_tile(code, load, along.var, width, width) for load, var in values.items()}
         for at in range(width):
             code.emit(Assign(across.var, build.add(first, at)))
             code.emit(*(Assign(wide(var, width), tile[at]) for var, tile in tiles.items()))
