@@ -120,7 +120,7 @@ def work(outer: For, facts: Facts, lanes: Mapping[str, int], typical: Mapping[Va
     halfway = {outer.var: build.floordiv(build.add(outer.start, outer.stop), 2)}
 
     def steps(loop: For) -> Expr:
-        count = trips(loop) if loop is outer else facts.claim(loop.var).trips or walk.substitute(trips(loop), halfway)
+        count = facts.claim(loop.var).trips or (trips(loop) if loop is outer else walk.substitute(trips(loop), halfway))
         is_known = memory.is_invariant(count) and is_arithmetic(count)
         return count if is_known or loop is outer else build.const(typical_trips(loop, typical))
 

@@ -10,7 +10,7 @@ from lanewise.analysis.access import Access, Site, by_root, frames
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir import Buffer, Call, Define, Expr, For, Load, Var, build, walk
+from lanewise.ir import Buffer, Call, Const, Define, Expr, For, Load, Op, Opcode, Var, build, walk
 from lanewise.ir.loops import most_trips
 
 # Past these, a loop is taken to be serial, so that compile time stays linear in the kernel's length.
@@ -156,6 +156,8 @@ class LoopMemory:
         (a, b), distances = self.subscripts(first, second), set()
         for left, right in zip(a, b, strict=True):
             gap, parts = (left - right).constant, left.split(self.loop.var)
+            if gap is None and _differ_in_parity(left, right) and all(map(self.is_invariant, left.atoms + right.atoms)):
+                return []
             if gap is None or parts is None or parts[0].constant is None:
                 continue
             if not all(map(self.is_invariant, parts[1].atoms)):
@@ -227,6 +229,24 @@ class LoopMemory:
             return copy if expr in inner else (copy, moment)
 
         return identify
+
+
+def _differ_in_parity(left: Polynomial, right: Polynomial) -> bool:
+    """As the two planes of a double buffer do: `now` and `1 - now`, or `t % 2` and `(t + 1) % 2`."""
+
+    def parity(value: Polynomial) -> Polynomial:
+        total = Polynomial({})
+        for term, factor in value.terms.items():
+            match term:
+                case (Op(Opcode.MOD, (inner, Const(2))) | Op(Opcode.AND, (inner, Const(1))),):
+                    total += parity(Polynomial.of(inner)) * factor
+                case (Op(Opcode.XOR, (a, b)),):
+                    total += parity(Polynomial.of(a) + Polynomial.of(b)) * factor
+                case _:
+                    total += Polynomial({term: factor})
+        return total
+
+    return [term for term, factor in parity(left - right).terms.items() if factor % 2] == [()]
 
 
 def _least_distances(system: System, constraints: list[str]) -> list[tuple[int, bool]]:

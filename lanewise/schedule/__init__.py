@@ -19,6 +19,7 @@ from lanewise.schedule.pin import Pin
 from lanewise.schedule.prefetch import Prefetch
 from lanewise.schedule.preload import Preload
 from lanewise.schedule.privatize import Privatize
+from lanewise.schedule.recompute import Recompute
 from lanewise.schedule.reorder import Reorder
 from lanewise.schedule.rfactor import Rfactor
 from lanewise.schedule.skew import Skew
@@ -54,6 +55,7 @@ STEPS: tuple[type[Step], ...] = (
     Guess,
     Speculate,
     Privatize,
+    Recompute,
     Timetile,
     Skew,
     Prefetch,
@@ -82,6 +84,7 @@ __all__ = [
     "Prefetch",
     "Preload",
     "Privatize",
+    "Recompute",
     "Reorder",
     "Rfactor",
     "Skew",

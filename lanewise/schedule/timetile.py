@@ -2,13 +2,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lanewise.analysis.access import Site
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker, Claim, carrying
 from lanewise.analysis.sweeps import Slope, Sweep, distances, find_sweeps, slope, subscripts, swept_axes
-from lanewise.ir import Block, Define, Expr, For, If, Stmt, Var, build, walk
+from lanewise.ir import Block, Continue, Define, Expr, For, If, Stmt, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, ceil_div, made_id, position, quotient, trips, with_countable_range
 from lanewise.program import Note, Program
@@ -52,8 +52,8 @@ class Timetile(Step):
 
     In phase 0 a part shrinks with each sweep, to what needs no other part, and phase 1 fills the wedges in between. So
     the parts of a phase are independent, and there are `parts` for each thread. A band of rows has about `band` bytes,
-    and the columns are cut where the rows in use would have more than `cache`. Calls whose grids fit in that, or have
-    too few rows for the parts, run a copy, t@plain.
+    and with two `axes` the columns are cut, if they can be, where the rows in use would have more than `cache`. Calls
+    whose grids fit in that, or have too few rows for the parts, run a copy, t@plain.
 
     Legal if each statement is an independent loop over the rows or stays near one row, and touches what the loop writes
     only within a fixed distance of its row.
@@ -64,10 +64,12 @@ class Timetile(Step):
     cache: Count
     band: Factor = 1
     parts: Copies = 1
+    axes: Literal[1, 2] = 2
 
     def rewrite(self, program: Program) -> Program:
         loop, code = find(program, self.loop), code_for(program)
         stencil = find_stencil(loop, program)
+        stencil = stencil if self.axes == 2 else Stencil(stencil.rows, [])
         program = paying_for(program, (loop,), 1)
         tiling = _Tiling(self, code, loop, stencil, program)
         guard = tiling.guard()
@@ -98,7 +100,8 @@ def find_stencil(loop: For, program: Program) -> Stencil:
     require(any(each.loop for each in rows), "imperfect-nest", f"no loop directly in {named(loop)} sweeps a buffer")
     inside = tuple(stmt for each in rows for stmt in (each.loop.body if each.loop else (each.stmt,)))
     columns = find_sweeps(inside, grids, swept_axes(inside, grids), facts, is_known)
-    return Stencil(rows, [] if isinstance(columns, Blocker) or _makes_buffer(inside) else columns)
+    is_whole = _makes_buffer(inside) or walk.exits(inside, Continue)
+    return Stencil(rows, [] if isinstance(columns, Blocker) or is_whole else columns)
 
 
 def _makes_buffer(block: Block) -> bool:
@@ -224,7 +227,7 @@ class _Tiling:
     def _parts(self, phase: Var) -> Iterator[Var]:
         first, *others = (each.loop for each in self.rows if each.loop)
         var, id_ = self.code.fresh("part"), made_id(first.label, "part")
-        self.claims[var] = Claim((), divides=tuple(each.label for each in others))
+        self.claims[var] = Claim((), build.ONE, tuple(each.label for each in others))
         with self.code.nested(lambda body: For(var, phase, self.parts, 1, body, id_, first.loc)):
             yield var
 

@@ -58,7 +58,8 @@ def plain_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Prog
     stores = streamable_stores(loop, program, step.width * step.interleave) if candidate.regular else []
     if not machine.has_streaming_stores or not stores:
         return Plain(step)
-    is_once = all(stride(store, each.var) != build.ZERO for store in stores for each in around)
+    walking = [each for each in around if not program.facts.claim(each.var).divides]
+    is_once = all(stride(store, each.var) != build.ZERO for store in stores for each in walking)
     known = build.integer_value(traffic_of(loop, program))
     return Plain(replace(step, stream_above=machine.l3) if is_once and (known is None or known > machine.l3) else step)
 

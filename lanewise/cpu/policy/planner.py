@@ -10,6 +10,7 @@ from lanewise.cpu.policy.candidates import Candidate, consider
 from lanewise.cpu.policy.columns import columns_recipe
 from lanewise.cpu.policy.filters import guess_for
 from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
+from lanewise.cpu.policy.pipelines import fuse_producers
 from lanewise.cpu.policy.products import Tiles, product_recipe
 from lanewise.cpu.policy.recipe import Recipe
 from lanewise.cpu.policy.remedies import SELDOM, Remedies
@@ -31,6 +32,7 @@ _AGAINST_WHOLE_VECTORS, _SHORTEST_SURE = 0.5, 16
 
 
 def plan(machine: Machine, draft: Draft) -> None:
+    fuse_producers(draft, machine)
     remedies = Remedies(draft, machine)
     for loop in walk.outermost(draft.program.kernel.body):
         remedies.nest(loop.label)

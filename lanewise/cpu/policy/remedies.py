@@ -12,9 +12,9 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
-from lanewise.cpu.policy.stencils import timetile_for
+from lanewise.cpu.policy.stencils import has_edges, timetile_for
 from lanewise.cpu.policy.wavefronts import Wave, cut_before, recurrences_in, skewed
-from lanewise.ir import Break, Const, Expr, For, Op, Var, While, build, walk
+from lanewise.ir import Break, Const, Expr, For, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
 from lanewise.schedule import (
@@ -33,7 +33,6 @@ from lanewise.schedule import (
     Step,
 )
 from lanewise.schedule.partials import memory_folds
-from lanewise.schedule.peel import SETTLED
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.speculate import stuck_variables
 
@@ -99,7 +98,7 @@ class Remedies:
             return False
         first, rest, following = inner[0].label, made_id(id_, "rest"), made_id(id_, "next")
         self._peel(first)
-        if _has_edges(draft.loop(id_)) and draft.tries(Peel(id_, "top", "bottom")):
+        if has_edges(draft.loop(id_)) and draft.tries(Peel(id_, "top", "bottom")):
             self._leave_scalar(made_id(id_, "top"))
             self._leave_scalar(made_id(id_, "bottom"))
         is_alone = len(inner) == 1 or cut_before(draft, draft.loop(id_), inner[1], "next")
@@ -158,7 +157,7 @@ class Remedies:
 
     def _peel(self, id_: str, again: bool = True) -> None:
         draft, loop, before = self.draft, self.draft.loop(id_), self.draft.program
-        if not _has_edges(loop):
+        if not has_edges(loop):
             return
         is_along_rows = any(loop.var in walk.variables(site.access.indices[-1]) for site in sites(loop.body))
         if (
@@ -287,11 +286,6 @@ class Remedies:
         copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
         if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
             self._leave_scalar(made_id(id_, "shared"))
-
-
-def _has_edges(loop: For) -> bool:
-    settled = (x for x in walk.expressions(loop.body) if isinstance(x, Op) and x.code in SETTLED)
-    return any(loop.var in walk.variables(each) and not walk.loads(each) for each in settled)
 
 
 def _has_room_for_terms(loop: For) -> bool:

@@ -3,10 +3,11 @@
 from lanewise.analysis.access import Site, sites
 from lanewise.analysis.sweeps import slope, subscripts
 from lanewise.cpu.machine import Machine
-from lanewise.ir import For, build, walk
+from lanewise.ir import Block, For, Op, build, walk
 from lanewise.ir.loops import most_trips
 from lanewise.program import Program
 from lanewise.schedule import Blocked, Timetile
+from lanewise.schedule.peel import SETTLED
 from lanewise.schedule.timetile import find_stencil, row_bytes
 
 _LONGEST_WINDOW = 16  # iterations of a loop over a stencil's points
@@ -20,18 +21,20 @@ def timetile_for(loop: For, program: Program, machine: Machine) -> Timetile | No
     memory = program.facts.memory(loop.var)
     stores = [site for group in memory.by_root.values() for site in group if site.writes and site.loops]
     # A loop whose iterations keep to their own elements is no time loop, and threads can share it as it is.
-    if all(map(memory.partitions, memory.written - memory.local)) or not is_pointwise(loop, stores):
+    if all(map(memory.partitions, memory.written - memory.local)) or not is_pointwise(loop.body, stores):
         return None
     try:
-        rows = find_stencil(loop, program).rows
+        rows, columns = find_stencil(loop, program)
     except Blocked:
         return None
-    pace, cache = max(slope(rows, sign).pace for sign in (1, -1)), machine.l2 * 3 // 4
+    pace, cache = max(slope(rows, sign).pace for sign in (1, -1)), machine.l2 * 5 // 8
     size, longest = build.integer_value(row_bytes(memory, rows)), max(most_trips(x.loop) for x in rows if x.loop)
     if not pace or longest <= _LONGEST_WINDOW or (size is not None and size * longest <= cache):
         return None
     axes = max(len(_long_loops(site)) for site in stores)
-    return Timetile(loop.label, max(_LAGS[min(axes, 3)] // pace, 2), cache, machine.l1 // 2)
+    is_wide = any(each.loop and most_trips(each.loop) > _LONGEST_WINDOW for each in columns)
+    steps = max(_LAGS[min(axes, 3)] // pace, 2)
+    return Timetile(loop.label, steps, cache, machine.l1 // 2, axes=2 if is_wide else 1)
 
 
 def is_time_tiled(around: list[For], program: Program) -> bool:
@@ -39,7 +42,13 @@ def is_time_tiled(around: list[For], program: Program) -> bool:
     return any(each.label in tiled for each in around)
 
 
-def is_pointwise(loop: For, stores: list[Site]) -> bool:
+def has_edges(loop: For) -> bool:
+    """Whether it tests, clamps or wraps its variable."""
+    settled = (x for x in walk.expressions(loop.body) if isinstance(x, Op) and x.code in SETTLED)
+    return any(loop.var in walk.variables(each) and not walk.loads(each) for each in settled)
+
+
+def is_pointwise(block: Block, stores: list[Site]) -> bool:
     """Whether each long loop inside walks an axis of a store, in the order of memory: no product, and no transpose."""
     walked = set()
     for site in stores:
@@ -47,7 +56,7 @@ def is_pointwise(loop: For, stores: list[Site]) -> bool:
         if [var for index in subscripts(site.access) for var in counters if var in walk.variables(index)] != counters:
             return False
         walked.update(counters)
-    return bool(walked) and all(each.var in walked for site in sites(loop.body) for each in _long_loops(site))
+    return bool(walked) and all(each.var in walked for site in sites(block) for each in _long_loops(site))
 
 
 def _long_loops(site: Site) -> list[For]:
