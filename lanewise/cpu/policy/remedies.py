@@ -1,6 +1,6 @@
 """Rewrites the loops that could not take the lanes as they stand, or would use them badly, ahead of the planning."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
@@ -12,9 +12,8 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
-from lanewise.cpu.policy.stencils import has_edges, timetile_for
-from lanewise.cpu.policy.wavefronts import Wave, cut_before, recurrences_in, skewed
-from lanewise.ir import Break, Const, Expr, For, Var, While, build, walk
+from lanewise.cpu.policy.stencils import has_edges
+from lanewise.ir import Break, Const, For, Store, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
 from lanewise.schedule import (
@@ -33,6 +32,7 @@ from lanewise.schedule import (
     Step,
 )
 from lanewise.schedule.partials import memory_folds
+from lanewise.schedule.privatize import is_scattered
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.speculate import stuck_variables
 
@@ -46,13 +46,13 @@ SELDOM = Blocker("not-profitable", "it runs only a few iterations, or for few ca
 
 
 class Remedies:
-    """`scalar` gathers the loops that the planner is to leave without lanes, and why."""
+    """`scalar` gathers the loops that the planner is to leave without lanes, and why. `settled` ones need nothing."""
 
-    def __init__(self, draft: Draft, machine: Machine) -> None:
-        self.draft, self.machine = draft, machine
+    def __init__(self, draft: Draft, machine: Machine, settled: Collection[str], seldom: Iterable[str]) -> None:
+        self.draft, self.machine, self.settled = draft, machine, settled
         self.scalar: dict[str, Blocker] = {}
-        self.waves: dict[str, Wave] = {}  # by the id of the loop over the steps
-        self._left_over: set[str] = set()
+        for id_ in seldom:
+            self._leave_scalar(id_)
 
     def nest(self, id_: str) -> None:
         strides = _likely_ones(self.draft.loop(id_), self.draft.program)
@@ -61,9 +61,9 @@ class Remedies:
         self._visit(id_)
 
     def _visit(self, id_: str) -> None:
-        if is_short(self.draft.loop(id_)) and (self._tile_time(id_) or self._skew(id_)):
+        if id_ in self.scalar:
             return
-        if is_short(self.draft.loop(id_)):
+        if is_short(self.draft.loop(id_)) and id_ not in self.settled:
             self._privatize(id_)
             self._peel(id_)
             if walk.outermost(self.draft.loop(id_).body):
@@ -75,54 +75,6 @@ class Remedies:
                 self._merge(id_)
         for inner in walk.outermost(self.draft.loop(id_).body) if id_ not in self.scalar else ():
             self._visit(inner.label)
-
-    def _tile_time(self, id_: str) -> bool:
-        draft, before, scalar = self.draft, self.draft.program, dict(self.scalar)
-        if not (step := timetile_for(draft.loop(id_), before, self.machine)):
-            return False
-        for inner in walk.every_loop(draft.loop(id_).body):  # once a loop is clipped, nothing tells where its edges are
-            self._peel(inner.label)
-        if not draft.tries(step):
-            draft.program, self.scalar = before, scalar
-            return False
-        self.scalar |= {made_id(each, "plain"): blocker for each, blocker in self.scalar.items()}
-        for inner in (*walk.outermost(draft.loop(id_).body), *walk.outermost(draft.loop(made_id(id_, "plain")).body)):
-            if inner.label not in self.scalar:
-                self._visit(inner.label)
-        return True
-
-    def _skew(self, id_: str) -> bool:
-        draft, before, scalar = self.draft, self.draft.program, dict(self.scalar)
-        inner = [] if id_ in self._left_over else recurrences_in(draft.loop(id_), before)
-        if not inner or not all(self._is_stuck(each.label) for each in inner):
-            return False
-        first, rest, following = inner[0].label, made_id(id_, "rest"), made_id(id_, "next")
-        self._peel(first)
-        if has_edges(draft.loop(id_)) and draft.tries(Peel(id_, "top", "bottom")):
-            self._leave_scalar(made_id(id_, "top"))
-            self._leave_scalar(made_id(id_, "bottom"))
-        is_alone = len(inner) == 1 or cut_before(draft, draft.loop(id_), inner[1], "next")
-        if not (is_alone and self._is_stuck(first) and (wave := skewed(draft, id_, first, self.machine))):
-            draft.program, self.scalar = before, scalar
-            return False
-        self.waves[first] = wave
-        self.scalar |= {made_id(each, "rest"): blocker for each, blocker in self.scalar.items()}
-        self._leave_scalar(made_id(id_, "start"))
-        self._leave_scalar(made_id(id_, "end"))
-        self._left_over.add(rest)
-        for each in (rest, following)[: len(inner)]:
-            self._visit(each)
-        return True
-
-    def _is_stuck(self, id_: str) -> bool:
-        """Whether neither it nor a loop around it can have regular lanes, with or without a cheaper remedy."""
-        before, plan = self.draft.program, self._lockstep(id_)
-        if not isinstance(plan, Blocker) or plan.code == "early-exit" or any(map(self._is_regular, self._around(id_))):
-            return False
-        has_remedy = any(self._keeps(id_, *steps) for steps in self._reorderings(id_))
-        has_remedy = has_remedy or (plan.code == "carried-variable" and self._keeps(id_, Speculate(id_)))
-        self.draft.program = before
-        return not has_remedy
 
     def _lockstep(self, id_: str) -> Lockstep | Blocker:
         return lockstep(self.draft.loop(id_), self.draft.program.facts, self.draft.program.in_place)
@@ -276,28 +228,35 @@ class Remedies:
     def _privatize(self, id_: str) -> None:
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.facts[loop.var].dependences:
-            return
-        stores = (site.access for site in sites(loop.body) if site.writes)
-        scattered = [each.buffer for each in stores if not all(_is_affine(index, loop) for index in each.indices)]
-        kinds = memory_folds(loop, draft.program) if scattered else {}
+            return None
+        stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
+        scattered = [each.buffer for each in stores if is_scattered(each, loop)]
+        if not scattered:
+            return self._share_totals(id_, stores)
+        kinds = memory_folds(loop, draft.program)
         if not kinds or any(each not in scattered or each in draft.program.scratch for each in kinds):
-            return
+            return None
         bins = build.integer_value(build.total(build.product(each.shape) for each in kinds))
         copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
         if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
             self._leave_scalar(made_id(id_, "shared"))
+        return None
+
+    def _share_totals(self, id_: str, stores: Sequence[Store]) -> None:
+        """Rows that each add to one row of totals, as in `A.T @ (A @ x)`, go to threads with a row of their own."""
+        draft, loop = self.draft, self.draft.loop(id_)
+        if not draft.program.options.threads or self._around(id_) or not walk.outermost(loop.body):
+            return
+        kinds = {} if draft.program.facts[loop.var].obstacle else memory_folds(loop, draft.program)
+        totals = [each for each in stores if each.buffer.root in kinds]
+        if totals and all(len(each.indices) == 1 and loop.var not in walk.variables(*each.indices) for each in totals):
+            draft.tries(Privatize(id_))
 
 
 def _has_room_for_terms(loop: For) -> bool:
     """Whether a value for each iteration is small, or in proportion to a buffer that the call has anyway."""
     steps = (stride(site.access, loop.var) for site in sites(loop.body))
     return most_trips(loop) <= _LONGEST_UNBACKED or any(step not in (None, build.ZERO) for step in steps)
-
-
-def _is_affine(index: Expr, loop: For) -> bool:
-    counters = {each.var for each in walk.every_loop((loop,))}
-    changing = walk.assigned_in(loop.body).keys() - counters
-    return not walk.loads(index) and walk.variables(index).isdisjoint(changing)
 
 
 def _likely_ones(nest: For, program: Program) -> tuple[str, ...]:
