@@ -89,7 +89,11 @@ class _Blocks(_Ancestry):
 
     @property
     def dependences(self) -> tuple[Dependence, ...]:
-        return tuple(replace(each, distance=1, fixed=False, forward=False) for each in self.whole.dependences)
+        return at_any_distance(self.whole.dependences)
+
+
+def at_any_distance(dependences: Sequence[Dependence]) -> tuple[Dependence, ...]:
+    return tuple(replace(each, distance=1, fixed=False, forward=False) for each in dependences)
 
 
 @dataclass(eq=False)

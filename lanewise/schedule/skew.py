@@ -7,7 +7,7 @@ from annotated_types import Interval
 
 from lanewise.analysis.access import Access, sites, written_as
 from lanewise.analysis.dependences import MOST_SITES
-from lanewise.analysis.facts import Claim, carrying, source_name
+from lanewise.analysis.facts import Claim, at_any_distance, carrying, source_name
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS
@@ -77,7 +77,7 @@ class Skew(Step):
             time = self._strip(code, replace(outer, start=first), row, straight.body)
         start = code.let("rest", advanced(outer, build.mul(strips, self.rows)))
         code.emit(*copied((replace(outer, start=start, length=None),), "rest", code))
-        claims = {strip: Claim(known.dependences), time: whole_length(inner, program)}
+        claims = {strip: Claim(at_any_distance(known.dependences)), time: whole_length(inner, program)}
         program = rewritten(program, outer, tuple(code.statements), claims=claims)
         how = f"each {self.lag} behind the one above" if self.lag else "in step"
         note = Note(outer.label, "skew", "wavefront" if self.lag else "rows", f"{self.rows} rows run side by side, {how}")

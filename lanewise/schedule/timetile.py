@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from lanewise.analysis.access import Site
 from lanewise.analysis.dependences import LoopMemory
-from lanewise.analysis.facts import Blocker, Claim, carrying
+from lanewise.analysis.facts import Blocker, Claim, at_any_distance, carrying
 from lanewise.analysis.sweeps import Slope, Sweep, distances, find_sweeps, slope, subscripts, swept_axes
 from lanewise.ir import Block, Continue, Define, Expr, For, If, Stmt, Var, build, walk
 from lanewise.ir.builder import Code
@@ -141,7 +141,7 @@ class _Tiling:
         self.reach = max([0, *(abs(each) for a in self.rows for b in self.rows for each in distances(a, b))])
         self.claims = {x.loop.var: whole_length(x.loop, program) for x in (*self.rows, *self.columns) if x.loop}
         self.claims[loop.var] = Claim(trips=build.const(step.steps))
-        self.in_order = Claim(program.facts[loop.var].dependences, build.ONE)
+        self.in_order = Claim(at_any_distance(program.facts[loop.var].dependences) or None, build.ONE)
 
         size, longest = row_bytes(program.facts.memory(loop.var), self.rows), max(self.rows, key=_is_long)
         self.is_large = build.gt(build.mul(size, build.trip_count(longest.start, longest.stop, 1)), step.cache)

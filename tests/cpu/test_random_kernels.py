@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.corpus import CORPUS, check_corpus_kernel
-from support.random_kernels import LOOPS, PRODUCTS, SHAPES, check_random_kernel, for_random_kernels, numbered_case
+from support.random_kernels import GRIDS, LOOPS, PRODUCTS, SHAPES, check_random_kernel, for_random_kernels, numbered_case
 
 import lanewise
 from lanewise.analysis import costs
@@ -57,6 +57,12 @@ def test_hidden_products_as_if_large(case):
     check_random_kernel(case, "cpu")
 
 
+@pytest.mark.usefixtures("as_if_large")
+@for_random_kernels(16, GRIDS)
+def test_grids_as_if_large(case):
+    check_random_kernel(case, "cpu")
+
+
 TRANSFORMS = {
     ("tile", "factorization"): "factorization",
     ("distribute", "product"): "triangle",
@@ -64,6 +70,10 @@ TRANSFORMS = {
     ("pad", "zeros"): "padded_convolution",
     ("privatize", "totals"): "shared_matrix",
     ("tile", "contraction"): "contraction",
+    ("tile", "time"): "time_steps",
+    ("fuse", "producer"): "pipeline",
+    ("skew", "wavefront"): "table",
+    ("skew", "rows"): "filtered_rows",
     ("tile", "transpose"): "transpose",
     ("interchange", "accumulate-inside"): "contraction",
     ("interchange", "along-rows"): "column_reduction",

@@ -37,6 +37,9 @@ SELDOM_LEGAL = {
     "promote": "factorization",
     "pad": "padded_convolution",
     "delinearize": "transpose",
+    "timetile": "time_steps",
+    "recompute": "pipeline",
+    "skew": "table",
 }
 
 

@@ -21,6 +21,7 @@ from lanewise.verify.trials import with_strides
 from support.agree import agree_on, parsed
 from support.generator.draft import FLOATS, INTEGERS, STORAGE, Chance, Draft
 from support.generator.expressions import Expressions
+from support.generator.grids import Grids
 from support.generator.loops import Loops
 from support.generator.nests import Nests
 from support.generator.patterns import Patterns
@@ -43,6 +44,7 @@ SHAPES = {
 LOOPS = {"search": 3, "record": 2, "edges": 3, "recurrence": 4, "two_sweeps": 1, "carried": 3, "strides": 1}
 LOOPS |= {"rows": 2, "pixels": 3, "bits": 1, "counts": 1, "filters": 2}
 PRODUCTS = {"triangle": 3, "factorization": 3, "attention": 2, "padded_convolution": 2, "shared_matrix": 1}
+GRIDS = {"time_steps": 2, "pipeline": 2, "table": 3, "filtered_rows": 1}
 SHORT = (0, 1, 2, 3, 7, 8, 9)
 LONG = (15, 16, 17, 31, 32, 33, 65, 67, 131)
 VERY_LONG = (259, 531, 1093, 2115)  # past the blocks in which loops are tiled and long sums are taken
@@ -133,12 +135,13 @@ def _fitted(trials, kernel):
 
 def _case(chance, shapes):
     draft = Draft(chance)
-    shape = chance.weighted({name: (SHAPES | LOOPS | PRODUCTS)[name] for name in shapes})
+    shape = chance.weighted({name: (SHAPES | LOOPS | PRODUCTS | GRIDS)[name] for name in shapes})
     every_type = ("f32", "f32", *FLOATS, *INTEGERS, *STORAGE, "bool")
     types = [chance.pick(*every_type) if chance.percent(70) else "f32" for _ in range(chance.pick(1, 2, 3))]
     tangle = chance.pick(0, 0, 25, 60) if shape == "nests" else 0
     expressions = Expressions(draft, types, tangle, approximate=chance.percent(15))
     writer = Nests if shape == "nests" else Loops if shape in LOOPS else Products if shape in PRODUCTS else Patterns
+    writer = Grids if shape in GRIDS else writer
     getattr(writer(expressions), "kernel" if shape == "nests" else shape)()
     if draft.sizes() and chance.percent(5):
         draft.multiples[chance.pick(*draft.sizes())] = chance.pick(2, 8, 16)

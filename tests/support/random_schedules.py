@@ -58,6 +58,26 @@ def random_schedule(source, math, rng, first=None):
     return list(draft.program.steps)
 
 
+def grid_schedule(source, math, rng, kind):
+    """A step of this kind on a grid, then the threads and the lanes that it is meant for. Empty if it is not legal."""
+    draft = Draft(unscheduled(source, math=math))
+    if rng.random() < 0.3:
+        _take_some(draft, "peel", rng)
+    if not _take_some(draft, kind, rng):
+        return []
+    made = draft.program.steps[-1]
+    for loop in walk.every_loop(draft.program.kernel.body):
+        if loop.label.endswith(("@part", "@strip")) and rng.random() < 0.7:
+            _take(draft, steps.Parallelize((loop.label,)))
+    if kind == "skew" and rng.random() < 0.85:
+        _take(draft, steps.Tensorize(tuple(made["loops"][::-1]), "wavefront", made["rows"]))
+    for each in rng.choice([[], ["vectorize"] * 3, ["parallelize", "vectorize"]]):
+        _take_some(draft, each, rng)
+    for _ in range(rng.choice([0, 0, 2])):
+        _take_any(draft, rng)
+    return list(draft.program.steps)
+
+
 def _take(draft, step):
     result = step.apply(draft.program)
     if isinstance(result, Blocker) or result.copied > _MOST_COPIED:
@@ -148,6 +168,17 @@ def _aimed(kind, loop, program, rng):
             return getattr(steps, kind.title())(id_)
         case "guess":
             return steps.Guess(id_, rng.choice([2, 3, 4]), rng.choice([1, 1, 2, 16]))
+        case "timetile":
+            sizes = rng.choice([0, 0, 64, 400]), rng.choice([1, 1, 40, 300])
+            return steps.Timetile(id_, rng.choice([1, 2, 3, 8]), *sizes, rng.choice([1, 1, 2, 3]), rng.choice([1, 2, 2]))
+        case "recompute":
+            around = program.facts.around(loop.var)
+            siblings = ids(walk.outermost(around[-1].body if around else program.kernel.body))
+            producers = siblings[: siblings.index(id_)][-rng.choice([1, 2, 8, 8]) :]
+            return steps.Recompute(id_, producers, rng.choice([0, 0, 200]), rng.choice([1, 1, 3]))
+        case "skew":
+            rows, lag = rng.choice([2, 3, 4, 4, 8, 16]), rng.choice([0, 0, 1, 1, 2, 3])
+            return steps.Skew(ids(path[:2]), rows, lag, rng.choice([1, 1, 9]))
         case "merge":
             return steps.Merge(ids(path[:2]), rng.choice([2, 8, 256]))
         case "permute":
@@ -162,5 +193,7 @@ def _aimed(kind, loop, program, rng):
             granules = tuple(rng.choice([1, 3, 16]) for _ in nest)
             return steps.Parallelize(ids(nest), granules, rng.choice([1, 1, 3]), {}, rng.choice([(), (), lengths()]))
         case "vectorize":
-            return steps.Vectorize(id_, rng.choice([2, 4, 8, 16]), rng.choice([1, 1, 2]), rng.choice([None, None, 0]))
-    return steps.Tensorize(ids(path[:2]), "transpose", rng.choice([2, 4, 8, 16]), rng.choice([0, 16]))
+            shape = rng.choice([2, 4, 8, 16]), rng.choice([1, 1, 2])
+            return steps.Vectorize(id_, *shape, rng.choice([None, None, 0]), align=rng.random() < 0.25)
+    operation = rng.choice(["transpose", "transpose", "wavefront"])
+    return steps.Tensorize(ids(path[:2]), operation, rng.choice([2, 4, 8, 16]), rng.choice([0, 16]))

@@ -27,6 +27,7 @@ _UNGATED = (
         "peel",
         "privatize",
         "reorder",
+        "skew",
         "specialize",
         "speculate",
     ),
