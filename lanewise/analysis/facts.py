@@ -129,7 +129,9 @@ class Facts:
                 inside = ranges.inside(stmt) if isinstance(stmt, For) else ranges
                 self._index(inner, inside, (*teams, stmt.team) if isinstance(stmt, Parallel) else teams, liveness)
 
-    def replaced(self, loop: For, block: Block, keeps_dependences: bool, claims: Mapping[Var, Claim] | None = None) -> "Facts":
+    def replaced(
+        self, loop: For, block: Block, keeps_dependences: bool, claims: Mapping[Var, Claim] | None = None
+    ) -> "Facts":
         """The facts once `block`, which does the same, stands in a loop's place. Those of other nests are kept.
 
         With `keeps_dependences`, a loop of the block that has an old one's variable carries no more than that did.

@@ -66,7 +66,7 @@ def swept_axes(block: Block, grids: Set[Buffer]) -> dict[Buffer, int]:
 def find_sweeps(
     block: Block, grids: Set[Buffer], axes: Mapping[Buffer, int], facts: Facts, is_known: IsKnown
 ) -> list[Sweep] | Blocker:
-    """One for each statement that touches `grids`. A grid with no axis, such as a probe, must be one statement's own."""
+    """One for each statement that touches `grids`. A grid with no axis, as a probe is, must be one statement's own."""
     touching = [(stmt, own) for stmt in block if (own := [x for x in sites((stmt,)) if x.access.buffer.root in grids])]
     if sum(len(own) for _, own in touching) > MOST_SITES:
         return Blocker("too-large", f"the sweeps have more than {MOST_SITES} accesses")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from lanewise.analysis.access import Access, before_checks, sites, stride, sure_loads, written_as
 from lanewise.analysis.dependences import LoopMemory
+from lanewise.analysis.distances import Vector, distance_vector
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.analysis.vectors import Vector, distance_vector
 from lanewise.ir import Assign, Check, For, If, Load, Store, Unpack, build, walk
 
 # From further back a value is loaded again. No tile has more steps, so its store has been made by then.
@@ -59,8 +59,8 @@ def find_wavefront(steps: For, lanes: For, width: int, memory: LoopMemory) -> Wa
     held, passed, crossing = list[Store](), dict[Load, Passed](), list[tuple[Access, int]]()
     for store in stores:
         own = [load for load in loads if load.buffer.root is store.buffer.root]
-        paces = [stride(store, loop.var, changing) for loop in (steps, lanes)]
-        if paces == [build.ZERO, build.ONE] and all((x.buffer, x.indices) == (store.buffer, store.indices) for x in own):
+        is_slot = (store.indices, store.buffer.shape) == ((lanes.var,), (lanes.stop,))
+        if is_slot and all(x.buffer is store.buffer and x.indices == store.indices for x in own):
             held.append(store)
             continue
         is_once = vector(store, store, None) == (0, 0, True)

@@ -164,7 +164,11 @@ def aside(block: Block, loops: Iterable[For], name: str) -> Block:
 
 
 def rewritten(
-    program: Program, loop: For, block: Block, keeps_dependences: bool = False, claims: Mapping[Var, Claim] | None = None
+    program: Program,
+    loop: For,
+    block: Block,
+    keeps_dependences: bool = False,
+    claims: Mapping[Var, Claim] | None = None,
 ) -> Program:
     """See `Facts.replaced`."""
     old, new = ([each.label for each in walk.every_loop(part)] for part in ((loop,), block))

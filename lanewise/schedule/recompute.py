@@ -17,7 +17,16 @@ from lanewise.ir.loops import ceil_div, is_arithmetic, made_id, quotient, trips
 from lanewise.program import Note, Program
 from lanewise.schedule.bands import are_small, clipped, team_size, whole_length
 from lanewise.schedule.budget import paying_for
-from lanewise.schedule.editing import code_for, copied, find, is_known_ahead, look_up, named, require_no_checks, rewritten
+from lanewise.schedule.editing import (
+    code_for,
+    copied,
+    find,
+    is_known_ahead,
+    look_up,
+    named,
+    require_no_checks,
+    rewritten,
+)
 from lanewise.schedule.step import Blocked, Copies, Count, LoopId, Loops, Step, require
 
 _LARGEST_ROW = 1 << 40  # bytes; this only keeps the estimates from wrapping
@@ -113,7 +122,7 @@ def find_pipeline(loops: Sequence[For], program: Program) -> Pipeline:
             clashing = (walk.assigned_in(run).keys() - walk.assigned_in(between).keys()) | later.keys()
             passed = [var for var in exposed_in((loop,)) if var in clashing]
             passed += (var for var in walk.assigned_in((loop,)) if var in facts.live_after(loop.var) or var in later)
-            names = ", ".join(sorted(map(source_name, passed)))
+            names = ", ".join(sorted({*map(source_name, passed)}))
             require(not passed, "carried-variable", f"`{names}` passes a value into or out of {named(loop)}")
 
     temporaries, inside = walk.stored_in(producers), by_root(tuple(loops))
@@ -130,7 +139,9 @@ def find_pipeline(loops: Sequence[For], program: Program) -> Pipeline:
 
     whole = LoopMemory(For(Var("", I64), build.ZERO, build.ONE, 1, tuple(loops)), program.ranges)
     axes = swept_axes(tuple(producers), temporaries)
-    require(len(axes) == len(temporaries), "imperfect-nest", "no producer sweeps the rows of a buffer that it stores to")
+    require(
+        len(axes) == len(temporaries), "imperfect-nest", "no producer sweeps the rows of a buffer that it stores to"
+    )
     sweeps = find_sweeps(tuple(loops), temporaries, axes, facts, partial(is_known_ahead, whole))
     if isinstance(sweeps, Blocker):
         raise Blocked(sweeps)

@@ -7,12 +7,12 @@ from annotated_types import Interval
 
 from lanewise.analysis.access import Access, sites, written_as
 from lanewise.analysis.dependences import MOST_SITES
+from lanewise.analysis.distances import distance_vector
 from lanewise.analysis.facts import Claim, at_any_distance, carrying, source_name
 from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS
 from lanewise.analysis.sweeps import subscripts
-from lanewise.analysis.vectors import distance_vector
 from lanewise.ir import Assign, Block, Buffer, Define, Expr, For, If, Load, Opcode, Stmt, Store, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, made_id, quotient, trips
@@ -72,7 +72,9 @@ class Skew(Step):
         are_bounded = are_small((outer.start, outer.stop, inner.start, inner.stop), program)
         is_taken = build.all_of([are_bounded, is_long, is_shared, straight.guard])
         strips, strip = code.let("strips", build.select(is_taken, full, build.ZERO)), code.fresh("strip")
-        with code.nested(lambda body: For(strip, build.ZERO, strips, 1, body, made_id(outer.label, "strip"), outer.loc)):
+        with code.nested(
+            lambda body: For(strip, build.ZERO, strips, 1, body, made_id(outer.label, "strip"), outer.loc)
+        ):
             first = code.let("first", advanced(outer, build.mul(strip, self.rows)))
             time = self._strip(code, replace(outer, start=first), row, straight.body)
         start = code.let("rest", advanced(outer, build.mul(strips, self.rows)))
@@ -80,7 +82,9 @@ class Skew(Step):
         claims = {strip: Claim(at_any_distance(known.dependences)), time: whole_length(inner, program)}
         program = rewritten(program, outer, tuple(code.statements), claims=claims)
         how = f"each {self.lag} behind the one above" if self.lag else "in step"
-        note = Note(outer.label, "skew", "wavefront" if self.lag else "rows", f"{self.rows} rows run side by side, {how}")
+        note = Note(
+            outer.label, "skew", "wavefront" if self.lag else "rows", f"{self.rows} rows run side by side, {how}"
+        )
         guard = build.all_of([build.ge(trips(outer), self.rows), is_long])
         return program.noting(replace(note, details={"rows": self.rows, "lag": self.lag}, guard=guard))
 
@@ -141,7 +145,8 @@ def _with_own_accumulators(code: Code, outer: For, inner: For, program: Program)
             starts.append(Assign(own, each.identity))
             joins.append(Assign(each.var, build.op(COMBINERS[each.kind], each.var, own), outer.loc))
     body, at = walk.renamed(outer.body, names), place_in(outer, inner)
-    assert isinstance(loop := body[at], For)
+    loop = body[at]
+    assert isinstance(loop, For)
     return _Row((*starts, *body[:at]), loop, (*body[at + 1 :], *joins))
 
 
@@ -180,7 +185,9 @@ def least_lag(outer: For, inner: For, rows: int, program: Program) -> tuple[int,
         vector = distance_vector(a, b, (outer, inner), memory.is_invariant)
         if vector is None or not 0 < (down := 1 if vector.outer is None else vector.outer) < rows:
             continue
-        why = f"{written_as(sink.access)} on line {sink.access.loc.line} meets {written_as(source.access)} of a row above"
+        why = (
+            f"{written_as(sink.access)} on line {sink.access.loc.line} meets {written_as(source.access)} of a row above"
+        )
         is_placed = "inside" in (source.where, sink.where) and vector.inner is not None
         require(is_placed, "unknown-dependence", f"{why}, at no fixed distance")
         # A store may come in the same step as a load of the row above, since the rows keep their order.

@@ -11,10 +11,10 @@ from itertools import product
 from typing import NamedTuple
 
 from lanewise.analysis.access import Access, before_checks, sites, sure_loads
+from lanewise.analysis.distances import linear
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.lockstep import are_apart
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.analysis.vectors import linear
 from lanewise.ir import Assign, Block, Buffer, Expr, For, Load, Stmt, Store, Var, build, walk
 from lanewise.ir.builder import Code
 from lanewise.program import Program
@@ -52,7 +52,7 @@ def straightened(code: Code, nest: Sequence[For], program: Program) -> Straight:
         *(Store(store.buffer, store.indices, held[key], store.loc) for key, store in stores.items()),
     )
     unchecked = before_checks(body)
-    sure = {_element(each) for each in (*sure_loads(unchecked), *(x for x in unchecked if isinstance(x, Store)))}
+    sure = {*map(_element, sure_loads(unchecked)), *(_element(x) for x in unchecked if isinstance(x, Store))}
     inside = (test for key, load in loads.items() if key not in sure for test in _at_corners(load, nest))
     guard = build.all_of([*dict.fromkeys(inside), are_apart(tuple(_overtaken(body, program)))])
     return Straight(without_dead_assignments(made, frozenset(walk.assigned_in(body))), guard)

@@ -8,7 +8,15 @@ from pathlib import Path
 
 import pytest
 from support.corpus import CORPUS, check_corpus_kernel
-from support.random_kernels import GRIDS, LOOPS, PRODUCTS, SHAPES, check_random_kernel, for_random_kernels, numbered_case
+from support.random_kernels import (
+    GRIDS,
+    LOOPS,
+    PRODUCTS,
+    SHAPES,
+    check_random_kernel,
+    for_random_kernels,
+    numbered_case,
+)
 
 import lanewise
 from lanewise.analysis import costs

@@ -32,14 +32,17 @@ from lanewise.schedule import (
     Preload,
     Privatize,
     Promote,
+    Recompute,
     Reorder,
     Rfactor,
     Separate,
+    Skew,
     Specialize,
     Speculate,
     Split,
     Stage,
     Tensorize,
+    Timetile,
     Unroll,
     Vectorize,
 )
@@ -84,6 +87,14 @@ FUSE, LIFT, EXPAND = Fuse("j", into="i"), Lift("i/j", ("i",)), Expand("i", "i/j"
 SWAP, CUT, STAGE = Reorder(("i/j", "i")), Distribute(("i",), 1), Stage("i", "i/j", ("i/j",))
 MERGE, SWAP_TWO = Merge(("i", "i/j")), Permute("i", (1, 0))
 TEAM, TILE = Parallelize(("i",)), Tensorize(("i", "i/j"), "transpose", 4)
+
+TIME, SWEEP = "for t in range(9):\n", " for i in range(1, N):\n  "
+TIMETILE, RECOMPUTE = Timetile("t", 2, 0), Recompute("j", ("i",), 0)
+PRODUCER = "t = zeros(f32, N + 1)\nfor i in range(N + 1):\n t[i] = x[0]\n"
+CONSUMER = "for j in range(N):\n y[j] = t[j] + t[j + 1]"
+CELLS = "for i in range(1, N):\n for j in range(1, N - 1):\n  "
+SKEW, WAVE = Skew(("i", "i/j"), 4, 1), Tensorize(("i", "i/j"), "wavefront", 4)
+FRONT = "for i in range(4, N):\n for j in range(4):\n  "
 
 
 def case(code, words, body, *steps, **options):
@@ -382,6 +393,41 @@ CASES = [
     case("no-reduction", "more than sum", GUARDED.replace("\ny[0]", "\n  z[i] = 0\ny[0]"), Pad("i")),
     case("varying-bounds", "change in the nest", TRIANGLE, Coalesce(("i", "i/j"))),
     case("no-operand", "nothing divides", COPY, Delinearize("i")),
+    case("imperfect-nest", "sweeps a buffer", TIME + " y[t] = 0", TIMETILE, bind={"N": 9}),
+    case("dependence", "previous iteration", TIME + SWEEP + "y[i] = y[i - 1] / t", TIMETILE),
+    case("unknown-dependence", "y[N - i]", TIME + SWEEP + "y[i] = z[i]\n" + SWEEP + "z[i] = y[N - i]", TIMETILE),
+    case("unknown-dependence", "y[0]", TIME + SWEEP + "y[i] += t\n y[0] = y[N - 1]", TIMETILE),
+    case("varying-bounds", "one range", TIME + " for i in range(t, N):\n  y[i] = t", TIMETILE),
+    case("carried-variable", "`s`", TIME + " s = y[0]\n" + SWEEP + "y[i] = s", TIMETILE),
+    case("carried-variable", "`s`", "s = 1.0\n" + TIME + " s = s * s + 1\n" + SWEEP + "y[i] = s", TIMETILE),
+    case("local-buffer", "its own", TIME + " u = zeros(f32, N)\n" + SWEEP + "u[i] = 1\n y[0] = u[N // 2]", TIMETILE),
+    case("checked-index", "checked as it runs", TIME + SWEEP + "y[i] = x[n[i]] + t", TIMETILE),
+    case("early-exit", "`break`", TIME + SWEEP + "y[i] = t\n if x[0] > t: break", TIMETILE),
+    case("unknown-loop", "no producer", PRODUCER + CONSUMER, Recompute("j", (), 0)),
+    case("imperfect-nest", "just before", PRODUCER + "t[0] = 2\n" + CONSUMER, RECOMPUTE),
+    case("local-buffer", "just these loops", PRODUCER + CONSUMER + "\nz[0] = t[0]", RECOMPUTE),
+    case("local-buffer", "more than local", PRODUCER + " if i < N: z[i] = i\n" + CONSUMER, RECOMPUTE),
+    case("dependence", "overwrites", PRODUCER + CONSUMER.replace("y[j]", "x[j]"), RECOMPUTE),
+    case("unknown-dependence", "t[N - j]", PRODUCER + CONSUMER + " + t[N - j]", RECOMPUTE),
+    case("carried-variable", "`s`", "s = 0.0\n" + PRODUCER + " s += i\n" + CONSUMER + " + s", RECOMPUTE),
+    case("no-operand", "does not sweep", PRODUCER + "for j in range(N):\n y[j] = t[0]", RECOMPUTE),
+    case("unknown-loop", "two loops", NEST, Skew(("i",), 4)),
+    case("too-short", "two rows", NEST, Skew(("i", "i/j"), 1)),
+    case("dependence", "must be 2 at least", CELLS + "c[i, j] = c[i - 1, j + 1]", SKEW),
+    case("unknown-dependence", "no fixed distance", CELLS + "c[i, j] = c[i - 1, N - j]", SKEW),
+    case("unknown-dependence", "no fixed distance", CELLS + "c[i, j] = c[i - 1, j]\n c[i, 1] = 0", SKEW),
+    case("varying-bounds", "change in the nest", TRIANGLE, SKEW),
+    case("varying-bounds", "step of 1 or -1", "for i in range(N):\n for j in range(0, N, 2):\n  c[i, j] = 0", SKEW),
+    case("carried-variable", "needs its order", "s = f64(0)\n" + IJ + "s += c[i, j]\ny[0] = s", SKEW),
+    case("long-sum", "lose accuracy", ROWS, SKEW),
+    case("local-buffer", "makes a buffer", LOCAL, SKEW),
+    case("early-exit", "`break`", INNER_BREAK, SKEW),
+    case("varying-bounds", "range(4)", NEST, WAVE),
+    case("dependence", "previous iteration", FRONT + "c[i, j + 1] = c[i, j]", WAVE),
+    case("control-flow", "ends in all its stores", FRONT + "if x[j] > 0: c[i, j] = 1", WAVE),
+    case("dependence", "each buffer once", FRONT + "c[i, j] = 1\n  c[i, j + 4] = 2", WAVE),
+    case("unknown-dependence", "no fixed distance", FRONT + "v = c[i // 2, j]\n  c[i, j] = v", WAVE),
+    case("no-stream", "no store to align", SUM, Vectorize("i", 8, align=True)),
     case("no-event", "no branch", COPY, Speculate("i")),
     case("no-event", "the one before", SCAN, Speculate("i")),
     case(

@@ -35,14 +35,17 @@ from lanewise.schedule import (
     Preload,
     Privatize,
     Promote,
+    Recompute,
     Reorder,
     Rfactor,
     Separate,
+    Skew,
     Specialize,
     Speculate,
     Split,
     Stage,
     Tensorize,
+    Timetile,
     Unroll,
     Vectorize,
 )
@@ -114,6 +117,26 @@ PADDED = """def padded(x: f32[N], w: f32[3], y: f32[N]):
         y[i] = s
 """
 BLOCKED = [Split("k", 4), Separate(("k", "k/i", "k/i/j"), "after")]
+STEPS_IN_TIME = """def heat(a: f32[N], b: f32[N]):
+    for t in range(3):
+        for i in range(1, N - 1):
+            b[i] = a[i - 1] + a[i + 1]
+        for i in range(1, N - 1):
+            a[i] = b[i]
+"""
+BLUR = """def blur(x: f32[N + 2], y: f32[N]):
+    t = zeros(f32, N + 1)
+    for i in range(N + 1):
+        t[i] = x[i] + x[i + 1]
+    for j in range(N):
+        y[j] = t[j] + t[j + 1]
+"""
+TABLE = """def paths(t: i32[M + 1, N + 1]):
+    for i in range(M):
+        for j in range(N):
+            t[i + 1, j + 1] = t[i, j + 1] + t[i + 1, j]
+"""
+WAVE = Skew(("i", "i/j"), 2, lag=1)
 
 
 def one_loop(parameters, *lines, bounds="N"):
@@ -142,6 +165,11 @@ CASES = {
         one_loop("x: f32[C], y: f32[N, C]", "for c in range(C): y[i, c] += x[c] / 3"),
         [Stage("i", "i/c", ("i/c",), least_cost=4)],
     ),
+    "timetile": (STEPS_IN_TIME, [Timetile("t", 2, cache=0, band=16)]),
+    "recompute": (BLUR, [Recompute("j", ("i",), cache=16)]),
+    "skew": (TABLE, [WAVE]),
+    "tensorize_wavefront": (TABLE, [WAVE, Tensorize(("i/j", "i"), "wavefront", 2)]),
+    "vectorize_aligned": (SCALE, [Vectorize("i", 4, align=True)]),
     "split": (SCALE, [Split("i", 8)]),
     "reorder": (TRANSPOSE, [Reorder(("c/r", "c"))]),
     "fuse": (TWO_LOOPS, [Fuse("j", into="i")]),

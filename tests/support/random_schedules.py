@@ -69,7 +69,7 @@ def grid_schedule(source, math, rng, kind):
     for loop in walk.every_loop(draft.program.kernel.body):
         if loop.label.endswith(("@part", "@strip")) and rng.random() < 0.7:
             _take(draft, steps.Parallelize((loop.label,)))
-    if kind == "skew" and rng.random() < 0.85:
+    if kind == "skew" and made["rows"].bit_count() == 1 and rng.random() < 0.85:
         _take(draft, steps.Tensorize(tuple(made["loops"][::-1]), "wavefront", made["rows"]))
     for each in rng.choice([[], ["vectorize"] * 3, ["parallelize", "vectorize"]]):
         _take_some(draft, each, rng)
@@ -170,7 +170,9 @@ def _aimed(kind, loop, program, rng):
             return steps.Guess(id_, rng.choice([2, 3, 4]), rng.choice([1, 1, 2, 16]))
         case "timetile":
             sizes = rng.choice([0, 0, 64, 400]), rng.choice([1, 1, 40, 300])
-            return steps.Timetile(id_, rng.choice([1, 2, 3, 8]), *sizes, rng.choice([1, 1, 2, 3]), rng.choice([1, 2, 2]))
+            return steps.Timetile(
+                id_, rng.choice([1, 2, 3, 8]), *sizes, rng.choice([1, 1, 2, 3]), rng.choice([1, 2, 2])
+            )
         case "recompute":
             around = program.facts.around(loop.var)
             siblings = ids(walk.outermost(around[-1].body if around else program.kernel.body))

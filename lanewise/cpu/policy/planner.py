@@ -44,13 +44,19 @@ def plan(machine: Machine, draft: Draft) -> None:
     program = draft.program
     for loop in walk.outermost(program.kernel.body):
         refused = {(Recipe, id_): blocker for id_, blocker in remedies.scalar.items()}
-        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(program, machine, refused, remedies.waves).schedule(loop, draft):
+        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(
+            program, machine, refused, remedies.waves
+        ).schedule(loop, draft):
             pass
     for loop in walk.every_loop(draft.program.kernel.body):
         is_scalar = loop.label not in draft.program.lanes and remedies.scalar.get(loop.label) is not SELDOM
         if is_scalar and _is_recurrence(loop, program):
             draft.tries(Forward(loop.label))
-        if is_scalar and (not is_aside(loop) or loop.label.removesuffix("@rest") in remedies.waves) and (guess := guess_for(draft.loop(loop.label), draft.program)):
+        if (
+            is_scalar
+            and (not is_aside(loop) or loop.label.removesuffix("@rest") in remedies.waves)
+            and (guess := guess_for(draft.loop(loop.label), draft.program))
+        ):
             draft.tries(guess)
 
 
@@ -73,7 +79,13 @@ class _Choice:
 class _Nest:
     """One try at a nest. `refused` are the recipes, by kind and loop, that a step blocked in an earlier try."""
 
-    def __init__(self, program: Program, machine: Machine, refused: dict[tuple[type[Recipe], str], Blocker], waves: dict[str, Wave]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        machine: Machine,
+        refused: dict[tuple[type[Recipe], str], Blocker],
+        waves: dict[str, Wave],
+    ) -> None:
         self.program, self.machine, self.refused, self.waves = program, machine, refused, waves
         self.typical = program.typical
         self.candidates: dict[str, Candidate | Blocker] = {}
