@@ -44,19 +44,15 @@ def plan(machine: Machine, draft: Draft) -> None:
     program = draft.program
     for loop in walk.outermost(program.kernel.body):
         refused = {(Recipe, id_): blocker for id_, blocker in remedies.scalar.items()}
-        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(
-            program, machine, refused, remedies.waves
-        ).schedule(loop, draft):
+        is_planned = remedies.scalar.get(loop.label) is not SELDOM
+        while is_planned and not _Nest(program, machine, refused, remedies.waves).schedule(loop, draft):
             pass
     for loop in walk.every_loop(draft.program.kernel.body):
         is_scalar = loop.label not in draft.program.lanes and remedies.scalar.get(loop.label) is not SELDOM
         if is_scalar and _is_recurrence(loop, program):
             draft.tries(Forward(loop.label))
-        if (
-            is_scalar
-            and (not is_aside(loop) or loop.label.removesuffix("@rest") in remedies.waves)
-            and (guess := guess_for(draft.loop(loop.label), draft.program))
-        ):
+        is_main = not is_aside(loop) or loop.label.removesuffix("@rest") in remedies.waves  # as for a call of few rows
+        if is_scalar and is_main and (guess := guess_for(draft.loop(loop.label), draft.program)):
             draft.tries(guess)
 
 

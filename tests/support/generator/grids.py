@@ -78,7 +78,6 @@ class Grids:
     def pipeline(self):
         chance, draft, rank = self.chance, self.draft, self.chance.pick(1, 2, 2, 2)
         stages, output = [self._grid(rank, written=False)], self._grid(rank)
-        draft.in_place = (output.name, stages[0].name) if {output, stages[0]} <= set(draft.plain) else None
         for _ in range(chance.pick(1, 1, 2, 3)):
             made = Buffer(draft.name("local"), self.dtype, output.axes, written=True)
             draft.write(f"{made.name} = zeros({self.dtype}, {', '.join(map(str, made.axes))})")
@@ -87,6 +86,8 @@ class Grids:
             if chance.percent(20):
                 self._border(made, chance.pick(made, stages[-1]), rank)
             stages.append(made)
+        is_read_first = len(stages) > 2 and {output, stages[0]} <= set(draft.plain)
+        draft.in_place = (output.name, stages[0].name) if is_read_first else None
         self._sweep(output, stages[-2:], rank, self._near(stages[-1], [index.name for index in AXES[:rank]]))
 
     def table(self):
