@@ -53,7 +53,8 @@ class Timetile(Step):
     In phase 0 a part shrinks with each sweep, to what needs no other part, and phase 1 fills the wedges in between. So
     the parts of a phase are independent, and there are `parts` for each thread. A band of rows has about `band` bytes,
     and with two `axes` the columns are cut, if they can be, where the rows in use would have more than `cache`. Calls
-    whose grids fit in that, or have too few rows for the parts, run a copy, t@plain.
+    whose grids have no more than that for each thread, or too few rows for the parts, run a copy, t@plain. A block
+    has no more steps than leave the grid `ratio` times as high as a wedge.
 
     Legal if each statement is an independent loop over the rows or stays near one row, and touches what the loop writes
     only within a fixed distance of its row.
@@ -65,6 +66,7 @@ class Timetile(Step):
     band: Factor = 1
     parts: Copies = 1
     axes: Literal[1, 2] = 2
+    ratio: Copies = 1
 
     def rewrite(self, program: Program) -> Program:
         loop, code = find(program, self.loop), code_for(program)
@@ -144,20 +146,26 @@ class _Tiling:
         self.in_order = Claim(at_any_distance(program.facts[loop.var].dependences) or None, build.ONE)
 
         size, longest = row_bytes(program.facts.memory(loop.var), self.rows), max(self.rows, key=_is_long)
-        self.is_large = build.gt(build.mul(size, build.trip_count(longest.start, longest.stop, 1)), step.cache)
+        whole, threads = (
+            build.mul(size, build.trip_count(longest.start, longest.stop, 1)),
+            code.let("threads", team_size(program)),
+        )
+        self.is_large = build.gt(whole, step.cache)
+        self.overflows = build.gt(whole, build.mul(threads, step.cache))
         self.row_bytes = code.let("row_bytes", build.minimum(build.maximum(size, 1), _LARGEST_ROW))
         self.first, self.end = span(code, self.rows)
-        self.parts = code.let("parts", build.mul(team_size(program), step.parts))
+        self.parts = code.let("parts", build.mul(threads, step.parts))
         self.height = code.let("height", build.floordiv(build.sub(self.end, self.first), self.parts))
         # A wedge takes up half of a part at most, which also keeps it out of the next one's reach.
-        room = build.sub(build.floordiv(self.height, 2), max(self.wedge.shifts) + max(self.reach, 1))
+        widest = build.floordiv(self.height, build.maximum(quotient(build.const(step.ratio), self.parts), 2))
+        room = build.sub(widest, max(self.wedge.shifts) + max(self.reach, 1))
         deepest = build.add(build.floordiv(room, max(self.wedge.pace, 1)), 1)
         self.deepest = code.let("deepest", build.minimum(deepest, step.steps))
 
     def guard(self) -> Expr:
         bounds = (bound for each in (*self.rows, *self.columns) for bound in (each.start, each.stop))
         runs = build.gt(trips(self.loop), 0)
-        return build.all_of([are_small(bounds, self.program), self.is_large, build.gt(self.deepest, 0), runs])
+        return build.all_of([are_small(bounds, self.program), self.overflows, build.gt(self.deepest, 0), runs])
 
     def emit(self) -> None:
         code, loop = self.code, self.loop

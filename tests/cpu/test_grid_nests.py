@@ -120,7 +120,7 @@ KERNELS = {
     "rows of a filter": (SMOOTH, ROWS),
     "a blur": (BLUR, PRODUCER),
 }
-SIZES = [(0, 70), (70, 0), (3, 3), (5, 40000), (20000, 7), (67, 131), (611, 523)]
+SIZES = [(0, 70), (70, 0), (3, 3), (5, 40000), (20000, 7), (67, 131), (811, 723)]
 
 
 def applied(result):

@@ -2,7 +2,7 @@
 
 from lanewise.analysis.access import Site, sites
 from lanewise.analysis.sweeps import slope, subscripts
-from lanewise.cpu.machine import Machine
+from lanewise.cpu.machine import KIB, Machine
 from lanewise.ir import Block, For, Op, build, walk
 from lanewise.ir.loops import most_trips
 from lanewise.program import Program
@@ -13,6 +13,8 @@ from lanewise.schedule.timetile import find_stencil, row_bytes
 _LONGEST_WINDOW = 16  # iterations of a loop over a stencil's points
 # By the number of axes: the rows by which the last sweep of a tile lags. All of them must stay in the cache.
 _LAGS = {1: 64, 2: 20, 3: 8}
+_SMALLEST_TILE = 512 * KIB
+_RATIO = 12  # one thread has no wedge, and waits for the others
 
 
 def timetile_for(loop: For, program: Program, machine: Machine) -> Timetile | None:
@@ -27,14 +29,19 @@ def timetile_for(loop: For, program: Program, machine: Machine) -> Timetile | No
         rows, columns = find_stencil(loop, program)
     except Blocked:
         return None
-    pace, cache = max(slope(rows, sign).pace for sign in (1, -1)), machine.l2 * 5 // 8
+    pace, cache = max(slope(rows, sign).pace for sign in (1, -1)), _tile_bytes(machine)
     size, longest = build.integer_value(row_bytes(memory, rows)), max(most_trips(x.loop) for x in rows if x.loop)
     if not pace or longest <= _LONGEST_WINDOW or (size is not None and size * longest <= cache):
         return None
     axes = max(len(_long_loops(site)) for site in stores)
     is_wide = any(each.loop and most_trips(each.loop) > _LONGEST_WINDOW for each in columns)
     steps = max(_LAGS[min(axes, 3)] // pace, 2)
-    return Timetile(loop.label, steps, cache, machine.l1 // 2, axes=2 if is_wide else 1)
+    return Timetile(loop.label, steps, cache, machine.l1 // 2, axes=2 if is_wide else 1, ratio=_RATIO)
+
+
+def _tile_bytes(machine: Machine) -> int:
+    """Beyond a small L2, the next cache costs less than the edges of smaller tiles would."""
+    return max(machine.l2 * 5 // 8, min(2 * machine.l2, _SMALLEST_TILE))
 
 
 def is_time_tiled(around: list[For], program: Program) -> bool:

@@ -93,7 +93,7 @@ class VectorLoop:
             self._streamed(self.lanes.streaming)
             return
         if self.lanes.aligned and (stores := [stmt for stmt in self.body if isinstance(stmt, Store)]):
-            self._aligned(stores[0], build.ge(self.total, _FEWEST_ALIGNED * self.lanes.width), ())
+            self._aligned(stores[0], build.ge(self.total, max(_FEWEST_ALIGNED * self.lanes.width, CACHE_LINE)), ())
             return
         code, lanes, partials = self.code, self.lanes, self.partials
         total = self.total
@@ -201,7 +201,7 @@ class VectorLoop:
         wanted = code.let("aligning", is_wanted)
         gap = build.binary(Opcode.AND, build.sub(build.ZERO, self._address(first_store, build.ZERO)), CACHE_LINE - 1)
         unaligned = code.let("unaligned", quotient(gap, first_store.buffer.dtype.itemsize))
-        head = code.let("head", build.select(wanted, build.minimum(unaligned, total), build.ZERO))
+        head = code.let("head", build.select(wanted, unaligned, build.ZERO))
         streamed = {store.buffer: code.let("aligned", self._can_stream(store, head, wanted)) for store in stores}
         end = code.let("end", build.add(head, round_down(build.sub(total, head), lanes.count)))
         self._run(head, end, lanes.count, masked=False, streamed=streamed)
