@@ -4,13 +4,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
-from lanewise.analysis.access import Site
+from lanewise.analysis.access import Site, by_root
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker, Claim, at_any_distance, carrying
+from lanewise.analysis.nests import loop_chain
 from lanewise.analysis.sweeps import Slope, Sweep, distances, find_sweeps, slope, subscripts, swept_axes
-from lanewise.ir import Block, Continue, Define, Expr, For, If, Stmt, Var, build, walk
+from lanewise.ir import Block, Break, Buffer, Continue, Define, Expr, For, If, Stmt, Var, build, walk
 from lanewise.ir.builder import Code
-from lanewise.ir.loops import advanced, ceil_div, made_id, position, quotient, trips, with_countable_range
+from lanewise.ir.loops import (
+    advanced,
+    ceil_div,
+    is_arithmetic,
+    made_id,
+    position,
+    quotient,
+    trips,
+    with_countable_range,
+)
 from lanewise.program import Note, Program
 from lanewise.schedule.bands import are_small, clipped, span, team_size, whole_length
 from lanewise.schedule.budget import paying_for
@@ -57,7 +67,7 @@ class Timetile(Step):
     has no more steps than leave the grid `ratio` times as high as a wedge.
 
     Legal if each statement is an independent loop over the rows or stays near one row, and touches what the loop writes
-    only within a fixed distance of its row.
+    only within a fixed distance of its row. A buffer that each time step makes must be filled alike in all.
     """
 
     loop: LoopId
@@ -88,11 +98,13 @@ def find_stencil(loop: For, program: Program) -> Stencil:
     require_no_jumps(loop)
     require_no_checks(loop)
     require_steady_bounds(loop, memory)
-    require(not _makes_buffer(loop.body), "local-buffer", f"each iteration of {named(loop)} makes a buffer of its own")
+    made = {each.buffer for each in _temporaries(loop.body)}
+    is_kept = all(_is_refilled(each, loop, memory) for each in made) and (not made or facts[loop.var].dependences)
+    require(is_kept, "local-buffer", f"each iteration of {named(loop)} needs a buffer of its own")
     reductions, others = facts.accumulators(loop.var)
     for var in (*(each.var for each in reductions), *others):
         raise Blocked(carrying(loop, var))
-    grids, is_known = memory.written - memory.local, partial(is_known_ahead, memory)
+    grids, is_known = memory.written - (memory.local - made), partial(is_known_ahead, memory)
     is_shared = any(program.in_place.may_be_one(a, b) for a in grids for b in memory.by_root)
     require(not is_shared, "unknown-dependence", f"two parameters of {named(loop)} may be one array")
     axes = swept_axes(loop.body, grids)
@@ -102,12 +114,27 @@ def find_stencil(loop: For, program: Program) -> Stencil:
     require(any(each.loop for each in rows), "imperfect-nest", f"no loop directly in {named(loop)} sweeps a buffer")
     inside = tuple(stmt for each in rows for stmt in (each.loop.body if each.loop else (each.stmt,)))
     columns = find_sweeps(inside, grids, swept_axes(inside, grids), facts, is_known)
-    is_whole = _makes_buffer(inside) or walk.exits(inside, Continue)
+    is_whole = _temporaries(inside) or walk.exits(inside, Continue)
     return Stencil(rows, [] if isinstance(columns, Blocker) or is_whole else columns)
 
 
-def _makes_buffer(block: Block) -> bool:
-    return any(isinstance(stmt, Define) and not stmt.buffer.origin for stmt in block)
+def _temporaries(block: Block) -> list[Define]:
+    return [stmt for stmt in block if isinstance(stmt, Define) and not stmt.buffer.origin]
+
+
+def _is_refilled(buffer: Buffer, loop: For, memory: LoopMemory) -> bool:
+    """Whether each time step stores to the same elements before it loads any, so that one buffer can serve them all."""
+    first = next((stmt for stmt in loop.body if buffer in by_root((stmt,))), None)
+    if not isinstance(first, For) or not is_known_ahead(memory, *buffer.shape):
+        return False
+    nest, own = loop_chain(first), by_root((first,))[buffer]
+    places = [site.access for site in memory.by_root[buffer] if site.writes]
+    counters = {each.var for each in nest}
+    parts = [part for x in places for part in x.indices] + [bound for each in nest for bound in walk.operands(each)]
+    is_steady = is_arithmetic(*parts) and all(map(memory.is_invariant, walk.variables(*parts) - counters))
+    is_sure = all(x.buffer is buffer and any(x is stmt for stmt in nest[-1].body) for x in places)
+    has_jumps = walk.exits(nest[-1].body, Break) or walk.exits(nest[-1].body, Continue)
+    return len(own) == len(places) and is_steady and is_sure and not has_jumps
 
 
 def row_bytes(memory: LoopMemory, rows: Sequence[Sweep]) -> Expr:
@@ -142,8 +169,8 @@ class _Tiling:
         self.column_lag = slope(self.columns, 1)
         self.reach = max([0, *(abs(each) for a in self.rows for b in self.rows for each in distances(a, b))])
         self.claims = {x.loop.var: whole_length(x.loop, program) for x in (*self.rows, *self.columns) if x.loop}
-        self.claims[loop.var] = Claim(trips=build.const(step.steps))
         self.in_order = Claim(at_any_distance(program.facts[loop.var].dependences) or None, build.ONE)
+        self.claims[loop.var] = replace(self.in_order, trips=build.const(step.steps))
 
         size, longest = row_bytes(program.facts.memory(loop.var), self.rows), max(self.rows, key=_is_long)
         whole, threads = (
@@ -168,7 +195,9 @@ class _Tiling:
         return build.all_of([are_small(bounds, self.program), self.overflows, build.gt(self.deepest, 0), runs])
 
     def emit(self) -> None:
-        code, loop = self.code, self.loop
+        code, made = self.code, _temporaries(self.loop.body)
+        code.emit(*made)
+        loop = replace(self.loop, body=tuple(x for x in self.loop.body if not any(x is each for each in made)))
         total = code.let("total", trips(loop))
         blocks = code.let("blocks", build.add(quotient(build.sub(total, 1), self.deepest), 1))
         depth = code.let("depth", build.add(quotient(build.sub(total, 1), blocks), 1))

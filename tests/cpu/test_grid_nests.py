@@ -40,6 +40,10 @@ TIME, WAVEFRONT, ROWS, PRODUCER = ("tile", "time"), ("skew", "wavefront"), ("ske
 
 KERNELS = {
     "a sweep and a copy": (HEAT, TIME),
+    "a new grid in each step": (
+        HEAT.replace(", b: f64[M, N]", "").replace("(13):", "(13):\n     b = zeros(f64, M, N)"),
+        TIME,
+    ),
     "sweeps of different ranges": (
         kernel(
             "ex: f32[M, N], ey: f32[M, N], hz: f32[M, N]",

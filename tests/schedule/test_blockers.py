@@ -400,7 +400,7 @@ CASES = [
     case("varying-bounds", "one range", TIME + " for i in range(t, N):\n  y[i] = t", TIMETILE),
     case("carried-variable", "`s`", TIME + " s = y[0]\n" + SWEEP + "y[i] = s", TIMETILE),
     case("carried-variable", "`s`", "s = 1.0\n" + TIME + " s = s * s + 1\n" + SWEEP + "y[i] = s", TIMETILE),
-    case("local-buffer", "its own", TIME + " u = zeros(f32, N)\n" + SWEEP + "u[i] = 1\n y[0] = u[N // 2]", TIMETILE),
+    case("local-buffer", "its own", TIME + " u = zeros(f32, N)\n" + SWEEP + "u[i] += 1\n y[0] = u[N // 2]", TIMETILE),
     case("checked-index", "checked as it runs", TIME + SWEEP + "y[i] = x[n[i]] + t", TIMETILE),
     case("early-exit", "`break`", TIME + SWEEP + "y[i] = t\n if x[0] > t: break", TIMETILE),
     case("unknown-loop", "no producer", PRODUCER + CONSUMER, Recompute("j", (), 0)),

@@ -18,6 +18,11 @@ class Grids:
     def _grid(self, rank, written=True):
         return self.draft.buffer(self.dtype, self._axes(rank), written=written)
 
+    def _temporary(self, like):
+        made = Buffer(self.draft.name("local"), self.dtype, like.axes, written=True)
+        self.draft.write(f"{made.name} = zeros({self.dtype}, {', '.join(map(str, made.axes))})")
+        return made
+
     def _near(self, grid, names, reach=MARGIN):
         return grid[[plus(name, MARGIN + self.chance.randint(-reach, reach)) for name in names]]
 
@@ -65,6 +70,8 @@ class Grids:
         steps = chance.pick(2, 3, 5, 7)
         with draft.loop(Index("t", steps), chance.pick(steps, steps, f"{steps}, 0, -1", f"1, {2 * steps}, 2")):
             more = [draft.variable(self.dtype, f"{self.dtype}(t % 3)")] * chance.percent(30)
+            if chance.percent(20):
+                grids[0] = self._temporary(grids[0])
             for at in range(chance.pick(2, 2, 3, 4)):
                 target = grids[at % len(grids)]
                 others = [each for each in grids if each is not target or chance.percent(4)]
@@ -79,8 +86,7 @@ class Grids:
         chance, draft, rank = self.chance, self.draft, self.chance.pick(1, 2, 2, 2)
         stages, output = [self._grid(rank, written=False)], self._grid(rank)
         for _ in range(chance.pick(1, 1, 2, 3)):
-            made = Buffer(draft.name("local"), self.dtype, output.axes, written=True)
-            draft.write(f"{made.name} = zeros({self.dtype}, {', '.join(map(str, made.axes))})")
+            made = self._temporary(output)
             for _ in range(chance.pick(1, 1, 1, 2)):
                 self._sweep(made, stages[-2:], rank)
             if chance.percent(20):
