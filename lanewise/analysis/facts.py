@@ -57,12 +57,12 @@ class LoopFacts:
 class Claim:
     """What a step knows of a loop that it made or narrowed, where the analyses would have to assume the worst.
 
-    `trips` is its length for an estimate of the work. `divides` are the ids of more loops that it cuts into parts.
+    `trips` is its length for an estimate of the work. `also_cuts` are the ids of more loops that it cuts into parts.
     """
 
     dependences: tuple[Dependence, ...] | None = None
     trips: Expr | None = None
-    divides: tuple[str, ...] = ()
+    also_cuts: tuple[str, ...] = ()
 
 
 class _Ancestry:
@@ -106,6 +106,7 @@ class _Place:
     liveness: Liveness
     ancestry: _Ancestry
     claim: Claim = Claim()
+    divides: For | None = None
     memory: LoopMemory | None = None
     facts: LoopFacts | None = None
 
@@ -156,9 +157,15 @@ class Facts:
         new.block = _spliced(self.block, loop, block)
         return new
 
-    def note_blocks(self, blocks: Var, of: Var) -> None:
+    def note_blocks(self, blocks: Var, of: For) -> None:
         """For a step that has just made the one loop out of the other. Blocks' bounds are hard to see through."""
-        self._places[blocks].ancestry = _Blocks(self._places[of].ancestry)
+        place = self._places[blocks]
+        place.ancestry, place.divides = _Blocks(self._places[of.var].ancestry), of
+
+    def before_split(self, loop: For) -> For:
+        """The loop that this one is a block of, or itself. Its bounds still have their values."""
+        found = (self._places[each.var].divides for each in self.around(loop.var)[-1:] if loop.length)
+        return next((each for each in found if each and each.var == loop.var), loop)
 
     def note_copy(self, copy: Block, of: For, before: "Facts") -> None:
         """For a step that has just copied a loop. Where that carried nothing through memory, neither does the copy."""
