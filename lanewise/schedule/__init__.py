@@ -25,15 +25,18 @@ from lanewise.schedule.prefetch import Prefetch
 from lanewise.schedule.preload import Preload
 from lanewise.schedule.privatize import Privatize
 from lanewise.schedule.promote import Promote
+from lanewise.schedule.recompute import Recompute
 from lanewise.schedule.reorder import Reorder
 from lanewise.schedule.rfactor import Rfactor
 from lanewise.schedule.separate import Separate
+from lanewise.schedule.skew import Skew
 from lanewise.schedule.specialize import Length, Specialize
 from lanewise.schedule.speculate import Speculate
 from lanewise.schedule.split import Split
 from lanewise.schedule.stage import Stage
 from lanewise.schedule.step import Blocked, Step
 from lanewise.schedule.tensorize import Tensorize
+from lanewise.schedule.timetile import Timetile
 from lanewise.schedule.unroll import Unroll
 from lanewise.schedule.vectorize import Vectorize
 
@@ -66,6 +69,9 @@ STEPS: tuple[type[Step], ...] = (
     Guess,
     Speculate,
     Privatize,
+    Recompute,
+    Timetile,
+    Skew,
     Prefetch,
     Parallelize,
     Vectorize,
@@ -98,15 +104,18 @@ __all__ = [
     "Preload",
     "Privatize",
     "Promote",
+    "Recompute",
     "Reorder",
     "Rfactor",
     "Separate",
+    "Skew",
     "Specialize",
     "Speculate",
     "Split",
     "Stage",
     "Step",
     "Tensorize",
+    "Timetile",
     "Unroll",
     "Vectorize",
 ]

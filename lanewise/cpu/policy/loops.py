@@ -11,12 +11,13 @@ from lanewise.analysis.reductions import COMBINERS
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, is_ragged
 from lanewise.cpu.policy.recipe import Recipe, copies_of
+from lanewise.cpu.policy.stencils import is_time_tiled
 from lanewise.ir import Block, Break, Continue, For, build, walk
 from lanewise.ir.loops import made_id, trips
 from lanewise.program import Program
 from lanewise.schedule import Jam, Length, Specialize, Unroll, Vectorize
 from lanewise.schedule.replay import Draft
-from lanewise.schedule.vectorize import streamable_stores, traffic_of
+from lanewise.schedule.vectorize import can_align, streamable_stores, traffic_of
 
 JAM = 4
 _SHORT_ROW = 48  # up to here, a slow gather under a mask and a second mispredicted exit cost more than lanes save
@@ -60,10 +61,14 @@ def plain_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Prog
     around = program.facts.around(loop.var)
     if around and is_ragged(loop) and "gathered" in candidate.patterns.values() and not machine.has_quick_gather:
         return Plain(step, scalar_up_to=_SHORT_ROW if costs.cost(loop.body) <= _MOST_JAMMED_COST else 0)
+    # In a time tile the cache is what bounds a sweep, and a vector that straddles two lines takes two turns at it.
+    if is_time_tiled(around, program) and candidate.regular and can_align(loop, program):
+        return Plain(replace(step, align=True))
     stores = streamable_stores(loop, program, step.width * step.interleave) if candidate.regular else []
     if not machine.has_streaming_stores or not stores:
         return Plain(step)
-    is_once = all(stride(store, each.var) != build.ZERO for store in stores for each in around)
+    walking = [each for each in around if not program.facts.claim(each.var).also_cuts]
+    is_once = all(stride(store, each.var) != build.ZERO for store in stores for each in walking)
     known = build.integer_value(traffic_of(loop, program))
     return Plain(replace(step, stream_above=machine.l3) if is_once and (known is None or known > machine.l3) else step)
 

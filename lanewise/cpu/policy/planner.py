@@ -10,13 +10,16 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider
 from lanewise.cpu.policy.columns import columns_recipe
 from lanewise.cpu.policy.filters import guess_for
+from lanewise.cpu.policy.grids import GridRemedies
 from lanewise.cpu.policy.hidden_products import HiddenProducts
 from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
+from lanewise.cpu.policy.pipelines import fuse_producers
 from lanewise.cpu.policy.products import Tiles, product_recipe
 from lanewise.cpu.policy.recipe import Recipe
-from lanewise.cpu.policy.remedies import SELDOM, Remedies
+from lanewise.cpu.policy.remedies import SELDOM
 from lanewise.cpu.policy.teams import Teams
 from lanewise.cpu.policy.transposes import transpose_recipe
+from lanewise.cpu.policy.wavefronts import Wave
 from lanewise.ir import For, walk
 from lanewise.ir.loops import is_aside
 from lanewise.program import Note, Program
@@ -32,24 +35,25 @@ _AGAINST_WHOLE_VECTORS, _SHORTEST_SURE = 0.5, 16
 
 
 def plan(machine: Machine, draft: Draft) -> None:
+    fuse_producers(draft, machine)
     hidden = HiddenProducts(draft, machine)
     for loop in walk.outermost(draft.program.kernel.body):
         hidden.bring_out(loop.label)
-    remedies = Remedies(draft, machine, hidden.settled, hidden.seldom)
+    remedies = GridRemedies(draft, machine, hidden.settled, hidden.seldom)
     for loop in walk.outermost(draft.program.kernel.body):
         remedies.nest(loop.label)
     program = draft.program
     for loop in walk.outermost(program.kernel.body):
         refused = {(Recipe, id_): blocker for id_, blocker in remedies.scalar.items()}
-        while remedies.scalar.get(loop.label) is not SELDOM and not _Nest(
-            program, machine, refused, hidden.alone
-        ).schedule(loop, draft):
+        is_planned = remedies.scalar.get(loop.label) is not SELDOM
+        while is_planned and not _Nest(program, machine, refused, hidden.alone, remedies.waves).schedule(loop, draft):
             pass
     for loop in walk.every_loop(draft.program.kernel.body):
         is_scalar = loop.label not in draft.program.lanes and remedies.scalar.get(loop.label) is not SELDOM
         if is_scalar and _is_recurrence(loop, program):
             draft.tries(Forward(loop.label))
-        if is_scalar and not is_aside(loop) and (guess := guess_for(draft.loop(loop.label), draft.program)):
+        is_main = not is_aside(loop) or loop.label.removesuffix("@rest") in remedies.waves  # as for a call of few rows
+        if is_scalar and is_main and (guess := guess_for(draft.loop(loop.label), draft.program)):
             draft.tries(guess)
 
 
@@ -66,7 +70,7 @@ class _Choice:
 
     cost: float
     vector: list[For] = field(default_factory=list)
-    products: list[Tiles] = field(default_factory=list)
+    products: list[Recipe] = field(default_factory=list)
 
 
 class _Nest:
@@ -78,8 +82,9 @@ class _Nest:
         machine: Machine,
         refused: dict[tuple[type[Recipe], str], Blocker],
         alone: Mapping[str, tuple[Length, ...]],
+        waves: dict[str, Wave],
     ) -> None:
-        self.program, self.machine, self.refused, self.alone = program, machine, refused, alone
+        self.program, self.machine, self.refused, self.alone, self.waves = program, machine, refused, alone, waves
         self.typical = program.typical
         self.candidates: dict[str, Candidate | Blocker] = {}
         self.missed: list[Note] = []
@@ -110,6 +115,8 @@ class _Nest:
         return True
 
     def _choose(self, loop: For) -> _Choice:
+        if (wave := self.waves.get(loop.label)) and (Wave, wave.step.loop) not in self.refused:
+            return _Choice(costs.cost((loop,), self.typical) / wave.step.width, products=[wave])
         if tiles := self._tiles(loop):
             cost = 0.5 / tiles.step.width
             for each in tiles.product.loops:

@@ -12,7 +12,8 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.candidates import Candidate, consider, is_worth_lanes
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recurrences import around_recurrence, forward_order
-from lanewise.ir import Break, Const, For, Op, Store, Var, While, build, walk
+from lanewise.cpu.policy.stencils import has_edges
+from lanewise.ir import Break, Const, For, Store, Var, While, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips, written_name
 from lanewise.program import Note, Program
 from lanewise.schedule import (
@@ -31,7 +32,6 @@ from lanewise.schedule import (
     Step,
 )
 from lanewise.schedule.partials import memory_folds
-from lanewise.schedule.peel import SETTLED
 from lanewise.schedule.privatize import is_scattered
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.speculate import stuck_variables
@@ -109,8 +109,7 @@ class Remedies:
 
     def _peel(self, id_: str, again: bool = True) -> None:
         draft, loop, before = self.draft, self.draft.loop(id_), self.draft.program
-        settled = (x for x in walk.expressions(loop.body) if isinstance(x, Op) and x.code in SETTLED)
-        if not any(loop.var in walk.variables(each) and not walk.loads(each) for each in settled):
+        if not has_edges(loop):
             return
         is_along_rows = any(loop.var in walk.variables(site.access.indices[-1]) for site in sites(loop.body))
         if (
