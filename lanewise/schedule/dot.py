@@ -45,8 +45,8 @@ class Dot(Step):
                                                  s += -128 * c
 
     An offset, as above or a zero point, costs a sum of the other operand. Where there is a choice, that is the one that
-    moves with the loop `columns`, so that rows can share it; such sums end the body. A subnormal bf16 becomes NaN, and a sum that is NaN runs
-    again as it was, k@exact. Legal if the loop only adds such products to 32-bit sums.
+    moves with the loop `columns`, so that rows can share it; such sums end the body. A subnormal bf16 becomes NaN, and
+    a sum that is NaN runs again as it was, k@exact. Legal if the loop only adds such products to 32-bit sums.
     """
 
     loop: LoopId
