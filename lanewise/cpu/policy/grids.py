@@ -49,7 +49,7 @@ class GridRemedies(Remedies):
     def _skew(self, id_: str) -> list[str]:
         draft = self.draft
         inner = [] if id_ in self._left_over else recurrences_in(draft.loop(id_), draft.program)
-        if not inner or not all(self._is_stuck(each.label) for each in inner):
+        if not inner or not all(self._obstacle(each.label) for each in inner):
             return []
         first = inner[0].label
         self._peel(first)
@@ -57,7 +57,10 @@ class GridRemedies(Remedies):
             self._leave_scalar(made_id(id_, "top"))
             self._leave_scalar(made_id(id_, "bottom"))
         is_alone = len(inner) == 1 or cut_before(draft, draft.loop(id_), inner[1], "next")
-        if not (is_alone and self._is_stuck(first) and (wave := skewed(draft, id_, first, self.machine))):
+        if not (is_alone and (blocker := self._obstacle(first))):
+            return []
+        draft.missed(draft.loop(first), "vectorize", blocker)  # once it is skewed, its dependence no longer shows
+        if not (wave := skewed(draft, id_, first, self.machine)):
             return []
         self.waves[first] = wave
         self._copy_marks("rest")
@@ -70,13 +73,13 @@ class GridRemedies(Remedies):
         """The copy of an edge that was to stay scalar stays so too."""
         self.scalar |= {made_id(each, name): blocker for each, blocker in self.scalar.items()}
 
-    def _is_stuck(self, id_: str) -> bool:
-        """Whether neither it nor a loop around it can have regular lanes, with or without a cheaper remedy."""
+    def _obstacle(self, id_: str) -> Blocker | None:
+        """What keeps it from the lanes, if no cheaper remedy helps and no loop around it can have regular ones."""
         before, plan = self.draft.program, self._lockstep(id_)
         if not isinstance(plan, Blocker) or plan.code == "early-exit" or any(map(self._is_regular, self._around(id_))):
-            return False
+            return None
         reorderings = self._reorderings(id_) if before.facts[self.draft.loop(id_).var].dependences else ()
         has_remedy = any(self._keeps(id_, *steps) for steps in reorderings)
         has_remedy = has_remedy or (plan.code == "carried-variable" and self._keeps(id_, Speculate(id_)))
         self.draft.program = before
-        return not has_remedy
+        return None if has_remedy else plan
