@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, groupby
 from typing import Literal
 
 from lanewise.analysis.facts import source_name
@@ -93,21 +94,31 @@ class Jam(Step):
 
 
 def _together(block: Block, copies: Sequence[Block], own: dict[Var, None], code: Code) -> Iterator[Stmt]:
-    for stmt, *twins in zip(block, *copies, strict=True):
-        if isinstance(stmt, Store) and _differs(stmt, own):
-            # All values first: with no store between them, loads that the copies share are made once.
-            stores = {code.fresh("value", stmt.value.type): each for each in twins if isinstance(each, Store)}
-            yield from (Assign(value, each.value) for value, each in stores.items())
-            yield from (replace(each, value=value) for value, each in stores.items())
-        elif isinstance(stmt, Define):  # a view of a view that differs is another buffer, even with the same layout
-            yield from dict.fromkeys(twins)
-        elif _differs(stmt, own):
-            yield twins[0]
-            yield from (copied((each,), f"copy{at}", code)[0] for at, each in enumerate(twins) if at)
+    def is_own_value(row: Sequence[Stmt]) -> bool:
+        return isinstance(row[0], Assign) and _differs(row[0], own)
+
+    for are_values, rows in groupby(zip(block, *copies, strict=True), is_own_value):
+        if are_values:  # one copy after the other, so that the operands of only one need registers
+            yield from chain(*list(zip(*rows, strict=True))[1:])
         else:
-            sides = zip(walk.blocks(stmt), *map(walk.blocks, twins), strict=True)
-            merged = [tuple(_together(side, others, own, code)) for side, *others in sides]
-            yield _with_blocks(twins[0], merged)
+            yield from (stmt for row in rows for stmt in _as_one(row[0], row[1:], own, code))
+
+
+def _as_one(stmt: Stmt, twins: Sequence[Stmt], own: dict[Var, None], code: Code) -> Iterator[Stmt]:
+    if isinstance(stmt, Store) and _differs(stmt, own):
+        # All values first: with no store between them, loads that the copies share are made once.
+        stores = {code.fresh("value", stmt.value.type): each for each in twins if isinstance(each, Store)}
+        yield from (Assign(value, each.value) for value, each in stores.items())
+        yield from (replace(each, value=value) for value, each in stores.items())
+    elif isinstance(stmt, Define):  # a view of a view that differs is another buffer, even with the same layout
+        yield from dict.fromkeys(twins)
+    elif _differs(stmt, own):
+        yield twins[0]
+        yield from (copied((each,), f"copy{at}", code)[0] for at, each in enumerate(twins) if at)
+    else:
+        sides = zip(walk.blocks(stmt), *map(walk.blocks, twins), strict=True)
+        merged = [tuple(_together(side, others, own, code)) for side, *others in sides]
+        yield _with_blocks(twins[0], merged)
 
 
 def _with_blocks(stmt: Stmt, blocks: Sequence[Block]) -> Stmt:

@@ -43,7 +43,7 @@ from lanewise.ir import (
 )
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import byte_address
-from lanewise.ir.loops import advanced, quotient, round_down, trips
+from lanewise.ir.loops import advanced, most_trips, quotient, round_down, trips
 from lanewise.ir.vectors import any_lane, leading_lanes
 from lanewise.program import Lanes, Streaming
 
@@ -104,22 +104,39 @@ class VectorLoop:
             return
         code, lanes, partials = self.code, self.lanes, self.partials
         total = self.total
-        whole = code.let("whole", round_down(total, lanes.count))
         partials.start_folds(lanes.count)
-        self._run(build.ZERO, whole, lanes.count, masked=False)
+        whole = self._run_whole(build.ZERO, build.TRUE, {})
         partials.narrow_folds(lanes.count, lanes.width)
         left = build.integer_value(build.sub(total, whole))
         self._run(whole, total, lanes.width, masked=left is None or left % lanes.width != 0)
         partials.finish_folds(lanes.width)
 
+    def _run_whole(self, first: Expr, may_step_back: Expr, streamed: Mapping[Buffer, Expr]) -> Expr:
+        """Runs all registers at a time, without a mask, and gives the iteration at which that ends."""
+        code, count, total = self.code, self.lanes.count, self.total
+        end, latest = code.let("whole", build.add(first, round_down(build.sub(total, first), count))), None
+        # One register at a time would wait for each sum of an inner loop, which all of them do no longer.
+        is_waiting = count > self.lanes.width and walk.outermost(self.body) and most_trips(self.loop) > count
+        if is_waiting and (latest := self._latest_start(total, count)):
+            is_better = [build.gt(end, first), build.lt(latest, end), build.gt(build.sub(total, end), self.lanes.width)]
+            end = code.let("whole", build.select(build.all_of([may_step_back, *is_better]), total, end))
+        self._run(first, end, count, masked=False, streamed=streamed, latest=latest)
+        return end
+
     def _run(
-        self, first: Expr, end: Expr, count: int, masked: bool, streamed: Mapping[Buffer, Expr] | None = None
+        self,
+        first: Expr,
+        end: Expr,
+        count: int,
+        masked: bool,
+        streamed: Mapping[Buffer, Expr] | None = None,
+        latest: Expr | None = None,
     ) -> None:
         """Iterations `first` up to `end`, `count` at a time. `streamed` says when each buffer's stores stream."""
         code, loop, partials = self.code, self.loop, self.partials
         if build.integer_value(build.ge(first, end)):
             return
-        latest = self._latest_start(end, count) if masked else None
+        latest = self._latest_start(end, count) if masked else latest
         with code.nested(lambda inner: (If(build.lt(first, end), inner),) if partials.choices else inner):
             partials.start_choices(count)
             with code.loop("done", first, end, count) as done, code.nested(lambda inner: Region(self.lanes.tag, inner)):
@@ -214,8 +231,7 @@ class VectorLoop:
         unaligned = code.let("unaligned", quotient(gap, first_store.buffer.dtype.itemsize))
         head = code.let("head", build.select(wanted, unaligned, build.ZERO))
         streamed = {store.buffer: code.let("aligned", self._can_stream(store, head, wanted)) for store in stores}
-        end = code.let("end", build.add(head, round_down(build.sub(total, head), lanes.count)))
-        self._run(head, end, lanes.count, masked=False, streamed=streamed)
+        end = self._run_whole(head, build.negation(wanted), streamed)
         with code.loop("side", build.select(wanted, build.ZERO, build.ONE), build.const(2)) as side:
             is_tail = build.eq(side, 1)
             first = code.let("first", build.select(is_tail, end, build.ZERO))
