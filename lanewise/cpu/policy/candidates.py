@@ -15,7 +15,7 @@ from lanewise.cpu.peephole.division import is_float_division
 from lanewise.cpu.vectorize.blocks import with_block_sums
 from lanewise.cpu.vectorize.branches import straightened
 from lanewise.cpu.vectorize.dots import with_dot_operands
-from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
+from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED, shuffles_under_condition
 from lanewise.cpu.vectorize.patterns import Pattern, pattern
 from lanewise.cpu.vectorize.uniformity import Uniformity
 from lanewise.ir import (
@@ -191,7 +191,8 @@ class _Estimate:
         missing = costs.CACHE_LINE if innermost and jumps_lines(access, innermost) else 0
         if kind == "uniform" and not is_store:
             return unit + missing
-        if distance and distance <= LARGEST_SHUFFLED and (distance == 1 or not masked):
+        is_whole = distance == 1 or not masked or (not is_store and shuffles_under_condition(access.buffer.dtype))
+        if distance and distance <= LARGEST_SHUFFLED and is_whole:
             by_lane = masked and not self.machine.can_mask(access.buffer.dtype)
             pieces = distance * self._registers(access.buffer.dtype, width)
             return 0.75 * width * unit if by_lane else pieces * (unit + (kind != "contiguous") * 0.5 + missing / 2)

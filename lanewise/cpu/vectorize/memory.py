@@ -4,13 +4,18 @@ from dataclasses import replace
 
 from lanewise.analysis.access import Access
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.ir import I32, Const, Expr, Load, Store, build
+from lanewise.ir import I32, Const, Expr, Load, Store, Type, build
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import offset_by
 from lanewise.ir.vectors import extract, insert, ramp, shuffle, splat
 
 # Up to this stride, reading whole vectors and shuffling beats reading lane by lane.
 LARGEST_SHUFFLED = 4
+
+
+def shuffles_under_condition(element: Type) -> bool:
+    """Narrower elements have no masked load before AVX-512."""
+    return element.itemsize >= 4
 
 
 def _reversed(vector: Expr) -> Expr:
@@ -29,15 +34,15 @@ def strided_load(
 ) -> Expr:
     """`load` is the first lane's. Nothing is read outside the span from the first active lane to the last.
 
-    Under a mask, whole vectors are shuffled only if the number of its `leading` lanes is given.
+    If the mask has just so many `leading` lanes, those of the whole vectors that are shuffled cost less.
     """
     step, type_ = stride.constant, load.type.widened(lanes)
     if step == 1:
         return replace(load, type=type_, mask=mask)
     if step == -1:
         return _reversed(replace(load, type=type_, offset=offset_by(load, 1 - lanes), mask=mask and _reversed(mask)))
-    if step and abs(step) <= LARGEST_SHUFFLED and (mask is None or leading):
-        return _shuffled_load(code, replace(load, type=type_), step, leading)
+    if step and abs(step) <= LARGEST_SHUFFLED and (mask is None or leading or shuffles_under_condition(load.type)):
+        return _shuffled_load(code, replace(load, type=type_), step, mask, leading)
     if mask is not None:
         return replace(load, type=type_, offset=_spread(load, stride, lanes), mask=mask)
     if step == 0:
@@ -50,7 +55,7 @@ def strided_load(
     return result
 
 
-def _shuffled_load(code: Code, load: Load, step: int, leading: Expr | None) -> Expr:
+def _shuffled_load(code: Code, load: Load, step: int, mask: Expr | None, leading: Expr | None) -> Expr:
     lanes = load.type.lanes
     wanted = [lane * step for lane in range(lanes)]
     low, end = min(wanted), max(wanted) + 1
@@ -59,8 +64,12 @@ def _shuffled_load(code: Code, load: Load, step: int, leading: Expr | None) -> E
     reach = leading and splat(code.let("reach", build.mul(build.sub(leading, 1), abs(step))), lanes)
 
     def piece(start: int) -> Expr:
-        distances = Const(tuple(abs(at) for at in range(start, start + lanes)), I32.widened(lanes))
-        return replace(load, offset=offset_by(load, start), mask=reach and build.le(distances, reach))
+        span = range(start, start + lanes)
+        if reach:
+            own: Expr | None = build.le(Const(tuple(map(abs, span)), I32.widened(lanes)), reach)
+        else:
+            own = mask and shuffle(mask, [lanes if at % step else at // step for at in span])
+        return replace(load, offset=offset_by(load, start), mask=own)
 
     result = code.let("piece", piece(starts[0]))
     places = [at - low if at - low < lanes else 0 for at in wanted]

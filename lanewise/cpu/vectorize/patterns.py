@@ -7,7 +7,7 @@ from lanewise.analysis.access import accesses, guarded_loads, written_as
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import Reduction
 from lanewise.cpu.vectorize.branches import straightened
-from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED
+from lanewise.cpu.vectorize.memory import LARGEST_SHUFFLED, shuffles_under_condition
 from lanewise.cpu.vectorize.uniformity import Uniformity
 from lanewise.ir import Block, For, If, Load, Var, While, walk
 
@@ -34,9 +34,11 @@ def patterns_of(
             for access in accesses(stmt):
                 step = uniformity.stride(access)
                 patterns[written_as(access)] = pattern(step)
-                is_near = step is not None and 1 < abs(step.constant or 0) <= LARGEST_SHUFFLED and not masked
-                if is_near and isinstance(access, Load) and access not in guarded_loads(*walk.operands(stmt)):
-                    shuffled[written_as(access)] = None
+                is_near = step is not None and 1 < abs(step.constant or 0) <= LARGEST_SHUFFLED
+                if is_near and isinstance(access, Load):
+                    is_guarded = masked or access in guarded_loads(*walk.operands(stmt))
+                    if not is_guarded or shuffles_under_condition(access.type):
+                        shuffled[written_as(access)] = None
             splits = isinstance(stmt, For | While) and uniformity.diverges(stmt)
             splits = splits or (isinstance(stmt, If) and not uniformity.is_uniform(stmt.condition))
             for inner in walk.blocks(stmt):
