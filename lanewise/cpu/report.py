@@ -188,7 +188,9 @@ class _Reporter:
             reason = f"`{name}` is set only in the few blocks of iterations that run in order"
             details: dict[str, Any] = {"operation": kind, "lanes": 1, "threads": False}
             return Decision(id_, "reduction", "missed", name, line, "rare-event", reason, details=details)
-        holders = [made_id(innermost, "quiet")] if speculated else [each.label for each in carriers]
+        hoists = (x for x in self.lowered.log if (x.loop, x.kind, x.subject) == (innermost, "hoist", name))
+        moved_to = made_id(innermost, "quiet") if speculated else next((x.details["into"] for x in hoists), None)
+        holders = [moved_to] if moved_to else [each.label for each in carriers]
         widened = next((each for each in holders if each in marks and self.evidence.vector(marks[each].tag)), None)
         team = next(
             (note for each in carriers if (note := self.notes.get((each.label, "parallelize"))) and note.applied), None
@@ -207,8 +209,8 @@ class _Reporter:
             where = " and ".join(places)
             reason = f"`{name}` is a reduction ({kind}) over `{written_name(loop)}`, with a partial result in {where}"
             return Decision(id_, "reduction", "applied", name, line, kind, reason, details=details)
-        quiet = self.notes.get((holders[0], "vectorize")) if speculated else None
-        why = self._decision(carriers[-1], quiet or self._note(carriers[-1], "vectorize"))
+        there = self.notes.get((moved_to, "vectorize")) if moved_to else None
+        why = self._decision(carriers[-1], there or self._note(carriers[-1], "vectorize"))
         reason = f"`{name}` is a reduction ({kind}) that is not split: {why.reason[0].lower()}{why.reason[1:]}"
         return Decision(id_, "reduction", "missed", name, line, why.code, reason, why.fix, details)
 

@@ -13,6 +13,7 @@ from lanewise.schedule.extract import Extract
 from lanewise.schedule.forward import Forward
 from lanewise.schedule.fuse import Fuse
 from lanewise.schedule.guess import Guess
+from lanewise.schedule.hoist import Hoist
 from lanewise.schedule.jam import Jam
 from lanewise.schedule.lift import Lift
 from lanewise.schedule.merge import Merge
@@ -53,6 +54,7 @@ STEPS: tuple[type[Step], ...] = (
     Extract,
     Separate,
     Promote,
+    Hoist,
     Pad,
     Coalesce,
     Delinearize,
@@ -91,6 +93,7 @@ __all__ = [
     "Forward",
     "Fuse",
     "Guess",
+    "Hoist",
     "Jam",
     "Length",
     "Lift",

@@ -45,8 +45,8 @@ class Dot(Step):
                                                  s += -128 * c
 
     An offset, as above or a zero point, costs a sum of the other operand. Where there is a choice, that is the one that
-    moves with the loop `columns`, so that rows can share it; such sums end the body. A subnormal bf16 becomes NaN, and
-    a sum that is NaN runs again as it was, k@exact. Legal if the loop only adds such products to 32-bit sums.
+    moves with the loop `columns`, so that rows can share it. A subnormal bf16 becomes NaN, and a sum that is NaN runs
+    again as it was, k@exact. Legal if the loop only adds such products to 32-bit sums.
     """
 
     loop: LoopId
@@ -63,8 +63,9 @@ class Dot(Step):
             for part in parts:
                 words.add(update, part)
         length = loop.length and (-(-loop.length[0] // group), -(-loop.length[1] // group))
-        body = (*words.body, *words.column_sums)
-        quick = For(words.var, build.ZERO, ceil_div(trips(steady), group), 1, body, loop.label, loop.loc, length)
+        quick = For(
+            words.var, build.ZERO, ceil_div(trips(steady), group), 1, (*words.body,), loop.label, loop.loc, length
+        )
         if DOTS[operation].left.is_float:
             block = redone_if_nan(quick, steady, dict.fromkeys(update.target for update, _ in updates), code)
         else:
@@ -101,7 +102,7 @@ class _Words:
     def __init__(self, loop: For, operation: Opcode, code: Code, columns: Var | None) -> None:
         self.loop, self.operation, self.code, self.columns = loop, operation, code, columns
         self.var = code.fresh(source_name(loop.var))
-        self.body, self.column_sums, self.corrections = list[Assign](), list[Assign](), list[Assign]()
+        self.body, self.corrections = list[Assign](), list[Assign]()
         self._sums: dict[tuple[Expr | None, Expr | None, Type], Var] = {}
 
     def add(self, update: Assign, part: Part) -> None:
@@ -111,8 +112,7 @@ class _Words:
             return
         if (part.left or part.right) and key not in self._sums:
             own = self._sums[key] = self.code.variable("correction", build.const(0, total.type))
-            update_ = Assign(own, self._dot(own, part), update.loc)
-            (self.column_sums if self.columns in walk.reads(update_) else self.body).append(update_)
+            self.body.append(Assign(own, self._dot(own, part), update.loc))
         scale = part.scale
         if not (is_arithmetic(scale) or (self.loop.length and self.loop.length[0])):
             scale = build.select(build.gt(count, 0), scale, build.const(0, scale.type))

@@ -1,34 +1,23 @@
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from lanewise.analysis.costs import own_cost
-from lanewise.analysis.dependences import LoopMemory
-from lanewise.analysis.facts import Blocker, source_name
 from lanewise.analysis.instances import Instances
 from lanewise.analysis.liveness import without_dead_assignments
-from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.ir import Assign, Block, Expr, For, If, Load, Select, Stmt, Store, Var, build, walk
-from lanewise.ir.builder import Code
-from lanewise.ir.loops import trips
+from lanewise.ir import Assign, Expr, Load, Select, Stmt, Store, Var, walk
 from lanewise.program import Note, Program
+from lanewise.schedule.ahead import Ahead
 from lanewise.schedule.editing import (
     code_for,
     copied,
     find,
-    has_check,
-    is_known_ahead,
     may_change,
     named,
     nested,
-    require_no_jumps,
-    require_steady_bounds,
     rewritten,
 )
-from lanewise.schedule.scratch import Scratch, saved
-from lanewise.schedule.step import Blocked, Count, LoopId, Loops, Name, Step, require
-from lanewise.schedule.triangles import hull, is_moving, require_triangles
+from lanewise.schedule.step import Count, LoopId, Loops, Name, Step, require
 
 _MOST_OPERANDS, _LARGEST_INLINED = 8, 40
 
@@ -42,8 +31,7 @@ class Stage(Step):
                 s += a[i, k] * f32(b[j, k])        for j: for k: s += a[i, k] * packed[k, j]
 
     The copy's loops nest in `order`, or else as the axes do. With `least_cost` it takes only terms that cost so many
-    cycles, which need not load anything. A loop that only folds integers counts as an operand. Legal if the loop always
-    computes the operands and never changes them.
+    cycles, which need not load anything. Legal if the loop always computes the operands and never changes them.
     """
 
     loop: LoopId
@@ -60,11 +48,7 @@ class Stage(Step):
         require(is_listed, "unknown-loop", "`along` must be among the axes, and `order` must list each of them once")
         axes, memory = {id_: find(program, id_) for id_ in self.axes}, facts.memory(loop.var)
         innermost = max(axes.values(), key=lambda each: len(facts.around(each.var)))
-        runs = _condition(loop, innermost, list(axes.values()), memory)
-        axes = {id_: _widest(each, loop, axes.values(), program) for id_, each in axes.items()}
-        for at, id_ in enumerate(order):
-            require_steady_bounds(axes[id_], memory, outside={axes[other].var for other in order[:at]})
-
+        ahead = Ahead(program, code, loop, innermost, list(axes.values()), order)
         instances = cache(partial(Instances, loop, facts))
 
         @cache
@@ -74,9 +58,8 @@ class Stage(Step):
                 return False
             return root not in memory.written or not (self.least_cost or instances().is_overwritten(load))
 
-        variables, scratch = {each.var for each in axes.values()}, Scratch(code, memory, list(axes.values()))
+        variables = {each.var for each in axes.values()}
         held: dict[Expr, Load] = {}
-
         temporaries: dict[Var, Expr] = {}
 
         def is_ready(expr: Expr) -> bool:
@@ -93,24 +76,13 @@ class Stage(Step):
                 if whole not in held:
                     require(len(held) < _MOST_OPERANDS, "too-large", f"it has more than {_MOST_OPERANDS} operands")
                     loc = loads[0].loc if loads else innermost.loc
-                    held[whole] = replace(scratch.element("packed", expr.type), loc=loc)
+                    held[whole] = replace(ahead.scratch.element("packed", expr.type), loc=loc)
                 return held[whole]
             return expr if isinstance(expr, Select) else walk.map_operands(expr, staged)
 
-        def is_ready_fold(fold: For, folds: Sequence[Reduction]) -> bool:
-            inputs = walk.read_in((fold,)) - {fold.var, *(each.var for each in folds)}
-            loads = (part for part in walk.expressions((fold,)) if isinstance(part, Load))
-            return axes[self.along].var in inputs and all(map(is_ready, inputs)) and all(map(is_steady, loads))
-
-        folded: list[Stmt] = []
         writes = Counter(var for stmt in walk.statements(innermost.body) for var in walk.writes(stmt))
         stmts: list[Stmt] = []
         for stmt in innermost.body:
-            if isinstance(stmt, For) and (folds := _exact_folds(stmt, program)) and is_ready_fold(stmt, folds):
-                elements = {each: scratch.element(source_name(each.var), each.var.type) for each in folds}
-                folded += _folded_into(elements, stmt, code)
-                stmts += (Assign(x.var, build.op(COMBINERS[x.kind], x.var, at)) for x, at in elements.items())
-                continue
             if self.least_cost and isinstance(stmt, Assign) and writes[stmt.target] == 1:
                 value = walk.substitute(stmt.value, temporaries)
                 if is_ready(value) and len(walk.subexpressions(value)) <= _LARGEST_INLINED:
@@ -120,70 +92,10 @@ class Stage(Step):
             stmts.append(walk.map_expressions(stmt, staged) if isinstance(stmt, Assign | Store) else stmt)
         live = facts.live_after(innermost.var) | facts.exposed(innermost.var)
         body = without_dead_assignments(tuple(stmts), frozenset(live)) if temporaries else tuple(stmts)
-        require(
-            held or folded, "no-operand", f"nothing that {named(innermost)} always loads depends on just those loops"
-        )
+        require(held, "no-operand", f"nothing that {named(innermost)} always loads depends on just those loops")
         stores = tuple(Store(element.buffer, element.indices, expr, element.loc) for expr, element in held.items())
-        code.emit(*copied(nested([axes[id_] for id_ in order], (*stores, *folded)), self.name, code))
-        *lead, copy = code.statements
+        copy = copied(nested(ahead.nest, stores), self.name, code)
         program = rewritten(program, innermost, (replace(innermost, body=body),), keeps_dependences=True)
-        loop = find(program, self.loop)
-        block = (*lead, copy if runs == build.TRUE else If(runs, (copy,)), loop)
-        program = rewritten(scratch.added_to(program), loop, block, keeps_dependences=True)
+        program = ahead.filled_by(copy, program)
         reason = f"A costly term is computed into a buffer, ahead of {named(loop)}"
         return program.noting(Note(self.along, "hoist", "precomputed", reason)) if self.least_cost else program
-
-
-def _exact_folds(loop: For, program: Program) -> Sequence[Reduction]:
-    """Those of a loop that does nothing but fold integers."""
-    if not all(isinstance(stmt, Assign) and stmt.target.type.is_integer for stmt in loop.body):
-        return ()
-    folds, others = program.facts.accumulators(loop.var)
-    return () if others or any(each.kind not in COMBINERS for each in folds) else folds
-
-
-def _folded_into(elements: Mapping[Reduction, Load], loop: For, code: Code) -> Block:
-    parts = {each.var: code.fresh(source_name(each.var), each.var.type) for each in elements}
-    starts = (Assign(parts[each.var], each.identity) for each in elements)
-    return *starts, *walk.renamed((loop,), parts), *(saved(parts[each.var], at) for each, at in elements.items())
-
-
-def _widest(axis: For, loop: For, axes: Iterable[For], program: Program) -> For:
-    """An axis with one bound that moves with the loop is packed for the iteration in which it is longest."""
-    if any(loop is each for each in axes) or sum(is_moving(x, [loop]) for x in walk.operands(axis)) != 1:
-        return axis
-    require_triangles(program, (loop, axis))
-    return hull(axis, [loop])
-
-
-def _condition(loop: For, innermost: For, axes: Sequence[For], memory: LoopMemory) -> Expr:
-    """When the innermost loop's body runs for every point of the axes."""
-    path = _path((loop,), innermost)
-    on_path: set[Var] = {stmt.var for stmt, _ in path if isinstance(stmt, For)}
-    require(all(each.var in on_path for each in axes), "imperfect-nest", f"the axes are not one nest in {named(loop)}")
-    conditions: list[Expr] = []
-    for depth, (stmt, block) in enumerate(path):
-        ahead = block[: block.index(path[depth + 1][0])] if stmt is not innermost else block
-        require(not has_check(ahead), "checked-index", "a subscript in the nest is checked as it runs")
-        if isinstance(stmt, For):
-            require_no_jumps(stmt)
-            if not any(stmt is each for each in axes) and not (stmt.length and stmt.length[0]):
-                conditions.append(build.gt(trips(stmt), 0))
-        elif isinstance(stmt, If):
-            conditions.append(stmt.condition if block is stmt.then else build.negation(stmt.condition))
-        else:
-            raise Blocked(Blocker("while-loop", f"a `while` loop stands around {named(innermost)}"))
-    is_known = is_known_ahead(memory, *conditions)
-    require(is_known, "varying-bounds", f"whether {named(innermost)} runs is not known ahead of {named(loop)}")
-    return build.all_of(conditions)
-
-
-def _path(block: Block, target: For) -> list[tuple[Stmt, Block]]:
-    """The statements from the block down to the target, each with its block that leads there."""
-    for stmt in block:
-        if stmt is target:
-            return [(stmt, target.body)]
-        for inner in walk.blocks(stmt):
-            if rest := _path(inner, target):
-                return [(stmt, inner), *rest]
-    return []

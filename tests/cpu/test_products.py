@@ -1,5 +1,7 @@
 """Products keep their register tiles however they are spelled, or a decision says why not."""
 
+import re
+
 import pytest
 from support.agree import agree
 
@@ -32,6 +34,11 @@ TILED = {
         inner="s += a[i, k] * b[k, j]\n    t -= a[i, k] * bt[j, k]",
         end="c[i, j], d[i, j] = s, t",
     ),
+    "sums of one operand": product(
+        start="s, t, u = 0.0, 1.0, 2.0",
+        inner="s += a[i, k] * bt[j, k]\n    t += a[i, k] * a[i, k]\n    u -= bt[j, k]",
+        end="c[i, j] = s + t * u",
+    ),
     "two depth loops": product(inner="for l in range(L):\n     s += a[i, k] * deep[k, l, j]"),
     "a distance": product(inner="t = a[i, k] - bt[j, k]\n    s += t * t"),
     "a condition": product(inner="if a[i, k] > 0:\n     s += a[i, k] * b[k, j]"),
@@ -50,6 +57,20 @@ def test_tiled_and_right(form):
     sizes = [{"M": m, "K": k, "N": n, "L": 2} for m, k, n in SIZES]
     tile = tile_of(agree(TILED[form], sizes=sizes, values="whole"))
     assert (tile.outcome, tile.code) == ("applied", "contraction") and tile.evidence
+
+
+def test_sums_of_one_operand_are_made_once_and_in_lanes():
+    result = lanewise.compile(TILED["sums of one operand"], target=AVX2)
+    applied = {(each.kind, each.subject) for each in result.decisions if each.outcome == "applied"}
+    assert {("hoist", "t"), ("hoist", "u"), ("reduction", "t"), ("reduction", "u")} <= applied
+
+
+@pytest.mark.parametrize("form", ["plain", "two accumulators"])
+def test_a_tile_keeps_its_accumulators_in_registers(form):
+    assembly = lanewise.compile(TILED[form], target=AVX2, emit=["asm"]).artifact("asm").decode()
+    loops = re.findall(r"^(\.LBB\w+):.*\n((?:[\t ].*\n)+?)\tj\w+\t\1$", assembly, re.MULTILINE)
+    tile = max((body for _, body in loops if "vbroadcastss" in body), key=lambda body: body.count("\tvf"))
+    assert tile.count("\tvf") == 12 and "ymmword ptr [rsp" not in tile
 
 
 @pytest.mark.parametrize(

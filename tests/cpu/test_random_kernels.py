@@ -109,6 +109,7 @@ TRANSFORMS = {
     ("carry", "scan"): "carried",
     ("merge", "short-rows"): "rows",
     ("hoist", "precomputed"): "rows",
+    ("hoist", "reduction"): "cosine",
     ("privatize", "histogram"): "counts",
     ("arithmetic", "narrow"): "pixels",
     ("arithmetic", "reciprocal"): "pixels",

@@ -5,6 +5,7 @@ from support.agree import agree
 
 EVERY_LENGTH = [{"N": length} for length in (*range(36), 63, 65, 127, 130, 131, 161)]
 SOME_LENGTHS = [{"N": length} for length in (1, 7, 8, 9, 37, 70)]
+IN_LANES = {"step": "vectorize", "loop": "i", "width": 8}
 
 
 def kernel(dtype, body):
@@ -38,6 +39,21 @@ def test_small_strides_under_a_mask(dtype, body):
 @pytest.mark.parametrize("body", ["y[i] = x[i] * 3 + 1", "y[i] = x[i] + 1; w[i] = x[i] * 2", "y[i] = y[i] * 3 + x[i]"])
 def test_no_iteration_is_repeated_that_reads_what_it_wrote(body):
     agree(kernel("i32", body), sizes=SOME_LENGTHS, values="whole", aliases={"y": ("x", 0)})
+
+
+@pytest.mark.parametrize("aliases", [{}, {"y": ("x", 0)}])
+def test_all_registers_step_back_around_an_inner_loop(aliases):
+    lines = "t = x[i]", "for k in range(N % 7 + 2):", "    t += w[i + k % 2] * i32(k)", "y[i] = t"
+    sizes = [{"N": length} for length in (9, 31, 32, 40, 41, 63, 73, 127, 150)]
+    agree(kernel("i32", "\n        ".join(lines)), sizes=sizes, values="whole", aliases=aliases)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "i64"])
+@pytest.mark.parametrize("index", ["3 * i + 4", "4 * i - 5", "3 * N - 4 * i"])
+def test_a_strided_load_reads_only_where_its_condition_holds(dtype, index):
+    body = f"y[i] = w[{index}] if 0 <= {index} < 3 * N else x[i]"
+    result = agree(kernel(dtype, body), sizes=SOME_LENGTHS, values="whole", options={"schedule": [IN_LANES]})
+    assert any(each.code == "small-stride" for each in result.decisions)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from lanewise.schedule import (
     Forward,
     Fuse,
     Guess,
+    Hoist,
     Jam,
     Length,
     Lift,
@@ -80,6 +81,7 @@ TWO = "for i in range(N):\n y[i] = 0\nfor j in range(N):\n z[j] = 1"
 MANY = "for i in range(N):\n for j in range(1, N):\n  for k in range(N - 1):\n   if x[i] > 0:\n"
 MANY += "    t[i, j, k] += t[i, j - 1, k + 1]\n" * 51
 DOT = IJ + "s = 0.0\n  for k in range(N):\n   s += a[i, k] * a[k, j]\n  c[i, j] = s"
+COLUMN_SUM = DOT.replace("a[i, k] * ", "")
 LOWER = DOT.replace("j in range(N)", "j in range(i)")
 UPDATE = "for i in range(N):\n for j in range(i + 1, N):\n  y[j] = y[j] * y[i]"
 GUARDED = "s = 0.0\nfor i in range(N):\n if i > 0:\n  s += x[i - 1] * x[i]\ny[0] = s"
@@ -376,6 +378,11 @@ CASES = [
     case("no-reduction", "32-bit sums", BYTES.replace("i32", "i64"), Dot("i", "u8")),
     case("control-flow", "a store", COPY, Dot("i", "u8")),
     case("strict-math", "keeps its order", SUM, Dot("i", "bf16"), math="strict"),
+    case("no-operand", "just those loops", DOT, Hoist("i/j/k", "i", ("i/j",))),
+    case("no-operand", "just those loops", COLUMN_SUM.replace("c[i, j]", "a[i, j]"), Hoist("i/j/k", "i", ("i/j",))),
+    case("strict-math", "keeps its order", COLUMN_SUM, Hoist("i/j/k", "i", ("i/j",)), math="strict"),
+    case("imperfect-nest", "does not always run", COLUMN_SUM, Hoist("i", "i/j", ("i/j",))),
+    case("no-reduction", "more than fold", NEST, Hoist("i/j", "i", ("i",))),
     case("unknown-loop", "two loops", DOT, Extract("i/j/k", ("i",))),
     case("varying-bounds", "move by one", DOT.replace("j in range(N)", "j in range(i // 2)"), EXTRACT),
     case("varying-bounds", "both bounds", DOT.replace("k in range(N)", "k in range(j, i)"), EXTRACT),

@@ -23,6 +23,7 @@ from lanewise.schedule import (
     Forward,
     Fuse,
     Guess,
+    Hoist,
     Jam,
     Length,
     Lift,
@@ -108,6 +109,15 @@ TRIANGLE = """def triangle(a: i32[N, N], y: i32[N, N]):
                 s += a[i, k] * a[k, j]
             y[i, j] = s
 """
+NORMED = """def normed(a: i32[N, N], y: i32[N, N]):
+    for i in range(N):
+        for j in range(N):
+            s, norm = i32(0), i32(1)
+            for k in range(N):
+                s += a[i, k] * a[j, k]
+                norm += abs(a[j, k])
+            y[i, j] = s - norm
+"""
 ELIMINATE = """def eliminate(a: f32[N, N]):
     for k in range(N):
         for i in range(k + 1, N):
@@ -190,6 +200,7 @@ CASES = {
     "extract": (TRIANGLE, [Split("i", 4), Extract("i/j/k", out_of=("i", "i/j"))]),
     "separate": (ELIMINATE, BLOCKED),
     "promote": (ELIMINATE, [*BLOCKED, Promote("k")]),
+    "hoist": (NORMED, [Hoist("i/j/k", out_of="i", axes=("i/j",))]),
     "pad": (PADDED, [Pad("i/k")]),
     "coalesce": (TRANSPOSE, [Coalesce(("c", "c/r"))]),
     "delinearize": (TRANSPOSE, [Coalesce(("c", "c/r")), Split("c/r", 8), Delinearize("c/r")]),

@@ -35,6 +35,7 @@ SELDOM_LEGAL = {
     "extract": "triangle",
     "separate": "triangle",
     "promote": "factorization",
+    "hoist": "cosine",
     "pad": "padded_convolution",
     "delinearize": "transpose",
     "timetile": "time_steps",

@@ -43,7 +43,7 @@ SHAPES = {
 }
 LOOPS = {"search": 3, "record": 2, "edges": 3, "recurrence": 4, "two_sweeps": 1, "carried": 3, "strides": 1}
 LOOPS |= {"rows": 2, "pixels": 3, "bits": 1, "counts": 1, "filters": 2}
-PRODUCTS = {"triangle": 3, "factorization": 3, "attention": 2, "padded_convolution": 2, "shared_matrix": 1}
+PRODUCTS = {"triangle": 3, "factorization": 3, "attention": 2, "cosine": 1, "padded_convolution": 2, "shared_matrix": 1}
 GRIDS = {"time_steps": 2, "pipeline": 2, "table": 3, "filtered_rows": 1}
 SHORT = (0, 1, 2, 3, 7, 8, 9)
 LONG = (15, 16, 17, 31, 32, 33, 65, 67, 131)

@@ -151,6 +151,8 @@ def _aimed(kind, loop, program, rng):
             return steps.Dot(path[-1].label, rng.choice([*OPERATIONS]), rng.choice(["", *around]))
         case "extract":
             return steps.Extract(path[-1].label, ids(path[-3:-1]), name)
+        case "hoist":
+            return steps.Hoist(path[-1].label, id_, ids(rng.sample(path, min(len(path), rng.choice([1, 1, 2])))), name)
         case "separate":
             return steps.Separate(ids(path[:3]), rng.choice(["before", "after"]), name)
         case "promote" | "pad":

@@ -17,14 +17,14 @@ _TYPICAL_ROWS = 100  # that share a sum of the columns
 class Dots:
     """A word holds `group` iterations of the depth loop, and the tile loads `right` vectors of words for its columns.
 
-    `column_sums` are accumulators that depend only on the column. `spare` are the registers that it takes for what an
-    instruction leaves to add.
+    It `has_column_sums` if an offset costs a sum that depends only on the column. `spare` are the registers that it
+    takes for what an instruction leaves to add.
     """
 
     step: Dot
     group: int
     right: int
-    column_sums: int
+    has_column_sums: bool
     spare: int
 
 
@@ -51,5 +51,5 @@ def _priced(depth: For, columns: For, program: Program, machine: Machine) -> Ite
         # Only an operand of the row alone, or of the column alone, can be packed.
         if products and all(len(right.intersection(pair)) == 1 for pair in products):
             rows = sum(not right.isdisjoint(pair) for pair in extra)
-            dots = Dots(step, group, len(right), rows, instruction.cost - 1)
+            dots = Dots(step, group, len(right), rows > 0, instruction.cost - 1)
             yield instruction.cost * (len(products) * _TYPICAL_ROWS + rows) / group, dots

@@ -1,6 +1,7 @@
 """Brings out the products that a nest hides: under a condition, in a triangle, beside other work or a dependence."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lanewise.analysis import costs
 from lanewise.analysis.access import sites, stride
@@ -14,7 +15,20 @@ from lanewise.cpu.policy.recipe import place_of
 from lanewise.ir import F32, For, If, Store, build, walk
 from lanewise.ir.loops import made_id, most_trips
 from lanewise.program import Program
-from lanewise.schedule import Distribute, Extract, Length, Lift, Pad, Parallelize, Promote, Separate, Split, Stage
+from lanewise.schedule import (
+    Distribute,
+    Extract,
+    Hoist,
+    Length,
+    Lift,
+    Pad,
+    Parallelize,
+    Promote,
+    Separate,
+    Split,
+    Stage,
+)
+from lanewise.schedule.hoist import slice_for
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import forbid, required
 from lanewise.schedule.triangles import is_moving
@@ -27,7 +41,7 @@ _PIVOTS = 32  # iterations of a factorization that make one pass over the rest o
 _MOST_COLUMNS = 2048  # whose sums wait in the cache for the rest of their iterations
 _LONGEST_UNSHARED = 1500  # rows of a panel: threads would pass its cache lines back and forth for each pivot
 _SHORTEST = 8
-_MOST_PRODUCTS = 4  # of one loop
+_MOST_PRODUCTS, _MOST_HOISTED = 4, 8  # of one loop; of a kernel
 
 
 def _tiles_blocker(loop: For, program: Program, machine: Machine) -> Blocker | None:
@@ -47,6 +61,23 @@ def _sums_in(outer: For) -> Iterator[tuple[For, For]]:
         for depth in _direct(inner):
             if not walk.stored_in(depth.body) and has_operands_with_reuse(outer, inner, depth):
                 yield inner, depth
+
+
+def hoist_one_sided_sums(draft: Draft) -> None:
+    """Those beside a product that ignore its row or its column, as the norms in a cosine do."""
+    nests = (loop for loop in walk.every_loop(draft.program.kernel.body) if nest_depth(loop) >= 3 and is_short(loop))
+    steps = (step for loop in nests for step in _hoists(loop, draft.program))
+    for number, step in enumerate(list(dict.fromkeys(steps))[:_MOST_HOISTED]):
+        draft.tries(replace(step, name=f"sums{number}"))
+
+
+def _hoists(outer: For, program: Program) -> Iterator[Hoist]:
+    for inner, _ in _sums_in(outer):
+        for depth in _direct(inner):
+            for each in program.facts.accumulators(depth.var)[0]:
+                read = walk.read_in(slice_for([each.var], depth))
+                if len(axes := tuple(loop.label for loop in (outer, inner) if loop.var in read)) == 1:
+                    yield Hoist(depth.label, outer.label, axes)
 
 
 class HiddenProducts:

@@ -11,7 +11,7 @@ from lanewise.cpu.policy.candidates import Candidate, consider
 from lanewise.cpu.policy.columns import columns_recipe
 from lanewise.cpu.policy.filters import guess_for
 from lanewise.cpu.policy.grids import GridRemedies
-from lanewise.cpu.policy.hidden_products import HiddenProducts
+from lanewise.cpu.policy.hidden_products import HiddenProducts, hoist_one_sided_sums
 from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
 from lanewise.cpu.policy.pipelines import fuse_producers
 from lanewise.cpu.policy.products import Tiles, product_recipe
@@ -36,6 +36,7 @@ _AGAINST_WHOLE_VECTORS, _SHORTEST_SURE = 0.5, 16
 
 def plan(machine: Machine, draft: Draft) -> None:
     fuse_producers(draft, machine)
+    hoist_one_sided_sums(draft)
     hidden = HiddenProducts(draft, machine)
     for loop in walk.outermost(draft.program.kernel.body):
         hidden.bring_out(loop.label)

@@ -30,6 +30,7 @@ from lanewise.schedule import (
     Coalesce,
     Delinearize,
     Distribute,
+    Hoist,
     Jam,
     Lift,
     Prefetch,
@@ -149,9 +150,8 @@ class Tiles(Recipe):
         draft.take(*(Unroll(made_id(each, "right")) for each in reversed(window)))
         if not is_by_tile:
             draft.tries(Prefetch(made_id(tile, "right"), made_id(depths[-1], "right"), _ROWS_AHEAD))
-        if dots and dots.column_sums and len(depths) == 1:
-            products = len(draft.loop(depths[0]).body) - dots.column_sums
-            draft.tries(Distribute((depths[0],), products, "offsets"), Stage(row_tiles, j, (tile, j), name="sums"))
+        if dots and dots.has_column_sums and len(depths) == 1:
+            draft.tries(Hoist(depths[0], row_tiles, (tile, j)))
 
     def _unrolled_window(self) -> list[str]:
         """The innermost depth loops, where they are short and their copies share the work of finding the pixels."""

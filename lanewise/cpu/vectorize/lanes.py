@@ -102,8 +102,7 @@ class VectorLoop:
         if self.lanes.aligned and (stores := [stmt for stmt in self.body if isinstance(stmt, Store)]):
             self._aligned(stores[0], build.ge(self.total, max(_FEWEST_ALIGNED * self.lanes.width, CACHE_LINE)), ())
             return
-        code, lanes, partials = self.code, self.lanes, self.partials
-        total = self.total
+        lanes, partials, total = self.lanes, self.partials, self.total
         partials.start_folds(lanes.count)
         whole = self._run_whole(build.ZERO, build.TRUE, {})
         partials.narrow_folds(lanes.count, lanes.width)

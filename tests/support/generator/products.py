@@ -86,6 +86,21 @@ class Products:
                     draft.write(f"weighted += (score[j] - top) * {v[['j', 'd']]}")
                 draft.write(f"{output[['i', 'd']]} = weighted")
 
+    def cosine(self):
+        """A product with sums of its operands alone, in its own loop or in others."""
+        chance, draft, dtype = self.chance, self.draft, self.chance.pick("f32", "f64", "i32")
+        width, output = Index("d", "M"), draft.buffer(dtype, [ROW, COLUMN], written=True)
+        x, y = (draft.buffer(dtype, [ROW, width]) for _ in range(2))
+        left, right = x[["i", "d"]], y[["j", "d"]]
+        updates = [f"xy += {left} * {right}", f"xx += {left} * {left}", f"yy = max(yy, {right})"]
+        draft.budget = 9000
+        with draft.loop(ROW), draft.loop(COLUMN, self._bounds("i") if chance.percent(30) else "N"):
+            draft.write(f"xy, xx, yy = {dtype}(0), {dtype}(1), {dtype}(-2)")
+            for lines in [updates] if chance.percent(60) else [[each] for each in chance.shuffled(updates)]:
+                with draft.loop(width):
+                    draft.write(*lines)
+            draft.write(f"{output[['i', 'j']]} = xy + xx - yy")
+
     def padded_convolution(self):
         chance, draft, dtype = self.chance, self.draft, self.chance.pick("f32", "f32", "f64", "i32")
         y, x, channel, filter_ = Index("i", "M"), Index("j", "N"), Index("c", "K"), Index("f", "L")
