@@ -25,7 +25,7 @@ from lanewise.schedule.editing import (
 )
 from lanewise.schedule.scratch import saved
 from lanewise.schedule.step import Loops, Name, Step, require, required
-from lanewise.schedule.triangles import core, holds, if_it_runs, outside, require_triangles
+from lanewise.schedule.triangles import core, holds, if_it_runs, is_moving, outside, require_triangles
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,12 @@ def _pairs(group: Sequence[Site], innermost: For) -> Iterator[tuple[Site, Site]]
 
 
 def _shared(loop: For, block: For) -> For:
-    """It starts past the block, whose own rows and columns the rest still needs."""
+    """It keeps clear of the block, whose own rows and columns the rest still needs."""
     found = core(loop, [block])
-    gap = (Polynomial.of(found.start) - Polynomial.of(block.stop)).constant
-    return replace(found, start=block.stop) if gap is not None and gap < 0 else found
+    start = block.stop if _gap(block.stop, found.start) > 0 and is_moving(loop.start, [block]) else found.start
+    stop = block.start if _gap(found.stop, block.start) > 0 and is_moving(loop.stop, [block]) else found.stop
+    return replace(found, start=start, stop=stop)
+
+
+def _gap(a: Expr, b: Expr) -> int:
+    return (Polynomial.of(a) - Polynomial.of(b)).constant or 0

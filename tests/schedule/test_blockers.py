@@ -90,6 +90,7 @@ EXTRACT, SEPARATE = Extract("i/j/k", ("i", "i/j")), Separate(("i", "i/j"), "afte
 FUSE, LIFT, EXPAND = Fuse("j", into="i"), Lift("i/j", ("i",)), Expand("i", "i/j")
 SWAP, CUT, STAGE = Reorder(("i/j", "i")), Distribute(("i",), 1), Stage("i", "i/j", ("i/j",))
 MERGE, SWAP_TWO = Merge(("i", "i/j")), Permute("i", (1, 0))
+AROUND = Parallelize(("i/j",), around="i")
 TEAM, TILE = Parallelize(("i",)), Tensorize(("i", "i/j"), "transpose", 4)
 
 TIME, SWEEP = "for t in range(9):\n", " for i in range(1, N):\n  "
@@ -297,6 +298,10 @@ CASES = [
     case("dependence", "previous iteration", SHIFT, TEAM),
     case("unknown-dependence", "comes from data", "for i in range(N):\n y[n[i]] += 1", TEAM),
     case("carried-variable", "not only accumulated", SCAN, TEAM),
+    case("dependence", "may touch one element", IJ + "c[i, j] = c[max(i - 1, 0), N - 1 - j]", AROUND),
+    case("carried-variable", "`s`", "s = 0.0\n" + IJ + "s += a[i, j]\ny[0] = s", AROUND),
+    case("imperfect-nest", "holds more than", ROWS, AROUND),
+    case("varying-bounds", "change in the nest", TRIANGLE, AROUND),
     case("carried-variable", "take turns", SUM, Parallelize(("i",), rounds=2)),
     case("strict-math", "keeps its order", SUM, TEAM, math="strict"),
     case("varying-bounds", "rectangular", TRIANGLE, Parallelize(("i", "i/j"))),

@@ -197,6 +197,8 @@ def _aimed(kind, loop, program, rng):
             return steps.Privatize(id_, rng.choice([1, 2, 4]))
         case "prefetch":
             return steps.Prefetch(path[-1].label, rng.choice(path).label, rng.choice([1, 8, 1 << 20]))
+        case "parallelize" if len(path) > 1 and rng.random() < 0.3:
+            return steps.Parallelize((path[1].label,), (rng.choice([1, 3]),), around=id_)
         case "parallelize":
             granules = tuple(rng.choice([1, 3, 16]) for _ in nest)
             return steps.Parallelize(ids(nest), granules, rng.choice([1, 1, 3]), {}, rng.choice([(), (), lengths()]))

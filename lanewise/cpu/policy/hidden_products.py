@@ -36,7 +36,7 @@ from lanewise.schedule.triangles import is_moving
 # Rows share the packing of the columns, and a triangle's edge is worked on in vain or outside the tiles. Each number is
 # a multiple of every tile's rows.
 _TILE_ROWS = 6
-_ROWS, _TRIANGLE_ROWS, _SEPARATED_ROWS = 144, 60, 96
+_ROWS, _TRIANGLE_ROWS, _SEPARATED_ROWS, _SOLVED_ROWS = 144, 60, 96, 36
 _PIVOTS = 32  # iterations of a factorization that make one pass over the rest of the matrix
 _MOST_COLUMNS = 2048  # whose sums wait in the cache for the rest of their iterations
 _LONGEST_UNSHARED = 1500  # rows of a panel: threads would pass its cache lines back and forth for each pivot
@@ -130,7 +130,7 @@ class HiddenProducts:
         is_factorization = not draft.program.facts[loop.var].parallel and is_triangle
         before = draft.program
         self._share(loop, {depth.label: self.machine.lanes(F32) for _, depth in found}, is_triangle)
-        rows = _PIVOTS if is_factorization else _TRIANGLE_ROWS if is_triangle else _ROWS
+        rows = _SOLVED_ROWS if is_factorization else _TRIANGLE_ROWS if is_triangle else _ROWS
         if not (draft.tries(Split(id_, rows)) and self._extracts_each(found)):
             draft.program = before
         return draft.program is not before
@@ -142,6 +142,10 @@ class HiddenProducts:
         if perfect_nest(nest[0], facts)[: len(nest)] == nest:
             granules, rounds = (*[1] * (len(nest) - 1), _TILE_ROWS), 2 if is_triangle and len(nest) == 1 else 1
             self.draft.tries(Parallelize(tuple(each.label for each in nest), granules, rounds, lanes))
+        # The right-hand sides of a solve need nothing of each other, so a thread takes its own through all the rows.
+        if not facts[loop.var].parallel and len(loop.body) == 1 and not facts.teams(loop.var):
+            granule = (self.machine.lanes(F32),)
+            self.draft.tries(Parallelize((_direct(loop)[0].label,), granule, lanes=lanes, around=loop.label))
 
     def _extracts_each(self, sums: Sequence[tuple[For, For]]) -> bool:
         before = self.draft.program
