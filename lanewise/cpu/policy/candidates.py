@@ -37,7 +37,7 @@ from lanewise.ir import (
     walk,
 )
 from lanewise.ir.layouts import without_views
-from lanewise.ir.loops import trips
+from lanewise.ir.loops import most_trips, trips
 from lanewise.program import Program
 from lanewise.schedule.vectorize import MOST_LANES
 
@@ -95,7 +95,7 @@ def consider(loop: For, program: Program, machine: Machine) -> Candidate | Block
     wanted = 1 if hottest > _LONG_BODY or not estimate.regular else 2 if is_crowded else 4
     # A scan takes another round of shuffles each time that the lanes double.
     interleave = 1 if blocks or any(each.fold for each in plan.carries) else min(wanted, most // width)
-    while interleave > 1 and interleave * len(state) > machine.registers // 2:
+    while interleave > 1 and interleave > min(machine.registers // 2 / max(len(state), 1), most_trips(loop) / width):
         interleave //= 2
     steps = math.ceil(costs.typical_trips(loop, typical) / width)
     cost = steps * (step_cost + costs.LOOP / interleave) + 2 + 12 * len(known.reductions)

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lanewise.analysis import costs
-from lanewise.analysis.access import sites, stride
+from lanewise.analysis.access import sites
 from lanewise.analysis.contraction import find_product, has_operands_with_reuse
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.lockstep import is_short
 from lanewise.analysis.nests import loop_chain, nest_depth, perfect_nest
 from lanewise.cpu.machine import Machine
+from lanewise.cpu.policy.loops import JAM, most_jammed
 from lanewise.cpu.policy.products import product_recipe
 from lanewise.cpu.policy.recipe import place_of
-from lanewise.ir import F32, For, If, Store, build, walk
+from lanewise.ir import F32, For, If, Store, walk
 from lanewise.ir.loops import made_id, most_trips
 from lanewise.program import Program
 from lanewise.schedule import (
@@ -24,6 +25,7 @@ from lanewise.schedule import (
     Pad,
     Parallelize,
     Promote,
+    Reorder,
     Separate,
     Split,
     Stage,
@@ -37,7 +39,7 @@ from lanewise.schedule.triangles import is_moving
 # a multiple of every tile's rows.
 _TILE_ROWS = 6
 _ROWS, _TRIANGLE_ROWS, _SEPARATED_ROWS, _SOLVED_ROWS = 144, 60, 96, 36
-_PIVOTS = 32  # iterations of a factorization that make one pass over the rest of the matrix
+_PIVOTS = 24  # iterations of a factorization that make one pass over the rest of the matrix
 _MOST_COLUMNS = 2048  # whose sums wait in the cache for the rest of their iterations
 _LONGEST_UNSHARED = 1500  # rows of a panel: threads would pass its cache lines back and forth for each pivot
 _SHORTEST = 8
@@ -185,15 +187,23 @@ class HiddenProducts:
                 if not blockers:
                     for each in (each.label for each in _direct(draft.loop(made_id(id_, "edge")))):
                         self.alone[each] = (Length(each, at_most=_LONGEST_UNSHARED),)
-                    self._pack_crossing(inner.label, last.label, id_)
+                    self._pack_pivots(inner.label, last.label, id_)
                     return True
         return False
 
-    def _pack_crossing(self, rows: str, columns: str, depth: str) -> None:
-        """Such as the pivots' columns in a Cholesky factorization, which every row would gather again."""
-        along = self.draft.loop(columns)
-        if any(stride(site.access, along.var) not in (build.ZERO, build.ONE) for site in sites(along.body)):
-            self.draft.tries(Stage(rows, columns, (depth, columns), (columns, depth), "packed"))
+    def _pack_pivots(self, rows: str, columns: str, depth: str) -> None:
+        """Their rows lie too far apart for the cache, and in a Cholesky factorization they are columns."""
+        draft, along = self.draft, self.draft.loop(columns)
+        if not any(is_moving(bound, [draft.loop(rows)]) for bound in walk.operands(along)):
+            (dtype,) = (each.dtype for each in walk.stored_in(along.body))
+            tiles, width = made_id(columns, "tile"), self.machine.lanes(dtype) * most_jammed(self.machine)
+            pack = Stage(rows, columns, (tiles, depth, columns), name="packed")
+            draft.tries(Split(columns, width, "tile"), pack)
+            return
+        draft.tries(Stage(rows, columns, (depth, columns), (columns, depth), "packed"))
+        # Rows can be jammed only where they have the same columns.
+        diagonal = Separate((rows, columns), "before", "diagonal")
+        draft.tries(Split(rows, 2 * JAM), diagonal, Reorder((rows, columns)))
 
     def _separates(self, id_: str, inner: str) -> bool:
         """Row by row, a sum needs what its own row has just found. A block of rows can go column by column."""

@@ -83,9 +83,14 @@ def jam_recipe(loop: For, step: Vectorize, candidate: Candidate, program: Progra
     for outer in reversed(facts.around(loop.var)):
         if _can_jam(outer, program) and any(stride(each, outer.var) == build.ZERO for each in loads):
             # Copies of a sum over the lanes keep the loads busy as they are, and each must be folded at the end.
-            most = 1 if facts[loop.var].reductions else machine.registers // (2 * JAM)
+            most = 1 if facts[loop.var].reductions else most_jammed(machine)
             return Plain(replace(step, interleave=min(step.interleave, most)), outer.label)
     return None
+
+
+def most_jammed(machine: Machine) -> int:
+    """Registers of each copy; together they take half of all."""
+    return machine.registers // (2 * JAM)
 
 
 def _accumulates(loop: For, vector: For, program: Program) -> bool:
@@ -101,8 +106,11 @@ def _can_jam(loop: For, program: Program) -> bool:
     nested = walk.assigned_in(walk.outermost(loop.body))
     if not known.parallel or not all(r.kind in COMBINERS and r.var not in nested for r in known.reductions):
         return False
-    bounds = [bound for inner in walk.every_loop(loop.body) for bound in walk.operands(inner)]
-    is_plain = all(buffer.origin for buffer in memory.local) and all(map(memory.is_invariant, bounds))
+    inside = walk.every_loop(loop.body)
+    bounds = [bound for each in inside for bound in walk.operands(each)]
+    inputs = walk.variables(*bounds) - {each.var for each in inside}  # the copies share these loops
+    is_steady = all(map(memory.is_invariant, [*inputs, *walk.loads(*bounds)]))
+    is_plain = is_steady and all(buffer.origin for buffer in memory.local)
     return is_plain and costs.typical_trips(loop, program.typical) >= JAM
 
 

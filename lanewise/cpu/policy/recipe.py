@@ -58,6 +58,10 @@ def place_of(inner: For, outer: For) -> int:
 
 
 def copies_of(id_: str, within: list[For]) -> list[str]:
-    """The ids of a loop and of its copies."""
-    found = (loop.label for loop in walk.every_loop(tuple(within)))
-    return sorted((each for each in found if each == id_ or each.startswith(f"{id_}@")), key=len)
+    """The ids of a loop and of its copies, but not of the loops over their blocks."""
+
+    def is_named(loop: For) -> bool:
+        return loop.label == id_ or loop.label.startswith(f"{id_}@")
+
+    found = filter(is_named, walk.every_loop(tuple(within)))
+    return sorted((loop.label for loop in found if not any(map(is_named, walk.every_loop(loop.body)))), key=len)

@@ -7,7 +7,7 @@ from lanewise.analysis import costs
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.nests import perfect_nest
 from lanewise.cpu.policy.recipe import Recipe
-from lanewise.ir import Const, Expr, For, build, walk
+from lanewise.ir import Assign, Const, Expr, For, build, walk
 from lanewise.ir.loops import trips
 from lanewise.program import Program
 from lanewise.schedule import Length, Parallelize
@@ -44,12 +44,11 @@ class Teams:
                 self.share(inner.label)
 
     def _start_team(self, loop: For) -> Blocker | None:
-        draft, facts, inside = self.draft, self.draft.program.facts, walk.every_loop((loop,))
+        draft, facts = self.draft, self.draft.program.facts
         nest, lanes = self._divided(loop), self._lanes_in(loop)
         if isinstance(trips(loop), Const) and (blocker := self._too_little(loop)):
             return blocker
-        bounds = [bound for inner in inside[1:] for bound in walk.operands(inner)]
-        is_uneven = loop.var in walk.variables(*bounds) and facts[loop.var].independent
+        is_uneven = _is_uneven(loop) and facts[loop.var].independent
         ids = tuple(each.label for each in nest[: 1 if is_uneven else None])
         step = Parallelize(ids, tuple(self.granules.get(each, 1) for each in ids), _ROUNDS if is_uneven else 1, lanes)
         if len(ids) > 1 and all(each in self.setup for each in ids[-2:]):
@@ -77,6 +76,14 @@ class Teams:
                 break
             nest.append(inner)
         return nest[:8]
+
+
+def _is_uneven(loop: For) -> bool:
+    """Whether its variable decides the length of a loop inside, other than a block."""
+    moving = {loop.var}
+    for stmt in loop.body:
+        moving |= {stmt.target} if isinstance(stmt, Assign) and moving & walk.reads(stmt) else set()
+    return any(moving & walk.reads(each) for each in walk.every_loop(loop.body) if not each.length)
 
 
 def _blocker(loop: For, program: Program) -> Blocker | None:
