@@ -1,18 +1,18 @@
 """Whether a loop's iterations can run in lockstep, statement by statement, and what that takes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from lanewise.analysis.access import Access, address, stride
+from lanewise.analysis.access import Access, address, before_checks, stride, sure_loads
 from lanewise.analysis.dependences import Dependence, LoopMemory
 from lanewise.analysis.facts import Blocker, Facts, carrying, first_of
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.reductions import COMBINERS, Kind, find_reductions
 from lanewise.analysis.slices import Slice, backward_slice
-from lanewise.ir import Address, Break, Buffer, Continue, Define, Expr, For, Store, Var, build, walk
+from lanewise.ir import Address, Break, Buffer, Call, Continue, Define, Expr, For, Load, Store, Var, build, walk
 from lanewise.ir.layouts import without_views
 from lanewise.ir.loops import is_arithmetic, trips
 
@@ -48,6 +48,7 @@ class Lockstep:
     nearest: Dependence | None
     gaps: tuple[Gap, ...]
     apart: tuple[tuple[Buffer, Buffer], ...]
+    loop: For
 
     def guard(self, lanes: int) -> Expr:
         """What must hold where the loop starts."""
@@ -57,7 +58,8 @@ class Lockstep:
             else build.any_of([build.le(elements, 0), build.ge(elements, build.mul(pitch, lanes))])
             for elements, pitch in self.gaps
         )
-        return build.all_of([*distant, are_apart(self.apart)])
+        holds = build.all_of([*distant, are_apart(self.apart)])
+        return holds if is_arithmetic(holds) else build.select(build.gt(trips(self.loop), 0), holds, build.TRUE)
 
 
 def are_apart(pairs: tuple[tuple[Buffer, Buffer], ...]) -> Expr:
@@ -88,9 +90,8 @@ def lockstep(loop: For, facts: Facts, in_place: InPlace) -> Lockstep | Blocker:
     if count is not None and count < 2:
         return Blocker("too-short", f"it runs {'once' if count else 'no iterations'}")
     apart = [*(pair for each in carries for pair in each.slice.apart), *_splitting_groups(loop, in_place)]
-    return Lockstep(
-        carries, next(iter(unguarded), None), tuple(dict.fromkeys(filter(None, gaps))), tuple(dict.fromkeys(apart))
-    )
+    guarded = tuple(dict.fromkeys(filter(None, gaps)))
+    return Lockstep(carries, next(iter(unguarded), None), guarded, tuple(dict.fromkeys(apart)), loop)
 
 
 def find_carries(loop: For, variables: tuple[Var, ...], in_place: InPlace) -> tuple[Carry, ...]:
@@ -128,7 +129,8 @@ def _gap(dependence: Dependence, memory: LoopMemory) -> Gap | None:
     if not (source and sink) or source[0] != sink[0] or not source[0].terms or dependence.source is dependence.sink:
         return None
     atoms = [atom for part in (*source, sink[1]) for atom in part.atoms]
-    if not (is_arithmetic(*atoms) and all(map(memory.is_invariant, atoms))):
+    at_hand = _loaded_anyway(loop) if walk.loads(*atoms) else ()
+    if not all(memory.is_invariant(each) and _needs_only(at_hand, each) for each in atoms):
         return None
     pitch, elements = source[0] * loop.step, source[1] - sink[1]
     if not elements.terms and pitch.constant is None:
@@ -136,6 +138,16 @@ def _gap(dependence: Dependence, memory: LoopMemory) -> Gap | None:
     if elements.constant is not None or not pitch.constant or abs(pitch.constant) > 1 << 32:
         return None
     return Gap((elements * (1 if pitch.constant > 0 else -1)).expr(), build.const(abs(pitch.constant)))
+
+
+def _loaded_anyway(loop: For) -> list[Load]:
+    """What a loop that runs at all has loaded before anything can stop it."""
+    ahead = () if walk.exits(loop.body, Continue) else loop.body[: len(before_checks(loop.body)) + 1]
+    return sure_loads((loop, *ahead))
+
+
+def _needs_only(loads: Collection[Load], expr: Expr) -> bool:
+    return all(part in loads for part in walk.subexpressions(expr) if isinstance(part, Load | Call))
 
 
 def never_meet(a: Access, b: Access, pitch: int) -> bool:

@@ -182,7 +182,7 @@ class _Reporter:
 
     def _reduction(self, loop: For, var: Var, kind: str, line: int, carriers: list[For]) -> Decision:
         name, marks = source_name(var), self.lowered.lanes
-        id_, innermost = f"{self.name}/{loop.label}/{name}:reduction", carriers[-1].label
+        id_, innermost = f"{self.name}/{source_id(loop.label)}/{name}:reduction", carriers[-1].label
         speculated = self.notes.get((innermost, "speculate"))
         if speculated and name in speculated.details["in_order"]:
             reason = f"`{name}` is set only in the few blocks of iterations that run in order"

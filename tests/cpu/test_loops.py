@@ -243,6 +243,38 @@ def test_a_fast_path_s_decision_has_its_guard():
     assert found["parallelize/independent"].details["guard"] == "hop == 1"
 
 
+@pytest.mark.parametrize("order", ["N - 1, weight[i] - 1, -1", "weight[i], N"])
+def test_a_distance_that_is_loaded(order):
+    source = f"""def knapsack(weight: i32[M], best: i32[N]):
+    for i in range(M):
+        for c in range({order}):
+            best[c] = max(best[c], best[c - weight[i]] + i32(i))
+"""
+    assert any(each.kind == "vectorize" and "weight[i]" in each.details["guard"] for each in applied(source).values())
+    agree(source, sizes=[{"M": 6, "N": n} for n in (0, 9, 130)], fill={"weight": [3, 0, 40, 1, 200, 70]})
+
+
+def test_a_distance_is_not_loaded_for_a_loop_that_never_runs():
+    source = "def k(hop: i64[M], y: f32[N], at: i64):\n for i in range(N - 50):\n  y[i + hop[at]] = y[i] + 1"
+    y = np.zeros(50, "f4")
+    lanewise.compile(source).load()(np.zeros(0, "i8"), y, 1 << 40)
+    assert not y.any()
+
+
+def test_a_small_window_is_folded_as_one_row():
+    source = "def k(x: i32[R, 7, 7], y: i32[R]):\n for r in range(R):\n  for i in range(7):\n   for j in range(7):\n"
+    source += "    y[r] += x[r, i, j]"
+    assert applied(source)["vectorize/contiguous"].subject == "j"
+    agree(source, sizes=[{"R": 3}])
+
+
+def test_short_sparse_rows_have_a_scalar_copy():
+    source = "def k(start: i32[R + 1], column: i32[Z], x: f64[R], y: f64[R]):\n for r in range(R):\n"
+    source += "  for p in range(start[r], start[r + 1]):\n   y[r] += x[column[p]]"
+    assert "specialize/by-length" in applied(source)
+    agree(source, sizes=[{"R": 4, "Z": 170}], fill={"start": [0, 0, 5, 53, 170], "column": [3, 0, 1, 2, 1]})
+
+
 def test_a_counted_while_under_another_loop_s_lanes_is_not_in_their_way():
     body = EACH + "n, v = 0, x[i]\n while n < 100 and v < 4:\n  n, v = n + 1, v * v + 0.3\n sums[i] = n"
     decisions = lanewise.compile(source_of(body), target=AVX2).decisions

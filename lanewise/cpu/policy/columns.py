@@ -105,6 +105,9 @@ def columns_recipe(
         return None
     if walk.exits(rows.body, Break) or walk.exits(rows.body + loop.body, Continue) or not candidate.regular:
         return None
+    # Where only the exact test keeps the columns apart, each step would have to ask it again.
+    if not all(map(memory.partitions, memory.written)):
+        return None
     found = [site.access for site in sites(rows.body)]
     if not any(stride(each, loop.var) != build.ZERO and costs.jumps_lines(each, rows.var) for each in found):
         return None

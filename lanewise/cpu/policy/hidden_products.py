@@ -97,7 +97,9 @@ class HiddenProducts:
             return
         if self._pads(id_):
             return
-        if not (self._extracts_all(id_) or self._factorizes(id_)):
+        if self._solves_together(id_):
+            id_ = _direct(loop)[0].label
+        elif not (self._extracts_all(id_) or self._factorizes(id_)):
             for inner in walk.outermost(loop.body):
                 self.bring_out(inner.label)
             return
@@ -131,23 +133,29 @@ class HiddenProducts:
         is_triangle = any(is_moving(x, [loop, b]) for b, k in found for x in (*walk.operands(b), *walk.operands(k)))
         is_factorization = not draft.program.facts[loop.var].parallel and is_triangle
         before = draft.program
-        self._share(loop, {depth.label: self.machine.lanes(F32) for _, depth in found}, is_triangle)
         rows = _SOLVED_ROWS if is_factorization else _TRIANGLE_ROWS if is_triangle else _ROWS
-        if not (draft.tries(Split(id_, rows)) and self._extracts_each(found)):
-            draft.program = before
-        return draft.program is not before
 
-    def _share(self, loop: For, lanes: dict[str, int], is_triangle: bool) -> None:
+        def extracts() -> bool:
+            if not (draft.tries(Split(id_, rows)) and self._extracts_each(found)):
+                draft.program = before
+            return draft.program is not before
+
+        team = self._team(loop, {depth.label: self.machine.lanes(F32) for _, depth in found}, is_triangle)
+        is_together = team is not None and draft.tries(team) and bool(team.around)
+        # A thread's part may hide which rows a block has, and so that they are not those that it reads.
+        return extracts() or (is_together and extracts())
+
+    def _team(self, loop: For, lanes: dict[str, int], is_triangle: bool) -> Parallelize | None:
         """Threads divide rows more evenly than blocks. Two turns, back and forth, even out a triangle."""
         facts = self.draft.program.facts
         nest = [*facts.around(loop.var), loop]
-        if perfect_nest(nest[0], facts)[: len(nest)] == nest:
+        if facts[loop.var].parallel and perfect_nest(nest[0], facts)[: len(nest)] == nest:
             granules, rounds = (*[1] * (len(nest) - 1), _TILE_ROWS), 2 if is_triangle and len(nest) == 1 else 1
-            self.draft.tries(Parallelize(tuple(each.label for each in nest), granules, rounds, lanes))
+            return Parallelize(tuple(each.label for each in nest), granules, rounds, lanes)
+        if facts[loop.var].parallel or len(loop.body) > 1 or facts.teams(loop.var):
+            return None
         # The right-hand sides of a solve need nothing of each other, so a thread takes its own through all the rows.
-        if not facts[loop.var].parallel and len(loop.body) == 1 and not facts.teams(loop.var):
-            granule = (self.machine.lanes(F32),)
-            self.draft.tries(Parallelize((_direct(loop)[0].label,), granule, lanes=lanes, around=loop.label))
+        return Parallelize((_direct(loop)[0].label,), (self.machine.lanes(F32),), lanes=lanes, around=loop.label)
 
     def _extracts_each(self, sums: Sequence[tuple[For, For]]) -> bool:
         before = self.draft.program
@@ -173,6 +181,17 @@ class HiddenProducts:
             draft.take(Extract(depth, (outer.label, inner), f"rest{number}"))
             self._require_tiles(outer.label)
         return next(iter(blockers), None)
+
+    def _solves_together(self, id_: str) -> bool:
+        """A loop over right-hand sides moves inside the solve, where they are the columns of a product."""
+        draft, loop, facts = self.draft, self.draft.loop(id_), self.draft.program.facts
+        rows = [inner for inner, depth in _sums_in(loop) if inner.var in walk.reads(depth)]
+        if not (rows and facts[loop.var].independent and facts[rows[0].var].dependences):
+            return False
+        with draft.attempt() as blockers:
+            draft.take(Reorder((rows[0].label, id_)))
+            required(self._extracts_all(rows[0].label) or None, "no-product", "it is no product")
+        return not blockers
 
     def _factorizes(self, id_: str) -> bool:
         draft, loop = self.draft, self.draft.loop(id_)

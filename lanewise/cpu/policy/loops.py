@@ -109,7 +109,7 @@ def _can_jam(loop: For, program: Program) -> bool:
     inside = walk.every_loop(loop.body)
     bounds = [bound for each in inside for bound in walk.operands(each)]
     inputs = walk.variables(*bounds) - {each.var for each in inside}  # the copies share these loops
-    is_steady = all(map(memory.is_invariant, [*inputs, *walk.loads(*bounds)]))
+    is_steady = all(map(memory.is_invariant, inputs)) and all(map(memory.is_invariant, walk.loads(*bounds)))
     is_plain = is_steady and all(buffer.origin for buffer in memory.local)
     return is_plain and costs.typical_trips(loop, program.typical) >= JAM
 

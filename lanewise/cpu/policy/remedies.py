@@ -145,11 +145,18 @@ class Remedies:
 
     def _merge(self, id_: str) -> None:
         loop, around = self.draft.loop(id_), self._around(id_)
-        if not around or len(around[-1].body) > 1 or loop.start != build.ZERO or isinstance(trips(loop), Const):
+        if not around or len(around[-1].body) > 1 or loop.start != build.ZERO:
+            return
+        if isinstance(trips(loop), Const) and not self._is_small_window(around[-1], loop):
             return
         both = {around[-1].var, loop.var}
         if all(len(both & walk.variables(*site.access.indices)) != 1 for site in sites(loop.body)):
             self.draft.tries(Merge((around[-1].label, id_)))
+
+    def _is_small_window(self, rows: For, columns: For) -> bool:
+        """Of a known size, and folded into one value: its rows fill no vectors, but all of them do."""
+        size = build.integer_value(build.mul(trips(rows), trips(columns))) or 0
+        return size >= _SHORTEST_PEELED and bool(self.draft.program.facts[rows.var].reductions)
 
     def _unblock(self, id_: str, blocker: Blocker) -> None:
         loop, program = self.draft.loop(id_), self.draft.program

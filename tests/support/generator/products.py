@@ -80,6 +80,15 @@ class Products:
             if not has_values:
                 draft.write(f"{output[['i']]} = at")
                 return
+            if chance.percent(40):
+                draft.write(f"mass = {dtype}(0)")
+                with draft.loop(COLUMN, keys):
+                    draft.write("weight = score[j] - top", "mass += weight")
+                    with draft.loop(width):
+                        draft.write(f"{output[['i', 'd']]} += weight * {v[['j', 'd']]}")
+                with draft.loop(width):
+                    draft.write(f"{output[['i', 'd']]} -= mass")
+                return
             with draft.loop(width):
                 draft.write(f"weighted = {dtype}(0)")
                 with draft.loop(COLUMN, chance.pick(keys, "N")):
