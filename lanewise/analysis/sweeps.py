@@ -89,7 +89,7 @@ def find_sweeps(
             return _astray(placed[0])
         reaches = [Reach(root, 0, 0, True) for root, owner in owners.items() if owner is stmt]
         for site, index in zip(placed, indices, strict=True):
-            low, high = (_offset(index, row, loop, site, sign) for sign in (-1, 1))
+            low, high = (_offset(index, row, site, sign) for sign in (-1, 1))
             if low is None or high is None or max(-low, high) > FARTHEST_REACH:
                 return _astray(site)
             reaches.append(Reach(site.access.buffer.root, low, high, site.writes))
@@ -110,10 +110,10 @@ def _astray(site: Site) -> Blocker:
     return Blocker("unknown-dependence", f"{where} is not within a fixed distance of the row that is swept")
 
 
-def _offset(index: Expr, row: Polynomial, loop: For | None, site: Site, sign: int) -> int | None:
+def _offset(index: Expr, row: Polynomial, site: Site, sign: int) -> int | None:
     """A bound on `index - row`: from above if `sign` is 1, and from below if it is -1."""
     if isinstance(index, Op) and index.code in (Opcode.MIN, Opcode.MAX):
-        sides = [_offset(side, row, loop, site, sign) for side in index.args]
+        sides = [_offset(side, row, site, sign) for side in index.args]
         known = [side for side in sides if side is not None]
         is_either = (index.code is Opcode.MIN) == (sign > 0)
         tightest = min if index.code is Opcode.MIN else max

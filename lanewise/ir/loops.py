@@ -124,19 +124,19 @@ def with_countable_range(loop: For) -> For:
     return replace(loop, stop=build.select(build.all_of([runs, build.le(trips(loop), 0)]), far, loop.stop))
 
 
-def strip_mined(loop: For, size: int, block: Var) -> tuple[For, For]:
+def strip_mined(loop: For, size: int, block: Var, shorter: Var | None = None) -> tuple[For, For]:
     """A loop over blocks of `size` iterations, with no body yet, and the loop over one. The bounds must be steady.
 
-    Blocks count from 0, so that nothing passes the end of i64 where the loop's bounds are near it.
+    With `shorter`, which is from 1 to `size`, they have that many. Blocks count from 0, so that nothing passes the end
+    of i64 where the loop's bounds are near it.
     """
-    total, most, done = trips(loop), most_trips(loop), build.mul(block, size)
-    known = build.integer_value(total)
-    count = (
-        build.const(size) if known is not None and known % size == 0 else build.minimum(build.sub(total, done), size)
-    )
+    total, most, each = trips(loop), most_trips(loop), shorter or build.const(size)
+    known, done = build.integer_value(total), build.mul(block, each)
+    is_even = known is not None and known % size == 0 and not shorter
+    count = each if is_even else build.minimum(build.sub(total, done), each)
     start, longest = advanced(loop, done), max(int(min(size, most)), 1)
     inner = replace(loop, start=start, stop=build.add(start, build.mul(count, loop.step)), length=(1, longest))
     fewest = min(loop.length[0] if loop.length else known or 0, 1)
-    length = (fewest, -(-int(most) // size)) if 0 < most < math.inf else None
-    blocks = ceil_div(build.minimum(total, _ENDLESS) if most == math.inf else total, size)
+    length = (fewest, -(-int(most) // (1 if shorter else size))) if 0 < most < math.inf else None
+    blocks = ceil_div(build.minimum(total, _ENDLESS) if most == math.inf else total, shorter or size)
     return For(block, build.ZERO, blocks, 1, (), "", loop.loc, length), inner

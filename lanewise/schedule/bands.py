@@ -13,6 +13,7 @@ from lanewise.ir.builder import Code
 from lanewise.ir.loops import trips
 from lanewise.program import Program
 
+LARGEST_ROW = 1 << 40  # bytes; this only keeps the estimates from wrapping
 _SMALL = 64 * LARGEST_SIZE
 
 

@@ -125,7 +125,7 @@ def _with_columns(outer: For, inner: For) -> For:
         stop = build.select(build.gt(rest.expr(), 0), stop, start)
     else:
         return outer
-    return replace(outer, start=start, stop=stop, length=outer.length and (0, outer.length[1]))
+    return replace(outer, start=start, stop=build.maximum(stop, start), length=outer.length and (0, outer.length[1]))
 
 
 def _check_terms(program: Program, axes: Sequence[For], depth: For) -> None:

@@ -5,7 +5,7 @@ from functools import reduce
 
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir import Assign, Block, Expr, For, If, Op, Opcode, Select, Stmt, Var, build, walk
+from lanewise.ir import I32, I64, Assign, Block, Expr, For, If, Op, Opcode, Select, Stmt, Var, build, walk
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
@@ -29,8 +29,9 @@ class Pad(Step):
         for k:                                  for k:
             if c: s += x[k] * w[k]      ->          s += (x[k] if c else 0) * w[k]
 
-    Zero times infinity is NaN, so a floating-point sum that comes out as NaN is made again as it was, in k@exact. Legal
-    if the loop only sums, and the other factor is in bounds whatever the condition.
+    Zero times infinity is NaN, so a floating-point sum that comes out as NaN is made again as it was, in k@exact. So
+    is one that starts at -0, which adding 0 would change. Legal if the loop only sums, and the other factor is in
+    bounds whatever the condition.
     """
 
     loop: LoopId
@@ -51,7 +52,9 @@ class Pad(Step):
         for inner in walk.every_loop(loop.body):
             require_steady_bounds(inner, facts.memory(loop.var))
         padded = replace(loop, body=_padded(loop.body, sums, (), {}, facts.memory(loop.var).outside.inside(loop)))
-        block = redone_if_nan(padded, loop, sums, code) if sums[0].type.is_float else (padded,)
+        block: Block = (padded,)
+        if sums[0].type.is_float:
+            block = redone_if_nan(padded, loop, sums, code, also_if=build.any_of(map(_is_negative_zero, sums)))
         note = Note(loop.label, "pad", "zeros", "A term that a condition leaves out is added with a factor of 0")
         return rewritten(paying_for(program, (loop,), 1), loop, block, keeps_dependences=True).noting(note)
 
@@ -91,6 +94,11 @@ def _with_zero(update: Expr, total: Var, guards: Sequence[Expr], ranges: Ranges)
         case Op(Opcode.ADD | Opcode.SUB as code, (start, Op(Opcode.MUL, (a, b)))) if start == total:
             return build.op(code, total, build.op(Opcode.MUL, *factors(a, b)))
     raise Blocked(Blocker("no-operand", "a term under a condition is no product"))
+
+
+def _is_negative_zero(value: Var) -> Expr:
+    bits = I32 if value.type.bits == 32 else I64
+    return build.eq(Op(Opcode.BITCAST, (value,), bits), build.const(-1 << value.type.bits - 1, bits))
 
 
 def _is_safe(expr: Expr, ranges: Ranges) -> bool:

@@ -15,7 +15,7 @@ from lanewise.ir.builder import Code
 from lanewise.ir.layouts import map_accesses
 from lanewise.ir.loops import ceil_div, is_arithmetic, made_id, quotient, trips
 from lanewise.program import Note, Program
-from lanewise.schedule.bands import are_small, clipped, team_size, whole_length
+from lanewise.schedule.bands import LARGEST_ROW, are_small, clipped, team_size, whole_length
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
     code_for,
@@ -28,8 +28,6 @@ from lanewise.schedule.editing import (
     rewritten,
 )
 from lanewise.schedule.step import Blocked, Copies, Count, LoopId, Loops, Step, require
-
-_LARGEST_ROW = 1 << 40  # bytes; this only keeps the estimates from wrapping
 
 
 class Halo(NamedTuple):
@@ -85,7 +83,7 @@ class Recompute(Step):
         guard = build.all_of([bounded, is_large, is_shared, are_apart(pipeline.apart)])
         strip, plain = code.fresh("strip"), copied((*pipeline.defines, *loops), "plain", code)
         with code.nested(lambda body: If(guard, body, plain, consumer.loc)):
-            fitting = quotient(build.const(self.cache), build.minimum(build.maximum(size, 1), _LARGEST_ROW))
+            fitting = quotient(build.const(self.cache), build.minimum(build.maximum(size, 1), LARGEST_ROW))
             each_thread = ceil_div(ceil_div(total, code.let("most", build.maximum(fitting, least))), threads)
             strips = code.let("strips", build.mul(each_thread, threads))
             height = code.let("height", ceil_div(total, strips))

@@ -73,11 +73,9 @@ class Separate(Step):
         rest: Block = (If(is_shared, tuple(saved(*each) for each in held.items())), edge) if held else (edge,)
         for loop, at in reversed(list(zip((block, *inner), places, strict=False))):
             rest = (replace(loop, body=(*loop.body[:at], *rest, *loop.body[at + 1 :])),)
-        parts = [
-            aside(rest, [*nest, *walk.every_loop(inner[-1].body)], self.name),
-            with_own_variables(nested([*shared, block], walk.substitute_block(inner[-1].body, held)), code),
-        ]
-        result = (*code.statements, *parts[self.when == "before"], *parts[self.when == "after"])
+        rest = aside(rest, [*nest, *walk.every_loop(inner[-1].body)], self.name)
+        part = with_own_variables(nested([*shared, block], walk.substitute_block(inner[-1].body, held)), code)
+        result = (*code.statements, *(part + rest if self.when == "before" else rest + part))
         reason = f"A block of {named(outer)} makes one pass over the part of it that the whole block shares"
         note = Note(inner[0].label, "tile", "factorization", reason, shown_by="vector")
         return rewritten(program, outer, if_it_runs(outer, result), keeps_dependences=True).noting(note)

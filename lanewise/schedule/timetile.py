@@ -22,7 +22,7 @@ from lanewise.ir.loops import (
     with_countable_range,
 )
 from lanewise.program import Note, Program
-from lanewise.schedule.bands import are_small, clipped, span, team_size, whole_length
+from lanewise.schedule.bands import LARGEST_ROW, are_small, clipped, span, team_size, whole_length
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
     code_for,
@@ -36,8 +36,6 @@ from lanewise.schedule.editing import (
     rewritten,
 )
 from lanewise.schedule.step import Blocked, Copies, Count, Factor, LoopId, Step, require
-
-_LARGEST_ROW = 1 << 40  # bytes; this only keeps the estimates from wrapping
 
 
 class Stencil(NamedTuple):
@@ -179,7 +177,7 @@ class _Tiling:
         )
         self.is_large = build.gt(whole, step.cache)
         self.overflows = build.gt(whole, build.mul(threads, step.cache))
-        self.row_bytes = code.let("row_bytes", build.minimum(build.maximum(size, 1), _LARGEST_ROW))
+        self.row_bytes = code.let("row_bytes", build.minimum(build.maximum(size, 1), LARGEST_ROW))
         self.first, self.end = span(code, self.rows)
         self.parts = code.let("parts", build.mul(threads, step.parts))
         self.height = code.let("height", build.floordiv(build.sub(self.end, self.first), self.parts))

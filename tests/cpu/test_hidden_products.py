@@ -1,5 +1,6 @@
 """Whole nests as people write them, at sizes that span several blocks. Integers make every order give the same bits."""
 
+import json
 import textwrap
 
 import numpy as np
@@ -120,3 +121,27 @@ def test_a_total_beside_the_updates_may_not_read_their_output():
     source = "def kernel(w: i64[N], z: i64[N], y: i64[N], t: i64[1]):\n s = 0\n for k in range(N):\n"
     source += "  s += z[k]\n  for j in range(N):\n   y[j] += w[k]\n t[0] = s"
     agree(source, sizes=[{"N": 9}], aliases={"y": ("z", 0)}, may_refuse=True, refused=None)
+
+
+@pytest.mark.parametrize("columns", ["i, M", "M - i", "min(M, 0), i - 70"])
+def test_blocks_of_rows_that_have_no_column(columns):
+    source = "def kernel(a: i32[K, N], b: i32[K, N + M], c: i32[N, N + M]):\n for i in range(N):\n"
+    source += f"  for j in range({columns}):\n   for k in range(K):\n    c[i, j] += a[k, i] * b[k, j]"
+    result = agree(source, sizes=[{"K": 2, "N": 140, "M": 9}], values="whole")
+    assert any(each.code == "contraction" for each in result.decisions)
+
+
+def test_a_padded_sum_keeps_a_negative_zero():
+    source = "def kernel(a: f32[N, N], b: f32[N, N], c: f32[N, N]):\n for i in range(N):\n  for j in range(N):\n"
+    source += "   for k in range(N):\n    if a[i, k] != 0:\n     c[i, j] += a[i, k] * b[k, j]"
+    result, c = lanewise.compile(source), np.full((20, 20), -0.0, "f4")
+    result.load()(np.zeros_like(c), np.ones_like(c), c)
+    assert any(each.kind == "pad" for each in result.decisions) and np.signbit(c).all()
+
+
+def test_a_call_shortens_blocks_that_would_not_fit_their_room():
+    source = source_of(NESTS["attention"][0])
+    planned = lanewise.compile(source, options={"threads": False}, emit=["schedule"])
+    split, *others = json.loads(planned.artifact("schedule"))
+    assert split["room"] > 0
+    agree(source, options={"schedule": [split | {"room": 1000}, *others]}, sizes=[{"N": 23}], values="whole")

@@ -128,7 +128,7 @@ def _aimed(kind, loop, program, rng):
     id_, name, factor = loop.label, f"n{len(program.steps)}", rng.choice([1, 2, 2, 3, 4, 5])
     match kind:
         case "split":
-            return steps.Split(id_, rng.choice([1, 2, 3, 4, 7, 8, 16, 100]), name)
+            return steps.Split(id_, rng.choice([1, 2, 3, 4, 7, 8, 16, 100]), name, rng.choice([0, 0, 20]))
         case "reorder":
             return steps.Reorder(shuffled(path))
         case "fuse":

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from lanewise.analysis.access import sites
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.lockstep import is_short
 from lanewise.cpu.machine import Machine
@@ -57,7 +58,7 @@ class GridRemedies(Remedies):
             self._leave_scalar(made_id(id_, "top"))
             self._leave_scalar(made_id(id_, "bottom"))
         is_alone = len(inner) == 1 or cut_before(draft, draft.loop(id_), inner[1], "next")
-        if not (is_alone and (blocker := self._obstacle(first))):
+        if not (is_alone and sites(draft.loop(first).body) and (blocker := self._obstacle(first))):
             return []
         draft.missed(draft.loop(first), "vectorize", blocker)  # once it is skewed, its dependence no longer shows
         if not (wave := skewed(draft, id_, first, self.machine)):

@@ -42,6 +42,7 @@ _ROWS, _TRIANGLE_ROWS, _SEPARATED_ROWS, _SOLVED_ROWS = 144, 60, 96, 36
 _PIVOTS = 24  # iterations of a factorization that make one pass over the rest of the matrix
 _MOST_COLUMNS = 2048  # whose sums wait in the cache for the rest of their iterations
 _LONGEST_UNSHARED = 1500  # rows of a panel: threads would pass its cache lines back and forth for each pivot
+_ROOM = 1 << 22  # elements of a block that wait in buffers; a factorization's are few beside its matrix
 _SHORTEST = 8
 _MOST_PRODUCTS, _MOST_HOISTED = 4, 8  # of one loop; of a kernel
 
@@ -134,9 +135,10 @@ class HiddenProducts:
         is_factorization = not draft.program.facts[loop.var].parallel and is_triangle
         before = draft.program
         rows = _SOLVED_ROWS if is_factorization else _TRIANGLE_ROWS if is_triangle else _ROWS
+        blocks = Split(id_, rows, room=0 if is_factorization else _ROOM)
 
         def extracts() -> bool:
-            if not (draft.tries(Split(id_, rows)) and self._extracts_each(found)):
+            if not (draft.tries(blocks) and self._extracts_each(found)):
                 draft.program = before
             return draft.program is not before
 

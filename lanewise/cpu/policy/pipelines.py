@@ -18,7 +18,8 @@ def fuse_producers(draft: Draft, machine: Machine) -> None:
     for block in (body, *(loop.body for loop in walk.every_loop(body))):
         for *producers, consumer in _chains(block, cache):
             ids = tuple(each.label for each in producers)
-            any(draft.tries(Recompute(consumer.label, ids[at:], cache, _RATIO)) for at in range(len(ids)))
+            while ids and not draft.tries(Recompute(consumer.label, ids, cache, _RATIO)):
+                ids = ids[1:]
 
 
 def _chains(block: Block, cache: int) -> Iterator[list[For]]:
