@@ -89,9 +89,11 @@ def test_nothing_is_said_to_be_hoisted_or_shuffled_that_is_not(body):
 
 
 @pytest.mark.parametrize("body", ["if x[i] > 0: x[i] = exp(y[2 * i])", "x[i] = exp(y[2 * i]) if x[i] > 0 else 0"])
-def test_a_load_under_a_condition_is_not_shuffled(body):
-    found = decisions_of(f"for i in range(N):;   {body}")
-    assert found["i:vectorize"].code == "strided" and "i:shuffle" not in found
+@pytest.mark.parametrize(("dtype", "is_shuffled"), [("f32", True), ("bf16", False)])
+def test_under_a_condition_only_wide_elements_are_shuffled(body, dtype, is_shuffled):
+    source = source_of(f"for i in range(N):;   {body}").replace("y: f32", f"y: {dtype}")
+    found = by_id(lanewise.compile(source, target="cpu:x86-64-v3"))
+    assert found["i:vectorize"].code == "strided" and ("i:shuffle" in found) == is_shuffled
 
 
 def test_register_tiles_name_the_sizes_that_they_are_used_at():
