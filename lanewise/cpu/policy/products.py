@@ -118,8 +118,6 @@ class Tiles(Recipe):
         draft.take(Split(j, shape.columns, "tile"), Reorder((made_id(j, "tile"), i)))
         self._pack_right(draft)
         self._pack_left(draft, blocks)
-        if thin:
-            thin.before_lanes(draft)
         draft.take(Jam(i, shape.rows, tail="repeat"), self.step)
         if thin:
             thin.finish(draft)

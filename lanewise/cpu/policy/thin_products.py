@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from lanewise.analysis.access import runs_along
 from lanewise.analysis.contraction import Product
 from lanewise.cpu.policy.columns import along_rows, in_strips
+from lanewise.cpu.policy.recipe import place_of
 from lanewise.cpu.policy.tile_shapes import Shape
 from lanewise.ir.loops import made_id
-from lanewise.schedule import Jam, Length, Reorder, Specialize, Split, Stage, Vectorize
+from lanewise.schedule import Distribute, Jam, Length, Reorder, Specialize, Split, Stage, Vectorize
 from lanewise.schedule.replay import Draft
 
 _FEW = 3  # rows or columns that each make a pass over the other operand
@@ -30,33 +31,43 @@ class Thin:
         return runs_along(self.product.left, self.shape.blocked)
 
     @property
-    def _may_have_few_columns(self) -> bool:
-        """A block of rows gains too little from that for the code."""
-        return not self.product.rows.length
+    def _deep(self) -> Length:
+        """A dot product ends in a sum across the lanes, which a short one does not pay for."""
+        return Length(self.shape.blocked.label, at_least=4 * self.shape.width)
 
     def before_blocks(self, draft: Draft) -> None:
-        """With a transposed left operand, each of a few columns is a sum down that operand's rows."""
+        """For a few columns. A block of rows gains too little from that for the code."""
+        if self.product.rows.length:
+            return
+        with draft.attempt():
+            if self._is_left_along:
+                self._columns_by_dot_products(draft)
+            elif runs_along(self.product.left, self.product.rows):
+                self._columns_down_rows(draft)
+
+    def _columns_by_dot_products(self, draft: Draft) -> None:
         (i, j, _), (rows, columns, depth) = self._ids(), self._ids(_COLUMNS)
-        if self._may_have_few_columns and not self._is_left_along and runs_along(self.product.left, self.product.rows):
-            with draft.attempt():
-                draft.take(Specialize(i, (Length(j, at_most=_FEW),), _COLUMNS), Reorder((columns, rows)))
-                in_strips(draft, Vectorize(rows, self.shape.width), depth, self.shape.strip)
+        draft.take(Specialize(i, (Length(j, at_most=self.shape.width // 2 + 2), self._deep), _COLUMNS))
+        cut = place_of(draft.loop(depth), draft.loop(columns)) + 1
+        draft.take(Distribute((rows, columns), cut, "drain"), Split(rows, self.shape.rows, "tile"))
+        if not runs_along(self.product.right, self.shape.blocked):
+            draft.take(Stage(made_id(rows, "tile"), columns, (columns, depth)))
+        draft.take(Reorder((columns, rows)))
+        self._jam_dot_products(draft, rows, depth)
+
+    def _columns_down_rows(self, draft: Draft) -> None:
+        (i, j, _), (rows, columns, depth) = self._ids(), self._ids(_COLUMNS)
+        draft.take(Specialize(i, (Length(j, at_most=_FEW),), _COLUMNS), Reorder((columns, rows)))
+        in_strips(draft, Vectorize(rows, self.shape.width), depth, self.shape.strip)
 
     def before_packing(self, draft: Draft) -> None:
-        (i, j, k), right, width = self._ids(), self.product.right, self.shape.width
-        # A dot product ends in a sum across the lanes, which a short one does not pay for.
-        deep = Length(k, at_least=4 * width)
-        if self._is_left_along and self._may_have_few_columns:
-            draft.tries(Specialize(i, (Length(j, at_most=width // 2 + 2), deep), _COLUMNS))
+        """For a few rows."""
+        i, right, width = self.product.rows.label, self.product.right, self.shape.width
         if runs_along(right, self.product.columns):
             draft.tries(Specialize(i, (Length(i, at_most=_FEW),), _ROWS))
         elif self._is_left_along and runs_along(right, self.shape.blocked):
-            draft.tries(Specialize(i, (Length(i, at_most=width // 2 if self.shape.dots else width), deep), _ROWS))
-
-    def before_lanes(self, draft: Draft) -> None:
-        _, columns, depth = self._ids(_COLUMNS)
-        if self._has_dot_products(draft) and not runs_along(self.product.right, self.shape.blocked):
-            draft.take(Stage(made_id(self.product.rows.label, "tile"), columns, (columns, depth)))
+            few = Length(i, at_most=width // 2 if self.shape.dots else width)
+            draft.tries(Specialize(i, (few, self._deep), _ROWS))
 
     def finish(self, draft: Draft) -> None:
         (rows, columns, depth), shape = self._ids(_ROWS), self.shape
@@ -65,13 +76,6 @@ class Thin:
         elif draft.program.facts.find(rows):
             draft.take(Split(columns, shape.rows, "tile"), Reorder((made_id(columns, "tile"), rows)))
             self._jam_dot_products(draft, columns, depth)
-        if self._has_dot_products(draft):
-            rows, columns, depth = self._ids(_COLUMNS)
-            draft.take(Reorder((columns, rows)))
-            self._jam_dot_products(draft, rows, depth)
-
-    def _has_dot_products(self, draft: Draft) -> bool:
-        return self._is_left_along and bool(draft.program.facts.find(self._ids(_COLUMNS)[0]))
 
     def _jam_dot_products(self, draft: Draft, many: str, depth: str) -> None:
         """Narrow integers fill a register."""
