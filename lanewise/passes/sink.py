@@ -49,7 +49,10 @@ def _sunk_without_folds(outer: For, program: Program) -> Program | None:
     kept = replace(outer, body=rest)
     code = code_for(program, f"_{len(walk.every_loop(program.kernel.body))}")
     apart = copied((replace(outer, body=folds),), "folds", code)
-    return _sunk(kept, rewritten(program, outer, (*apart, kept)))
+    try:
+        return _sunk(kept, rewritten(program, outer, (*apart, kept)))
+    except Blocked:  # the compiler's own loops have no ids yet
+        return None
 
 
 def _sunk(outer: For, program: Program) -> Program | None:

@@ -145,3 +145,9 @@ def test_a_call_shortens_blocks_that_would_not_fit_their_room():
     split, *others = json.loads(planned.artifact("schedule"))
     assert split["room"] > 0
     agree(source, options={"schedule": [split | {"room": 1000}, *others]}, sizes=[{"N": 23}], values="whole")
+
+
+def test_a_total_beside_checks_that_run_ahead():
+    source = "def kernel(x: i32[N], y: i32[N, N], n: i32):\n s = 1\n for k in range(n):\n  for j in range(N):\n"
+    source += "   if j == N - 2:\n    break\n   y[k, j] = x[k]\n  s ^= 100"
+    agree(source, sizes=[{"N": 9}], fill={"n": 5})
