@@ -98,10 +98,13 @@ class Parallelize(Step):
 
     def _in_turns(self, code: Code, loop: For, thread: Var, team: Var) -> None:
         """Back and forth, so that no thread always gets the longer iterations of a turn."""
-        with code.loop("turn", build.ZERO, build.const(self.rounds), label=made_id(loop.label, "turn")) as turn:
+        # With more parts than granules, the empty ones might all fall to the same threads.
+        filled = quotient(trips(loop), build.mul(team, (*self.granules, 1)[0]))
+        rounds = code.let("rounds", build.minimum(build.maximum(filled, 1), self.rounds))
+        with code.loop("turn", build.ZERO, rounds, label=made_id(loop.label, "turn")) as turn:
             place = build.select(build.eq(remainder(turn, 2), 0), thread, build.sub(build.sub(team, 1), thread))
             index = code.let("part", build.add(build.mul(turn, team), place))
-            code.emit(self._part(code, loop, 0, index, build.mul(team, self.rounds)))
+            code.emit(self._part(code, loop, 0, index, build.mul(team, rounds)))
 
     def _part(self, code: Code, loop: For, depth: int, index: Expr, parts: Expr) -> For:
         """Part `index` of `parts` of the nest. A loop too short for the whole team leaves the rest to the next."""

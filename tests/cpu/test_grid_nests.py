@@ -165,6 +165,12 @@ def test_the_source_loops_say_where_the_lanes_and_threads_are(source, lanes, thr
         assert {each.id for each in decisions if each.kind == kind} == {f"kernel/{id_}:{kind}" for id_ in loops}
 
 
+@pytest.mark.parametrize("source", [HEAT, BLUR])
+def test_threads_take_equal_parts_without_turns(source):
+    shared = [x for x in lanewise.compile(source).decisions if (x.kind, x.outcome) == ("parallelize", "applied")]
+    assert {each.details["schedule"] for each in shared} == {"static"}
+
+
 @pytest.mark.parametrize("source", [SMOOTH, BLUR])
 def test_the_output_may_be_the_input(source):
     x = np.random.default_rng(0).standard_normal((700, 900)).astype("f4")

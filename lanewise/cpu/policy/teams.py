@@ -48,7 +48,8 @@ class Teams:
         nest, lanes = self._divided(loop), self._lanes_in(loop)
         if isinstance(trips(loop), Const) and (blocker := self._too_little(loop)):
             return blocker
-        is_uneven = _is_uneven(loop) and facts[loop.var].independent
+        is_part = facts.claim(loop.var).trips == build.ONE  # a step has made these, of equal sizes
+        is_uneven = not is_part and _is_uneven(loop) and facts[loop.var].independent
         ids = tuple(each.label for each in nest[: 1 if is_uneven else None])
         step = Parallelize(ids, tuple(self.granules.get(each, 1) for each in ids), _ROUNDS if is_uneven else 1, lanes)
         if len(ids) > 1 and all(each in self.setup for each in ids[-2:]):
