@@ -54,6 +54,8 @@ def tile_shape(product: Product, program: Program, machine: Machine) -> Shape | 
     # The accumulators fill the registers but for a row of each right operand, one left value and, unfused, a product.
     right, unfused = (dots.right, dots.spare) if dots else (len(product.right), not machine.has_fma)
     spare = vectors * (right + len(types) - own) + 1 + unfused
+    if not dots and min(len(product.left), right) > 1:  # a term of two products holds both, and a second left value
+        spare += 3
     rows = min((machine.registers - spare) // (vectors * own + len(totals) - len(types)), _MOST_ROWS)
     if rows < 2 or sum(map(costs.own_cost, _terms(body, along, down))) > _MOST_TERM_COST * len(types):
         return Blocker(
