@@ -100,7 +100,9 @@ def is_direct(access: Access) -> bool:
 
 
 def written_as(access: Access) -> str:
-    return access.loc.text or printer.expression(build.load(access.buffer, *access.indices))
+    """The compiler's own buffers go by the name of what they hold."""
+    held, is_own, _ = access.buffer.name.partition(".")
+    return access.loc.text or (held if is_own else printer.expression(build.load(access.buffer, *access.indices)))
 
 
 def address(access: Access) -> Polynomial:

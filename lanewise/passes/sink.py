@@ -12,7 +12,7 @@ from lanewise.analysis.access import by_root
 from lanewise.analysis.liveness import without_dead_assignments
 from lanewise.analysis.nests import loop_chain
 from lanewise.ir import Assign, For, If, Store, build, walk
-from lanewise.program import Program
+from lanewise.program import Note, Program
 from lanewise.schedule import Blocked, Reorder
 from lanewise.schedule.editing import code_for, copied, rewritten
 
@@ -49,8 +49,9 @@ def _sunk_without_folds(outer: For, program: Program) -> Program | None:
     kept = replace(outer, body=rest)
     code = code_for(program, f"_{len(walk.every_loop(program.kernel.body))}")
     apart = copied((replace(outer, body=folds),), "folds", code)
+    note = Note(outer.label, "distribute", "folds", "Its reductions run ahead, in a loop of their own")
     try:
-        return _sunk(kept, rewritten(program, outer, (*apart, kept)))
+        return _sunk(kept, rewritten(program, outer, (*apart, kept)).noting(note))
     except Blocked:  # the compiler's own loops have no ids yet
         return None
 

@@ -70,6 +70,9 @@ def tune(
     given = prepare(
         source, language=language, entry=entry, target=target, emit=["library", "schedule"], options=options
     )
+    for name in sorted(values.keys() & given.options.bind.keys()):
+        if values[name] != given.options.bind[name]:
+            raise RequestError(f"`{name}` is bound to {given.options.bind[name]}, but given as {values[name]}")
     request = replace(given, options=replace(given.options, schedule=None))
     default, (kernel, _) = pipeline.run(request), kernel_of(frontend, request)
     first = None if given.options.schedule is None else _steps_of(pipeline.run(given))

@@ -1,6 +1,7 @@
 """Whole nests as people write them, at sizes that span several blocks. Integers make every order give the same bits."""
 
 import json
+import re
 import textwrap
 
 import numpy as np
@@ -151,3 +152,10 @@ def test_a_total_beside_checks_that_run_ahead():
     source = "def kernel(x: i32[N], y: i32[N, N], n: i32):\n s = 1\n for k in range(n):\n  for j in range(N):\n"
     source += "   if j == N - 2:\n    break\n   y[k, j] = x[k]\n  s ^= 100"
     agree(source, sizes=[{"N": 9}], fill={"n": 5})
+
+
+def test_reasons_name_only_what_the_author_wrote():
+    reasons = {each.id: each.reason for each in lanewise.compile(source_of(NESTS["LU by pivots"][0])).decisions}
+    assert reasons["kernel/k:vectorize"] == reasons["kernel/k:parallelize"]
+    columns = source_of("for k in range(N):\n    for j in range(N):\n        c[0, j] += a[k, j]")
+    assert not any(re.search(r"\.s\d", each.reason) for each in lanewise.compile(columns).decisions)

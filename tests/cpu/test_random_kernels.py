@@ -110,6 +110,7 @@ TRANSFORMS = {
     ("merge", "short-rows"): "rows",
     ("hoist", "precomputed"): "rows",
     ("hoist", "reduction"): "cosine",
+    ("distribute", "folds"): "attention",
     ("privatize", "histogram"): "counts",
     ("arithmetic", "narrow"): "pixels",
     ("arithmetic", "reciprocal"): "pixels",

@@ -92,6 +92,7 @@ def test_a_kernel_that_refuses_made_up_data_takes_the_users():
         ("--size N=5 -t cpu:aarch64", "cannot run cpu:aarch64"),
         ("--size N=5 -t cuda:sm_90", "cuda:sm_90"),
         ("--size N=5 --language llvm", "takes no schedule"),
+        ("--size N=5 --bind N=7", "is bound to 7"),
         ("--size N=5 -o .", "is a folder"),
         ("--size N=5 -o k.lw", "would overwrite"),
         ("--size N=5 -o k.lw/steps.json", "cannot be written"),

@@ -36,7 +36,7 @@ from lanewise.schedule.step import forbid, required
 from lanewise.schedule.triangles import is_moving
 
 # Rows share the packing of the columns, and a triangle's edge is worked on in vain or outside the tiles. Each number is
-# a multiple of every tile's rows.
+# a multiple of the usual tile's rows.
 _TILE_ROWS = 6
 _ROWS, _TRIANGLE_ROWS, _SEPARATED_ROWS, _SOLVED_ROWS = 144, 60, 96, 36
 _PIVOTS = 24  # iterations of a factorization that make one pass over the rest of the matrix
@@ -197,7 +197,7 @@ class HiddenProducts:
 
     def _factorizes(self, id_: str) -> bool:
         draft, loop = self.draft, self.draft.loop(id_)
-        if draft.program.facts[loop.var].parallel or not self._are_long(loop):
+        if not (blocker := draft.program.facts[loop.var].blocker) or not self._are_long(loop):
             return False
         for inner in (each for each in _direct(loop) if any(is_moving(x, [loop]) for x in walk.operands(each))):
             if any(each is inner for each, _ in _sums_in(loop)) and self._separates(id_, inner.label):
@@ -206,6 +206,7 @@ class HiddenProducts:
                 with draft.attempt() as blockers:
                     draft.take(Split(id_, _PIVOTS), Separate((id_, inner.label, last.label), "after"), Promote(id_))
                 if not blockers:
+                    draft.missed(loop, "vectorize", blocker)  # what `promote` now carries is not the author's
                     for each in (each.label for each in _direct(draft.loop(made_id(id_, "edge")))):
                         self.alone[each] = (Length(each, at_most=_LONGEST_UNSHARED),)
                     self._pack_pivots(inner.label, last.label, id_)

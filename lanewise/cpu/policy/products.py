@@ -45,7 +45,6 @@ from lanewise.schedule import (
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import forbid
 
-_ROW_TILES = 256  # in a block of rows
 _ROWS_AHEAD = 8  # of the right operand, which lie too far apart for hardware to prefetch
 _LARGEST_UNROLLED_WINDOW = 9
 _PACKING = 24  # rows that could be done in the time that packing the columns takes
@@ -126,8 +125,8 @@ class Tiles(Recipe):
     def _in_blocks(self, draft: Draft) -> list[str]:
         """Gives the loop over blocks of the depth, if there is one."""
         i, j, k, shape = self.product.rows.label, self.step.loop, self.shape.blocked.label, self.shape
-        if most_trips(draft.loop(i)) > shape.rows * _ROW_TILES:
-            draft.take(Split(i, shape.rows * _ROW_TILES))
+        if most_trips(draft.loop(i)) > shape.block:
+            draft.take(Split(i, shape.block))
         draft.take(Split(j, shape.panel, "panel"), Reorder((made_id(j, "panel"), i)))
         if most_trips(draft.loop(k)) <= shape.depth:
             return []

@@ -1,6 +1,6 @@
 """Calls of a product with so few rows or columns that packing would cost more than the sums. They read in place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lanewise.analysis.access import runs_along
 from lanewise.analysis.contraction import Product
@@ -12,6 +12,7 @@ from lanewise.schedule import Distribute, Jam, Length, Reorder, Specialize, Spli
 from lanewise.schedule.replay import Draft
 
 _FEW = 3  # rows or columns that each make a pass over the other operand
+_DEEPEST_PACKED = 1 << 17  # each thread copies the few columns whole
 _ROWS, _COLUMNS = "few_rows", "few_columns"
 
 
@@ -47,10 +48,13 @@ class Thin:
 
     def _columns_by_dot_products(self, draft: Draft) -> None:
         (i, j, _), (rows, columns, depth) = self._ids(), self._ids(_COLUMNS)
-        draft.take(Specialize(i, (Length(j, at_most=self.shape.width // 2 + 2), self._deep), _COLUMNS))
+        is_packed = not runs_along(self.product.right, self.shape.blocked)
+        deep = replace(self._deep, at_most=_DEEPEST_PACKED if is_packed else None)
+        draft.take(Specialize(i, (Length(j, at_most=self.shape.width // 2 + 2), deep), _COLUMNS))
+        draft.take(Split(rows, self.shape.block))
         cut = place_of(draft.loop(depth), draft.loop(columns)) + 1
         draft.take(Distribute((rows, columns), cut, "drain"), Split(rows, self.shape.rows, "tile"))
-        if not runs_along(self.product.right, self.shape.blocked):
+        if is_packed:
             draft.take(Stage(made_id(rows, "tile"), columns, (columns, depth)))
         draft.take(Reorder((columns, rows)))
         self._jam_dot_products(draft, rows, depth)

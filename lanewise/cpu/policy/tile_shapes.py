@@ -17,6 +17,7 @@ from lanewise.program import Program
 _MOST_ROWS = 8  # each takes a register for its address
 _INNER_DEPTH, _WINDOW = 16, 4  # what is assumed of an inner depth loop of unknown length, and of a convolution's window
 _MOST_TERM_COST = 4
+_ROW_TILES = 256
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Shape:
     @property
     def columns(self) -> int:
         return self.vectors * self.width
+
+    @property
+    def block(self) -> int:
+        """Rows whose sums wait in a buffer."""
+        return self.rows * _ROW_TILES
 
 
 def tile_shape(product: Product, program: Program, machine: Machine) -> Shape | Blocker:
