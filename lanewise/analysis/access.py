@@ -89,9 +89,14 @@ def sure_loads(body: Block) -> list[Load]:
     return list(dict.fromkeys(found))
 
 
+def has_check(block: Iterable[Stmt]) -> bool:
+    """No dependence says which accesses a check makes safe, so nothing that follows one may overtake it."""
+    return any(isinstance(stmt, Check) for stmt in walk.statements(block))
+
+
 def before_checks(body: Block) -> Block:
     """The statements ahead of the first that makes a check. Later ones may be safe only because of it."""
-    return tuple(takewhile(lambda stmt: not any(isinstance(each, Check) for each in walk.statements((stmt,))), body))
+    return tuple(takewhile(lambda stmt: not has_check((stmt,)), body))
 
 
 def is_direct(access: Access) -> bool:

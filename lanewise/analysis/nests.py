@@ -1,7 +1,7 @@
 """Finding one's way around a nest of loops."""
 
 from lanewise.analysis.facts import Facts
-from lanewise.ir import Assign, Block, For, Stmt, Unpack, While, walk
+from lanewise.ir import Assign, Block, For, Stmt, Unpack, Var, While, walk
 from lanewise.ir.loops import is_arithmetic
 
 
@@ -36,3 +36,11 @@ def perfect_nest(loop: For, facts: Facts) -> list[For]:
             break
         loop = inner
     return nest
+
+
+def moving_with(loop: For, body: Block) -> set[Var]:
+    """The variables of straight code whose values depend on the loop's."""
+    moving = {loop.var}
+    for stmt in body:
+        moving |= set() if moving.isdisjoint(walk.reads(stmt)) else set(walk.writes(stmt))
+    return moving

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from lanewise.analysis.access import has_check
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker
 from lanewise.ir import Block, Expr, For, If, Stmt, Var, build, walk
@@ -10,7 +11,6 @@ from lanewise.ir.loops import trips
 from lanewise.program import Program
 from lanewise.schedule.editing import (
     find,
-    has_check,
     is_known_ahead,
     named,
     require_no_jumps,

@@ -1,12 +1,10 @@
 """What the steps that run sweeps a band of rows at a time share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
 from lanewise.analysis.facts import Claim
-from lanewise.analysis.polynomial import Polynomial
-from lanewise.analysis.ranges import LARGEST_SIZE
 from lanewise.analysis.sweeps import Sweep
 from lanewise.ir import I64, Expr, For, If, Intrinsic, Stmt, build, walk
 from lanewise.ir.builder import Code
@@ -14,24 +12,11 @@ from lanewise.ir.loops import trips
 from lanewise.program import Program
 
 LARGEST_ROW = 1 << 40  # bytes; this only keeps the estimates from wrapping
-_SMALL = 64 * LARGEST_SIZE
 
 
 def team_size(program: Program) -> Expr:
     """The most threads that a call may have."""
     return Intrinsic("max_threads", (), I64) if program.options.threads else build.ONE
-
-
-def are_small(values: Iterable[Expr], program: Program) -> Expr:
-    """That sums of a few of them cannot wrap."""
-
-    def is_small(value: Expr) -> bool:
-        terms = Polynomial.of(value).terms
-        reach = sum(abs(factor) * LARGEST_SIZE ** len(term) for term, factor in terms.items())
-        return reach < _SMALL and all(atom in program.kernel.sizes for term in terms for atom in term)
-
-    unknown = (each for each in dict.fromkeys(values) if not is_small(each))
-    return build.all_of(build.within(build.add(each, _SMALL), build.const(2 * _SMALL)) for each in unknown)
 
 
 def span(code: Code, sweeps: Sequence[Sweep]) -> tuple[Expr, Expr]:

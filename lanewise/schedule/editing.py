@@ -3,11 +3,29 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from lanewise.analysis.access import has_check
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker, Claim, source_name
 from lanewise.analysis.in_place import InPlace
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.analysis.ranges import LARGEST_SIZE
 from lanewise.analysis.reductions import find_reductions
-from lanewise.ir import Block, Break, Buffer, Check, Continue, Define, Expr, For, Load, Parallel, Stmt, Var, While, walk
+from lanewise.ir import (
+    Block,
+    Break,
+    Buffer,
+    Continue,
+    Define,
+    Expr,
+    For,
+    Load,
+    Parallel,
+    Stmt,
+    Var,
+    While,
+    build,
+    walk,
+)
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import map_layouts, renamed
 from lanewise.ir.loops import is_arithmetic, made_id, source_id
@@ -107,15 +125,22 @@ def require_steady_bounds(loop: For, memory: LoopMemory, outside: Collection[Var
     require(is_steady and is_arithmetic(loop.start, loop.stop), "varying-bounds", reason)
 
 
+def are_small(values: Iterable[Expr], sizes: Collection[Var], limit: int = 64 * LARGEST_SIZE) -> Expr:
+    """That each is within `limit` of 0, so that sums of a few cannot wrap. Those made of `sizes` may need no test."""
+
+    def is_small(value: Expr) -> bool:
+        terms = Polynomial.of(value).terms
+        reach = sum(abs(factor) * LARGEST_SIZE ** len(term) for term, factor in terms.items())
+        return reach < limit and all(atom in sizes for term in terms for atom in term)
+
+    unknown = (each for each in dict.fromkeys(values) if not is_small(each))
+    return build.all_of(build.within(build.add(each, limit), build.const(2 * limit)) for each in unknown)
+
+
 def may_change(loads: Iterable[Expr], written: Collection[Buffer], in_place: InPlace) -> bool:
     """Whether stores to `written` may reach any load among these expressions, also through another parameter."""
     roots = {load.buffer.root for load in loads if isinstance(load, Load)}
     return any(a is b or in_place.may_be_one(a, b) for a in roots for b in written)
-
-
-def has_check(block: Iterable[Stmt]) -> bool:
-    """No dependence says which accesses a check makes safe, so nothing that follows one may overtake it."""
-    return any(isinstance(stmt, Check) for stmt in walk.statements(block))
 
 
 def calls_a_loop(block: Block) -> bool:

@@ -2,6 +2,7 @@ from collections.abc import Set
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from lanewise.analysis.access import has_check
 from lanewise.analysis.dependences import LoopMemory
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.in_place import InPlace
@@ -9,7 +10,7 @@ from lanewise.analysis.liveness import exposed_in
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import Block, Break, Continue, For, Var, walk
 from lanewise.program import Note, Program
-from lanewise.schedule.editing import find, has_check, may_change, named, rewritten, substituted
+from lanewise.schedule.editing import find, may_change, named, rewritten, substituted
 from lanewise.schedule.step import Blocked, LoopId, Step, require
 
 

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, replace
 
-from lanewise.analysis.access import by_root
+from lanewise.analysis.access import by_root, has_check
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.liveness import exposed_in
 from lanewise.ir import Assign, Block, Define, For, If, Unpack, Var, build, walk
@@ -12,7 +12,6 @@ from lanewise.schedule.editing import (
     copied,
     find,
     find_nest,
-    has_check,
     named,
     nested,
     place_in,

@@ -9,6 +9,7 @@ from lanewise.ir.loops import trips
 from lanewise.program import Note, Program
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
+    are_small,
     code_for,
     copied,
     find,
@@ -101,15 +102,7 @@ class _Interior:
 
     def is_exact(self) -> Expr:
         """That none of the sums wraps."""
-        unknown = (each for each in self.assumed_small if not self._is_small(each))
-        return build.all_of(
-            build.within(build.add(x, 8 * LARGEST_SIZE), build.const(16 * LARGEST_SIZE)) for x in unknown
-        )
-
-    def _is_small(self, value: Expr) -> bool:
-        terms = Polynomial.of(value).terms
-        reach = sum(abs(factor) * LARGEST_SIZE ** len(term) for term, factor in terms.items())
-        return reach < 8 * LARGEST_SIZE and all(atom in self.sizes for term in terms for atom in term)
+        return are_small(self.assumed_small, self.sizes, 8 * LARGEST_SIZE)
 
     def settled(self, expr: Expr) -> Expr:
         if not (isinstance(expr, Op) and expr.code in SETTLED and expr.args[0].type == I64):

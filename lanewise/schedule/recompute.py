@@ -15,9 +15,10 @@ from lanewise.ir.builder import Code
 from lanewise.ir.layouts import map_accesses
 from lanewise.ir.loops import ceil_div, is_arithmetic, made_id, quotient, trips
 from lanewise.program import Note, Program
-from lanewise.schedule.bands import LARGEST_ROW, are_small, clipped, team_size, whole_length
+from lanewise.schedule.bands import LARGEST_ROW, clipped, team_size, whole_length
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
+    are_small,
     code_for,
     copied,
     find,
@@ -79,7 +80,8 @@ class Recompute(Step):
         least = max(self.ratio * max(high - low for low, high in ranges), 1)
         threads = code.let("threads", team_size(program))
         is_shared = build.ge(quotient(total, threads), max(least // 2, 1))
-        bounded = are_small((bound for each in pipeline.sweeps for bound in (each.start, each.stop)), program)
+        bounds = (bound for each in pipeline.sweeps for bound in (each.start, each.stop))
+        bounded = are_small(bounds, program.kernel.sizes)
         guard = build.all_of([bounded, is_large, is_shared, are_apart(pipeline.apart)])
         strip, plain = code.fresh("strip"), copied((*pipeline.defines, *loops), "plain", code)
         with code.nested(lambda body: If(guard, body, plain, consumer.loc)):

@@ -17,9 +17,10 @@ from lanewise.ir import Assign, Block, Buffer, Define, Expr, For, If, Load, Opco
 from lanewise.ir.builder import Code
 from lanewise.ir.loops import advanced, made_id, quotient, trips
 from lanewise.program import Note, Program
-from lanewise.schedule.bands import are_small, team_size, whole_length
+from lanewise.schedule.bands import team_size, whole_length
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
+    are_small,
     code_for,
     copied,
     find,
@@ -69,7 +70,7 @@ class Skew(Step):
         is_long = build.ge(trips(inner), self.lag * (self.rows - 1) + self.shortest)
         full = code.let("full", quotient(trips(outer), self.rows))
         is_shared = build.ge(full, team_size(program)) if known.parallel else build.TRUE
-        are_bounded = are_small((outer.start, outer.stop, inner.start, inner.stop), program)
+        are_bounded = are_small((outer.start, outer.stop, inner.start, inner.stop), program.kernel.sizes)
         is_taken = build.all_of([are_bounded, is_long, is_shared, straight.guard])
         strips, strip = code.let("strips", build.select(is_taken, full, build.ZERO)), code.fresh("strip")
         with code.nested(

@@ -22,9 +22,10 @@ from lanewise.ir.loops import (
     with_countable_range,
 )
 from lanewise.program import Note, Program
-from lanewise.schedule.bands import LARGEST_ROW, are_small, clipped, span, team_size, whole_length
+from lanewise.schedule.bands import LARGEST_ROW, clipped, span, team_size, whole_length
 from lanewise.schedule.budget import paying_for
 from lanewise.schedule.editing import (
+    are_small,
     code_for,
     copied,
     find,
@@ -190,7 +191,8 @@ class _Tiling:
     def guard(self) -> Expr:
         bounds = (bound for each in (*self.rows, *self.columns) for bound in (each.start, each.stop))
         runs = build.gt(trips(self.loop), 0)
-        return build.all_of([are_small(bounds, self.program), self.overflows, build.gt(self.deepest, 0), runs])
+        bounded = are_small(bounds, self.program.kernel.sizes)
+        return build.all_of([bounded, self.overflows, build.gt(self.deepest, 0), runs])
 
     def emit(self) -> None:
         code, made = self.code, _temporaries(self.loop.body)

@@ -235,19 +235,19 @@ class Remedies:
     def _privatize(self, id_: str) -> None:
         draft, loop = self.draft, self.draft.loop(id_)
         if not draft.program.facts[loop.var].dependences:
-            return None
+            return
         stores = [stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Store)]
         scattered = [each.buffer for each in stores if is_scattered(each, loop)]
         if not scattered:
-            return self._share_totals(id_, stores)
+            self._share_totals(id_, stores)
+            return
         kinds = memory_folds(loop, draft.program)
         if not kinds or any(each not in scattered or each in draft.program.scratch for each in kinds):
-            return None
+            return
         bins = build.integer_value(build.total(build.product(each.shape) for each in kinds))
         copies = 4 if bins is not None and bins <= _MOST_COPIED_BINS else 1
         if (copies > 1 or draft.program.options.threads) and draft.tries(Privatize(id_, copies)):
             self._leave_scalar(made_id(id_, "shared"))
-        return None
 
     def _share_totals(self, id_: str, stores: Sequence[Store]) -> None:
         """Rows that each add to one row of totals, as in `A.T @ (A @ x)`, go to threads with a row of their own."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lanewise.analysis import costs
 from lanewise.analysis.facts import Blocker
-from lanewise.analysis.nests import perfect_nest
+from lanewise.analysis.nests import moving_with, perfect_nest
 from lanewise.cpu.policy.recipe import Recipe
 from lanewise.ir import Assign, Const, Expr, For, build, walk
 from lanewise.ir.loops import trips
@@ -81,9 +81,7 @@ class Teams:
 
 def _is_uneven(loop: For) -> bool:
     """Whether its variable decides the length of a loop inside, other than a block."""
-    moving = {loop.var}
-    for stmt in loop.body:
-        moving |= {stmt.target} if isinstance(stmt, Assign) and moving & walk.reads(stmt) else set()
+    moving = moving_with(loop, tuple(stmt for stmt in loop.body if isinstance(stmt, Assign)))
     return any(moving & walk.reads(each) for each in walk.every_loop(loop.body) if not each.length)
 
 

@@ -7,6 +7,7 @@ from math import prod
 from lanewise.analysis import costs
 from lanewise.analysis.contraction import Product
 from lanewise.analysis.facts import Blocker
+from lanewise.analysis.nests import moving_with
 from lanewise.analysis.reductions import LONGEST_ONLY_CHAIN
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.dots import Dots, dots_for
@@ -47,7 +48,7 @@ def tile_shape(product: Product, program: Program, machine: Machine) -> Shape | 
     if blocker := program.facts[product.depths[0].var].blocker or _control_flow(product):
         return blocker
     body, totals = product.depths[-1].body, [each.var for each in program.facts[product.depths[0].var].reductions]
-    along, down = (_moving_with(side, body) for side in (product.columns, product.rows))
+    along, down = (moving_with(side, body) for side in (product.columns, product.rows))
     types = [var.type for var in totals if var in along]
     if not types or len({each.itemsize for each in types}) > 1 or types[0].itemsize < 4:
         return Blocker("narrow-elements", "a register tile needs accumulators that all have 32 bits, or all 64")
@@ -101,14 +102,6 @@ def _likely_length(product: Product, loop: For) -> int:
     if (known := build.integer_value(trips(loop))) is not None:
         return max(known, 1)
     return _WINDOW if product.slides(loop, (*product.left, *product.right)) else _INNER_DEPTH
-
-
-def _moving_with(loop: For, body: Block) -> set[Var]:
-    """The variables of straight code whose values depend on the loop's."""
-    moving = {loop.var}
-    for stmt in body:
-        moving |= set() if moving.isdisjoint(walk.reads(stmt)) else set(walk.writes(stmt))
-    return moving
 
 
 def _terms(body: Block, *sides: set[Var]) -> Sequence[Expr]:

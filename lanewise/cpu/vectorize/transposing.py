@@ -8,7 +8,7 @@ from lanewise.ir import Assign, Buffer, Expr, For, Load, Region, Store, Type, Va
 from lanewise.ir.builder import Code
 from lanewise.ir.layouts import offset_by
 from lanewise.ir.loops import advanced, round_down, trips
-from lanewise.ir.vectors import SEGMENT_BYTES, shuffle
+from lanewise.ir.vectors import SEGMENT_BYTES, joined, shuffle
 from lanewise.program import Lanes
 from lanewise.schedule.prefetch import hint_for
 
@@ -25,7 +25,7 @@ def transposed_tile(code: Code, load: Load, along: Var, width: int, length: int)
     # Loading segments straight into place leaves only shuffles within segments.
     columns: list[Expr] = []
     for column in range(0, length, segment):
-        rows = [_joined([piece(at, column) for at in range(row, width, segment)]) for row in range(segment)]
+        rows = [joined([piece(at, column) for at in range(row, width, segment)]) for row in range(segment)]
         columns += _transposed_segments(code, [code.let("row", row) for row in rows], segment)
     return columns
 
@@ -46,13 +46,6 @@ def store_tile(code: Code, store: Store, along: Var, columns: list[Expr]) -> Non
 
 def _segment(type_: Type, length: int) -> int:
     return min(max(SEGMENT_BYTES // type_.itemsize, 2), length)
-
-
-def _joined(pieces: list[Expr]) -> Expr:
-    while len(pieces) > 1:
-        pairs = zip(pieces[::2], pieces[1::2], strict=True)
-        pieces = [shuffle(low, range(2 * low.type.lanes), high) for low, high in pairs]
-    return pieces[0]
 
 
 def _transposed_segments(code: Code, rows: list[Expr], segment: int) -> list[Expr]:

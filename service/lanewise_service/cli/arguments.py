@@ -18,6 +18,10 @@ Entry = Annotated[str | None, typer.Option(help="Which kernel of the file.", sho
 Language = Annotated[str | None, typer.Option(help="lanewise, mlir or llvm.", show_default="by the file's suffix")]
 Math = Annotated[str | None, typer.Option(help="default, strict or fast.")]
 Sizes = Annotated[list[str] | None, typer.Option("--size", metavar="N=VALUE", help="A typical size, for cost models.")]
+Values = Annotated[
+    list[str] | None, typer.Option("--size", metavar="N=VALUE", help="A size or a scalar; floats default to 1.")
+]
+HostTarget = Annotated[str, typer.Option("--target", "-t", help="A target that runs on this CPU.")]
 Binds = Annotated[list[str] | None, typer.Option("--bind", metavar="N=VALUE", help="A size fixed at compile time.")]
 OtherOptions = Annotated[
     list[str] | None, typer.Option("--option", metavar="NAME=VALUE", help="Any other option, such as threads=false.")

@@ -19,10 +19,8 @@ if TYPE_CHECKING:
 
 def command(
     file: Annotated[Path, typer.Argument(help="A .lw or .mlir file.")],
-    sizes: Annotated[
-        list[str] | None, typer.Option("--size", metavar="N=VALUE", help="A size or a scalar; floats default to 1.")
-    ] = None,
-    target: Annotated[str, typer.Option("--target", "-t", help="A target that runs on this CPU.")] = "cpu",
+    sizes: arguments.Values = None,
+    target: arguments.HostTarget = "cpu",
     entry: arguments.Entry = None,
     language: arguments.Language = None,
     math: arguments.Math = None,

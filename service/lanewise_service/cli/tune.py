@@ -25,9 +25,7 @@ _FAULTS_SHOWN = 5
 
 def command(
     file: Annotated[Path, typer.Argument(help="A .lw or .mlir file.")],
-    sizes: Annotated[
-        list[str] | None, typer.Option("--size", metavar="N=VALUE", help="A size or a scalar; floats default to 1.")
-    ] = None,
+    sizes: arguments.Values = None,
     budget: Annotated[float, typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to search.")] = 30,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The schedule file.", show_default="KERNEL.schedule.json")
@@ -37,7 +35,7 @@ def command(
         typer.Option("--input", metavar="BUFFER=FILE", help="A .npy file, in place of made-up data."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="For the data and the order of the candidates.")] = 0,
-    target: Annotated[str, typer.Option("--target", "-t", help="A target that runs on this CPU.")] = "cpu",
+    target: arguments.HostTarget = "cpu",
     entry: arguments.Entry = None,
     language: arguments.Language = None,
     math: arguments.Math = None,
