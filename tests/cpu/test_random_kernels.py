@@ -30,7 +30,7 @@ FAST_PATHS = [shape for shape in SHAPES if shape != "nests"]
 def as_if_large(monkeypatch):
     """Makes small sizes take the paths of large ones: threads, cache blocks and streaming stores."""
     monkeypatch.setattr(costs, "THREAD_WORK", 0)
-    for name, rows in (("_ROWS", 9), ("_TRIANGLE_ROWS", 7), ("_SEPARATED_ROWS", 9), ("_PIVOTS", 5)):
+    for name, rows in {"_ROWS": 9, "_TRIANGLE_ROWS": 7, "_SEPARATED_ROWS": 9, "_SOLVED_ROWS": 5, "_PIVOTS": 5}.items():
         monkeypatch.setattr(hidden_products, name, rows)
     monkeypatch.setattr(hidden_products, "_MOST_COLUMNS", 11)
     for name, target in TARGETS.items():
