@@ -16,6 +16,7 @@ from lanewise.ir import Opcode, build, walk
 from lanewise.status import Status
 
 _FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE | {Opcode.POW})
+_ATOMICS = {code: f"atomic{code.name.title()}" for code in plan.ATOMICS.values()}
 _RETURN = "return"  # on the host, Effect(value)
 
 _LAUNCH = f"""\
@@ -143,7 +144,7 @@ class CudaPrinter(KernelPrinter):
     }
 
     def __init__(self, whole: plan.Plan, symbol: str, exact: bool) -> None:
-        super().__init__(whole, [symbol, f"{symbol}_workspace_bytes", "atomicMax"])
+        super().__init__(whole, [symbol, f"{symbol}_workspace_bytes", *_ATOMICS.values()])
         self.on_both: set[ir.Function] = set()  # the helpers that the host calls too
         self._exact, self._on_host, self._refuses_with = exact, False, 1
 
@@ -276,5 +277,14 @@ class CudaPrinter(KernelPrinter):
         match stmt:
             case ir.Store(value=ir.Op(Opcode.INSERT, (_, lane, value))):
                 self.line(f"{call(f'{self.element(stmt)}.set', self.value(lane), self.value(value))};")
+            case ir.Store(value=ir.Intrinsic(name, (operand,))) if name in plan.ATOMICS:
+                self._atomic(plan.ATOMICS[name], stmt, operand)
             case _:
                 super().statement(stmt)
+
+    def _atomic(self, code: Opcode, store: ir.Store, operand: ir.Expr) -> None:
+        """CUDA declares these for `int` and `long long`, and most of them only unsigned."""
+        is_signed = operand.type.is_signed and code in (Opcode.MIN, Opcode.MAX)
+        word = f"{'signed' if is_signed else 'unsigned'} {'int' if operand.type.bits == 32 else 'long long'}"
+        value = self.expression(operand).at_least(Precedence.PREFIX)
+        self.line(f"{_ATOMICS[code]}(({word}*)&{self.element(store)}, ({word}){value});")

@@ -20,6 +20,8 @@ BARRIER = ir.Effect("barrier")  # orders the group's accesses to shared and to g
 SUBGROUP_BARRIER = ir.Effect("subgroup_barrier")
 REPORT = "report"  # Effect(status): raises the status word to that
 EXIT = ir.Effect("exit")  # ends the thread; no other waits for it at a later barrier
+# Store(element, Intrinsic(operand)) updates a 32- or 64-bit integer in shared or global memory atomically.
+ATOMICS = {f"atomic_{name}": ir.Opcode[name.upper()] for name in ("add", "min", "max", "and", "or", "xor")}
 LAUNCH = "launch"  # on the host, Effect(index in Plan.kernels, groups, threads a group); no groups is no launch
 
 # Labels of generated loops.
