@@ -13,6 +13,7 @@ from lanewise.status import Status
 
 _CALLS_KEPT = 256
 _LAUNCHES_KEPT = 64  # of one call; a longer one is worked out as it runs
+_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8  # a CUfunction_attribute
 _LEGACY_STREAM = 1  # DLPack's number for the default stream
 
 
@@ -101,13 +102,18 @@ class CudaKernel:
                 try:
                     module = cuda.Module()
                     module.load(image + b"\0")
-                    self._functions[device] = {name: module.get_function(name) for name in self.launcher.kernels}
+                    functions = {name: module.get_function(name) for name in self.launcher.kernels}
+                    for name, size in self.launcher.shared.items():
+                        if size:
+                            cuda.driver.funcSetAttribute(functions[name].ptr, _MAX_DYNAMIC_SHARED_SIZE_BYTES, size)
+                    self._functions[device] = functions
                     break
                 except cuda.driver.CUDADriverError as error:
                     errors.append(str(error))
             else:
                 target, capability = self.launcher.description["target"], cuda.Device(device).compute_capability
-                raise RequestError(f"code for {target} does not load on this sm_{capability}: {'; '.join(errors)}")
+                advice = f"compile for cuda:sm_{capability}"
+                raise RequestError(f"code for {target} does not load on this GPU ({'; '.join(errors)}); {advice}")
         return self._functions[device]
 
     def _run(self, values: tuple[int | float, ...], functions: dict[str, Any]) -> None:
@@ -126,7 +132,8 @@ class CudaKernel:
         places = (workspace.ptr, 0 if status is None else status.data.ptr)
         try:
             for launch in self._launches.get((key, places)) or self._planned(key, values, places):
-                functions[launch.kernel]((launch.groups,), (launch.threads,), launch.arguments)
+                shared = launcher.shared[launch.kernel]
+                functions[launch.kernel]((launch.groups,), (launch.threads,), launch.arguments, shared)
             refused = 0 if status is None else int(status)
         except (cupy.cuda.driver.CUDADriverError, cupy.cuda.runtime.CUDARuntimeError) as error:
             raise KernelError(f"the device refused a launch: {error}", Status.DEVICE_ERROR) from error

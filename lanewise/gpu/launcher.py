@@ -16,6 +16,7 @@ from lanewise.runtime.binding import refusal
 from lanewise.status import Status
 
 FORMAT = 1
+FORMAT_WITH_SHARED = 2  # a reader that passed over `shared` would launch with too little memory
 MOST_GROUPS = 2**31 - 1
 
 Json: TypeAlias = Any
@@ -82,11 +83,15 @@ class Launch(NamedTuple):
 class Launcher:
     def __init__(self, description: bytes) -> None:
         self.description: dict[str, Json] = json.loads(description)
-        if (found := self.description.get("format")) != FORMAT:
-            raise LanewiseError(f"the launch description has format {found}; this release reads format {FORMAT}")
+        if (found := self.description.get("format")) not in (FORMAT, FORMAT_WITH_SHARED):
+            raise LanewiseError(
+                f"the launch description has format {found}; this release reads up to {FORMAT_WITH_SHARED}"
+            )
         self.signature = tuple(map(Parameter.from_json, self.description["arguments"]))
         self.kernels: dict[str, list[dict[str, str]]] = self.description["kernels"]
         self.uses_status: bool = self.description["uses_status"]
+        # Each kernel's bytes of dynamic shared memory.
+        self.shared: dict[str, int] = dict.fromkeys(self.kernels, 0) | self.description.get("shared", {})
 
     def call(self, arguments: Sequence[Number]) -> "Call":
         """`arguments` are those of the C ABI, with an address for each buffer. Raises KernelError if a check fails."""

@@ -75,7 +75,7 @@ class StandIn:
             raise DriverError("no binary for this GPU")
 
     def get_function(self, name):
-        def launch(grid, block, arguments):
+        def launch(grid, block, arguments, shared):
             self.streams_used.add(self.stream)
             self.emulator.run(Launch(name, *grid, *block, arguments))
 
