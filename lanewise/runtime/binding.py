@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple, TypeVar
 
@@ -41,19 +42,27 @@ class Binder:
         """Parameters come by position or by name, sizes only by name. Outputs count as written. Raises KernelError."""
         given = self._by_name(args, named)
         arrays = {entry.name: self._array(entry, given[entry.name]) for entry in self._buffers}
-        stated = {name: _size(name, given[name]) for name in self._sizes if name in given}
+        stated = self._stated(given)
         layout = (*stated.items(), *((array.shape, array.strides) for array in arrays.values()))
         if (sizes := self._layouts.get(layout)) is None:
             sizes = self._inferred(arrays, stated)
             make_room(self._layouts)
             self._layouts[layout] = sizes
         values = [
-            arrays[entry.name].address if entry.kind == "buffer" else _scalar(entry, given[entry.name])
+            arrays[entry.name].address if entry.kind == "buffer" else scalar(entry, given[entry.name])
             for entry in self.parameters
         ]
         for name in self._outputs:
-            _about(name, announce_write, given[name])
+            about(name, announce_write, given[name])
         return Arguments([*values, *sizes.values()], arrays, dict(sizes))
+
+    def in_order(self, args: Sequence[Any], named: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, int]]:
+        """The same call with every parameter by position, and the sizes that it states. Raises KernelError."""
+        given = self._by_name(args, named)
+        return tuple(given[entry.name] for entry in self.parameters), self._stated(given)
+
+    def _stated(self, given: Mapping[str, Any]) -> dict[str, int]:
+        return {name: _size(name, given[name]) for name in self._sizes if name in given}
 
     def _by_name(self, args: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         names = [entry.name for entry in self.parameters]
@@ -71,7 +80,7 @@ class Binder:
         return given
 
     def _array(self, entry: Parameter, value: Any) -> ArrayView:
-        array = _about(entry.name, self._view, value)
+        array = about(entry.name, self._view, value)
         if not entry.shape:
             _check_pointee(entry, array)
         elif array.dtype != entry.dtype:
@@ -124,6 +133,7 @@ def refusal(status: int) -> KernelError:
     return KernelError(f"the kernel returned {known.name}: {known.description}", known)
 
 
+@cache
 def integer_range(dtype: str) -> range:
     if dtype == "bool":
         return range(2)
@@ -131,7 +141,7 @@ def integer_range(dtype: str) -> range:
     return range(-count // 2, count // 2) if dtype[0] == "i" else range(count)
 
 
-def _about(name: str, step: Callable[[Any], T], value: Any) -> T:
+def about(name: str, step: Callable[[Any], T], value: Any) -> T:
     """Puts the argument's name in a refusal."""
     try:
         return step(value)
@@ -172,9 +182,12 @@ def _size(name: str, value: Any) -> int:
     return size
 
 
-def _scalar(entry: Parameter, value: Any) -> int | float:
+def scalar(entry: Parameter, value: Any) -> int | float:
+    """A scalar argument as the C ABI takes it. Raises KernelError."""
     if entry.dtype in ("f32", "f64"):
-        _about(entry.name, check_value, value)
+        if type(value) is float:
+            return value
+        about(entry.name, check_value, value)
         if hasattr(value, "__float__") and not isinstance(value, str | np.complexfloating) and np.ndim(value) == 0:
             try:
                 return float(value)
@@ -188,7 +201,7 @@ def _scalar(entry: Parameter, value: Any) -> int | float:
 
 
 def _integer(name: str, value: Any) -> int:
-    _about(name, check_value, value)
+    about(name, check_value, value)
     try:
         return int(operator.index(value))
     except TypeError:

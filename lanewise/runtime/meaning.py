@@ -24,14 +24,14 @@ def check_value(value: Any) -> None:
     if kind in (np.ndarray, float, int):
         return
     if torch := _torch_of(value):
-        _check_tensor(torch, value)
+        check_tensor(torch, value)
     elif (mask := getattr(value, "mask", None)) is not None and not callable(mask):
         raise Unfit("it is masked, and a kernel would not see the mask; pass its filled(), or its data and its mask")
     elif isinstance(value, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:
         raise Unfit(f"it is a {kind.__name__}, which has its own arithmetic; numpy.asarray() gives its bare numbers")
 
 
-def _check_tensor(torch: Any, tensor: Any) -> None:
+def check_tensor(torch: Any, tensor: Any) -> None:
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise Unfit(f"it is a {type(tensor).__name__}, which has its own arithmetic; pass a plain tensor")
     if tensor.is_neg():

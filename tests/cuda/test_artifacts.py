@@ -124,7 +124,8 @@ def test_the_host_function_launches_as_the_description_does():
 def test_launching_needs_nothing_of_the_compiler(tmp_path):
     compiled(SAXPY).save(tmp_path)
     script = """
-import sys
+import os, sys
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 sys.modules.update(dict.fromkeys(["islpy", "llvmlite", "ml_dtypes", "pydantic", "cupy", "lanewise.ir"]))
 from lanewise.result import Result
 from lanewise.gpu.launcher import Launcher
@@ -134,7 +135,7 @@ result.load()
 """
     done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
     assert "kernel='saxpy_map0_x4', groups=5, threads=128" in done.stdout
-    assert "UnavailableError: launching needs CuPy" in done.stderr
+    assert "UnavailableError: there is no usable CUDA device" in done.stderr
 
 
 def test_a_later_launch_format_is_refused():

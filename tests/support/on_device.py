@@ -25,17 +25,17 @@ def has_gpu():
         return False
 
 
-def built(source, options=None, emit=("cubin", "launch")):
+def built(source, options=None, emit=("cubin", "launch"), target=TARGET):
     """The kernel's result; skips the test if there is no GPU.
 
     With LANEWISE_TEST_PREBUILT set, results are kept in that folder, even without a GPU, and never built again.
     """
     store = os.environ.get("LANEWISE_TEST_PREBUILT")
-    folder = store and Path(store, hashlib.sha256(repr((source, options, emit, TARGET)).encode()).hexdigest()[:16])
+    folder = store and Path(store, hashlib.sha256(repr((source, options, emit, target)).encode()).hexdigest()[:16])
     if folder and folder.exists():
         result = Result.read(folder)
     elif folder or has_gpu():
-        result = lanewise.compile(source, target=TARGET, options=options, emit=emit, cache=False)
+        result = lanewise.compile(source, target=target, options=options, emit=emit, cache=False)
         if folder:
             result.save(folder)
     if not has_gpu():
