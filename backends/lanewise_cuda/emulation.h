@@ -20,7 +20,10 @@ struct dim3 {
 #define __syncwarp lw_fibers::subgroup_barrier
 #define __syncthreads_or(word) lw_fibers::is_set((const int32_t*)&word)
 #define __shfl_sync(mask, value, lane) lw_fibers::shuffle(value, lane)
-static inline void atomicMax(int32_t* word, int32_t value) { *word = *word > value ? *word : value; }
+#define LW_ATOMIC(name, result) \
+    template <class T, class U> static inline void atomic##name(T* word, U b) { const T a = *word; *word = result; }
+LW_ATOMIC(Add, a + b) LW_ATOMIC(Min, a < b ? a : b) LW_ATOMIC(Max, a > b ? a : b)
+LW_ATOMIC(And, a & b) LW_ATOMIC(Or, a | b) LW_ATOMIC(Xor, a ^ b)
 
 // <math.h> would double the time of a build.
 #define LW_REAL(real, f)                                                                                         \

@@ -24,7 +24,8 @@ _TYPE_NAMES = [*(sign + name for name in _INTEGERS.values() for sign in ("", "u"
 _LANES = ("", "2", "4", "8", "16")
 # The built-ins that the source may call, which a user's name must not hide.
 _TAKEN = [
-    *("barrier", "sub_group_barrier", "work_group_any", "atomic_max", "rsqrt", "sincos", "upsample"),
+    *("barrier", "sub_group_barrier", "work_group_any", "rsqrt", "sincos", "upsample"),
+    *(name.replace("atomic", prefix) for name in plan.ATOMICS for prefix in ("atomic", "atom")),
     *("get_group_id", "get_sub_group_id", "get_sub_group_local_id", "intel_sub_group_shuffle", *DPAS.values()),
     *("convert_float", "convert_half_rte"),
     *(f"as_{name}{lanes}" for name in _TYPE_NAMES for lanes in _LANES),
@@ -183,5 +184,15 @@ class OpenClPrinter(KernelPrinter):
         match stmt:
             case ir.Store(value=ir.Op(Opcode.INSERT, (_, lane, value))):
                 self.line(f"{self.element(stmt)}[{self.value(lane)}] = {self.value(value)};")
+            case ir.Store(value=ir.Intrinsic(name, (operand,))) if name in plan.ATOMICS:
+                self._atomic(name, stmt, operand)
             case _:
                 super().statement(stmt)
+
+    def _atomic(self, name: str, store: ir.Store, operand: ir.Expr) -> None:
+        """Those on 64 bits are extensions, with names of their own."""
+        if operand.type.bits == 64:
+            name, extension = name.replace("atomic", "atom"), "base" if name == "atomic_add" else "extended"
+            self.helpers[f"{extension} atomics"] = f"#pragma OPENCL EXTENSION cl_khr_int64_{extension}_atomics : enable"
+        value = self.expression(operand).at_least(Precedence.PREFIX)
+        self.line(f"{name}(&{self.element(store)}, ({self.type_name(operand.type)}){value});")

@@ -36,7 +36,14 @@ LW_TYPE(float) LW_TYPE(double) LW_AS(half)
 #define intel_sub_group_shuffle lw_fibers::shuffle
 static inline void barrier(int) { lw_fibers::barrier(); }
 enum { CLK_LOCAL_MEM_FENCE = 1, CLK_GLOBAL_MEM_FENCE = 2 };
-static inline void atomic_max(int* word, int value) { *word = *word > value ? *word : value; }
+
+// Only one fiber runs at a time. OpenCL has one name for 32 bits and another for 64.
+#define LW_ATOMIC(narrow, wide, result)                                                                         \
+    template <class T> static void narrow(T* at, T b) { static_assert(sizeof b == 4); T a = *at; *at = result; } \
+    template <class T> static void wide(T* at, T b) { static_assert(sizeof b == 8); T a = *at; *at = result; }
+LW_ATOMIC(atomic_add, atom_add, (ulong)a + (ulong)b)
+LW_ATOMIC(atomic_min, atom_min, a < b ? a : b) LW_ATOMIC(atomic_max, atom_max, a > b ? a : b)
+LW_ATOMIC(atomic_and, atom_and, a & b) LW_ATOMIC(atomic_or, atom_or, a | b) LW_ATOMIC(atomic_xor, atom_xor, a ^ b)
 
 // OpenCL overloads the names that C has for a double.
 #define LW_MATH(name)                                                            \

@@ -17,7 +17,7 @@ from lanewise.ir.layouts import without_views
 from lanewise.ir.loops import is_arithmetic, trips
 
 LONGEST_GROUP = 8  # stores whose elements take turns in memory, and are written as whole vectors
-_MOST_CARRIES, _MOST_GUARDS, _MOST_SLICED = 12, 16, 200
+MOST_CARRIES, _MOST_GUARDS, _MOST_SLICED = 12, 16, 200
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def lockstep(loop: For, facts: Facts, in_place: InPlace) -> Lockstep | Blocker:
     if local:
         reason = f"each iteration makes its own `{local.buffer.name}` on line {local.loc.line}"
         size = build.integer_value(build.product(local.buffer.shape))
-        is_small = size is not None and size <= _MOST_CARRIES
+        is_small = size is not None and size <= MOST_CARRIES
         return Blocker("local-buffer", reason, f"Use variables in place of `{local.buffer.name}`" if is_small else None)
     count = build.integer_value(trips(loop))
     if count is not None and count < 2:
@@ -96,7 +96,7 @@ def lockstep(loop: For, facts: Facts, in_place: InPlace) -> Lockstep | Blocker:
 
 def find_carries(loop: For, variables: tuple[Var, ...], in_place: InPlace) -> tuple[Carry, ...]:
     """Those of the variables that are one."""
-    if not 0 < len(variables) <= _MOST_CARRIES or not is_short(loop) or walk.exits(loop.body, Continue):
+    if not 0 < len(variables) <= MOST_CARRIES or not is_short(loop) or walk.exits(loop.body, Continue):
         return ()
     body, found = without_views(loop.body), dict[Var, Carry]()
     slices = {var: each for var in variables if (each := backward_slice(body, [var], in_place))}

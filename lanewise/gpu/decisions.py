@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lanewise import ir
-from lanewise.analysis.facts import source_name
+from lanewise.analysis.facts import Blocker, source_name
+from lanewise.analysis.histograms import histogram_kinds
+from lanewise.analysis.scans import scan_blocker
 from lanewise.decisions import Decision
 from lanewise.gpu.lower.context import Context
 from lanewise.gpu.lower.slices import slices_id
-from lanewise.gpu.policy.sharing import is_worth_spreading
+from lanewise.gpu.policy.sharing import is_long
 from lanewise.gpu.steps.placement import WAYS
 from lanewise.ir import walk
 from lanewise.ir.loops import source_id, written_name
 from lanewise.program import Note, Program
 
 _TILED = ("subgroup-tiles", "product-tiles", "transposed-tiles")
+_FREEDOMS = {"scan": "carry only a scan", "atomic": "meet only in updates that commute"}
 
 
 def loop_decisions(before: Program, context: Context) -> Iterator[Decision]:
@@ -29,7 +32,11 @@ class _Report:
         self._seen: set[str] = set()
         self._logged: dict[str, dict[str, Note]] = defaultdict(dict)  # by the id of the author's loop, then by code
         self._collapsed: dict[str, str] = {}
+        self._carries: dict[str, dict[str | None, Note]] = defaultdict(dict)  # likewise, then by what is carried
+        self._shared_bins = context.shared_bins
         for note in context.program.log:
+            if note.kind in ("carry", "reduction"):
+                self._carries[source_id(note.loop)][note.subject] = note
             if note.kind == "collapse":
                 self._collapsed[source_id(note.loop)] = source_id(note.details["into"])
             elif note.kind == "parallelize" and _is_borne_out(note, context):
@@ -79,11 +86,15 @@ class _Report:
         if not ways:
             yield self._missed(loop, actual, identity, cost, inside)
             return
-        reason = f"The iterations of `{name}` can run in any order: {notes[0].reason}"
+        carries = list(self._carries[notes[0].loop].values())
+        freedom = _FREEDOMS[carries[0].code] if carries else "can run in any order"
+        reason = f"The iterations of `{name}` {freedom}: {notes[0].reason}"
         details: dict[str, object] = {"schedule": ways[0], "at_other_sizes": ways[1:]}
         yield Decision(identity, "parallelize", "applied", name, line, ways[0], reason, details=details)
         if ways[0] in _TILED:
             yield Decision(f"{stem}:tile", "tile", "applied", name, line, ways[0], reason)
+        for note in self._carries[loop.label].values():
+            yield self._carried(note, stem, line)
         for reduction in self.facts[actual.var].reductions if actual.label == loop.label else ():
             total = source_name(reduction.var)
             how = "in slices, which a second launch combines" if ways == ["slices"] else "by shuffles and shared memory"
@@ -92,8 +103,17 @@ class _Report:
             identity = f"{stem}/{reduction.var.name}:reduction"
             yield Decision(identity, "reduction", "applied", total, line, "tree", reason, details=details)
 
+    def _carried(self, note: Note, stem: str, line: int) -> Decision:
+        subject, reason, details = note.subject or "", note.reason, dict(note.details)
+        if note.code == "atomic":
+            details["shared_bins"] = most = self._shared_bins.get(subject.partition(".")[0], 0)
+            copies = f". Where a group has at most {most} bins, it counts in shared memory and merges that at the end"
+            reason += copies if most else ", in global memory"
+        identity = f"{stem}/{subject}:{note.kind}"
+        return Decision(identity, note.kind, "applied", subject, line, note.code, reason, details=details)
+
     def _missed(self, loop: ir.For | ir.While, actual: ir.For, identity: str, cost: str, inside: bool) -> Decision:
-        name, blocker = written_name(loop), self.facts[actual.var].blocker
+        name, blocker = written_name(loop), self._blocker(actual)
         holds_threads = any(map(self._ways, walk.every_loop(actual.body)))
         if on_host := self._logged[actual.label].get("host"):
             cost = on_host.reason
@@ -103,13 +123,21 @@ class _Report:
             cost = "Those threads run it in order"
         if blocker:
             code, reason, fix = blocker.code, f"{blocker.reason}. {cost}", blocker.fix
-        elif not is_worth_spreading(self.facts, self.device, actual):
+        elif not is_long(self.device, actual):
             code, reason, fix = "few-iterations", f"`{name}` has fewer iterations than a sub-group has threads", None
         elif not inside and not holds_threads and self.before.options.schedule is not None:
             code, reason, fix = "not-scheduled", f"No step of the schedule spreads `{name}`. {cost}", None
         else:
             code, reason, fix = "other-loop", f"Another loop of the nest takes the threads from `{name}`. {cost}", None
         return Decision(identity, "parallelize", "missed", name, loop.loc.line, code, reason, fix)
+
+    def _blocker(self, loop: ir.For) -> Blocker | None:
+        """Scans and histograms have none. Of a loop that is nearly one, it says what is missing."""
+        known = self.facts[loop.var]
+        if known.parallel:
+            return None
+        found = scan_blocker(loop, self.facts) if known.carried else histogram_kinds(loop, self.facts)
+        return found if isinstance(found, Blocker) else None
 
 
 def _is_borne_out(note: Note, context: Context) -> bool:

@@ -1,7 +1,7 @@
 """Nests of independent loops whose bounds the host knows: what a grid is made of."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from types import UnionType
 
@@ -72,6 +72,19 @@ def can_repeat(program: Program, lead: ir.Block, rest: ir.Block) -> bool:
     return loaded_in(lead).isdisjoint(with_partners(program, walk.stored_in(rest)))
 
 
+def unguarded(block: ir.Block, is_wanted: Callable[[ir.If], bool]) -> tuple[ir.Block, list[ir.Expr]]:
+    """The block as it runs where the conditions of some branches with no `else` hold, and those conditions."""
+    result: list[ir.Stmt] = []
+    conditions: list[ir.Expr] = []
+    for stmt in block:
+        if isinstance(stmt, ir.If) and not stmt.otherwise and is_wanted(stmt):
+            inner, more = unguarded(stmt.then, is_wanted)
+            result, conditions = [*result, *inner], [*conditions, stmt.condition, *more]
+        else:
+            result.append(stmt)
+    return tuple(result), conditions
+
+
 @dataclass(frozen=True)
 class Nest:
     """`leads[k]` runs in `loops[k]`, ahead of the next loop or of `body`. The loops' own bodies are not used."""
@@ -103,6 +116,11 @@ class Nest:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(loop.label for loop in self.loops)
+
+    @property
+    def item(self) -> tuple[ir.Expr, ...]:
+        """For each loop, how many of its iterations have gone before."""
+        return tuple(build.quot(build.sub(loop.var, loop.start), loop.step) for loop in self.loops)
 
     @property
     def source(self) -> ir.Block:

@@ -15,7 +15,7 @@ from lanewise.gpu.policy.tilings import Tiling
 from lanewise.passes.manager import Pass, run_passes
 from lanewise.passes.multiply_add import fuse_products
 from lanewise.program import Program
-from lanewise.schedule import Distribute, Reorder, Split, Step
+from lanewise.schedule import Distribute, Forward, Peel, Reorder, Split, Step
 from lanewise.schedule.replay import scheduled
 
 # Every GPU can lower these; each adds its tiles.
@@ -23,12 +23,16 @@ STEPS: tuple[type[Step], ...] = (
     Split,
     Reorder,
     Distribute,
+    Peel,
+    Forward,
     steps.Collapse,
     steps.Host,
     steps.Grid,
     steps.Teams,
     steps.Slices,
     steps.Share,
+    steps.Scan,
+    steps.Histogram,
     steps.Hold,
 )
 

@@ -10,7 +10,7 @@ from support.gpu_plans import CUDA, INTEL, as_json, source_only
 
 import lanewise
 from lanewise.gpu import steps as gpu_steps
-from lanewise.gpu.steps import Collapse, Grid, Hold, Host, Product, Share, Slices, Teams, Transpose
+from lanewise.gpu.steps import Collapse, Grid, Histogram, Hold, Host, Product, Scan, Share, Slices, Teams, Transpose
 from lanewise.schedule import Split
 
 HEADER = "def kernel(x: f32[N], y: f64[N], z: i32[N], a: f32[N, N], b: f32[N, N], c: f64[N, N], n: i64[N]):\n"
@@ -32,12 +32,17 @@ STORE_BETWEEN = "for i in range(N):\n y[i] = 0\n for j in range(N):\n  c[i, j] =
 LOAD_BETWEEN = "for i in range(N):\n w = x[i]\n for j in range(N):\n  c[i, j] = w * a[j, i]"
 LAST = "at = 0\n" + IJ + "if a[i, j] > 0:\n   at = j\nn[0] = at"
 GATHERED = IJ + "c[i, j] = a[j, i] + x[z[j]]"
+BINNED = "t[i, j] += 1\n  t[0, i64(a[i, j])] += 1\nz[0] = t[1, 1]"
 ROW_SUM = "s = 0.0\n for j in range({}):\n  s += a[i, j]\n "
 PRODUCT = IJ + "s = 0.0\n  for k in range({}):\n   s += a[i, k] * b[k, j]\n  {}"
 
 
 def rows(*parts):
     return "for i in range(N):\n " + "".join(parts)
+
+
+def counting(body):
+    return "m = 0\n" + rows(body)
 
 
 def heavy(value, terms):
@@ -50,6 +55,8 @@ def passes(between="", length="N", second="c[i, j] = a[i, j] - s"):
 
 ROWS, PASSES = rows(ROW_SUM.format("N"), "y[i] = s"), passes()
 MATMUL = PRODUCT.format("N", "c[i, j] = s")
+KEPT = "for j in range(N):\n  t[0] = max(t[0], a[i, j])\n for j in range(i):\n  c[i, j] = t[j]"
+ROW_SCAN = rows("m = f32(0)\n for j in range(N):\n  m = max(m, a[i, j])\n  b[i, j] = m")
 OUTER, BOTH = ("i",), ("i", "i/j")
 CUT, CUT_ROW = Slices("i", "teams", 64, 1), Slices("i/j", "teams", 64, 1)
 SHARED, HOLD = (Teams(OUTER), Share("i/j"), Share("i/j#2")), Hold(("i/j", "i/j#2"))
@@ -69,6 +76,7 @@ CASES = [
     case("varying-bounds", "count from 0", TRIANGLE, Collapse(BOTH)),
     case("not-dense", "more than an index", IJ + "c[i, j] = j", Collapse(BOTH)),
     case("not-dense", "follow one another", TURNED, Collapse(BOTH)),
+    case("not-dense", "a bin's subscript", "t = zeros(i32, N, N)\n" + IJ + BINNED, Collapse(BOTH)),
     case("early-exit", "`break`", DENSE + "\n  if a[i, j] > 0:\n   break", Collapse(BOTH)),
     #
     case("unknown-bounds", "cannot tell", LOADED, Host("i")),
@@ -107,16 +115,35 @@ CASES = [
     case("unknown-bounds", "how often", rows(ROW_SUM.format("i"), "y[i] = s"), Grid(OUTER), CUT_ROW),
     case("not-on-host", "does not run", ROWS, CUT_ROW),
     case("already-placed", "an earlier `share`", SUM, Share("i"), CUT),
-    case(
-        "already-placed",
-        "another loop of the nest",
-        passes("t = 0.0\n ", second="t += a[i, j] * s\n y[i] = t"),
-        Grid(OUTER),
-        CUT_ROW,
-        Slices("i/j#2", "teams", 64, 1),
-    ),
     case("imperfect-nest", "not directly in", MATMUL, Grid(OUTER), Slices("i/j/k", "teams", 64, 1)),
-    case("imperfect-nest", "be repeated", rows("z[i] += 1\n ", ROW_SUM.format("N"), "y[i] = s"), Grid(OUTER), CUT_ROW),
+    case("local-buffer", "how much room", rows("t = zeros(f32, i + 1)\n ", KEPT), Grid(OUTER), CUT_ROW),
+    case("dependence", "previous iteration", SHIFT, CUT),
+    #
+    case("no-scan", "running result", SUM, Scan("i")),
+    case("dependence", "previous iteration", SHIFT, Scan("i")),
+    case("carried-variable", "rounded as it is in order", SCAN, Scan("i"), math="fast"),
+    case("carried-variable", "not only accumulated", counting("m = 3 * m + z[i]\n n[i] = m"), Scan("i")),
+    case("carried-variable", "not only accumulated", counting("n[i] = m\n m += n[i]"), Scan("i")),
+    case("early-exit", "`break`", counting("m += z[i]\n if m > 9:\n  break\n n[i] = m"), Scan("i")),
+    case(
+        "early-exit",
+        "`continue`",
+        counting("if z[i] > 0:\n  if x[i] > 9:\n   continue\n  y[i] = 0\n m += 1\n n[i] = m"),
+        Scan("i"),
+    ),
+    case("unknown-dependence", "may overwrite", counting("v = z[i]\n y[m] = x[i]\n m += v"), Scan("i")),
+    case("unknown-dependence", "may overwrite", counting("v = z[i]\n y[m] = x[i]\n if v > 0:\n  m += 1"), Scan("i")),
+    case("no-team", "single threads", ROW_SCAN, Grid(OUTER), Scan("i/j")),
+    #
+    case("no-histogram", "no two iterations", COPY, Histogram("i")),
+    case("unknown-dependence", "only integer bins", SCATTER, Histogram("i")),
+    case("unknown-dependence", "so narrow", "t = zeros(u8, N)\n" + rows("t[n[i]] += 1\nz[0] = t[1]"), Histogram("i")),
+    case("unknown-dependence", "comes from data", rows("z[n[i]] += 1\n y[i] = z[n[i]]"), Histogram("i")),
+    case("unknown-dependence", "comes from data", rows("z[n[i]] += 1\n z[n[i]] ^= 5"), Histogram("i")),
+    case("unknown-dependence", "comes from data", rows("z[n[i]] *= 3"), Histogram("i")),
+    case("unknown-dependence", "comes from data", rows("z[n[i]] = max(z[n[i]], n[i] * i)"), Histogram("i")),
+    case("unknown-dependence", "comes from data", rows("m = z[n[i]]\n z[n[i]] = m + 1\n y[i] = m"), Histogram("i")),
+    case("early-exit", "`break`", rows("z[n[i]] += 1\n if x[i] > 0:\n  break"), Histogram("i")),
     #
     case("no-team", "no `teams`", PASSES, Grid(OUTER), HOLD),
     case("no-team", "does not share", PASSES, *SHARED[:2], HOLD),
@@ -126,6 +153,14 @@ CASES = [
     case("varying-bounds", "more than the arguments", PASSES.replace("j in range(N)", "j in range(i)"), *SHARED, HOLD),
     case("control-flow", "inner loop", passes(second="for k in range(N):\n   c[i, j] += s * x[k]"), *SHARED, HOLD),
     case("control-flow", "stands between", passes("s += x[n[i]]\n "), *SHARED, HOLD),
+    case(
+        "carried-variable",
+        "carries a value",
+        passes(second="s = max(s, a[i, j])\n  b[i, j] = s"),
+        *SHARED[:2],
+        Scan("i/j#2"),
+        HOLD,
+    ),
     case("too-large", "to unroll", passes(second=f"c[i, j] = {heavy('s', 60)}"), *SHARED, HOLD),
     #
     case("not-launched", "two loops of one", TURNED, Transpose(BOTH)),

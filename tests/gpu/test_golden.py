@@ -13,7 +13,8 @@ from support.tools import need
 
 import lanewise
 from lanewise.gpu import steps
-from lanewise.gpu.steps import Collapse, Grid, Hold, Host, Product, Share, Slices, Teams, Transpose
+from lanewise.gpu.steps import Collapse, Grid, Histogram, Hold, Host, Product, Scan, Share, Slices, Teams, Transpose
+from lanewise.schedule import Forward
 
 SCALE = """def k(x: f32[R, C], y: f32[R, C]):
     for r in range(R):
@@ -59,6 +60,14 @@ PRODUCT = """def k(a: i32[M, K], b: i32[K, N], y: i32[M, N]):
                 s += a[i, p] * b[p, j]
             y[i, j] = s
 """
+PREFIX_SUMS = """def k(x: i32[N], y: i32[N]):
+    for i in range(1, N):
+        y[i] = y[i - 1] + x[i]
+"""
+COUNTS = """def k(x: u8[N], h: i32[256]):
+    for i in range(N):
+        h[x[i]] += 1
+"""
 CR, IJ = ("c", "c/r"), ("i", "i/j")
 
 CASES = {
@@ -69,6 +78,14 @@ CASES = {
     "share": (TOTAL, CUDA, [Share("i")]),
     "slices": (TOTAL, CUDA, [Slices("i", "teams", 8, 4), Share("i")]),
     "slices_in_a_nest": (ROW_SUMS, CUDA, [Grid(("r",)), Slices("r/c", "threads", 256, 2)]),
+    "slices_of_two_loops": (
+        CENTRED,
+        CUDA,
+        [Grid(("r",)), Slices("r/c", "threads", 256, 2), Slices("r/c#2", "threads", 256, 2)],
+    ),
+    "scan": (PREFIX_SUMS, CUDA, [Forward("i"), Scan("i")]),
+    "scan_in_slices": (PREFIX_SUMS, CUDA, [Forward("i"), Slices("i", "teams", 8, 2), Scan("i")]),
+    "histogram": (COUNTS, CUDA, [Slices("i", "teams", 8, 4), Histogram("i")]),
     "hold": (CENTRED, CUDA, [Teams(("r",)), Share("r/c"), Share("r/c#2"), Hold(("r/c", "r/c#2"))]),
     "transpose": (TRANSPOSE, CUDA, [Grid(CR), Transpose(CR)]),
     "product": (PRODUCT, CUDA, [Grid(IJ), Product(IJ)]),

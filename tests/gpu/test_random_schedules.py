@@ -13,7 +13,7 @@ from random import Random
 import pytest
 from lanewise_intel.steps import SubgroupProduct, SubgroupTiles
 from support.agree import agree_on, parsed, trials_of
-from support.gpu_cases import PATHS
+from support.gpu_cases import PATHS, SPREAD
 from support.gpu_plans import CUDA, INTEL, source_only
 from support.random_gpu_schedules import random_schedule
 from support.random_kernels import Case, numbered_case
@@ -41,6 +41,7 @@ _HELPERS, _KERNELS = functions("schedule")[:2], functions("schedule")[2:]
 AWKWARD = [
     *("\n\n\n".join([*_HELPERS, kernel]) for kernel in _KERNELS),
     *functions("cuda"),
+    *SPREAD.values(),
     *(path.source for path in PATHS.values() if not path.settings and "strides" not in path.source),
 ]
 
@@ -106,6 +107,10 @@ SUITED = {
     "split": (PATHS["long_rows"].source, {"R": 3, "C": 37}),
     "reorder": (PATHS["recurrence_down_columns"].source, {"R": 5, "C": 9}),
     "distribute": (TWO_STORES, {"R": 3, "C": 9}),
+    "peel": (SPREAD["first_apart"], {"R": 3, "C": 19}),
+    "forward": (SPREAD["sums_through_memory"], {"N": 99}),
+    "scan": (SPREAD["running_choices"], {"N": 99}),
+    "histogram": (SPREAD["every_update"], {"N": 99}),
     "collapse": (TWO_STORES, {"R": 3, "C": 9}),
     "host": (PATHS["time_steps"].source, {"N": 19, "T": 3}),
     "grid": (PATHS["mixed_widths"].source, {"R": 3, "C": 18}),

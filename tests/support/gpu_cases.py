@@ -1,5 +1,6 @@
 """Kernels that between them take every path of the GPU mapping, each with the sizes that lead there."""
 
+import pathlib
 from dataclasses import dataclass, field
 
 from support.agree import trials_of
@@ -24,6 +25,12 @@ def roles(launches):
     names = (launch.kernel.removeprefix("k_").rpartition("_x")[0].rstrip("0123456789") for launch in launches)
     return " ".join(dict.fromkeys(names))
 
+
+# Long rows, scans and histograms in many spellings, by name.
+SPREAD = {
+    source[4 : source.index("(")]: source
+    for source in (pathlib.Path(__file__).parents[1] / "gpu" / "spread.lw").read_text("utf-8").split("\n\n\n")
+}
 
 PATHS = {
     "mixed_widths": Path(
@@ -154,7 +161,7 @@ def k(x: i16[R, C], out: i64[R]):
                 at = c
         out[r] = at
 """,
-        [({"R": 7, "C": 66}, "rows"), ({"R": 2, "C": 16400}, "rows map")],
+        [({"R": 7, "C": 66}, "rows"), ({"R": 2, "C": 16400}, "rows")],
     ),
     "columns": Path(
         """

@@ -3,9 +3,9 @@
 from itertools import permutations
 
 from lanewise.gpu.nests import views_folded
-from lanewise.gpu.steps import Collapse, Grid, Hold, Host, Share, Slices, Teams
+from lanewise.gpu.steps import Collapse, Grid, Histogram, Hold, Host, Scan, Share, Slices, Teams
 from lanewise.ir import For, walk
-from lanewise.schedule import Distribute, Reorder, Split
+from lanewise.schedule import Distribute, Forward, Peel, Reorder, Split
 from lanewise.schedule.replay import Draft
 from support.gpu_plans import unscheduled
 
@@ -23,7 +23,8 @@ def random_schedule(source, math, tiles, rng):
         _launch(draft, loop, rng)
     for loop in rng.sample(loops, len(loops)):
         if rng.random() < 0.8:
-            draft.tries(Share(loop.label))
+            ways = Share(loop.label), Scan(loop.label), Histogram(loop.label, rng.choice([0, 40, 4096]))
+            any(map(draft.tries, ways))
     for loop in loops:
         if inner := tuple(stmt.label for stmt in loop.body if isinstance(stmt, For) and rng.random() < 0.9):
             draft.tries(Hold(inner))
@@ -51,6 +52,8 @@ def _rewrite(draft, loop, rng):
         Split(loop.label, rng.choice([2, 5, 32]), name),
         Reorder(tuple(rng.sample(nest, len(nest)))),
         Distribute(nest[: rng.choice([1, 1, 2])], rng.randint(1, 3), name),
+        Peel(loop.label, f"{name}head", f"{name}tail"),
+        Forward(loop.label),
     ]
     any(map(draft.tries, rng.sample(steps, len(steps))))
 

@@ -16,7 +16,7 @@ from lanewise.passes.sums import Compensated, closing, opening
 
 Merge = Callable[[Sequence[ir.Expr]], ir.Block]  # folds another thread's variables into this one's
 
-_STEP = ir.Var("step.g", ir.I64)
+STEP = ir.Var("step.g", ir.I64)
 _MOST_TERMS = 16  # that one iteration may add to a sum which is flushed only once a round
 
 
@@ -33,9 +33,9 @@ def across_team(
 
     def butterfly(lanes: int) -> ir.Block:
         def exchange(step: ir.Expr) -> ir.Block:
-            return (*_shuffled(others, state, build.binary(Opcode.XOR, lane, host.power_of_two(step))), *merge(others))
+            return (*shuffled(others, state, build.binary(Opcode.XOR, lane, host.power_of_two(step))), *merge(others))
 
-        return unrolled(_STEP, lanes.bit_length() - 1, exchange)
+        return unrolled(STEP, lanes.bit_length() - 1, exchange)
 
     if is_wide == build.FALSE:
         return butterfly(subgroup)
@@ -61,7 +61,11 @@ def across_team(
     return (*butterfly(subgroup), *when(is_wide, between))
 
 
-def _shuffled(targets: Sequence[ir.Var], values: Sequence[ir.Var], lane: ir.Expr) -> list[ir.Stmt]:
+def team_barrier(builder: Builder, team: Team) -> ir.Block:
+    return when(build.gt(team.size, builder.device.subgroup), (plan.BARRIER,), (plan.SUBGROUP_BARRIER,))
+
+
+def shuffled(targets: Sequence[ir.Var], values: Sequence[ir.Var], lane: ir.Expr) -> list[ir.Stmt]:
     pairs = zip(targets, values, strict=True)
     return [ir.Assign(target, ir.Intrinsic(plan.SHUFFLE, (value, lane), value.type)) for target, value in pairs]
 
@@ -104,7 +108,7 @@ class Accumulators:
             result += across_team(self.builder, self.team, state, self._fold, neutral)
             # Between 0.0 and -0.0 the order of operands decides, and that differs from lane to lane.
             extremes = [each.var for each in self._folds if each.var.type.is_float and not each.rounds]
-            result += _shuffled(extremes, extremes, build.ZERO)
+            result += shuffled(extremes, extremes, build.ZERO)
             result += self._fold(list(self._folds.values()))
         for each, position in self._picks.items():
             result += across_team(self.builder, self.team, [position, *each.variables], _pick(each, position))

@@ -3,22 +3,32 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from lanewise import ir
 from lanewise.analysis.facts import Facts, LoopFacts
+from lanewise.analysis.histograms import binned
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
 from lanewise.analysis.reductions import Reduction
+from lanewise.analysis.scans import Scan, scan_of
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host
 from lanewise.gpu.budget import Budget
 from lanewise.gpu.device import Device
 from lanewise.gpu.nests import Nest
-from lanewise.gpu.steps import Share
+from lanewise.gpu.steps import Histogram, Share, Slices
 from lanewise.gpu.steps.placement import placement
 from lanewise.ir import build, walk
 from lanewise.passes.sums import Compensated, Flush, Summation
 from lanewise.program import Program
+
+
+class Bins(NamedTuple):
+    """The buffers that a loop must update atomically where it is spread, and the shared memory that they may have."""
+
+    roots: frozenset[ir.Buffer]
+    shared_bytes: int
 
 
 class Context:
@@ -41,9 +51,27 @@ class Context:
         self._loops = {stmt.var: stmt for stmt in walk.statements(kernel.body) if isinstance(stmt, ir.For)}
         self._made: dict[ir.Var, Facts] = {}  # for each loop that the lowering has made, facts that know it
         self.shared = {var for var, loop in self._loops.items() if placement(program, loop, Share)}
+        self.bins = {var: bins for var, loop in self._loops.items() if (bins := self._bins(loop))}
+        self.shared_bins: dict[str, int] = {}  # by a buffer's name, the most of its bins that a kernel so far copies
         self.slices: dict[tuple[ir.Expr, ir.Expr], tuple[ir.Expr, ir.Expr]] = {}  # by bounds: the trips, and the most
         self._counts: dict[ir.Expr, ir.Var] = {}
         self._numbers = itertools.count(1)
+
+    def _bins(self, loop: ir.For) -> Bins | None:
+        if not (placement(self.program, loop, Slices) or placement(self.program, loop, Histogram)):
+            return None
+        facts, steps = (
+            self.facts[loop.var],
+            (placement(self.program, each, Histogram) for each in walk.every_loop((loop,))),
+        )
+        room = max((step.shared_bytes for step in steps if step), default=0)
+        return Bins(frozenset(binned(facts)), room) if facts.dependences and not facts.carried else None
+
+    def moved(self, local: ir.Buffer, whole: ir.Buffer) -> None:
+        """For code in which `whole` has taken the place of a buffer."""
+        self.bins |= {
+            var: each._replace(roots=each.roots | {whole}) for var, each in self.bins.items() if local in each.roots
+        }
 
     @property
     def summation(self) -> Summation:
@@ -102,6 +130,10 @@ class Context:
 
     def reductions(self, loop: ir.For) -> tuple[Reduction, ...]:
         return self.facts_of(loop).reductions
+
+    def scan(self, loop: ir.For) -> Scan | None:
+        """Of a loop that is spread."""
+        return scan_of(loop, self.facts_of(loop).carried, self.program.in_place)
 
     def items(self, nest: Nest) -> ir.Expr:
         return build.product(map(self.trips, nest.loops))

@@ -6,13 +6,15 @@ from functools import partial
 
 from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
+from lanewise.analysis.lockstep import are_apart
 from lanewise.errors import ScheduleError
 from lanewise.gpu.known import host_view
 from lanewise.gpu.lower import grids, team
 from lanewise.gpu.lower.builder import capacity, when
 from lanewise.gpu.lower.recipes import Recipes, TileLowering
-from lanewise.gpu.lower.slices import split
-from lanewise.gpu.nests import Nest, loaded_in
+from lanewise.gpu.lower.saved import ItemState
+from lanewise.gpu.lower.slices import passes
+from lanewise.gpu.nests import Nest, can_repeat, has, loaded_in, unguarded
 from lanewise.gpu.steps import Grid, Hold, Host, Slices, Teams
 from lanewise.gpu.steps.launch import Launch
 from lanewise.gpu.steps.placement import placement
@@ -39,9 +41,7 @@ class Launches:
         serial: list[ir.Stmt] = []
 
         def flush() -> None:
-            if serial:
-                steps.extend(self.recipes.launch(SERIAL, serial, partial(grids.single, tuple(serial))))
-                serial.clear()
+            steps.extend(self._flushed(serial))
 
         for stmt in block:
             if isinstance(stmt, ir.Assign) and self._needs_no_launch(stmt, steps):
@@ -51,12 +51,7 @@ class Launches:
                 context.reserve(stmt.buffer, room)
                 serial += checks
             elif isinstance(stmt, ir.For) and (slices := placement(self.program, stmt, Slices)):
-                parts = split(context, Nest((), (), ()), stmt, slices)
-                if not self._can_wait(serial, parts.slices):
-                    flush()
-                first = Nest.of(parts.slices, 1)
-                steps += (*parts.steps, *(self._by_teams(first) if slices.by == "teams" else self._by_threads(first)))
-                serial.append(parts.combining)
+                steps += self._alone(serial, stmt, slices)
             elif self._is_launched(stmt):
                 before, stmt, after = self._flushing(stmt)
                 serial += before
@@ -67,6 +62,35 @@ class Launches:
                 serial.append(stmt)
         flush()
         return tuple(steps)
+
+    def _flushed(self, serial: list[ir.Stmt]) -> ir.Block:
+        """Launches the statements that wait, if there are any."""
+        block = tuple(serial)
+        serial.clear()
+        return self.recipes.launch(SERIAL, block, partial(grids.single, block)) if block else ()
+
+    def _alone(self, serial: list[ir.Stmt], loop: ir.For, step: Slices) -> ir.Block:
+        """The slices of a loop outside every nest. A short scan takes one launch instead of three."""
+        is_scan, whole, steps = bool(self.context.scan(loop)), [*serial, loop], list[ir.Stmt]()
+        pays = build.all_of([self._is_long(loop, step), self._may_be_cut(loop)]) if is_scan else build.TRUE
+        if pays == build.FALSE:
+            serial.append(loop)
+            return ()
+        for each in passes(self.context, Nest((), (), ()), loop, step):
+            steps += () if self._can_wait(serial, each.slices) else self._flushed(serial)
+            slices = Nest.of(each.slices, 1)
+            steps += (*each.steps, *(self._by_teams(slices) if step.by == "teams" else self._by_threads(slices)))
+            serial += each.combining
+        if pays == build.TRUE:
+            return tuple(steps)
+        return when(pays, (*steps, *self._flushed(serial)), self.recipes.as_fallback(self._flushed(whole)))
+
+    def _is_long(self, loop: ir.For, step: Slices) -> ir.Expr:
+        return build.ge(self.context.trips(loop), 4 * step.granule)
+
+    def _may_be_cut(self, loop: ir.For) -> ir.Expr:
+        scan = self.context.scan(loop)
+        return are_apart(scan.apart) if scan else build.TRUE
 
     def _flushing(self, stmt: ir.Stmt) -> tuple[ir.Block, ir.Stmt, ir.Block]:
         """A long sum that a loop on the host carries from launch to launch is flushed in each iteration."""
@@ -132,30 +156,58 @@ class Launches:
         return when(fits, launch, recipes.as_fallback(steps))
 
     def _in_slices(self, nest: Nest, whole: ir.Block) -> ir.Block:
-        """Where the nest has too few iterations to fill the device, slices of a reduction run side by side."""
-        for at, loop in enumerate(nest.body):
-            if isinstance(loop, ir.For) and (step := placement(self.program, loop, Slices)):
-                return self._sliced(nest, at, step, whole)
-        return whole
-
-    def _sliced(self, nest: Nest, at: int, step: Slices, whole: ir.Block) -> ir.Block:
-        context, recipes, by_teams = self.context, self.recipes, step.by == "teams"
-        before, loop, after = nest.body[:at], nest.body[at], nest.body[at + 1 :]
-        assert isinstance(loop, ir.For)
-        items = context.items(nest)
-        pays = build.all_of([build.le(items, step.jobs // 4), build.ge(context.trips(loop), 4 * step.granule)])
+        """Where the nest has too few iterations to fill the device, slices of its long loops run side by side."""
+        found = ((loop, placement(self.program, loop, Slices)) for loop in walk.outermost(nest.body))
+        if not (cuts := [(loop, step) for loop, step in found if step]):
+            return whole
+        steps, most = {loop.var: step for loop, step in cuts}, min(step.jobs for _, step in cuts) // 4
+        body, guards = unguarded(
+            nest.body, lambda branch: any(each.var in steps for each in walk.outermost(branch.then))
+        )
+        is_long = build.any_of(dict.fromkeys(self._is_long(*cut) for cut in cuts))
+        guards += (self._may_be_cut(loop) for loop, _ in cuts)
+        pays = build.all_of(dict.fromkeys([build.le(self.context.items(nest), most), is_long, *guards]))
         if pays == build.FALSE:
             return whole
-        parts = split(context, nest, loop, step)
-        loops = (*nest.loops, parts.slices) if by_teams else (parts.slices, *nest.loops)
-        first = Nest(loops, ((),) * len(loops), (*before, *parts.slices.body))
-        second = replace(nest, body=(*before, parts.combining, *after))
-        alone = context.device.fewest_alone
-        few = build.lt(items, alone) if alone else build.TRUE
-        are_many = build.all_of([build.ge(parts.count, self._shortest_row), few])
-        combine = when(are_many, self._by_teams(second), self._by_threads(second))
-        sliced = recipes.as_fallback(self._by_teams(first)) if by_teams else self._by_threads(first)
-        return when(pays, (*parts.steps, *sliced, *recipes.as_fallback(combine)), whole)
+        return when(pays, self._sliced(replace(nest, body=body), steps, ItemState(self.context, nest, most)), whole)
+
+    def _sliced(self, nest: Nest, cuts: Mapping[ir.Var, Slices], state: ItemState) -> ir.Block:
+        """The code between the loops waits for a launch of its own, unless each slice can repeat it."""
+        last = max(at for at, stmt in enumerate(nest.body) if isinstance(stmt, ir.For) and stmt.var in cuts)
+        body = state.with_buffers_kept(nest.body, [stmt for stmt in nest.body[:last] if isinstance(stmt, ir.Define)])
+        steps, waiting, is_many = list[ir.Stmt](), list[ir.Stmt](), build.all_of(())
+        for at, stmt in enumerate(body):
+            if not (isinstance(stmt, ir.For) and (step := cuts.get(stmt.var))):
+                waiting.append(stmt)
+                continue
+            for each in passes(self.context, nest, stmt, step):
+                if not can_repeat(self.program, tuple(waiting), (stmt,)):
+                    steps += self._for_items(replace(nest, body=state.saving(tuple(waiting), body[at:])), is_many)
+                    waiting = []
+                steps += (
+                    *each.steps,
+                    *self._for_slices(nest, each.slices, state.restoring((*waiting, *each.slices.body)), step),
+                )
+                waiting += each.combining
+                is_many = build.TRUE if step.by == "teams" else self._suits_teams(nest, each.count)
+        if has(waiting, ir.Store | ir.Check):
+            steps += self._for_items(replace(nest, body=state.restoring(waiting)), is_many)
+        return tuple(steps)
+
+    def _for_slices(self, nest: Nest, slices: ir.For, body: ir.Block, step: Slices) -> ir.Block:
+        loops = (*nest.loops, slices) if step.by == "teams" else (slices, *nest.loops)
+        both = Nest(loops, ((),) * len(loops), body)
+        return self.recipes.as_fallback(self._by_teams(both)) if step.by == "teams" else self._by_threads(both)
+
+    def _suits_teams(self, nest: Nest, slices: ir.Expr) -> ir.Expr:
+        """Whether an item has so many partial results that a team should combine them."""
+        alone = self.context.device.fewest_alone
+        few = build.lt(self.context.items(nest), alone) if alone else build.TRUE
+        return build.all_of([build.ge(slices, self._shortest_row), few])
+
+    def _for_items(self, nest: Nest, by_teams: ir.Expr) -> ir.Block:
+        by_teams = by_teams if any(team.dealt_out(self.context, nest.body)) else build.FALSE
+        return self.recipes.as_fallback(when(by_teams, self._by_teams(nest), self._by_threads(nest)))
 
     def _in_tiles(self, nest: Nest, steps: ir.Block) -> ir.Block:
         """A later step's tiles come first, where their guard holds."""

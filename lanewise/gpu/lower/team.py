@@ -12,13 +12,17 @@ from typing import NamedTuple
 from lanewise import ir
 from lanewise.analysis.access import sites
 from lanewise.analysis.liveness import Liveness
+from lanewise.analysis.lockstep import are_apart
 from lanewise.analysis.reductions import COMBINERS
+from lanewise.analysis.scans import Scan
 from lanewise.gpu import host, plan
+from lanewise.gpu.lower.bins import shared_bins, unconverted, with_atomics
 from lanewise.gpu.lower.builder import Builder, Team, when
-from lanewise.gpu.lower.combine import Accumulators, across_team
+from lanewise.gpu.lower.combine import Accumulators, across_team, team_barrier
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.streams import find_streams, walk_of
-from lanewise.gpu.lower.sweep import Registers, Round, Sweep, widest_for
+from lanewise.gpu.lower.scans import ScanSweep
+from lanewise.gpu.lower.streams import walk_of
+from lanewise.gpu.lower.sweep import Registers, Round, Sweep, movable_streams, widest_for
 from lanewise.gpu.nests import has
 from lanewise.gpu.steps.hold import run_of
 from lanewise.ir import Opcode, build, walk
@@ -52,9 +56,16 @@ def dealt_out(context: Context, block: ir.Block) -> Iterator[ir.For]:
 class TeamCode:
     """With `resident` loops, the team has room for all their iterations in one round."""
 
-    def __init__(self, builder: Builder, team: Team, body: ir.Block, resident: Sequence[ir.For] = ()) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        team: Team,
+        body: ir.Block,
+        resident: Sequence[ir.For] = (),
+        live_out: Iterable[ir.Var] = (),
+    ) -> None:
         self.builder, self.context, self.team, self.body = builder, builder.context, team, body
-        self._liveness = Liveness(body)
+        self._liveness = Liveness(body, frozenset(live_out))
         self._pending: list[_Touch] = []  # since the last barrier
         self._resident = resident
         self._held: dict[ir.Var, tuple[Registers, Accumulators, ir.For]] = {}
@@ -75,8 +86,12 @@ class TeamCode:
         return tuple(result)
 
     def _statement(self, stmt: ir.Stmt, accumulators: Accumulators | None) -> ir.Block:
+        bins = self.context.bins.get(stmt.var) if isinstance(stmt, ir.For) else None
+        if isinstance(stmt, ir.For) and bins and (roots := unconverted(stmt, bins.roots)):
+            return self._histogram(stmt, roots, bins.shared_bytes)
         if isinstance(stmt, ir.For) and is_dealt_out(self.context, stmt):
-            return self._spread(stmt, accumulators)
+            scan = self.context.scan(stmt)
+            return self._scan(stmt, scan) if scan else self._spread(stmt, accumulators)
         if isinstance(stmt, ir.Define):
             return self.builder.local(stmt, None)
         if not any(dealt_out(self.context, (stmt,))):
@@ -89,6 +104,36 @@ class TeamCode:
             return self._branch(stmt)
         assert isinstance(stmt, ir.For | ir.While)
         return self._loop(stmt, accumulators)
+
+    def _histogram(self, loop: ir.For, roots: Sequence[ir.Buffer], room: int) -> ir.Block:
+        builder, context, live = self.builder, self.context, self._liveness.after(loop)
+        lead = self._ordered(_touches((loop,), None))
+        loop = replace(loop, body=with_atomics(loop.body, roots, context.facts_of(loop)))
+
+        def lowered(body: ir.Block) -> ir.Block:
+            return TeamCode(builder, self.team, (replace(loop, body=body),), live_out=live).lowered()
+
+        if not (copies := shared_bins(builder, self.team, loop, roots, room)):
+            return (*lead, *lowered(loop.body))
+        body, opened, closed = loop.body, list[ir.Stmt](), list[ir.Stmt]()
+        for copy in copies:
+            body, opened, closed = copy.redirected(body), [*opened, *copy.opened()], [*closed, *copy.closed()]
+        fits = build.all_of(dict.fromkeys(copy.fits for copy in copies))
+        in_copies = (*opened, *self._barrier(), *lowered(body), *self._barrier(), *closed)
+        return (*lead, *when(fits, in_copies, () if fits == build.TRUE else lowered(loop.body)))
+
+    def _scan(self, loop: ir.For, scan: Scan) -> ir.Block:
+        """Where a call passes one array twice, a store may change a later term, and then the loop runs in order."""
+        if not scan.apart:
+            return self._spread(loop, None, scan)
+        lead = self._ordered(_touches((loop,), None))
+        pending, self._pending = self._pending, []
+        is_apart = build.ne(self.builder.on_host("apart", build.cast(are_apart(scan.apart), ir.I64), 1), 0)
+        in_order = self._loop(loop, None)
+        self._pending = []
+        spread = self._spread(loop, None, scan)
+        self._pending = pending
+        return (*lead, *when(is_apart, spread, in_order))
 
     def _suits_one_thread(self, stmt: ir.Stmt) -> bool:
         if not isinstance(stmt, ir.For | ir.While | ir.If):
@@ -120,7 +165,8 @@ class TeamCode:
                 replace(loop, condition=build.TRUE),
             )
         # Iterations that are independent need no barrier between them.
-        is_free = isinstance(loop, ir.For) and self.context.facts_of(loop).parallel and not has(body, ir.Define)
+        commutes = isinstance(loop, ir.For) and (self.context.facts_of(loop).parallel or loop.var in self.context.bins)
+        is_free = commutes and not has(body, ir.Define)
         between = self._barrier() if has(body, ir.Store) and not is_free else ()
         bounds = _touches((replace(loop, body=()),), None)  # all threads read them before any may change them
         outside, self._pending = self._pending, [] if between else bounds
@@ -156,7 +202,7 @@ class TeamCode:
             loops[loop.var] = accumulators, self._prepared(loop, accumulators)
         members = [loops[stmt.var][1] if isinstance(stmt, ir.For) and stmt.var in loops else None for stmt in run]
         parts = [(member, member.body if member else (stmt,)) for member, stmt in zip(members, run, strict=True)]
-        streams = find_streams(
+        streams = movable_streams(
             self.builder, parts, walk.assigned_in(run).keys() - loops.keys(), widest_for(self.builder, run)
         )
         width = max((each.width for each in streams), default=1)
@@ -179,7 +225,8 @@ class TeamCode:
         trips = self.context.trips(loop)
         return self.builder.on_host("count", trips) if self.context.knows(trips) else trips
 
-    def _spread(self, loop: ir.For, given: Accumulators | None) -> ir.Block:
+    def _spread(self, loop: ir.For, given: Accumulators | None, scan: Scan | None = None) -> ir.Block:
+        is_read_later = scan and any(not self._liveness.after(loop).isdisjoint(each.variables) for each in scan.folds)
         self.builder.spread(loop, "registers" if loop.var in self._held else "team")
         lead = list(self._ordered(_touches((replace(loop, body=()),), None)))
         if loop.var in self._held:
@@ -194,8 +241,15 @@ class TeamCode:
                 start = self.context.var("start")
                 lead, loop = [*lead, ir.Assign(start, loop.start)], replace(loop, start=start)
             elements = ELEMENTS if self.builder.width > 1 else self.builder.device.elements_per_round
-            sweep = Sweep(self.builder, self._prepared(loop, accumulators), elements)
-            registers, work = sweep.registers, self._rounds(sweep, count, accumulators)
+            if scan:
+                sweep = ScanSweep(self.builder, self._prepared(loop, accumulators), elements, scan, self._contained)
+                repeats, self.builder.repeats = self.builder.repeats, True
+                registers, work = sweep.registers, self._rounds(sweep, count, accumulators)
+                self.builder.repeats = repeats
+                work += sweep.closing(self.team) if is_read_later else ()
+            else:
+                plain = Sweep(self.builder, self._prepared(loop, accumulators), elements)
+                registers, work = plain.registers, self._rounds(plain, count, accumulators)
         lead += self._ordered(self._swept(loop, registers))
         work = self._contained(work)
         return (*lead, *work) if given else (*lead, *accumulators.open(), *work, *accumulators.close())
@@ -260,7 +314,7 @@ class TeamCode:
         return meet and (a.stores or b.stores) and (a.owner is None or a.owner != b.owner)
 
     def _barrier(self) -> ir.Block:
-        return when(build.gt(self.team.size, self.builder.device.subgroup), (plan.BARRIER,), (plan.SUBGROUP_BARRIER,))
+        return team_barrier(self.builder, self.team)
 
 
 def _touches(block: Iterable[ir.Stmt], owner: Hashable | None) -> list[_Touch]:
@@ -276,11 +330,13 @@ def team_size(builder: Builder, loops: Sequence[ir.For], units: ir.Expr, residen
     """Enough threads for the longest loop: few if there are many teams, since each team must combine its results."""
     context, device = builder.context, builder.device
     bounds = [context.most_trips(loop) for loop in loops]
+    # In a scan, each thread goes through the totals of all the team's sub-groups.
+    most = device.group if any(context.facts_of(loop).carried for loop in loops) else device.largest_group
     if not (bounds and all(bounds)):
-        return build.const(device.largest_group if units == build.ONE else device.subgroup)
+        return build.const(most if units == build.ONE else device.subgroup)
     longest = reduce(build.maximum, dict.fromkeys(filter(None, bounds)))
     threads = host.ceil_div(longest, ELEMENTS)
     if not resident and context.is_fixed(units):
         share = build.quot(build.const(device.threads), build.maximum(units, 1))
         threads = build.maximum(build.quot(threads, 4), build.minimum(longest, share))
-    return host.rounded_up(host.clamped(threads, 1, device.largest_group), device.subgroup)
+    return host.rounded_up(host.clamped(threads, 1, most), device.subgroup)

@@ -4,10 +4,11 @@ from lanewise import ir
 from lanewise.gpu.device import Device
 from lanewise.gpu.known import HostView, Known, host_view
 from lanewise.gpu.nests import Nest, contiguity, has, without_views
-from lanewise.gpu.policy.launching import is_launched, is_long_reduction
+from lanewise.gpu.policy.launching import is_launched, is_long_accumulation
+from lanewise.gpu.policy.sharing import sharing_step
 from lanewise.gpu.steps import Collapse
 from lanewise.ir import walk
-from lanewise.schedule import Reorder
+from lanewise.schedule import Forward, Peel, Reorder
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import require
 
@@ -16,16 +17,28 @@ _MOST_REORDERED = 8
 
 def arrange(device: Device, draft: Draft) -> None:
     _reorder(device, draft, host_view(draft.program), draft.program.kernel.body)
+    for loop in walk.every_loop(draft.program.kernel.body):
+        if draft.program.facts[loop.var].dependences and not walk.every_loop(loop.body):
+            _carried_in_a_variable(device, draft, loop.label)
     for loop in reversed(walk.every_loop(draft.program.kernel.body)):
         match draft.loop(loop.label).body:
             case (ir.For() as inner,):
                 draft.tries(Collapse((loop.label, inner.label)))
 
 
+def _carried_in_a_variable(device: Device, draft: Draft, id_: str) -> None:
+    """`y[i] = y[i - 1] + x[i]` is a scan once a variable holds `y[i - 1]`. The first iteration may have to go first."""
+    for steps in ((Forward(id_),), (Peel(id_), Forward(id_))):
+        with draft.attempt():
+            draft.take(*steps)
+            require(sharing_step(draft.program.facts, device, draft.loop(id_)), "no-scan", "it would stay in order")
+            return
+
+
 def _reorder(device: Device, draft: Draft, view: HostView, block: ir.Block) -> None:
     for loop in map(without_views, walk.outermost(block)):
         facts = draft.program.facts
-        if not is_launched(facts, device, view, loop) or is_long_reduction(facts, device, loop):
+        if not is_launched(facts, device, view, loop) or is_long_accumulation(facts, device, loop):
             continue
         known = view.at[loop.var]
         if facts[loop.var].independent:

@@ -9,10 +9,10 @@ from lanewise.gpu.known import host_view
 from lanewise.gpu.lower.context import Context
 from lanewise.gpu.nests import Nest, has, views_folded
 from lanewise.gpu.policy.arranging import arrange
-from lanewise.gpu.policy.launching import is_launched, is_long_reduction
-from lanewise.gpu.policy.sharing import authors, suits_teams, to_hold, to_share
+from lanewise.gpu.policy.launching import is_launched, is_long_accumulation
+from lanewise.gpu.policy.sharing import authors, sharing_step, suits_teams, to_hold, to_share
 from lanewise.gpu.policy.tilings import Tiling
-from lanewise.gpu.steps import Grid, Hold, Host, Share, Slices, Teams
+from lanewise.gpu.steps import Grid, Hold, Host, Slices, Teams
 from lanewise.gpu.steps.slices import needs_flag
 from lanewise.ir import walk
 from lanewise.schedule.replay import Draft
@@ -37,7 +37,7 @@ class _Planner:
                 self._share(self._to_share((loop,)))
             elif self.facts[loop.var].independent:
                 self._nest(Nest.deepest(self.draft.program, loop, self.view.at[loop.var]))
-            elif is_long_reduction(self.facts, self.device, loop):
+            elif is_long_accumulation(self.facts, self.device, loop):
                 is_flagged = any(map(needs_flag, self.facts[loop.var].reductions))
                 self.draft.take(self._slices(loop, by_teams=True))
                 self._share([loop] if is_flagged else self._to_share((loop,)))
@@ -52,8 +52,7 @@ class _Planner:
             draft.take(Grid(nest.labels))
         if by_teams:
             draft.take(Teams(nest.labels))
-        if len(inner) == 1 and is_long_reduction(self.facts, self.device, inner[0]):
-            draft.tries(self._slices(inner[0], by_teams))
+        draft.tries(*self._cuts(nest, shared, by_teams))
         if by_teams:
             self._share(shared)
             if (held := to_hold(nest, shared)) and self.context.budget.effort(held) is not Effort.LEAN:
@@ -67,12 +66,29 @@ class _Planner:
         return list(to_share(self.facts, self.device, block))
 
     def _share(self, loops: Sequence[ir.For]) -> None:
-        self.draft.take(*(Share(loop.label) for loop in loops))
+        self.draft.take(*filter(None, (sharing_step(self.facts, self.device, loop) for loop in loops)))
 
-    def _slices(self, loop: ir.For, by_teams: bool) -> Slices:
-        device = self.device
+    def _cuts(self, nest: Nest, shared: list[ir.For], by_teams: bool) -> list[Slices]:
+        """For calls that give the nest few iterations. Every long loop is cut, or the others would take the time."""
+        spread = {loop.var for loop in shared}
+        loops = [
+            loop for loop in walk.outermost(nest.body) if any(each.var in spread for each in walk.every_loop((loop,)))
+        ]
+        for holder in (loop for loop in loops if loop.var not in spread):
+            is_flagged = any(map(needs_flag, self.facts[holder.var].reductions))
+            if is_flagged or not (by_teams and sharing_step(self.facts, self.device, holder)):
+                return []
+        if len(loops) > 1 and self.context.budget.effort(loops) is not Effort.ALL_WIDTHS:
+            return []
+        return [self._slices(loop, by_teams, len(loops) > 1) for loop in loops] if authors(loops) else []
+
+    def _slices(self, loop: ir.For, by_teams: bool, is_one_of_many: bool = False) -> Slices:
+        device, facts = self.device, self.facts[loop.var]
         if not by_teams:
             return Slices(loop.label, "threads", 4 * device.threads, device.subgroup)
+        # Fewer and larger teams merge fewer bins. They also leave whole the nests that would not repay more launches.
+        is_histogram = not facts.parallel and not facts.carried
+        team = device.largest_group if is_one_of_many or is_histogram else device.group
         is_swept = not has(loop.body, ir.For | ir.While)
-        granule = device.subgroup * device.group if is_swept else 1
-        return Slices(loop.label, "teams", device.threads // device.group, granule)
+        granule = device.subgroup * max(device.group, team // 2) if is_swept else 1
+        return Slices(loop.label, "teams", device.threads // team, granule)

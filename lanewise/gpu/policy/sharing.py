@@ -4,25 +4,47 @@ from collections.abc import Iterator
 
 from lanewise import ir
 from lanewise.analysis.access import sites
-from lanewise.analysis.facts import Facts
+from lanewise.analysis.facts import Blocker, Facts
+from lanewise.analysis.histograms import histogram_kinds
+from lanewise.analysis.scans import scan_blocker
 from lanewise.gpu.device import Device
 from lanewise.gpu.nests import Nest, contiguity, known_trips
+from lanewise.gpu.steps import Histogram, Scan, Share
 from lanewise.ir import walk
 from lanewise.ir.loops import source_id
+from lanewise.schedule.privatize import is_scattered
 
 _MOST_HELD_BUFFERS = 5
 
 
-def is_worth_spreading(facts: Facts, device: Device, loop: ir.For) -> bool:
+def is_long(device: Device, loop: ir.For) -> bool:
     trips = known_trips(loop)
-    return (trips is None or trips >= device.subgroup) and facts[loop.var].parallel
+    return trips is None or trips >= device.subgroup
+
+
+def is_worth_spreading(facts: Facts, device: Device, loop: ir.For) -> bool:
+    return is_long(device, loop) and facts[loop.var].parallel
+
+
+def sharing_step(facts: Facts, device: Device, loop: ir.For) -> Share | None:
+    """The step by which a team could share the loop, if that would pay."""
+    known, actual = facts[loop.var], facts.find(loop.label)
+    if known.parallel or not (actual and is_long(device, loop)):
+        return Share(loop.label) if is_worth_spreading(facts, device, loop) else None
+    # Parallel loops inside take the threads at less cost, unless data picks the bins.
+    is_innermost = not any(is_worth_spreading(facts, device, inner) for inner in walk.every_loop(loop.body))
+    if known.carried:
+        return Scan(loop.label) if is_innermost and not scan_blocker(actual, facts) else None
+    stores = (each.source for each in known.dependences if isinstance(each.source, ir.Store))
+    pays = is_innermost or any(is_scattered(store, loop) for store in stores)
+    return Histogram(loop.label) if pays and not isinstance(histogram_kinds(actual, facts), Blocker) else None
 
 
 def to_share(facts: Facts, device: Device, block: ir.Block) -> Iterator[ir.For]:
     """The outermost loops that are worth it, except where one inside walks memory better."""
     for loop in walk.outermost(block):
         direct = (each for each in loop.body if isinstance(each, ir.For))
-        if is_worth_spreading(facts, device, loop) and not any(
+        if sharing_step(facts, device, loop) and not any(
             contiguity(inner.body, inner.var) > contiguity(inner.body, loop.var)
             for inner in to_share(facts, device, tuple(direct))
         ):

@@ -7,8 +7,8 @@ from lanewise.gpu.steps.collapse import Collapse
 from lanewise.gpu.steps.hold import Hold
 from lanewise.gpu.steps.host import Host
 from lanewise.gpu.steps.launch import Grid, Teams
-from lanewise.gpu.steps.share import Share
+from lanewise.gpu.steps.share import Histogram, Scan, Share
 from lanewise.gpu.steps.slices import Slices
 from lanewise.gpu.steps.tiles import Product, Transpose
 
-__all__ = ["Collapse", "Grid", "Hold", "Host", "Product", "Share", "Slices", "Teams", "Transpose"]
+__all__ = ["Collapse", "Grid", "Histogram", "Hold", "Host", "Product", "Scan", "Share", "Slices", "Teams", "Transpose"]

@@ -1,11 +1,13 @@
 from dataclasses import dataclass, replace
 
 from lanewise import ir
-from lanewise.analysis.access import address, sites
+from lanewise.analysis.access import Access, address, sites
 from lanewise.analysis.facts import source_name
+from lanewise.analysis.histograms import binned
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.gpu import host
 from lanewise.gpu.nests import is_in_a_layout
+from lanewise.gpu.steps.carries import as_any
 from lanewise.gpu.steps.placement import Pair, Placement, require_unplaced
 from lanewise.ir import build, walk
 from lanewise.program import Note, Program
@@ -21,9 +23,10 @@ class Collapse(Placement):
             for c in range(C):              ->          y[0, c] = x[0, c]
                 y[r, c] = x[r, c]
 
-    Legal if both loops are parallel, count from 0 to a bound that the arguments give, and serve only as subscripts.
-    These now pass the end of their axis, which would mislead a dependence test. So the loops keep the dependences that
-    they had, and the step counts as a placement: no shared step may follow it in its nest.
+    Legal if both loops are parallel, or make one scan or one histogram, and they count from 0 to a bound that the
+    arguments give, and serve only as subscripts. These now pass the end of their axis, which would mislead a dependence
+    test. So the loops keep the dependences that they had, and the step counts as a placement: no shared step may follow
+    it in its nest.
     """
 
     loops: Pair
@@ -39,9 +42,14 @@ class Collapse(Placement):
             is_plain = loop.start == build.ZERO and loop.step == 1 and host.can_evaluate(loop.stop, arguments)
             require(is_plain, "varying-bounds", f"{named(loop)} does not count from 0 to a bound that arguments give")
             require(not _is_read(loop.var, inner.body), "not-dense", f"`{source_name(loop.var)}` is more than an index")
-        is_dense = all(_is_dense(address(site.access), outer, inner) for site in sites(inner.body))
+        is_dense = all(_is_dense(_own_address(site.access), outer, inner) for site in sites(inner.body))
         require(is_dense, "not-dense", "the rows of a buffer do not follow one another")
-        forbid(facts[outer.var].blocker or facts[inner.var].blocker)
+        as_any(program, inner)
+        carried = [({*facts[loop.var].carried}, {*binned(facts[loop.var])}) for loop in (outer, inner)]
+        forbid(facts[outer.var].blocker if facts[inner.var].parallel or carried[0] != carried[1] else None)
+        bins = (site.access for site in sites(inner.body) if site.access.buffer.root in carried[1][1])
+        is_apart = all(walk.variables(*_own_address(each).atoms).isdisjoint((outer.var, inner.var)) for each in bins)
+        require(is_apart, "not-dense", "a bin's subscript would pass the end of its axis")
         wide, narrow = ([each.variables for each in facts[loop.var].reductions] for loop in (outer, inner))
         require(wide == narrow, "carried-variable", "the loops do not have the same reductions")
 
@@ -63,6 +71,15 @@ def _is_read(var: ir.Var, body: ir.Block) -> bool:
     blank = walk.rewrite_block(body, lambda expr: replace(expr, indices=()) if isinstance(expr, ir.Load) else expr)
     statements = (replace(stmt, indices=()) if isinstance(stmt, ir.Store) else stmt for stmt in walk.statements(blank))
     return any(var in walk.reads(stmt) for stmt in statements) or is_in_a_layout(body, var)
+
+
+def _own_address(access: Access) -> Polynomial:
+    """What its subscripts load is an unknown here. Those loads are accesses too, which must be dense in their turn."""
+
+    def blank(part: ir.Expr) -> ir.Expr:
+        return ir.Var("loaded.g", part.type) if isinstance(part, ir.Load) else part
+
+    return address(replace(access, indices=tuple(walk.rewrite(index, blank) for index in access.indices)))
 
 
 def _is_dense(place: Polynomial, outer: ir.For, inner: ir.For) -> bool:

@@ -9,7 +9,7 @@ from lanewise.gpu.steps.share import Share
 from lanewise.gpu.weight import is_large
 from lanewise.program import Program
 from lanewise.schedule.editing import named
-from lanewise.schedule.step import require, required
+from lanewise.schedule.step import forbid, require, required
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Hold(Placement):
         for c: y[c] = x[c] - top          ->      for its c: top = max(top, held[c])
                                                   for its c: y[c] = held[c] - top
 
-    Legal for shared loops of straight code, directly in a nest of teams, over one range that the arguments give.
+    Legal for shared parallel loops of straight code, directly in a nest of teams, over one range that arguments give.
     """
 
     loops: ManyLoops  # in the order in which they run
@@ -36,6 +36,7 @@ class Hold(Placement):
         require(not any(placement(program, each, Hold) for each in members), "already-placed", "a row is held already")
         for loop in loops:
             require(placement(program, loop, Share), "no-team", f"the team does not share {named(loop)}")
+            forbid(program.facts[loop.var].blocker)
             is_alike = (loop.start, loop.stop, loop.step) == (first.start, first.stop, first.step)
             require(is_alike, "varying-bounds", f"{named(loop)} has another range than the first")
             is_straight = not (walks_memory_in_loops(loop.body) or has(loop.body, ir.Define))

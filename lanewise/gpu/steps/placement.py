@@ -27,7 +27,7 @@ WAYS = {
     "teams": "a sub-group or a group of threads takes each iteration",
     "one-group": "the threads of a single group share it, because the host cannot steer the code around it",
     "team": "a team of threads shares it",
-    "slices": "slices of it are reduced side by side, and a second launch combines them",
+    "slices": "slices of it run side by side, in a launch of their own",
     "grid": "its iterations are dealt out to the threads of a grid",
 }
 

@@ -5,29 +5,33 @@ from annotated_types import Interval
 
 from lanewise import ir
 from lanewise.analysis.reductions import COMBINERS, Reduction
-from lanewise.gpu.nests import can_repeat
+from lanewise.gpu.nests import Nest, unguarded
+from lanewise.gpu.steps.carries import as_any
 from lanewise.gpu.steps.collapse import Collapse
 from lanewise.gpu.steps.host import reached
 from lanewise.gpu.steps.launch import launched_nest
-from lanewise.gpu.steps.placement import Placement, known_at, lookup, note, placement, require_unplaced
+from lanewise.gpu.steps.placement import Placement, known_at, lookup, note, require_unplaced
 from lanewise.ir import Opcode, walk
 from lanewise.program import Program
 from lanewise.schedule.editing import named
-from lanewise.schedule.step import Factor, LoopId, forbid, require
+from lanewise.schedule.step import Factor, LoopId, require
 
 
 @dataclass(frozen=True)
 class Slices(Placement):
-    """Reduces a loop in two launches. The call works out the slices: about `jobs` in all, of whole `granule`s.
+    """Runs slices of a loop side by side. The call works them out: about `jobs` in all, of whole `granule`s.
 
         for c:                              launch(for slice, c: part = 0; for r in slice: part += A
             for r: s += A         ->                             parts[slice, c] = part)
             y[c] = s                        launch(for c: for slice: s += parts[slice, c]
                                                           y[c] = s)
 
-    A team or a single thread takes each slice. In a launched nest, the launcher does this only where the nest has few
-    iterations and the loop has many. Legal for a parallel loop with reductions whose bounds the host knows, if the host
-    reaches it, or if it stands directly in a launched nest, after code that both launches can repeat.
+    A team or a single thread takes each slice. A scan's slices run twice: the launch between tells each what it starts
+    from. A histogram's update its bins atomically. Several loops of a nest may be cut, and what passes between them
+    waits in the workspace; the launcher does all this only where the nest has few iterations and a loop has many.
+
+    Legal for a parallel loop, a scan or a histogram whose bounds the host knows, if the host reaches it, or if it
+    stands in a launched nest, directly or in branches that the host can decide.
     """
 
     loop: LoopId
@@ -37,25 +41,30 @@ class Slices(Placement):
 
     def rewrite(self, program: Program) -> Program:
         loop = lookup(program, self.loop)
-        forbid(program.facts[loop.var].blocker)
-        require(program.facts[loop.var].reductions, "no-reduction", f"{named(loop)} accumulates nothing")
+        notes = as_any(program, loop)
         require_unplaced(program, walk.every_loop((loop,)), Collapse)
-        if (nest := launched_nest(program, loop)) is None:
+        if nest := launched_nest(program, loop):
+            _check_in_a_nest(program, nest, loop)
+            # The launcher combines many slices by teams, and few by single threads.
+            notes += (note(each, way) for each in nest.loops for way in ("teams", "grid"))
+        else:
             reached(program, loop)
-            return self.recorded(program, (loop,), "slices")
-        members = [stmt for stmt in nest.body if isinstance(stmt, ir.For)]
-        is_first = not any(placement(program, each, Slices) for each in members)
-        require(is_first, "already-placed", "another loop of the nest is cut into slices")
-        places = [at for at, stmt in enumerate(nest.body) if isinstance(stmt, ir.For) and stmt.var == loop.var]
-        is_plain = places and not any(nest.leads) and not walk.exits(nest.body, ir.Continue)
-        require(is_plain, "imperfect-nest", f"{named(loop)} is not directly in a perfect nest without `continue`")
-        is_known = known_at(program, nest.loops[0]).knows(loop.start, loop.stop)
-        require(is_known, "unknown-bounds", f"the host cannot tell how often {named(loop)} runs")
-        is_repeatable = can_repeat(program, nest.body[: places[0]], (loop,))
-        require(is_repeatable, "imperfect-nest", f"the code before {named(loop)} cannot be repeated")
-        # The launcher combines many slices by teams, and few by single threads.
-        combining = (note(each, way) for each in nest.loops for way in ("teams", "grid"))
-        return self.recorded(program, (loop,), "slices").noting(*combining)
+            is_carrying = not program.facts[loop.var].independent
+            require(is_carrying, "no-reduction", f"{named(loop)} accumulates nothing")
+        return self.recorded(program, (loop,), "slices").noting(*notes)
+
+
+def _check_in_a_nest(program: Program, nest: Nest, loop: ir.For) -> None:
+    known = known_at(program, nest.loops[0])
+    body, _ = unguarded(nest.body, lambda branch: known.knows(branch.condition))
+    places = [at for at, stmt in enumerate(body) if isinstance(stmt, ir.For) and stmt.var == loop.var]
+    is_plain = places and not any(nest.leads) and not walk.exits(nest.body, ir.Continue)
+    require(is_plain, "imperfect-nest", f"{named(loop)} is not directly in a perfect nest without `continue`")
+    require(known.knows(loop.start, loop.stop), "unknown-bounds", f"the host cannot tell how often {named(loop)} runs")
+    bounds = [bound for each in nest.loops for bound in walk.operands(each)]
+    for buffer in (stmt.buffer for stmt in body[: places[0]] if isinstance(stmt, ir.Define)):
+        reason = f"the arguments do not tell how much room `{buffer.name}` takes over the whole nest"
+        require(known.is_fixed(*buffer.shape, *bounds), "local-buffer", reason)
 
 
 def needs_flag(reduction: Reduction) -> bool:
