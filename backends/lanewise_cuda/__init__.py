@@ -46,9 +46,9 @@ class CudaBackend(Backend):
 
     def load(self, result: Result, *, emulate: bool, **options: Any) -> Callable[..., None]:
         if emulate:
-            from lanewise_cuda.emulation import emulated
+            from lanewise_cuda.emulation import PtxEmulator
 
-            return emulated(result, **options)
+            return PtxEmulator(result, **options)
         from lanewise_cuda.loader import load
 
         return load(result, **options)

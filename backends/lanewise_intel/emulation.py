@@ -12,7 +12,7 @@ from lanewise.result import Result
 from lanewise.status import Status
 
 
-class StrictEmulator(emulation.Emulator):
+class StrictEmulator(emulation.SourceEmulator):
     """It refuses a call in which a message broke a rule of the hardware."""
 
     def __call__(self, /, *args: Any, **named: Any) -> None:

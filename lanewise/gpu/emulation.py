@@ -1,20 +1,21 @@
-"""Runs a GPU back end's source on the CPU, through the same launch description as on a device."""
+"""Runs a GPU back end's code on the CPU, through the same launch description as on a device."""
 
 import ctypes
 import os
 import shutil
 import subprocess
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lanewise.errors import KernelError, LanewiseError, RequestError, UnavailableError
 from lanewise.gpu.launcher import Launch, Launcher
-from lanewise.runtime import Binder, open_library, refusal
+from lanewise.runtime import ArrayView, Binder, open_library, refusal
 from lanewise.status import Status
 
 Order: TypeAlias = Literal["forward", "backward"]
@@ -26,12 +27,37 @@ _FAULTS = {1: "its threads do not all reach the same barriers", 2: "there is no 
 _STALE = 0xA5  # what a fresh workspace holds, so that no kernel gets by on zeros
 
 
+class Region(NamedTuple):
+    """A span of global memory."""
+
+    name: str
+    start: int
+    size: int
+    writable: bool
+
+    @staticmethod
+    def of(name: str, array: ArrayView, writable: bool) -> "Region":
+        """From an array's lowest byte to its highest."""
+        if not all(array.shape):
+            return Region(name, array.address, 0, writable)
+        reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, array.strides, strict=True)]
+        start = array.address + sum(min(reach, 0) for reach in reaches)
+        return Region(name, start, sum(map(abs, reaches)) + array.itemsize, writable)
+
+
+ALL_MEMORY = (Region("the address space", 0, 1 << 56, True),)
+
+
+def header(name: str) -> str:
+    return files(__package__).joinpath(name).read_text()
+
+
 def translation_unit(launcher: Launcher, dialect: str, source: str) -> str:
     """`dialect` is C++ that defines the device language's keywords and built-ins in terms of fibers.h."""
     subgroup, waiting = launcher.description["subgroup"], launcher.description["cooperative"]
     own = launcher.description.get("subgroups", {})
     entries = (f"LW_EMULATED({name}, {own.get(name, subgroup)}, {int(name in waiting)})" for name in launcher.kernels)
-    return "\n".join([files(__package__).joinpath("fibers.h").read_text(), dialect, source, *entries, ""])
+    return "\n".join([header("contexts.h"), header("fibers.h"), dialect, source, *entries, ""])
 
 
 def build(unit: str, flags: Sequence[str] = ("-O1",)) -> bytes:
@@ -50,32 +76,50 @@ def build(unit: str, flags: Sequence[str] = ("-O1",)) -> bytes:
         return library.read_bytes()
 
 
-class Emulator:
+class Emulator(ABC):
     """A kernel as a callable. `launched` holds the launches of its last call."""
 
-    def __init__(self, launcher: Launcher, library: bytes, order: Order = "forward") -> None:
+    def __init__(self, launcher: Launcher, order: Order) -> None:
         if order not in ("forward", "backward"):
             raise RequestError(f"order must be 'forward' or 'backward', not {order!r:.80}")
         self.launcher, self.order = launcher, order
         self.launched: list[Launch] = []
-        self._binder, self._library = Binder(launcher.signature), open_library(library)
+        self._binder = Binder(launcher.signature)
+        self._outputs = {entry.name for entry in launcher.signature if entry.is_output}
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
         arguments = self._binder.bind(args, named)
         call, launched = self.launcher.call(arguments.values), list[Launch]()
         try:
-            memory = np.full(call.workspace_bytes + 255, _STALE, np.uint8)
+            scratch = np.full(call.workspace_bytes + 255, _STALE, np.uint8)
         except MemoryError:
             raise refusal(Status.OUT_OF_MEMORY) from None
-        status = ctypes.c_int32(0)
-        for launch in call.launches(-(-memory.ctypes.data // 256) * 256, ctypes.addressof(status)):
-            self.run(launch)
+        status, workspace = ctypes.c_int32(0), -(-scratch.ctypes.data // 256) * 256
+        memory = [
+            *(Region.of(name, array, name in self._outputs) for name, array in arguments.arrays.items()),
+            Region("the workspace", workspace, call.workspace_bytes, True),
+            Region("the status word", ctypes.addressof(status), ctypes.sizeof(status), True),
+        ]
+        for launch in call.launches(workspace, ctypes.addressof(status)):
+            self.run(launch, memory)
             launched += [launch] if len(launched) < 1000 else []
         self.launched = launched
         if status.value:
             raise refusal(status.value)
 
-    def run(self, launch: Launch) -> None:
+    @abstractmethod
+    def run(self, launch: Launch, memory: Sequence[Region] = ALL_MEMORY) -> None:
+        """`memory` is what the launch may touch."""
+
+
+class SourceEmulator(Emulator):
+    """Runs a library that was built from `translation_unit`. Only the sanitizers check its accesses."""
+
+    def __init__(self, launcher: Launcher, library: bytes, order: Order = "forward") -> None:
+        super().__init__(launcher, order)
+        self._library = open_library(library)
+
+    def run(self, launch: Launch, memory: Sequence[Region] = ALL_MEMORY) -> None:
         values = [np.array(argument) for argument in launch.arguments]
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         entry: Callable[..., int] = self._library[f"lw_run_{launch.kernel}"]

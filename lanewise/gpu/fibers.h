@@ -1,17 +1,8 @@
-// Runs GPU kernels on the CPU. Each thread of a group is a fiber, which runs until it must wait for others.
+// Runs a GPU's source on the CPU. Each thread of a group is a fiber, which runs until it must wait for others.
 //
 // A sub-group runs as far ahead as the barriers let it, and groups run one after another, forwards or backwards. So a
 // missing barrier gives a wrong result in at least one of the two orders.
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <ucontext.h>
-
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-#endif
 
 namespace lw_fibers {
 
@@ -21,20 +12,18 @@ constexpr unsigned MOST_THREADS = 1024;
 constexpr size_t STACK_BYTES = 256 << 10;
 
 struct Fiber {
-    ucontext_t context;
+    lw_contexts::Context context;
     State state;
     uint64_t posts[2];  // what it offers in an exchange; two, since it may get one exchange ahead of the others
     unsigned exchanges;
 };
 
 struct Machine {
-    ucontext_t scheduler;
+    lw_contexts::Context scheduler;
     Fiber fibers[MOST_THREADS];
-    char* stacks;
+    lw_contexts::Stacks stacks;
     void (*entry)(void**);
     void** arguments;
-    const void* scheduler_stack;
-    size_t scheduler_stack_bytes;
 };
 
 // Of the thread that is running.
@@ -45,15 +34,7 @@ inline void leave(State state) {
     if (!machine) abort();  // the kernel was run without fibers
     Fiber& self = machine->fibers[thread];
     self.state = state;
-#if defined(__SANITIZE_ADDRESS__)
-    void* fake_stack = nullptr;
-    __sanitizer_start_switch_fiber(state == DONE ? nullptr : &fake_stack, machine->scheduler_stack,
-                                   machine->scheduler_stack_bytes);
-#endif
-    swapcontext(&self.context, &machine->scheduler);
-#if defined(__SANITIZE_ADDRESS__)
-    __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
-#endif
+    lw_contexts::switch_to(self.context, machine->scheduler, state == DONE);
 }
 
 inline void barrier() { leave(AT_BARRIER); }
@@ -75,24 +56,14 @@ template <class T> T shuffle(T value, unsigned lane) {
     return value;
 }
 
-inline void start() {
-#if defined(__SANITIZE_ADDRESS__)
-    __sanitizer_finish_switch_fiber(nullptr, &machine->scheduler_stack, &machine->scheduler_stack_bytes);
-#endif
+inline void start(void*) {
     machine->entry(machine->arguments);
     leave(DONE);
 }
 
 inline void resume(unsigned index) {
     thread = index;
-#if defined(__SANITIZE_ADDRESS__)
-    void* fake_stack = nullptr;
-    __sanitizer_start_switch_fiber(&fake_stack, machine->stacks + index * STACK_BYTES, STACK_BYTES);
-#endif
-    swapcontext(&machine->scheduler, &machine->fibers[index].context);
-#if defined(__SANITIZE_ADDRESS__)
-    __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
-#endif
+    lw_contexts::switch_to(machine->scheduler, machine->fibers[index].context);
 }
 
 // Runs some threads until each is done or waits at a barrier of the group. They must all stop in the same way.
@@ -111,11 +82,7 @@ inline Fault run_group(bool backwards) {
     for (unsigned index = 0; index < threads; ++index) {
         Fiber& fiber = machine->fibers[index];
         fiber.exchanges = 0;
-        getcontext(&fiber.context);
-        fiber.context.uc_stack.ss_sp = machine->stacks + index * STACK_BYTES;
-        fiber.context.uc_stack.ss_size = STACK_BYTES;
-        makecontext(&fiber.context, start, 0);
-        fiber.context.uc_stack.ss_size = 0;  // or AddressSanitizer clears the whole stack's shadow at each switch
+        machine->stacks.prepare(fiber.context, index, start, nullptr);
     }
     const unsigned subgroups = (threads + subgroup_size - 1) / subgroup_size;
     for (State all = READY; all != DONE;) {
@@ -136,19 +103,11 @@ inline Fault run_grid(void (*entry)(void**), void** arguments, unsigned groups, 
     threads = size;
     subgroup_size = subgroup;
     if (waits) {
-        machine = static_cast<Machine*>(malloc(sizeof(Machine)));
-        const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-        void* stacks = machine ? mmap(nullptr, size * STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0) : MAP_FAILED;
-        if (stacks == MAP_FAILED) {
-            free(machine);
-            machine = nullptr;
-            return NO_MEMORY;
-        }
-        machine->stacks = static_cast<char*>(stacks);
+        machine = new Machine;
         machine->entry = entry;
         machine->arguments = arguments;
     }
-    Fault fault = NONE;
+    Fault fault = !waits || machine->stacks.reserve(size, STACK_BYTES) ? NONE : NO_MEMORY;
     for (unsigned k = 0; k < groups && !fault; ++k) {
         group = backwards ? groups - 1 - k : k;
         status_at_start = -1;
@@ -158,14 +117,8 @@ inline Fault run_grid(void (*entry)(void**), void** arguments, unsigned groups, 
             entry(arguments);
         }
     }
-    if (waits) {
-#if defined(__SANITIZE_ADDRESS__)
-        __asan_unpoison_memory_region(machine->stacks, size * STACK_BYTES);
-#endif
-        munmap(machine->stacks, size * STACK_BYTES);
-        free(machine);
-        machine = nullptr;
-    }
+    delete machine;
+    machine = nullptr;
     return fault;
 }
 

@@ -5,23 +5,18 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 import pytest
 from lanewise_cuda import nvrtc
-from lanewise_cuda.emulation import translation_unit
 from support.gpu_cases import PATHS
-from support.sanitized import run_sanitized
 from support.tools import need
 
 import lanewise
 from lanewise.errors import LanewiseError, RequestError
-from lanewise.gpu import emulation
-from lanewise.gpu.launcher import Launcher
-from lanewise.runtime import open_library
+from lanewise.gpu.launcher import Launch, Launcher
 from lanewise.status import Status
 
 KERNELS = Path(__file__).parents[2] / "benchmarks" / "kernels"
@@ -31,13 +26,6 @@ SAXPY = (KERNELS / "saxpy.lw").read_text()
 
 def compiled(source, target="cuda:sm_90", **request):
     return lanewise.compile(source, target=target, **request)
-
-
-def edited(result, kind, change):
-    artifacts = [
-        replace(each, content=change(each.content)) if each.kind == kind else each for each in result.artifacts
-    ]
-    return replace(result, artifacts=tuple(artifacts))
 
 
 def in_wheel(wheel, name):
@@ -102,11 +90,22 @@ def main(threadIdx: f16[R, C], größe: f32, int: bool, at: i64[R], out: bf16[R]
     assert b"main_kernel_workspace_bytes" in (tmp_path / "k.o").read_bytes()
 
 
-def test_the_host_function_launches_as_the_description_does():
+def test_the_host_function_launches_as_the_description_does(tmp_path):
     need("g++")
-    library = open_library(
-        emulation.build(translation_unit(compiled(PATHS["normalized"].source), with_host=True), ["-O0"])
-    )
+    result = compiled(PATHS["normalized"].source)
+    (tmp_path / "k.cu").write_bytes(result.artifact("cuda"))
+    nvcc, stand_in = in_wheel("nvidia-cuda-nvcc", "nvcc"), Path(__file__).with_name("runtime_stand_in.cpp")
+    subprocess.run([nvcc, "-arch=compute_90", "-std=c++17", "-Xcompiler=-fPIC", "-c", "k.cu"], cwd=tmp_path, check=True)
+    subprocess.run(["g++", "-shared", "-fPIC", "k.o", stand_in, "-o", "k.so"], cwd=tmp_path, check=True)
+    library, emulator = ctypes.CDLL(tmp_path / "k.so"), result.load(emulate=True)
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint, ctypes.POINTER(ctypes.c_void_p))
+    def on_launch(name, groups, threads, places):
+        count = len(emulator.launcher.kernels[name.decode()])  # each is a pointer or a size
+        values = [np.uint64(ctypes.c_uint64.from_address(place).value) for place in places[:count]]
+        emulator.run(Launch(name.decode(), groups, threads, tuple(values)))
+
+    ctypes.c_void_p.in_dll(library, "on_launch").value = ctypes.cast(on_launch, ctypes.c_void_p).value
     library.k_workspace_bytes.restype = ctypes.c_int64
     x, out, status = np.arange(120.0).reshape(3, 40), np.zeros((3, 37)), ctypes.c_int32(9)
 
@@ -128,7 +127,7 @@ import os, sys
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 sys.modules.update(dict.fromkeys(["islpy", "llvmlite", "ml_dtypes", "pydantic", "cupy", "lanewise.ir"]))
 from lanewise.result import Result
-from lanewise.gpu.launcher import Launcher
+from lanewise.gpu.launcher import Launch, Launcher
 result = Result.read(sys.argv[1])
 print(*Launcher(result.artifact("launch")).call([2.0, 256, 1 << 20, 2 << 20, 5000]).launches(0, 0))
 result.load()
@@ -145,8 +144,8 @@ def test_a_later_launch_format_is_refused():
 
 
 def test_emulation_names_the_artifact_that_it_lacks():
-    with pytest.raises(RequestError, match="no 'cuda' artifact"):
-        compiled(SAXPY, emit=["ptx", "launch"]).load(emulate=True)
+    with pytest.raises(RequestError, match="no 'ptx' artifact"):
+        compiled(SAXPY, emit=["cubin", "launch"]).load(emulate=True)
 
 
 def test_a_configured_nvrtc_builds_its_own_version(tmp_path, monkeypatch):
@@ -171,31 +170,3 @@ def test_a_configured_nvrtc_builds_its_own_version(tmp_path, monkeypatch):
     assert nvrtc.versions()[1:] == ["12.6"]
     assert not compiled(SAXPY, options={"cuda_version": "12.6"}, cache=False).warnings
     assert compiled(SAXPY, options={"cuda_version": "12.7"}, cache=False).warnings
-
-
-def test_emulation_shows_a_missing_barrier():
-    need("g++")
-    result = edited(
-        compiled(PATHS["row_neighbours"].source), "cuda", lambda text: text.replace(b"__syncthreads();", b"")
-    )
-    x = np.arange(700, dtype="i4").reshape(1, 700)
-    expected = 3 * x[:, ::-1] + 3 * 699
-    result.load(emulate=True, flags=["-O0"])(x, np.zeros_like(x))
-    assert (x != expected).any()
-
-
-def test_the_sanitizers_show_a_misaligned_access(tmp_path):
-    def unguarded(text):
-        description = json.loads(text)
-        description["variants"][0]["guard"] = True
-        return json.dumps(description).encode()
-
-    edited(compiled(SAXPY), "launch", unguarded).save(tmp_path)
-    script = """
-import sys, numpy
-from lanewise.gpu.emulation import SANITIZERS
-from lanewise.result import Result
-x = numpy.ones(65, "f4")[1:]
-Result.read(sys.argv[1]).load(emulate=True, flags=SANITIZERS)(2.0, x, x, x)
-"""
-    assert "misaligned address" in run_sanitized("-c", script, tmp_path).stderr

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.agree import agree, parsed
-from support.gpu_plans import source_only
+from support.ptx import emulable
 from support.random_kernels import check_random_kernel, for_random_kernels
 from support.sanitized import in_both_orders
 from support.tools import need
@@ -16,12 +16,12 @@ SIZES = [(0, 5, 1), (1, 1, 17), (5, 17, 2), (17, 0, 3), (19, 18, 5), (2, 70, 3),
 @pytest.fixture(scope="module", autouse=True)
 def small_device():
     need("g++")
-    with source_only(small=True):
+    with emulable(small=True):
         yield
 
 
 def emulated(result):
-    return in_both_orders(result.load(emulate=True, flags=["-O0"]))
+    return in_both_orders(result.load(emulate=True))
 
 
 @pytest.mark.parametrize("source", AWKWARD, ids=lambda source: source[4 : source.index("(")])

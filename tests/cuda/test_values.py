@@ -1,12 +1,12 @@
-"""The CUDA source, run on the CPU, against the interpreter."""
+"""The PTX, run on the CPU, against the interpreter."""
 
 import numpy as np
 import pytest
-from support.agree import parsed, with_strides
+from support.agree import agree_on, parsed, with_strides
 from support.corpus import CORPUS, check_corpus_kernel
 from support.gpu_cases import PATHS, roles
 from support.random_kernels import check_random_kernel, for_random_kernels
-from support.sanitized import check_sanitized, in_both_orders
+from support.sanitized import in_both_orders
 from support.tools import need
 
 import lanewise
@@ -17,7 +17,7 @@ TARGET = "cuda:sm_90"
 
 def emulated(result):
     need("g++")
-    return in_both_orders(result.load(emulate=True, flags=["-O0"]))
+    return in_both_orders(result.load(emulate=True))
 
 
 def compiled(source, **options):
@@ -34,10 +34,9 @@ def test_sizes_pick_the_kernels(name):
         assert roles(launcher.call(arguments).launches(0, 0)) == expected, given
 
 
-def test_every_path_under_the_sanitizers_in_both_orders(tmp_path):
-    for name, case in PATHS.items():
-        compiled(case.source).save(tmp_path / name)
-    check_sanitized(tmp_path)
+@pytest.mark.parametrize("name", PATHS)
+def test_every_path(name):
+    agree_on(PATHS[name].trials(), PATHS[name].source, TARGET, load=emulated)
 
 
 @pytest.mark.parametrize("name", CORPUS)

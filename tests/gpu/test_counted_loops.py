@@ -2,7 +2,8 @@
 
 import pytest
 from support.agree import agree
-from support.gpu_plans import CUDA, INTEL, planned, source_only
+from support.gpu_plans import CUDA, INTEL, planned
+from support.ptx import emulable
 from support.sanitized import in_both_orders
 from support.tools import need
 
@@ -73,5 +74,5 @@ def test_the_values(source, target, hop):
         return in_both_orders(result.load(emulate=True, flags=["-O0"]))
 
     sizes, fill = [{"R": 3, "C": 5}, {"R": 2, "C": 301}], {} if hop is None else {"hop": hop}
-    with source_only():
+    with emulable():
         agree(source, target, sizes=sizes, values="whole", fill=fill, refused=hop == 0, load=load)

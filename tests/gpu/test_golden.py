@@ -8,6 +8,7 @@ import pytest
 from lanewise_intel.steps import SubgroupProduct, SubgroupTiles
 from support.agree import agree, parsed
 from support.gpu_plans import CUDA, INTEL, as_json, source_only
+from support.ptx import emulable
 from support.sanitized import in_both_orders
 from support.tools import need
 
@@ -139,4 +140,5 @@ def test_the_values(name):
     def load(result):
         return in_both_orders(result.load(emulate=True, flags=["-O0"]))
 
-    agree(source, target, options={"schedule": as_json(taken)}, sizes=sizes, values="whole", load=load)
+    with emulable():
+        agree(source, target, options={"schedule": as_json(taken)}, sizes=sizes, values="whole", load=load)

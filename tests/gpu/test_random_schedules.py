@@ -15,6 +15,7 @@ from lanewise_intel.steps import SubgroupProduct, SubgroupTiles
 from support.agree import agree_on, parsed, trials_of
 from support.gpu_cases import PATHS, SPREAD
 from support.gpu_plans import CUDA, INTEL, source_only
+from support.ptx import emulable
 from support.random_gpu_schedules import random_schedule
 from support.random_kernels import Case, numbered_case
 from support.sanitized import in_both_orders
@@ -78,6 +79,7 @@ def check(case, target, schedule):
     try:
         with source_only(small=True):
             options = {"math": case.math, "schedule": without_empty_tiles(case, target, schedule)}
+        with emulable(small=True):
             agree_on(trials, case.source, target, options=options, load=emulated, refused=None)
     except Exception as error:
         error.add_note(f"with the schedule {json.dumps(schedule)}")

@@ -8,6 +8,7 @@ import pytest
 from support.gpu_cases import PATHS, roles
 from support.gpu_plans import CUDA, INTEL, as_json, source_only
 from support.service import run_cli
+from support.ptx import emulable
 from support.tools import need
 
 import lanewise
@@ -74,7 +75,9 @@ def test_the_decisions_follow_the_steps(steps, rows, columns):
 )
 def test_a_long_sum_stays_accurate(steps, launched):
     need("g++")
-    kernel, y = compiled(ROW_SUMS, schedule=as_json(steps)).load(emulate=True, flags=["-O0"]), np.zeros(1, "f4")
+    with emulable():
+        result = lanewise.compile(ROW_SUMS, target=CUDA, options={"schedule": as_json(steps)})
+    kernel, y = result.load(emulate=True), np.zeros(1, "f4")
     kernel(np.broadcast_to(np.float32(0.1), (1, 10**6)), y)
     assert roles(kernel.launched) == launched
     assert y[0] == pytest.approx(1e6 * float(np.float32(0.1)), rel=5e-6)

@@ -3,7 +3,8 @@
 import pytest
 from support.agree import agree, parsed
 from support.gpu_cases import SPREAD
-from support.gpu_plans import CUDA, source_only
+from support.gpu_plans import CUDA
+from support.ptx import emulable
 from support.sanitized import in_both_orders
 from support.tools import need
 
@@ -23,6 +24,6 @@ def test_the_values_on_a_small_device(name):
     need("g++")
     names = [size.name for size in parsed(SPREAD[name]).sizes]
     sizes = [dict(zip(names, each, strict=True)) for each in SIZES[len(names)]]
-    with source_only(small=True):
+    with emulable(small=True):
         result = agree(SPREAD[name], CUDA, sizes=sizes, values="whole", load=emulated)
     assert [each.id for each in result.decisions if each.kind == "parallelize" and each.outcome == "missed"] == []

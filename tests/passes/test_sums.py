@@ -148,7 +148,7 @@ def loaded(source, target, **options):
             return Builder(folder, "g++", "-O1").load(
                 lanewise.compile(source, emit=["cpp"], options=options, cache=False)
             )
-    emit = {"cuda": ["cuda", "launch"], "intel": ["opencl", "launch"]}.get(target.partition(":")[0])
+    emit = {"cuda": ["ptx", "launch"], "intel": ["opencl", "launch"]}.get(target.partition(":")[0])
     return emulated(lanewise.compile(source, target=target, emit=emit, options=options, cache=False))
 
 
