@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from support.gpu_cases import PATHS, roles
 from support.gpu_plans import CUDA, INTEL, as_json, source_only
-from support.service import run_cli
 from support.ptx import emulable
+from support.service import run_cli
 from support.tools import need
 
 import lanewise
