@@ -16,8 +16,10 @@ from lanewise.gpu import host, plan
 from lanewise.gpu.lower.builder import Builder, Team, unrolled, when
 from lanewise.gpu.lower.combine import STEP, across_team, shuffled, team_barrier
 from lanewise.gpu.lower.partials import Partial
-from lanewise.gpu.lower.sweep import CHUNK, Round, Sweep
+from lanewise.gpu.lower.sweep import CHUNK, Registers, Round, Sweep
 from lanewise.ir import build
+
+_MOST_SCANNED = 8  # values that a thread takes through the shuffles of one round; each has code of its own
 
 
 class ScanSweep(Sweep):
@@ -31,18 +33,16 @@ class ScanSweep(Sweep):
         super().__init__(builder, loop, elements)
         self._partial, self._contained = Partial(builder.context, scan.folds), contained
         self._terms = self._partial.tracked(scan.terms)
-        self._held = {
-            var: builder.array(_name(var, "chunks"), var.type, self._chunks) for var in self._partial.variables
-        }
-
-    @property
-    def _chunks(self) -> int:
-        return self.registers.chunks
+        fitting, variables = self.registers, self._partial.variables
+        self._chunks = chunks = max(min(fitting.chunks, _MOST_SCANNED // len(variables)), 1)
+        self.registers = Registers(builder, fitting.streams, fitting.width, chunks, by_subgroup=True)
+        self._held = {var: builder.array(_name(var, "chunks"), var.type, chunks) for var in variables}
 
     def round(self, turn: Round) -> ir.Block:
         registers, partial, team = self.registers, self._partial, turn.team
         loop = replace(self.loop, body=self.builder.with_locals(self.loop.body, team))
         own, running = {var: var for var in partial.variables}, self._copies("running", partial.results)
+        total, start = self._copies("total", partial.variables), self._copies("start", partial.results)
 
         def fold(chunk: ir.Expr) -> ir.Block:
             terms = registers.lanes(team, chunk, loop, lambda _: self._terms)
@@ -50,7 +50,7 @@ class ScanSweep(Sweep):
 
         def run(chunk: ir.Expr) -> ir.Block:
             body = registers.lanes(team, chunk, loop, lambda _: loop.body)
-            return (*_set(own, self._of(chunk)), *body, *registers.store(team, chunk, loop))
+            return (*_set(own, start), *partial.merged(self._of(chunk)), *body, *registers.store(team, chunk, loop))
 
         return (
             *registers.define(),
@@ -60,7 +60,8 @@ class ScanSweep(Sweep):
             *partial.cleared(),
             *unrolled(CHUNK, self._chunks, lambda chunk: self._hold(chunk, own)),
             *self._contained(registers.each_chunk(turn, fold)),
-            *self._exchange(team, running),
+            *self._within_subgroups(total),
+            *self._between_subgroups(team, total, start, running),
             *self._contained((*registers.each_chunk(turn, run), *_set(own, running), *registers.rest(turn, loop))),
         )
 
@@ -73,51 +74,56 @@ class ScanSweep(Sweep):
         chosen = across_team(self.builder, team, state, lambda others: when(others[0], map(ir.Assign, state, others)))
         return (ir.Assign(is_first, build.eq(team.thread, 0)), *chosen)
 
-    def _exchange(self, team: Team, running: Mapping[ir.Var, ir.Var]) -> ir.Block:
-        """Replaces each chunk's partial result by what it starts from, and takes `running` past the round."""
-        builder, partial, device = self.builder, self._partial, self.builder.device
-        subgroup, variables = device.subgroup, partial.variables
-        lane, place = host.rem(plan.THREAD, subgroup), build.quot(plan.THREAD, subgroup)
-        own, earlier, start = (
-            {var: var for var in variables},
-            self._copies("earlier", variables),
-            self._copies("start", partial.results),
-        )
-        shape = self._chunks, device.largest_group // subgroup
-        posts = {var: builder.shared_array(_name(var, "parts"), var.type, *shape) for var in variables}
+    def _within_subgroups(self, total: Mapping[ir.Var, ir.Var]) -> ir.Block:
+        """Replaces each chunk's partial result by that of the sub-group's chunks before it. `total` is that of all."""
+        partial, subgroup, variables = self._partial, self.builder.device.subgroup, self._partial.variables
+        lane, own = host.rem(plan.THREAD, subgroup), {var: var for var in variables}
+        other, before = self._copies("other", variables), self._copies("before", variables)
 
-        def from_below(distance: ir.Expr) -> ir.Block:
-            source = build.binary(ir.Opcode.AND, build.sub(lane, distance), subgroup - 1)
-            return tuple(shuffled(list(earlier.values()), variables, source))
+        def from_lane(source: ir.Expr) -> list[ir.Stmt]:
+            return shuffled(list(other.values()), variables, build.binary(ir.Opcode.AND, source, subgroup - 1))
 
         def doubling(step: ir.Expr) -> ir.Block:
-            distance, merging = host.power_of_two(step), (*partial.merged(own, earlier), *_set(own, earlier))
-            return (*from_below(distance), *when(build.ge(lane, distance), merging))
+            distance, merging = host.power_of_two(step), (*partial.merged(own, other), *_set(own, other))
+            return (*from_lane(build.sub(lane, distance)), *when(build.ge(lane, distance), merging))
 
-        def within_subgroups(chunk: ir.Expr) -> ir.Block:
-            posted = (ir.Store(post, (chunk, place), var) for var, post in posts.items())
+        def scanned(chunk: ir.Expr) -> ir.Block:
             return (
                 *_set(own, self._of(chunk)),
                 *unrolled(STEP, subgroup.bit_length() - 1, doubling),
-                *when(build.eq(lane, subgroup - 1), posted),
-                *from_below(build.ONE),
-                *self._hold(chunk, earlier),
+                *_set(before, total),
+                *from_lane(build.sub(lane, 1)),
+                *when(build.gt(lane, 0), partial.merged(other, before)),
+                *self._hold(chunk, before),
+                *from_lane(build.const(subgroup - 1)),
+                *partial.merged(other, total),
             )
 
-        def between_subgroups(chunk: ir.Expr) -> ir.Block:
-            other, first = builder.context.var("subgroup"), build.sub(place, build.quot(team.thread, subgroup))
-            merging = partial.merged({var: build.load(post, chunk, other) for var, post in posts.items()}, running)
-            body = (*when(build.eq(other, place), _set(start, running)), *merging)
-            return (
-                *_set(start, running),
-                ir.For(other, first, build.add(first, build.quot(team.size, subgroup)), 1, body, plan.PIPELINED),
-                *when(build.gt(lane, 0), partial.merged(self._of(chunk), start)),
-                *self._hold(chunk, start),
-            )
+        return (*partial.cleared(), *_set(total, own), *unrolled(CHUNK, self._chunks, scanned))
 
-        barrier = team_barrier(builder, team)
-        first, second = (unrolled(CHUNK, self._chunks, each) for each in (within_subgroups, between_subgroups))
-        return (*first, *barrier, *second, *barrier)
+    def _between_subgroups(
+        self,
+        team: Team,
+        total: Mapping[ir.Var, ir.Var],
+        start: Mapping[ir.Var, ir.Var],
+        running: Mapping[ir.Var, ir.Var],
+    ) -> ir.Block:
+        """Takes `running` past the round, and notes in `start` what it is where this sub-group starts."""
+        builder, subgroup = self.builder, self.builder.device.subgroup
+        most, other = builder.device.largest_group // subgroup, builder.context.var("subgroup")
+        posts = {var: builder.shared_array(_name(var, "parts"), var.type, most) for var in total}
+        place, barrier = build.quot(plan.THREAD, subgroup), team_barrier(builder, team)
+        first = build.sub(place, build.quot(team.thread, subgroup))
+        posted = (ir.Store(post, (place,), total[var]) for var, post in posts.items())
+        merging = self._partial.merged({var: build.load(post, other) for var, post in posts.items()}, running)
+        body = (*when(build.eq(other, place), _set(start, running)), *merging)
+        return (
+            *when(build.eq(host.rem(plan.THREAD, subgroup), 0), posted),
+            *barrier,
+            *_set(start, running),
+            ir.For(other, first, build.add(first, build.quot(team.size, subgroup)), 1, body, plan.ROLLED),
+            *barrier,
+        )
 
     def _copies(self, suffix: str, variables: list[ir.Var]) -> dict[ir.Var, ir.Var]:
         return {var: self.builder.context.var(_name(var, suffix), var.type) for var in variables}

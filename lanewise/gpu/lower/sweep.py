@@ -43,10 +43,17 @@ class Round:
 
 
 class Registers:
-    """Room for some streams: `chunks` chunks of `width` elements of each."""
+    """Room for some streams: `chunks` chunks of `width` elements of each.
 
-    def __init__(self, builder: Builder, streams: Sequence[Stream], width: int, chunks: int) -> None:
+    All the team's first chunks come before its second ones, or, if they go `by_subgroup`, all of one sub-group's
+    chunks before those of the next.
+    """
+
+    def __init__(
+        self, builder: Builder, streams: Sequence[Stream], width: int, chunks: int, by_subgroup: bool = False
+    ) -> None:
         self.builder, self.streams, self.width, self.chunks = builder, streams, width, chunks
+        self.by_subgroup = by_subgroup
         self.interleave = builder.device.interleave if width > 1 else 1
         self._arrays = {each: self._array(each) for each in streams}
         self._by_place: dict[Hashable, Stream] = {member: each for each in streams for member in each.members}
@@ -63,6 +70,11 @@ class Registers:
     def elements(self) -> int:
         return self.width * self.chunks
 
+    @property
+    def layout(self) -> Hashable:
+        """What decides which thread takes an iteration."""
+        return self.width, self.chunks, self.by_subgroup
+
     def _array(self, stream: Stream) -> ir.Buffer:
         buffer = stream.access.buffer
         name = f"{buffer.name.partition('.')[0]}_held"
@@ -75,9 +87,11 @@ class Registers:
         """Runs `body` on each of the thread's chunks that is full, with AT set to where the chunk starts."""
         team, together = turn.team, self.interleave
         # Places within a round fit 32 bits, which take half the instructions and registers.
-        size, leader = (
-            build.cast(each, ir.I32) for each in (team.size, build.sub(team.thread, host.rem(team.thread, together)))
-        )
+        size, leader = team.size, build.sub(team.thread, host.rem(team.thread, together))
+        if self.by_subgroup:
+            size = build.const(self.builder.device.subgroup)
+            leader = build.add(leader, build.mul(build.quot(team.thread, size), build.mul(size, self.chunks - 1)))
+        size, leader = build.cast(size, ir.I32), build.cast(leader, ir.I32)
 
         def one(chunk: ir.Expr) -> ir.Block:
             place = build.add(build.mul(build.cast(chunk, ir.I32), size), leader)

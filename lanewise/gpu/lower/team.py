@@ -295,7 +295,7 @@ class TeamCode:
         for site in sites(loop.body):
             access = site.access
             addresses = walk_of(access, loop.var, changing, self.context.with_partners(written))
-            owner = addresses and (addresses, loop.start, loop.stop, loop.step, registers.width, registers.chunks)
+            owner = addresses and (addresses, loop.start, loop.stop, loop.step, registers.layout)
             if walk.loads(loop.start, loop.stop):
                 owner = None
             inputs = walk.variables(build.load(access.buffer, *access.indices), loop.start, loop.stop) - {loop.var}
@@ -330,13 +330,11 @@ def team_size(builder: Builder, loops: Sequence[ir.For], units: ir.Expr, residen
     """Enough threads for the longest loop: few if there are many teams, since each team must combine its results."""
     context, device = builder.context, builder.device
     bounds = [context.most_trips(loop) for loop in loops]
-    # In a scan, each thread goes through the totals of all the team's sub-groups.
-    most = device.group if any(context.facts_of(loop).carried for loop in loops) else device.largest_group
     if not (bounds and all(bounds)):
-        return build.const(most if units == build.ONE else device.subgroup)
+        return build.const(device.largest_group if units == build.ONE else device.subgroup)
     longest = reduce(build.maximum, dict.fromkeys(filter(None, bounds)))
     threads = host.ceil_div(longest, ELEMENTS)
     if not resident and context.is_fixed(units):
         share = build.quot(build.const(device.threads), build.maximum(units, 1))
         threads = build.maximum(build.quot(threads, 4), build.minimum(longest, share))
-    return host.rounded_up(host.clamped(threads, 1, most), device.subgroup)
+    return host.rounded_up(host.clamped(threads, 1, device.largest_group), device.subgroup)
