@@ -176,6 +176,9 @@ class Facts:
     def find(self, id_: str) -> For | None:
         return self._places[self._ids[id_]].loop if id_ in self._ids else None
 
+    def loop(self, var: Var) -> For:
+        return self._places[var].loop
+
     def around(self, var: Var) -> list[For]:
         """The loops around one, outermost first."""
         return [self._places[loop.var].loop for loop in self._places[var].ranges.loops]

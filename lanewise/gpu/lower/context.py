@@ -121,9 +121,11 @@ class Context:
         self.regions[buffer] = offset, build.mul(elements, buffer.dtype.itemsize)
         return buffer
 
-    def learn(self, loop: ir.For, block: ir.Block, made: ir.For) -> None:
-        """For a loop that has been made, in a block that takes the place of one of the program's."""
-        self._made[made.var] = self.facts.replaced(self._loops[loop.var], block, keeps_dependences=False)
+    def learn(self, loop: ir.For, block: ir.Block) -> None:
+        """For the loops that have been made in a block that takes the place of a loop."""
+        known = self._made.get(loop.var, self.facts)
+        facts = known.replaced(known.loop(loop.var), block, keeps_dependences=False)
+        self._made |= {made.var: facts for made in walk.every_loop(block) if made.var not in self._loops}
 
     def facts_of(self, loop: ir.For) -> LoopFacts:
         return self._made.get(loop.var, self.facts)[loop.var]

@@ -13,6 +13,7 @@ from lanewise.gpu.policy.launching import is_launched, is_long_accumulation
 from lanewise.gpu.policy.sharing import authors, sharing_step, suits_teams, to_hold, to_share
 from lanewise.gpu.policy.tilings import Tiling
 from lanewise.gpu.steps import Grid, Hold, Host, Slices, Teams
+from lanewise.gpu.steps.placement import placement
 from lanewise.gpu.steps.slices import needs_flag
 from lanewise.ir import walk
 from lanewise.schedule.replay import Draft
@@ -40,7 +41,9 @@ class _Planner:
             elif is_long_accumulation(self.facts, self.device, loop):
                 is_flagged = any(map(needs_flag, self.facts[loop.var].reductions))
                 self.draft.take(self._slices(loop, by_teams=True))
-                self._share([loop] if is_flagged else self._to_share((loop,)))
+                shared = [loop] if is_flagged else self._to_share((loop,))
+                self._cut_further(shared)
+                self._share(shared)
             else:
                 self.draft.take(Host(loop.label))
                 self.place(loop.body)
@@ -54,6 +57,7 @@ class _Planner:
             draft.take(Teams(nest.labels))
         draft.tries(*self._cuts(nest, shared, by_teams))
         if by_teams:
+            self._cut_further(shared)
             self._share(shared)
             if (held := to_hold(nest, shared)) and self.context.budget.effort(held) is not Effort.LEAN:
                 draft.tries(Hold(tuple(loop.label for loop in held)))
@@ -81,6 +85,12 @@ class _Planner:
         if len(loops) > 1 and self.context.budget.effort(loops) is not Effort.ALL_WIDTHS:
             return []
         return [self._slices(loop, by_teams, len(loops) > 1) for loop in loops] if authors(loops) else []
+
+    def _cut_further(self, shared: list[ir.For]) -> None:
+        """Where the loop around a shared one has slices, it may have too few iterations to make enough of them."""
+        for loop in shared:
+            if any(placement(self.draft.program, outer, Slices) for outer in self.facts.around(loop.var)[-1:]):
+                self.draft.tries(self._slices(loop, by_teams=True))
 
     def _slices(self, loop: ir.For, by_teams: bool, is_one_of_many: bool = False) -> Slices:
         device, facts = self.device, self.facts[loop.var]

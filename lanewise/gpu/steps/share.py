@@ -51,7 +51,7 @@ class Share(Placement):
             return self.recorded(program, (loop,), "one-group", "team")
         has_team = any(placement(program, each, Teams) for each in around) or any(s.by == "teams" for s in slices)
         require(has_team, "no-team", f"single threads run {named(loop)}")
-        is_all_slices = placement(program, loop, Slices) and not is_in_a_nest
+        is_all_slices = placement(program, loop, Slices) and not around
         return self.recorded(program, (loop,), *(() if is_all_slices else ("team",)))
 
 
