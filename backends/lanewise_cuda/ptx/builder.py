@@ -1,4 +1,8 @@
-"""Writes one PTX function as LLVM IR, for one thread. Each register is a stack slot, which LLVM then promotes."""
+"""Writes one PTX function as LLVM IR, for one thread.
+
+No pass of LLVM's runs on it, since most launches take less time than that would. So within a basic block, a register's
+value goes straight to its uses, and only a register that is read in another block gets a stack slot.
+"""
 
 import re
 import struct
@@ -6,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from lanewise_cuda.ptx.layout import Layout
 from lanewise_cuda.ptx.syntax import B32, Function, Instruction, Label, Module, Scope, Type, Variable, literal
@@ -30,6 +34,11 @@ def constant(bits: int, type_: Type) -> str:
     return f"0x{struct.pack('>d', value).hex()}" if value == value else f"bitcast (i32 {bits} to float)"
 
 
+class Register(NamedTuple):
+    slot: str
+    bits: int
+
+
 class Builder:
     """Values are LLVM's text for them. `locate` gives the address of a function of the runtime or the C library."""
 
@@ -40,8 +49,12 @@ class Builder:
         self._function, self._numbers = function, count()
         self._entry: list[str] = []
         self._code: list[str] = []
+        self._stores: list[tuple[int, Register]] = []  # each with its place in the code
+        self._loaded: dict[Register, None] = {}
+        self._held: dict[Register, tuple[str, Type]] = {}  # the values that are known in this basic block
+        self._declared: dict[tuple[Variable, str], Register] = {}
         self._slots: dict[object, str] = {}
-        self._registers: dict[str, tuple[str, int]] = {}  # those of this scope that have been looked up
+        self._registers: dict[str, Register] = {}  # those of this scope that have been looked up
         self._names: ChainMap[str, Variable] = ChainMap({}, module.variables)
         self._labels: ChainMap[str, str] = ChainMap()
         for at, variable in enumerate((*function.results, *function.parameters)):
@@ -53,7 +66,12 @@ class Builder:
 
     def text(self, linkage: str) -> str:
         heading = f'define {linkage} void @"{self._function.name}"(ptr %thread, ptr %arguments) nounwind {{'
-        return "\n".join([heading, *self._entry, *self._code, "ret void", "}"])
+        slots = (
+            f"{slot} = alloca i{bits}\nstore i{bits} {_STALE % (1 << bits)}, ptr {slot}" for slot, bits in self._loaded
+        )
+        dead = {at for at, register in self._stores if register not in self._loaded}
+        code = (line for at, line in enumerate(self._code) if at not in dead)
+        return "\n".join([heading, *self._entry, *slots, *code, "ret void", "}"])
 
     @contextmanager
     def inside(self, scope: Scope) -> Iterator[None]:
@@ -80,6 +98,7 @@ class Builder:
 
     def end_block(self, terminator: str, following: str | None = None) -> None:
         self._code += [terminator, f"{(following or self.fresh())[1:]}:"]
+        self._held = {}
 
     def slot(self, key: object, type_: str, initial: str | None = None) -> str:
         """The function's own place for `key`."""
@@ -102,26 +121,34 @@ class Builder:
     def parameter(self, variable: Variable) -> str:
         return self.slot(variable, f"[{variable.size} x i8]")
 
-    def register(self, name: str) -> tuple[str, int]:
-        """Its slot and its bits."""
+    def register(self, name: str) -> Register:
         if name not in self._registers:
             variable = self.variable(name)
             if variable.space != "reg":
                 self.instruction.refuse(f"{name} is not a register")
-            bits = variable.type.bits
-            self._registers[name] = self.slot((variable, name), f"i{bits}", str(_STALE % (1 << bits))), bits
+            fresh = Register(self.fresh(), variable.type.bits)
+            self._registers[name] = self._declared.setdefault((variable, name), fresh)
         return self._registers[name]
 
     def read(self, operand: str, type_: Type) -> str:
         """Of a register that is wider than the type, the low bits."""
         if operand not in self._registers and (value := self._other_than_register(operand, type_)):
             return value
-        slot, bits = self.register(operand)
-        if bits == type_.bits:
-            return self.value(f"load {type_.llvm}, ptr {slot}")
-        if bits < type_.bits:
-            self.instruction.refuse(f"{operand} has only {bits} bits")
-        return self.from_bits(self.resize(self.value(f"load i{bits}, ptr {slot}"), Type("b", bits), type_.bits), type_)
+        register = self._fitting(operand, type_)
+        if register not in self._held:
+            whole = type_ if type_.bits == register.bits else Type("b", register.bits)
+            self._loaded[register] = None
+            self._held[register] = self.value(f"load {whole.llvm}, ptr {register.slot}"), whole
+        value, held = self._held[register]
+        if held.llvm == type_.llvm:
+            return value
+        return self.from_bits(self.resize(self.to_bits(value, held), held, type_.bits), type_)
+
+    def _fitting(self, operand: str, type_: Type) -> Register:
+        register = self.register(operand)
+        if register.bits < type_.bits:
+            self.instruction.refuse(f"{operand} has only {register.bits} bits")
+        return register
 
     def _other_than_register(self, operand: str, type_: Type) -> str | None:
         if operand[0] in "-0123456789":
@@ -147,12 +174,12 @@ class Builder:
         """A wider register gets the value extended."""
         if operand == "_":
             return
-        slot, bits = self.register(operand)
-        if bits < type_.bits:
-            self.instruction.refuse(f"{operand} has only {bits} bits")
-        if bits > type_.bits:
-            value, type_ = self.resize(self.to_bits(value, type_), type_, bits), Type("b", bits)
-        self.emit(f"store {type_.llvm} {value}, ptr {slot}")
+        register = self._fitting(operand, type_)
+        if register.bits > type_.bits:
+            value, type_ = self.resize(self.to_bits(value, type_), type_, register.bits), Type("b", register.bits)
+        self._held[register] = value, type_
+        self._stores.append((len(self._code), register))
+        self.emit(f"store {type_.llvm} {value}, ptr {register.slot}")
 
     def result(self, value: str, type_: Type) -> None:
         self.write(self.instruction.operands[0], value, type_)

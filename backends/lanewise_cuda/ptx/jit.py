@@ -21,10 +21,6 @@ class Compiled:
         with binding.create_context() as context, binding.parse_assembly(text, context) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            passes = binding.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            passes.add_simplify_cfg_pass()
-            passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
             code = machine.emit_object(module)
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))

@@ -33,7 +33,7 @@ def address(b: Builder, operand: str) -> str:
     """As 64 bits, of which only the low 32 count in shared and local memory."""
     base, offset = _parts(b, operand)
     is_register = not base[0].isdigit() and b.variable(base).space == "reg"
-    type_ = Type("b", b.register(base)[1]) if is_register else B64
+    type_ = Type("b", b.register(base).bits) if is_register else B64
     value = b.resize(b.read(base, type_), type_, 64)
     return b.binary("add", B64, value, offset) if offset else value
 

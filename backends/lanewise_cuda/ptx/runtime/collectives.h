@@ -13,7 +13,10 @@ static void shuffle(Warp& warp, u32 mask) {
         u32* words = warp.lanes[lane].words;
         const int self = lane, mode = words[0], step = words[2] % 32, segment = words[3] >> 8 & 31;
         const int first = self & segment, limit = first | (words[3] & 31 & ~segment);
-        const int named = mode == UP ? self - step : mode == DOWN ? self + step : mode == BFLY ? self ^ step : first | (step & ~segment);
+        const int named = mode == UP     ? self - step
+                          : mode == DOWN ? self + step
+                          : mode == BFLY ? self ^ step
+                                         : first | (step & ~segment);
         const bool in_bounds = mode == UP ? named >= limit : named <= limit;
         const int source = in_bounds ? named : self;
         words[0] = mask >> source & 1 ? offered[source] : STALE * 0x01010101u;
@@ -21,7 +24,9 @@ static void shuffle(Warp& warp, u32 mask) {
     }
 }
 
-LW_EXPORT void lw_shuffle(Thread& thread, u32 line, u32* words) { meet(thread, line, words, {shuffle, words[4], words[0]}); }
+LW_EXPORT void lw_shuffle(Thread& thread, u32 line, u32* words) {
+    meet(thread, line, words, {shuffle, words[4], words[0]});
+}
 
 // vote, mask -> the lanes that voted, all that took part
 static void ballot(Warp& warp, u32 mask) {
@@ -52,13 +57,17 @@ static void load_matrices(Warp& warp, u32) {
     for (u32 lane = 0; lane < LANES; ++lane) {
         const u32 major = lane / 4, minor = lane % 4 * 2;
         for (u32 k = 0; k < count; ++k) {
-            const auto at = [&](u32 along) -> u32 { return transposed ? rows[8 * k + along][major] : rows[8 * k + major][along]; };
+            const auto at = [&](u32 along) -> u32 {
+                return transposed ? rows[8 * k + along][major] : rows[8 * k + major][along];
+            };
             warp.lanes[lane].words[k] = at(minor) | at(minor + 1) << 16;
         }
     }
 }
 
-LW_EXPORT void lw_load_matrices(Thread& thread, u32 line, u32* words) { meet_aligned(thread, line, words, load_matrices); }
+LW_EXPORT void lw_load_matrices(Thread& thread, u32 line, u32* words) {
+    meet_aligned(thread, line, words, load_matrices);
+}
 
 static inline double element(Element type, u32 word, u32 index) {
     switch (type) {
@@ -82,7 +91,8 @@ static void multiply_matrices(Warp& warp, u32) {
     const bool is_integer = packed == 4;
     double a[16][32], b[32][8], d[16][8];
     for (u32 lane = 0; lane < LANES; ++lane) {
-        const u32 *a_words = warp.lanes[lane].words + 4, *b_words = a_words + 2 * registers, *c_words = b_words + registers;
+        const u32 *a_words = warp.lanes[lane].words + 4, *b_words = a_words + 2 * registers,
+                  *c_words = b_words + registers;
         const u32 row = lane / 4, place = lane % 4;
         for (u32 r = 0; r < registers; ++r) {
             for (u32 e = 0; e < packed; ++e) {
@@ -93,7 +103,8 @@ static void multiply_matrices(Warp& warp, u32) {
             }
         }
         for (u32 r = 0; r < 4; ++r) {
-            d[row + r / 2 * 8][2 * place + r % 2] = is_integer ? (double)int32_t(c_words[r]) : (double)bit_cast<float>(c_words[r]);
+            d[row + r / 2 * 8][2 * place + r % 2] =
+                is_integer ? (double)int32_t(c_words[r]) : (double)bit_cast<float>(c_words[r]);
         }
     }
     for (u32 depth = 0; depth < 4 * registers * packed; ++depth) {
@@ -110,4 +121,6 @@ static void multiply_matrices(Warp& warp, u32) {
     }
 }
 
-LW_EXPORT void lw_multiply_matrices(Thread& thread, u32 line, u32* words) { meet_aligned(thread, line, words, multiply_matrices); }
+LW_EXPORT void lw_multiply_matrices(Thread& thread, u32 line, u32* words) {
+    meet_aligned(thread, line, words, multiply_matrices);
+}

@@ -20,7 +20,7 @@ struct Thread;
 struct Warp;
 struct Block;
 
-// A buffer or a variable. This and `Launch` have their counterparts in __init__.py.
+// A buffer or a variable. This and `Launch` have their counterparts in runtime/__init__.py.
 struct Region {
     const char* name;
     u64 start, bytes;
@@ -100,7 +100,8 @@ struct Block {
 
 template <class To, class From> static inline To bit_cast(From value) { return __builtin_bit_cast(To, value); }
 
-#define LW_EACH_LANE(lane, mask) for (u32 rest = mask, lane; rest && (lane = __builtin_ctz(rest), true); rest &= rest - 1)
+#define LW_EACH_LANE(lane, mask) \
+    for (u32 rest = mask, lane; rest && (lane = __builtin_ctz(rest), true); rest &= rest - 1)
 
 // Ends the launch.
 [[noreturn]] LW_COLD static void fail(const Thread& thread, u32 line, const char* format, ...) {

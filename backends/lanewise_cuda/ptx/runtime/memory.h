@@ -13,8 +13,8 @@ static inline bool holds(const Region& region, u64 address, u32 size) {
 }
 
 // Names the region that is nearest to the address, which is most likely the one that was meant.
-[[noreturn]] LW_COLD static void report_access(const Thread& thread, u32 line, Use use, Space space, u64 address, u32 size,
-                                               const char* problem) {
+[[noreturn]] LW_COLD static void report_access(const Thread& thread, u32 line, Use use, Space space, u64 address,
+                                               u32 size, const char* problem) {
     const Launch& launch = *thread.block->launch;
     const Region *regions = space == GLOBAL ? launch.buffers : launch.variables, *nearest = nullptr;
     u64 least = ~0ull;
@@ -24,15 +24,17 @@ static inline bool holds(const Region& region, u64 address, u32 size) {
         if (regions[k].space == space && distance < least) nearest = regions + k, least = distance;
     }
     if (!nearest) fail(thread, line, "%s %u bytes of %s memory, but there is none", USES[use], size, SPACES[space]);
-    fail(thread, line, "%s %u bytes of %s memory %s: at byte %lld of %s, which has %llu", USES[use], size, SPACES[space],
-         problem, (long long)(address - nearest->start), nearest->name, (unsigned long long)nearest->bytes);
+    fail(thread, line, "%s %u bytes of %s memory %s: at byte %lld of %s, which has %llu", USES[use], size,
+         SPACES[space], problem, (long long)(address - nearest->start), nearest->name,
+         (unsigned long long)nearest->bytes);
 }
 
 static inline void check_alignment(const Thread& thread, u32 line, Use use, Space space, u64 address, u32 size) {
     if (address & (size - 1)) report_access(thread, line, use, space, address, size, "at a misaligned address");
 }
 
-__attribute__((noinline)) static const Region* find_buffer(const Thread& thread, u32 line, Use use, u64 address, u32 size) {
+__attribute__((noinline)) static const Region* find_buffer(const Thread& thread, u32 line, Use use, u64 address,
+                                                           u32 size) {
     const Launch& launch = *thread.block->launch;
     const char* problem = "out of bounds";
     for (const Region* buffer = launch.buffers; buffer < launch.buffers + launch.buffer_count; ++buffer) {
@@ -52,7 +54,8 @@ static inline void check_global(const Thread& thread, u32 line, Use use, u64 add
 static inline u32 offset_of(const Thread& thread, u32 line, Use use, Space space, u32 address, u32 size) {
     const Launch& launch = *thread.block->launch;
     const u32 index = (address >> VARIABLE_SHIFT) - 1;
-    if (index >= launch.variable_count || launch.variables[index].space != space || !holds(launch.variables[index], address, size)) {
+    if (index >= launch.variable_count || launch.variables[index].space != space ||
+        !holds(launch.variables[index], address, size)) {
         report_access(thread, line, use, space, address, size, "out of bounds");
     }
     check_alignment(thread, line, use, space, address, size);
@@ -68,18 +71,21 @@ LW_EXPORT void* lw_global(Thread& thread, u32 line, Use use, u64 address, u32 si
 
 LW_EXPORT void* lw_shared(Thread& thread, u32 line, Use use, u64 address, u32 size, const void* stored) {
     const u32 offset = offset_of(thread, line, use, SHARED, address, size);
-    track(thread, line, use, offset, size, stored, thread.block->time);
+    const auto tracker = use == LOAD ? track<LOAD> : use == STORE ? track<STORE> : track<ATOMIC>;
+    tracker(thread, line, offset, size, stored, thread.block->time);
     return thread.block->shared + offset;
 }
 
 LW_EXPORT void* lw_local(Thread& thread, u32 line, Use use, u64 address, u32 size, const void* stored) {
     const Block& block = *thread.block;
-    return block.local + (size_t)thread.index * block.launch->local_bytes + offset_of(thread, line, use, LOCAL, address, size);
+    return block.local + (size_t)thread.index * block.launch->local_bytes +
+           offset_of(thread, line, use, LOCAL, address, size);
 }
 
 LW_EXPORT void* lw_generic(Thread& thread, u32 line, Use use, u64 address, u32 size, const void* stored) {
     const u64 space = address >> SPACE_SHIFT;
-    return (space == SHARED ? lw_shared : space == LOCAL ? lw_local : lw_global)(thread, line, use, address, size, stored);
+    const auto locate = space == SHARED ? lw_shared : space == LOCAL ? lw_local : lw_global;
+    return locate(thread, line, use, address, size, stored);
 }
 
 // cp.async. The bytes land only when their thread waits for them, and until then any access to their place is a race.
@@ -97,7 +103,7 @@ LW_EXPORT void lw_copy_async(Thread& thread, u32 line, u32 to, u64 from, u32 siz
         check_global(thread, line, LOAD, from, source_size);
         memcpy(copy.bytes, (const void*)from, source_size);
     }
-    track(thread, line, STORE, copy.offset, size, nullptr, IN_FLIGHT);
+    track<STORE>(thread, line, copy.offset, size, nullptr, IN_FLIGHT);
     thread.copies[thread.copy_count++] = copy;
 }
 
@@ -111,7 +117,8 @@ LW_EXPORT void lw_wait_for_copies(Thread& thread, u32 line, u32 pending) {
     for (; landed < thread.copy_count && thread.copies[landed].group + pending < thread.committed_groups; ++landed) {
         const AsyncCopy& copy = thread.copies[landed];
         memcpy(block.shared + copy.offset, copy.bytes, copy.size);
-        for (u32 k = 0; k < copy.size >> grain; ++k) block.histories[(copy.offset >> grain) + k].store.time = block.time;
+        History* histories = block.histories + (copy.offset >> grain);
+        for (u32 k = 0; k < copy.size >> grain; ++k) histories[k].store.time = block.time;
     }
     if (landed) memmove(thread.copies, thread.copies + landed, (thread.copy_count -= landed) * sizeof(AsyncCopy));
 }

@@ -73,7 +73,9 @@ static inline u32 absent_from(const Thread& thread) {
     if (const u32 absent = own.mask & ~thread.warp->waiting) return absent;
     LW_EACH_LANE(lane, own.mask) {
         const Meeting& other = thread.warp->lanes[lane].meeting;
-        if (other.operation != own.operation || other.mask != own.mask || other.variant != own.variant) return 1u << lane;
+        if (other.operation != own.operation || other.mask != own.mask || other.variant != own.variant) {
+            return 1u << lane;
+        }
     }
     return 0;
 }
@@ -167,6 +169,8 @@ LW_EXPORT void lw_launch(Launch& launch) {
     block.histories = histories.items;
     block.stacks = &stacks;
     place_threads(block);
-    for (u32 k = 0; k < launch.blocks && !launch.fault[0]; ++k) run_block(block, launch.backwards ? launch.blocks - 1 - k : k);
+    for (u32 k = 0; k < launch.blocks && !launch.fault[0]; ++k) {
+        run_block(block, launch.backwards ? launch.blocks - 1 - k : k);
+    }
     for (u32 k = 0; k < launch.threads; ++k) free(block.threads[k].copies);
 }
