@@ -150,8 +150,8 @@ class Reporter:
         if self.plan.device.stream_width(access, loop, transfer.stored) == 1:
             reason = f"`{source_name(loop.var)}` is too short for {text} to fill a block message"
             return Obstacle("short-row", reason, f"Give the contiguous loop at least {2 * SUBGROUP} iterations")
-        reason = f"The lanes cannot share a message for {text}: a check may stop one of them, or the tile is too small"
-        return Obstacle("lanes-apart", reason)
+        causes = "a check may stop one of them, a scan orders them, or the tile is too small"
+        return Obstacle("lanes-apart", f"The lanes cannot share a message for {text}: {causes}")
 
     def _search(self, access: Access, layout: Layout, won: Hint | None, cause: Obstacle | None) -> dict[str, object]:
         found = self.steering.hints(layout)

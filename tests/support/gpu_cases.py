@@ -28,7 +28,7 @@ def roles(launches):
 
 # Long rows, scans and histograms in many spellings, by name.
 SPREAD = {
-    source[4 : source.index("(")]: source
+    source[4 : source.index("(")]: f"def k{source[source.index('(') :]}"
     for source in (pathlib.Path(__file__).parents[1] / "gpu" / "spread.lw").read_text("utf-8").split("\n\n\n")
 }
 
@@ -163,6 +163,40 @@ def k(x: i16[R, C], out: i64[R]):
 """,
         [({"R": 7, "C": 66}, "rows"), ({"R": 2, "C": 16400}, "rows")],
     ),
+    "passes_over_a_long_row": Path(
+        SPREAD["softmax_through_a_buffer"],
+        [({"R": 1, "C": 32772}, "rows"), ({"R": 3, "C": 40}, "rows")],
+    ),
+    "passes_down_columns": Path(
+        SPREAD["centred_columns"],
+        [({"R": 1100, "C": 4}, "map rows"), ({"R": 130, "C": 3}, "map")],
+    ),
+    "prefix_sums": Path(
+        SPREAD["prefix_sums"],
+        [({"N": 16391}, "rows serial"), ({"N": 2051}, "serial"), ({"N": 0}, "serial")],
+    ),
+    "prefix_sums_in_place": Path(
+        SPREAD["exclusive_after_the_store"],
+        [({"N": 70}, "serial")],
+        settings={"aliases": {"y": ("x", 0)}},
+    ),
+    "packed_rows": Path(
+        SPREAD["packed_rows"],
+        [({"R": 1, "C": 16388}, "rows map"), ({"R": 5, "C": 130}, "rows"), ({"R": 5, "C": 3}, "map")],
+    ),
+    "histogram": Path(
+        """
+def k(x: i32[N], h: i64[B]):
+    for b in range(B):
+        h[b] = 0
+    for i in range(N):
+        h[x[i]] += 1
+""",
+        [({"N": 8300, "B": 7}, "map rows"), ({"N": 301, "B": 8193}, "map rows"), ({"N": 9, "B": 0}, "rows")],
+        settings={"fill": {"x": below("B")}},
+    ),
+    "every_update": Path(SPREAD["every_update"], [({"N": 700}, "rows")], ("whole", "wide")),
+    "histograms_of_rows": Path(SPREAD["masks_of_rows"], [({"R": 6, "C": 32, "B": 5}, "rows")]),
     "columns": Path(
         """
 def k(x: f32[R, C], out: f32[C]):
