@@ -9,12 +9,13 @@ from lanewise.errors import Diagnostic
 from lanewise.gpu.description import describe
 from lanewise.gpu.pipeline import map_program
 from lanewise.gpu.plan import Plan
-from lanewise.gpu.policy.tilings import PRODUCTS, TRANSPOSES
+from lanewise.gpu.policy.tilings import TRANSPOSES
 from lanewise.plugin import Artifact, Job, Output
 from lanewise.printouts import printouts
 from lanewise_cuda import evidence, nvrtc
 from lanewise_cuda.decisions import access_decisions, register_decision
 from lanewise_cuda.dialect import print_source
+from lanewise_cuda.product.methods import PRODUCTS
 from lanewise_cuda.widths import CudaDevice
 
 _FLAGS = ("--std=c++17", "--generate-line-info", "--ptxas-options=-v", "--diag-suppress=177,550")

@@ -14,9 +14,11 @@ from lanewise.gpu.launcher import MOST_GROUPS
 from lanewise.gpu.printer import STATUS, WORKSPACE, KernelPrinter, expanded
 from lanewise.ir import Opcode, build, walk
 from lanewise.status import Status
+from lanewise_cuda.product import intrinsics
 
 _FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE | {Opcode.POW})
 _ATOMICS = {code: f"atomic{code.name.title()}" for code in plan.ATOMICS.values()}
+_POOL = "lw_pool"
 _RETURN = "return"  # on the host, Effect(value)
 
 _LAUNCH = f"""\
@@ -73,6 +75,10 @@ _ENTRY = """\
 def _word(vector: ir.Type) -> ir.Type:
     """What the registers that hold a vector hold."""
     return vector.element if vector.itemsize >= 4 else ir.Type("u", min(vector.bits * vector.lanes, 32))
+
+
+def _bytes(array: ir.Buffer) -> int:
+    return (build.integer_value(build.product(array.shape)) or 0) * array.dtype.itemsize
 
 
 def support_file(name: str) -> str:
@@ -141,6 +147,9 @@ class CudaPrinter(KernelPrinter):
         plan.BARRIER.name: "__syncthreads()",
         plan.SUBGROUP_BARRIER.name: "__syncwarp()",
         plan.REPORT: f"atomicMax({STATUS}, {{0}})",
+        intrinsics.COMMIT.name: 'asm volatile("cp.async.commit_group;" : : : "memory")',
+        intrinsics.WAIT: 'asm volatile("cp.async.wait_group {0};" : : : "memory")',
+        intrinsics.PERMUTE: "__byte_perm({0}, {1}, {2})",
     }
 
     def __init__(self, whole: plan.Plan, symbol: str, exact: bool) -> None:
@@ -180,7 +189,9 @@ class CudaPrinter(KernelPrinter):
 
     def effect(self, stmt: ir.Effect) -> None:
         failure = f"return {Status.DEVICE_ERROR.value};  // {Status.DEVICE_ERROR.name}"
-        if not self._on_host:
+        if stmt.name == intrinsics.COPY:
+            self.line(f"{self._wrapped(intrinsics.copier(stmt.args[1].type), stmt.args[:2], stmt.args[2:])};")
+        elif not self._on_host:
             super().effect(stmt)
         elif stmt.name == _RETURN:
             self.line(f"return {self.value(stmt.args[0])};")
@@ -193,6 +204,27 @@ class CudaPrinter(KernelPrinter):
             grid = map(self.value, stmt.args[1:3])
             launch = call("lw_launch", kernel.name, *grid, "lw_stream", *map(self.name, kernel.params), *own)
             self.line(f"if (!{launch}) {failure}")
+
+    def intrinsic(self, expr: ir.Intrinsic) -> Code:
+        if not (wrapper := intrinsics.WRAPPERS.get(expr.name)):
+            return super().intrinsic(expr)
+        self.type_name(expr.type)  # the wrapper's text needs it declared
+        return self._wrapped(wrapper, expr.args[: wrapper.addresses], expr.args[wrapper.addresses :])
+
+    def _wrapped(self, wrapper: intrinsics.Wrapper, elements: Sequence[ir.Expr], values: Sequence[ir.Expr]) -> Code:
+        self.helpers[wrapper.name] = wrapper.text
+        addresses = (f"&{self.element(each)}" for each in elements if isinstance(each, ir.Load))
+        return call(wrapper.name, *addresses, *map(self.value, values))
+
+    def define(self, stmt: ir.Define) -> None:
+        assert self.current
+        if stmt.buffer not in (pool := self.current.overlaid):
+            super().define(stmt)
+            return
+        if stmt.buffer is next(iter(pool)):
+            self.line(f"__shared__ __align__(128) uint8_t {_POOL}[{max(pool[each] + _bytes(each) for each in pool)}];")
+        pointer = f"{self.memory_type_name(stmt.buffer.dtype)}*"
+        self.line(f"{pointer} const {self.name(stmt.buffer)} = ({pointer})({_POOL} + {pool[stmt.buffer]});")
 
     def float_arithmetic(self, code: Opcode, type_: ir.Type, a: Code, b: Code) -> Code:
         if code in (Opcode.MUL, Opcode.DIV) and self._exact and not self._on_host:
@@ -253,6 +285,9 @@ class CudaPrinter(KernelPrinter):
         return infix(lane, "!=", Code("0")) if expr.type.is_bool else lane
 
     def vector_store(self, stmt: ir.Store) -> None:
+        if self.current and stmt.buffer in self.current.shared:
+            self.line(f"*({self.type_name(stmt.value.type)}*)&{self.element(stmt)} = {self.value(stmt.value)};")
+            return
         self.line(f"{self._mover('store', stmt.value.type)}(&{self.element(stmt)}, {self.value(stmt.value)});")
 
     def _mover(self, verb: str, type_: ir.Type) -> str:

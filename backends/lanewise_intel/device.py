@@ -27,7 +27,13 @@ class IntelDevice(Device):
     def of(cls, kernel: ir.Kernel, steering: Steering) -> "IntelDevice":
         """Arithmetic hides the latency of a heavy kernel's loads, so more copies of it would only slow the compile."""
         elements = 4 if weight(kernel.body) > _HEAVY else 8
-        return cls(threads=steering.xe.threads, elements_per_thread=elements, steering=steering)
+        xe = steering.xe
+        return cls(
+            threads=xe.threads,
+            elements_per_thread=elements,
+            matrix_instructions=xe.matrix_instructions,
+            steering=steering,
+        )
 
     def stream_width(self, access: ir.Load | ir.Store, loop: ir.For, stored: bool) -> int:
         hint = self.steering.block_hint(access, loop)

@@ -6,6 +6,9 @@ the disassembly is checked all the same. docs/intel.md lists the ones that fail.
 
 from typing import NamedTuple
 
+from lanewise import ir
+from lanewise.gpu.instructions import MatrixInstruction
+
 SUBGROUP = 16
 BLOCK_READ_ALIGNMENT, BLOCK_WRITE_ALIGNMENT = 4, 16
 SURFACE_ALIGNMENT, PITCH_ALIGNMENT, LARGEST_SURFACE = 64, 16, 1 << 24
@@ -43,6 +46,8 @@ PAIRED = Read2d("transform_u16_k16", 2, 16, 16, "d16v")
 TRANSPOSED = Read2d("transpose_u32_k8", 4, 8, 16, "d32t")
 READS_2D = (PLAIN, PAIRED, TRANSPOSED)
 
+DPAS = {half: f"intel_sub_group_{half}_{half}_matrix_mad_k16" for half in (ir.F16, ir.BF16)}
+
 
 class Xe(NamedTuple):
     name: str
@@ -60,6 +65,11 @@ class Xe(NamedTuple):
     @property
     def ocloc_name(self) -> str:
         return self.acronym or self.name
+
+    @property
+    def matrix_instructions(self) -> tuple[MatrixInstruction, ...]:
+        rows = (MatrixInstruction(name, half, half, ir.F32, 8, self.dpas_lanes, 16) for half, name in DPAS.items())
+        return tuple(rows) if self.dpas_lanes else ()
 
     def reads_2d(self, ocloc: Release) -> tuple[Read2d, ...]:
         return tuple(read for read in READS_2D if self.has_2d and ocloc >= read.since)

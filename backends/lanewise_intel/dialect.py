@@ -10,8 +10,8 @@ from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import plan
 from lanewise.gpu.printer import STATUS, KernelPrinter
 from lanewise.ir import Opcode, build, walk
-from lanewise_intel.devices import PLAIN, READS_2D, SUBGROUP
-from lanewise_intel.product import DPAS, PACK
+from lanewise_intel.devices import DPAS, PLAIN, READS_2D, SUBGROUP
+from lanewise_intel.product import PACK
 
 FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE | {Opcode.POW})
 

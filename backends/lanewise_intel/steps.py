@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from lanewise import ir
+from lanewise.gpu.lower.products import product_steps
 from lanewise.gpu.nests import Nest
 from lanewise.gpu.policy.tilings import TRANSPOSES, Tiling, rows_and_columns
 from lanewise.gpu.steps.tiles import Product, Tiles
 from lanewise.program import Program
 from lanewise.schedule.step import forbid
 from lanewise_intel import elementwise
-from lanewise_intel.product import product_steps
+from lanewise_intel.product import methods
 from lanewise_intel.steering import Steering
 
 
@@ -35,18 +36,18 @@ class SubgroupTiles(Tiles):
 
 @dataclass(frozen=True)
 class SubgroupProduct(Product):
-    """As `Product`, with a tile for each sub-group. Its operands come straight from global memory."""
+    """The step `product`, with a tile for each sub-group. Its operands come straight from global memory."""
 
     way = "subgroup-tiles"
     refused = (ir.Define, ir.Check, ir.Continue)  # the lanes must stay together
 
     @classmethod
     def kind(cls) -> str:
-        return "subgroup-product"
+        return "product"
 
 
 def tilings(steering: Steering) -> tuple[Tiling, ...]:
-    products = Tiling(SubgroupProduct, rows_and_columns, partial(product_steps, steering))
+    products = Tiling(SubgroupProduct, rows_and_columns, partial(product_steps, partial(methods, steering)))
     if not steering.reads:
         return TRANSPOSES, products
     choose, lower = partial(elementwise.across_and_along, steering), partial(elementwise.elementwise_steps, steering)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from lanewise import ir
 from lanewise.analysis.access import Site, sites
 from lanewise.gpu import plan
+from lanewise.gpu.paths import first_variant
 from lanewise.ir import walk
-from lanewise_intel.paths import first_variant
 from lanewise_intel.steering import AccessKey, key_of
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lanewise import ir
+from lanewise.gpu.instructions import MatrixInstruction
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Device:
     interleave: int = 1
     elements_per_round: int = 16  # the most that a thread takes at once in the variant that has no wide access
     fewest_alone: int | None = None  # from so many results on, each thread combines the slices of its own
+    matrix_instructions: tuple[MatrixInstruction, ...] = ()  # the best first
 
     def widest(self, dtype: ir.Type, stored: bool) -> int:
         """The most elements that a thread moves in one access."""

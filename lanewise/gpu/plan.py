@@ -64,6 +64,7 @@ class DeviceKernel:
     body: ir.Block
     most_threads: int
     shared: frozenset[ir.Buffer]
+    overlaid: Mapping[ir.Buffer, int]  # the shared buffers that lie in one pool, with their offsets in bytes
     in_memory: frozenset[ir.Buffer]  # a thread's own, but too seldom used to be worth registers
     placed: Mapping[ir.Buffer, ir.Expr]
     uses_status: bool

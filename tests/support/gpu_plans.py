@@ -7,13 +7,14 @@ from functools import partial
 
 import pytest
 from lanewise_cuda import nvrtc
+from lanewise_cuda.product.methods import PRODUCTS
 from lanewise_cuda.widths import CudaDevice
 from lanewise_intel import ocloc
 
 import lanewise
 from lanewise.gpu.device import Device
 from lanewise.gpu.pipeline import map_program, passes
-from lanewise.gpu.policy.tilings import PRODUCTS, TRANSPOSES
+from lanewise.gpu.policy.tilings import TRANSPOSES
 from lanewise.options import Options
 from lanewise.passes.manager import run_passes
 from lanewise.passes.shared import analyse

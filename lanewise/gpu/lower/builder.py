@@ -77,6 +77,7 @@ class Builder:
         self.steps: list[ir.Stmt] = []  # the host's, just before this launch
         self.guards: dict[ir.Expr, None] = {}
         self.shared: list[ir.Buffer] = []
+        self.overlaid: dict[ir.Buffer, int] = {}
         self.in_memory: list[ir.Buffer] = []
         self.placed: dict[ir.Buffer, ir.Expr] = {}
         self.regions: list[tuple[ir.Var, ir.Expr]] = []
@@ -95,6 +96,12 @@ class Builder:
     def shared_array(self, name: str, dtype: ir.Type, *shape: int) -> ir.Buffer:
         self.shared.append(self.array(name, dtype, *shape))
         return self.shared[-1]
+
+    def overlaid_array(self, name: str, dtype: ir.Type, offset: int, *shape: int) -> ir.Buffer:
+        """A shared array that lies so many bytes into a pool, where it may overlap those that live at other times."""
+        array = self.shared_array(name, dtype, *shape)
+        self.overlaid[array] = offset
+        return array
 
     def memory_array(self, name: str, dtype: ir.Type, *shape: int) -> ir.Buffer:
         """A thread's own array that takes none of its registers."""

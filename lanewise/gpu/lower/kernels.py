@@ -1,6 +1,6 @@
 """Makes the kernels of a scheduled program at each width, and the variants that launch them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lanewise import ir
@@ -59,7 +59,7 @@ def lower(context: Context, tilings: Mapping[type[Tiles], TileLowering], source:
             own = width if is_wide else 1
             made[index] = _make(context, recipe, own, f"{symbol}_{recipe.role}", kernels)
         if stale or not variants:
-            variants.append(_variant(context, steps, made))
+            variants.append(_variant(context, steps, made, kernels))
         if variants[-1].guard == build.TRUE:
             break
     if any(kernel.uses_status for kernel in kernels):
@@ -120,6 +120,7 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
             body=body,
             most_threads=grid.most_threads,
             shared=frozenset(builder.shared),
+            overlaid=builder.overlaid,
             in_memory=frozenset(builder.in_memory),
             placed=placed,
             uses_status=checks,
@@ -130,7 +131,9 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
     return made
 
 
-def _variant(context: Context, steps: ir.Block, made: dict[int, _Made]) -> plan.Variant:
+def _variant(
+    context: Context, steps: ir.Block, made: dict[int, _Made], kernels: Sequence[plan.DeviceKernel]
+) -> plan.Variant:
     def filled(block: ir.Block) -> Iterator[ir.Stmt]:
         for stmt in block:
             if isinstance(stmt, ir.Effect) and stmt.name == RECIPE:
@@ -139,12 +142,29 @@ def _variant(context: Context, steps: ir.Block, made: dict[int, _Made]) -> plan.
                 yield walk.map_blocks(stmt, lambda inner: tuple(filled(inner)))
 
     builders = [each.builder for each in made.values()]
+    launching = tuple(filled(steps))
     offsets: list[ir.Stmt] = []
     end: ir.Expr = build.ZERO
     for offset, size in (*context.regions.values(), *(region for builder in builders for region in builder.regions)):
         offsets.append(ir.Assign(offset, end))
         context.ranges[offset] = Range(0, host.MOST_TRIPS)
-        end = build.add(offset, host.rounded_up(build.minimum(size, host.MOST_BYTES), plan.WORKSPACE_ALIGNMENT))
+        users = {at for at, kernel in enumerate(kernels) if offset in walk.variables(*kernel.placed.values())}
+        room = host.rounded_up(build.minimum(size, host.MOST_BYTES), plan.WORKSPACE_ALIGNMENT)
+        end = build.add(offset, build.select(_may_launch(context, launching, users), room, build.ZERO))
     guard = build.all_of(dict.fromkeys(guard for builder in builders for guard in builder.guards))
     width = max((each.width for each in made.values()), default=1)
-    return plan.Variant(width, guard, tuple(offsets), end, tuple(filled(steps)))
+    return plan.Variant(width, guard, tuple(offsets), end, launching)
+
+
+def _may_launch(context: Context, steps: ir.Block, kernels: Collection[int]) -> ir.Expr:
+    """A condition on the arguments, without which the steps launch none of these kernels."""
+    found: list[ir.Expr] = []
+    for step in steps:
+        if isinstance(step, ir.Effect):
+            found.append(build.const(build.integer_value(step.args[0]) in kernels, ir.BOOL))
+            continue
+        inner = [_may_launch(context, block, kernels) for block in walk.blocks(step)]
+        if isinstance(step, ir.If) and context.is_fixed(step.condition) and inner[0] != inner[1]:
+            inner = [build.select(step.condition, *inner)]
+        found += inner
+    return build.any_of(found)

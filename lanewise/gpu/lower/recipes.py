@@ -36,11 +36,11 @@ class Recipes:
         self.all: list[Recipe] = []
 
     def launch(
-        self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], two_widths: bool = False
+        self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], most: Effort = Effort.ALL_WIDTHS
     ) -> ir.Block:
         """A host step, which each variant fills in at its own width."""
         source = tuple(source)
-        effort = min(self.context.budget.effort(source), Effort.TWO_WIDTHS if two_widths else Effort.ALL_WIDTHS)
+        effort = min(self.context.budget.effort(source), most)
         self.all.append(Recipe(role, source, make, effort))
         return (ir.Effect(RECIPE, (build.const(len(self.all) - 1),)),)
 

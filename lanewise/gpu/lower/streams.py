@@ -186,16 +186,21 @@ def _are_apart(places: Sequence[tuple[Access, Hashable | None]]) -> bool:
 
 def _widen(builder: Builder, stream: Stream, widest: int) -> None:
     """Picks the widest access that the device has and that the addresses can be aligned for."""
-    access, loop, device = stream.access, stream.loop, builder.device
+    access, loop = stream.access, stream.loop
     if stride(access, loop.var) != build.ONE or loop.step != 1:
         stream.narrowing = "strided"
         return
+    align(builder, stream, min(widest, builder.device.stream_width(access, loop, stream.last_store is not None)))
+
+
+def align(builder: Builder, stream: Stream, width: int) -> None:
+    """Gives a contiguous stream the most of `width` that its addresses can be aligned for, and guards the variant."""
+    access, loop, device = stream.access, stream.loop, builder.device
     root, stored = access.buffer.root, stream.last_store is not None
     parts = address(access).split(loop.var)
     assert parts
     first = parts[1] + Polynomial.of(loop.start)
     promise = root.align or (0 if root in builder.context.program.kernel.buffers else SLICE_ALIGNMENT)
-    width = min(widest, device.stream_width(access, loop, stored))
     while width > 1:
         alignment = device.alignment(root.dtype, width, stored)
         pitches = pitch_conditions(builder.context, first, max(alignment // root.dtype.itemsize, 1))

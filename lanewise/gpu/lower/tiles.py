@@ -1,6 +1,6 @@
 """Tiles in shared memory, and the kernel for a nest that reads along one loop and writes along another."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -43,11 +43,10 @@ class Lines:
     In `body`, LINE is the place across the tile, and NUMBER counts from the start of the loop `along`.
     """
 
-    def __init__(self, builder: Builder, along: Side, across: Side, body: ir.Block, one_pass: bool = True) -> None:
+    def __init__(self, builder: Builder, along: Side, across: Side, body: ir.Block) -> None:
         self.along, self.across, self._loop = along, across, replace(along.loop, body=body)
         share, together = along.length * across.length // GROUP, builder.device.interleave
-        fits = along.length >= share * together or not one_pass
-        widest = share if together == 1 else along.length // together if fits else 1
+        widest = share if together == 1 else along.length // together
         streams = find_streams(builder, [(self._loop, body)], walk.assigned_in(body), min(widest, share))
         width = max((each.width for each in streams), default=1)
         elements = min(share, max(4 * width, 8), along.length // together if width > 1 else share)
@@ -57,27 +56,17 @@ class Lines:
             Team(host.rem(plan.THREAD, self._threads), build.const(self._threads)), along.base, along.count
         )
 
-    def _each_line(self, body: Callable[[], Iterable[ir.Stmt]]) -> ir.Block:
-        def one(turn: ir.Expr) -> ir.Block:
-            line = build.add(build.mul(turn, GROUP // self._threads), build.quot(plan.THREAD, self._threads))
+    def run(self) -> ir.Block:
+        held, turn = self.registers, self._turn
+
+        def one(index: ir.Expr) -> ir.Block:
+            line = build.add(build.mul(index, GROUP // self._threads), build.quot(plan.THREAD, self._threads))
             number = build.add(self.across.base, LINE)
-            inside = (iteration(self.across.loop, number), *body())
+            work = (*held.define(), *held.fetch(turn), *held.compute(turn, self._loop))
+            inside = (iteration(self.across.loop, number), *work)
             return (ir.Assign(LINE, line), *when(build.lt(number, self.across.count), inside))
 
         return unrolled(_PASS, self._passes, one)
-
-    def run(self) -> ir.Block:
-        held, turn = self.registers, self._turn
-        return self._each_line(lambda: (*held.define(), *held.fetch(turn), *held.compute(turn, self._loop)))
-
-    # Where a thread has one line, other work can stand between its loads and the rest.
-
-    def fetch(self) -> ir.Block:
-        assert self._passes == 1
-        return self._each_line(lambda: self.registers.fetch(self._turn))
-
-    def finish(self) -> ir.Block:
-        return self._each_line(lambda: self.registers.compute(self._turn, self._loop))
 
 
 def crossing_loads(context: Context, nest: Nest, reading: ir.For, writing: ir.For) -> list[Stream]:
@@ -126,8 +115,8 @@ def _transposing(nest: Nest, crossing: Sequence[Stream], builder: Builder) -> Gr
     def redirected(expr: ir.Expr) -> ir.Expr:
         return from_tile.get(place(expr), expr) if isinstance(expr, ir.Load) else expr
 
-    load = Lines(builder, sides[0], sides[1], tuple(fills), one_pass=False)
-    store = Lines(builder, sides[1], sides[0], walk.rewrite_block(nest.body, redirected), one_pass=False)
+    load = Lines(builder, sides[0], sides[1], tuple(fills))
+    store = Lines(builder, sides[1], sides[0], walk.rewrite_block(nest.body, redirected))
     body, units = entered(builder, outer, nest.leads[:-2], tiles, (*load.run(), plan.BARRIER, *store.run()))
     for loop in nest.loops:
         builder.spread(loop, "transposed-tiles" if loop is reading or loop is writing else "grid")

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from lanewise import ir
 from lanewise.analysis.contraction import find_contraction
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.contraction import product_steps
 from lanewise.gpu.lower.recipes import TileLowering
 from lanewise.gpu.lower.tiles import crossing_loads, transpose_steps
 from lanewise.gpu.nests import Nest, contiguity, has
 from lanewise.gpu.policy.sharing import is_worth_spreading
-from lanewise.gpu.steps.tiles import Product, Tiles, Transpose
+from lanewise.gpu.steps.tiles import Tiles, Transpose
 from lanewise.ir import build, walk
 
 
@@ -45,4 +44,3 @@ def rows_and_columns(context: Context, nest: Nest) -> tuple[ir.For, ir.For] | No
 
 
 TRANSPOSES = Tiling(Transpose, _reading_and_writing, transpose_steps)
-PRODUCTS = Tiling(Product, rows_and_columns, product_steps)

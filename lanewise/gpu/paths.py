@@ -17,7 +17,7 @@ class Stop(NamedTuple):
 
 
 def first_variant(whole: Plan) -> list[Stop]:
-    """Every kernel of the variant with block messages, in the order of launch."""
+    """Every kernel of the widest variant, in the order of launch."""
     source, variant = whole.source, whole.variants[0]
     values: dict[ir.Var, ir.Expr] = {var: build.const(_LARGE) for var in source.sizes}
     values |= {var: build.const(_LARGE if var.type.bits > 8 else 1, var.type) for var in source.scalars}
