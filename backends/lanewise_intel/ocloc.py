@@ -5,22 +5,28 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from lanewise.errors import LanewiseError, UnavailableError
-from lanewise_intel.devices import Release
+from lanewise_intel.devices import OLDEST_OCLOC, Release
 
 VARIABLE = "LANEWISE_OCLOC"
-HOW_TO_INSTALL = f"Install ocloc, as with `apt-get install intel-opencl-icd`, or name a copy of it in {VARIABLE}"
+HOW_TO_INSTALL = (
+    "Install ocloc: on Debian 12 or 13, run `docker/unpack-ocloc FOLDER` in Lanewise's clone and set"
+    f" {VARIABLE}=FOLDER/ocloc; on a later one, `apt-get install intel-ocloc libigc2 libigdfcl2`"
+)
 
 # `-s` names the source in the line tables, which would otherwise hold the temporary folder.
 _LINE_TABLES = ("-gline-tables-only", "-s", "/kernel.cl")
 # ocloc 22.43 leaves the line tables out of a binary of several kernels. These have it write one file for each.
 _KEEP_TABLES = {"IGC_ElfDumpEnable": "1", "IGC_DumpToCurrentDir": "1"}
+# Later ones put the tables into the binary, under symbols whose names change from run to run. This leaves them out of
+# it, but then there are no such files either.
+_NO_TABLES = {"IGC_ZeBinCompatibleDebugging": "0"}
 _LIBRARY_FOLDERS = ("/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
 
 
@@ -42,10 +48,17 @@ class Ocloc:
         return int(year), int(week)
 
     def build(self, source: str, device: str, options: Sequence[str]) -> Built:
+        built = self._build(source, device, options, _KEEP_TABLES)
+        if self.release > OLDEST_OCLOC:
+            return built._replace(zebin=self._build(source, device, options, _NO_TABLES).zebin)
+        return built
+
+    def _build(self, source: str, device: str, options: Sequence[str], settings: Mapping[str, str]) -> Built:
         with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
             Path(folder, "kernel.cl").write_text(source, "ascii")
             arguments = ["-file", "kernel.cl", "-device", device, "--format", "zebin", "-out_dir", "out"]
-            _run(self.program, folder, "compile", *arguments, "-options", " ".join((*options, *_LINE_TABLES)))
+            arguments += ["-options", " ".join((*options, *_LINE_TABLES))]
+            _run(self.program, folder, "compile", *arguments, settings=settings)
             # The files' names vary by version.
             zebin, spirv = (next(Path(folder, "out").glob(f"*.{suffix}")).read_bytes() for suffix in ("bin", "spv"))
             return Built(zebin, spirv, tuple(path.read_bytes() for path in sorted(Path(folder).glob("*.elf"))))
@@ -56,7 +69,7 @@ class Ocloc:
             Path(folder, "kernel.bin").write_bytes(zebin)
             dump = Path(folder, "dump")
             dump.mkdir()
-            # Debian's ocloc asks for libiga64.so, a name that only the development package has.
+            # Debian 12's ocloc asks for libiga64.so, a name that only the development package has.
             for library in (path for place in _LIBRARY_FOLDERS for path in Path(place).glob("libiga64.so.1")):
                 Path(folder, "libiga64.so").symlink_to(library)
                 break
@@ -85,12 +98,14 @@ def _described(program: str) -> Ocloc | None:
     return version and listed and Ocloc(program, version[0], frozenset(re.findall(r"[\w-]+", listed[1])))
 
 
-def _run(program: str, folder: str, *arguments: str, may_fail: bool = False) -> str:
+def _run(
+    program: str, folder: str, *arguments: str, may_fail: bool = False, settings: Mapping[str, str] | None = None
+) -> str:
     libraries = os.pathsep.join(filter(None, (os.environ.get("LD_LIBRARY_PATH"), folder)))
     done = subprocess.run(
         [program, *arguments],
         cwd=folder,
-        env=os.environ | _KEEP_TABLES | {"LD_LIBRARY_PATH": libraries},
+        env={**os.environ, **(settings or {}), "LD_LIBRARY_PATH": libraries},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",

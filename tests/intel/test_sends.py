@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from lanewise_intel import ocloc, zebin
-from lanewise_intel.devices import PLAIN
+from lanewise_intel.devices import DEVICES, PLAIN
 
 import lanewise
 
@@ -48,6 +48,17 @@ def k(x: f16[64, 100]{}.align(64), w: f16[100].align(64), out: f16[64, 100]{}.al
 """
 
 
+def devices(*names):
+    return pytest.mark.parametrize("target", [f"intel:{name}" for name in names], indirect=True)
+
+
+@pytest.fixture
+def target(request):
+    if not DEVICES[request.param.removeprefix("intel:")].in_every_ocloc:
+        request.getfixturevalue("current_ocloc")
+    return request.param
+
+
 def compiled(source, target="intel:pvc", emit=("opencl", "zebin", "asm")):
     return lanewise.compile(source, target=target, emit=list(emit), cache=False)
 
@@ -72,9 +83,10 @@ def suggested_stride(decision):
     return f".strides({re.search(r'a stride of ([0-9]+)', decision.fix)[1]}, 1)"
 
 
+@devices("pvc", "bmg", "lnl")
 @pytest.mark.parametrize("name", STREAMED)
-def test_benchmark_kernels_stream_in_whole_messages_and_do_not_spill(name):
-    result = compiled((KERNELS / f"{name}.lw").read_text())
+def test_benchmark_kernels_stream_in_whole_messages_and_do_not_spill(name, target):
+    result = compiled((KERNELS / f"{name}.lw").read_text(), target)
     streamed = [each for each in of_kind(result, "send-hint") if each.subject in STREAMED[name].split()]
     assert {each.subject for each in streamed} == set(STREAMED[name].split())
     for decision in streamed:
@@ -91,10 +103,17 @@ def test_a_shallow_product_keeps_its_whole_tile():
 
 
 @pytest.mark.parametrize(
-    ("device", "size", "message"), [("tgllp", 128, "oword block"), ("dg2", 128, "oword block"), ("pvc", 256, "t.a64")]
+    ("target", "size", "message"),
+    [
+        ("intel:tgllp", 128, "oword block"),
+        ("intel:dg2", 128, "oword block"),
+        ("intel:mtl", 128, "t.a64"),
+        *((f"intel:{name}", 256, "t.a64") for name in ("pvc", "bmg", "lnl", "ptl-h")),
+    ],
+    indirect=["target"],
 )
-def test_each_device_gets_its_largest_block_and_every_artifact(device, size, message):
-    result = compiled(AXPY, f"intel:{device}", emit=("opencl", "spirv", "zebin", "launch", "asm"))
+def test_each_device_gets_its_largest_block_and_every_artifact(target, size, message):
+    result = compiled(AXPY, target, emit=("opencl", "spirv", "zebin", "launch", "asm"))
     found = hints(result)
     for name, verb in (("x", "load|read"), ("y", "store|write")):
         assert_confirmed(result, found[name], "block", message)
@@ -106,8 +125,9 @@ def test_each_device_gets_its_largest_block_and_every_artifact(device, size, mes
     assert not re.search(r"\bmad .*:f ", result.artifact("asm").decode()), "a product and a sum were fused"
 
 
-def test_the_same_request_gives_the_same_bytes():
-    assert compiled(AXPY).artifacts == compiled(AXPY).artifacts
+@devices("pvc", "bmg")
+def test_the_same_request_gives_the_same_bytes(target):
+    assert compiled(AXPY, target).artifacts == compiled(AXPY, target).artifacts
 
 
 def test_the_prologue_holds_block_loads_that_count_for_nothing():
@@ -119,13 +139,14 @@ def test_the_prologue_holds_block_loads_that_count_for_nothing():
     assert {send.kind for send in zebin.sends(listing, entry, 32)} == {"scattered"}
 
 
+@devices("pvc", "bmg", "lnl", "ptl-h")
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
-def test_padding_an_operand_as_suggested_gives_2d_sends_into_dpas(dtype):
-    before = compiled(PRODUCT.format(dtype, ""))
+def test_padding_an_operand_as_suggested_gives_2d_sends_into_dpas(dtype, target):
+    before = compiled(PRODUCT.format(dtype, ""), target)
     assert_confirmed(before, a := hints(before)["a"], "block", "load.ugm")
     assert "from 200 to 208 bytes" in a.fix
     assert [each["code"] for each in a.details["candidates"] if each["kind"] == "2d"] == ["pitch"]
-    after = compiled(PRODUCT.format(dtype, suggested_stride(a)))
+    after = compiled(PRODUCT.format(dtype, suggested_stride(a)), target)
     assert_confirmed(after, hints(after)["a"], "2d", r"load_block2d\.ugm\.d16\.")
     assert_confirmed(after, hints(after)["b"], "2d", r"load_block2d\.ugm\.d16v\.")
     assert (hints(after)["a"].details["tile"], hints(after)["a"].details["bytes"]) == ({"p": 32, "i": 8}, 512)
