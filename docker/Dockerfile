@@ -3,14 +3,18 @@
 #   docker build -f docker/Dockerfile -t lanewise .
 #
 # BASE is any Debian 12. Behind a private CA or a package mirror, pass --secret id=ca,src=BUNDLE and
-# --build-arg PIP_CERT=/run/secrets/ca, or --build-arg PIP_INDEX_URL=URL.
+# --build-arg PIP_CERT=/run/secrets/ca, or --build-arg PIP_INDEX_URL=URL and --build-arg DEBIAN_MIRROR=URL.
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS system
 RUN apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        ca-certificates intel-opencl-icd libigc-tools python3 \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates python3 \
     && rm -rf /var/lib/apt/lists/*
+
+FROM system AS ocloc
+ARG DEBIAN_MIRROR
+COPY docker/unpack-ocloc /
+RUN /unpack-ocloc /opt/ocloc
 
 FROM system AS build
 ARG PIP_CERT
@@ -27,10 +31,11 @@ RUN --mount=type=secret,id=ca \
     && /opt/lanewise/bin/pip install --no-cache-dir -c constraints.txt ".[cuda,intel,mlir,cluster]"
 
 FROM system
+COPY --from=ocloc /opt/ocloc /opt/ocloc
 COPY --from=build /opt/lanewise /opt/lanewise
 RUN useradd --uid 10001 --create-home lanewise && install -d -o lanewise /data
 USER 10001
-ENV PATH=/opt/lanewise/bin:/usr/local/bin:/usr/bin:/bin LANEWISE_DATA_DIR=/data LANEWISE_HOST=0.0.0.0
+ENV PATH=/opt/lanewise/bin:/opt/ocloc:/usr/local/bin:/usr/bin:/bin LANEWISE_DATA_DIR=/data LANEWISE_HOST=0.0.0.0
 EXPOSE 8000
 ENTRYPOINT ["lanewise"]
 CMD ["serve"]
