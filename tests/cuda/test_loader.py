@@ -14,6 +14,7 @@ import pytest
 from lanewise_cuda import driver as real_driver
 from lanewise_cuda import loader
 from support import mock_cuda
+from support.meanings import pytorch
 from support.mock_cuda import DeviceArray, MockCuPy, MockDriver
 from support.tools import need
 
@@ -72,7 +73,7 @@ def cupy(gpu, monkeypatch):
 @pytest.fixture
 def torch(gpu, monkeypatch):
     """PyTorch, whose tensors claim to be on the first device and whose current stream is FIRST."""
-    torch = pytest.importorskip("torch")
+    torch = pytorch()
     export = torch.Tensor.__dlpack__
     monkeypatch.setattr(torch.Tensor, "__dlpack_device__", lambda tensor: (2, 0))
     monkeypatch.setattr(torch.Tensor, "__dlpack__", lambda tensor, stream, **more: export(tensor, **more))

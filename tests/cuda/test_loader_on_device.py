@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from lanewise_cuda.loader import CudaKernel, load
+from support.meanings import Wrapper
 from support.on_device import TARGET, built
 
 from lanewise import KernelError
@@ -184,17 +185,11 @@ def test_an_output_of_another_library_is_ready_on_its_own_stream():
             assert (y == calls).all()
 
 
-class Wrapped:
+class Wrapped(Wrapper):
     """An array of a library that the loader does not know."""
 
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **request):
-        return self.array.__dlpack__(**request)
-
     def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
+        return self._array.__dlpack_device__()
 
 
 def test_an_unknown_library_s_arrays_are_ordered():
