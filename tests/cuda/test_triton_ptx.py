@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from lanewise_cuda.ptx import Program
 from ml_dtypes import bfloat16
-from support.ptx import launch
+from support.ptx import aligned, launch
 
 import lanewise
 
@@ -36,14 +36,6 @@ def run(name, groups, *arguments, order="forward", edit=str):
         shared=given["shared"],
         order=order,
     )
-
-
-def aligned(values, dtype):
-    """Triton was promised addresses that are multiples of 16."""
-    memory = np.empty(values.size * np.dtype(dtype).itemsize + 16, "u1")
-    array = memory[-memory.ctypes.data % 16 :][: len(memory) - 16].view(dtype).reshape(values.shape)
-    array[...] = values
-    return array
 
 
 def product(name, m, n, k, **how):

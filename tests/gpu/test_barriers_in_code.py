@@ -1,8 +1,9 @@
-"""What one thread stores, the others load again after the barrier. Emulation cannot show that; only real code can."""
+"""What one thread stores, the others load again after the barrier. Only compiled code can show that, not its source."""
 
 import re
 
 import pytest
+from support.agree import agree
 from support.tools import need
 
 import lanewise
@@ -71,11 +72,7 @@ def test_a_value_that_another_thread_stored_is_loaded_again(name, columns, targe
     assert set(reloads(SHARING[name].format(C=columns), target)) == {True}
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("columns", ROWS)
-@pytest.mark.parametrize("name", SHARING)
-def test_restrict_would_drop_that_load(monkeypatch, name, columns, target):
-    """So the test above can tell."""
+def restrict_every_pointer(monkeypatch):
     real = KernelPrinter.parameter
 
     def restricted(self, param, is_read_only):
@@ -83,7 +80,24 @@ def test_restrict_would_drop_that_load(monkeypatch, name, columns, target):
         return text if is_read_only else text.replace("* ", f"* {self.restrict} ")
 
     monkeypatch.setattr(KernelPrinter, "parameter", restricted)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("columns", ROWS)
+@pytest.mark.parametrize("name", SHARING)
+def test_restrict_would_drop_that_load(monkeypatch, name, columns, target):
+    """So the test above can tell."""
+    restrict_every_pointer(monkeypatch)
     assert False in reloads(SHARING[name].format(C=columns), target)
+
+
+@pytest.mark.parametrize("columns", ROWS)
+def test_executing_the_ptx_shows_what_restrict_does(monkeypatch, columns):
+    source = SHARING["a row's total"].format(C=columns)
+    agree(source, "cuda:sm_90", sizes=[{"R": 2}], values="whole")
+    restrict_every_pointer(monkeypatch)
+    with pytest.raises(AssertionError, match=r"y\[\d+, \d+\]"):
+        agree(source, "cuda:sm_90", sizes=[{"R": 2}], values="whole")
 
 
 TWO_LAUNCHES = """
