@@ -42,7 +42,7 @@ class Result:
         raise RequestError(f"this result has no {kind!r} artifact (it has: {held}); ask for it with emit")
 
     def load(self, emulate: bool = False, **backend_options: Any) -> Callable[..., None]:
-        """The kernel as a callable on its real device. With `emulate`, a GPU target's source runs on the CPU."""
+        """The kernel as a callable on its real device. With `emulate`, a GPU target's code runs on the CPU."""
         with delaying_forks():
             load: Callable[..., Callable[..., None]] = discovery.backend(self.backend).load
             return load(self, emulate=emulate, **backend_options)

@@ -5,7 +5,7 @@
     description.describe   the plan as the `launch` artifact
     launcher.Launcher      evaluates that artifact for one call; it needs nothing of the compiler
     launch_code.translate  the artifact as Python, which is what the launcher runs
-    emulation.Emulator     runs the printed source on the CPU
+    emulation.Emulator     runs a back end's code on the CPU
 
 Nothing is imported here, so that a machine that only launches needs none of the compiler's dependencies.
 """

@@ -15,7 +15,7 @@ from support.gpu_cases import PATHS
 from support.tools import need
 
 import lanewise
-from lanewise.errors import LanewiseError, RequestError
+from lanewise.errors import LanewiseError
 from lanewise.gpu.launcher import Launch, Launcher
 from lanewise.status import Status
 
@@ -141,11 +141,6 @@ def test_a_later_launch_format_is_refused():
     description = json.loads(compiled(SAXPY).artifact("launch")) | {"format": 3}
     with pytest.raises(LanewiseError, match="format 3"):
         Launcher(json.dumps(description).encode())
-
-
-def test_emulation_names_the_artifact_that_it_lacks():
-    with pytest.raises(RequestError, match="no 'ptx' artifact"):
-        compiled(SAXPY, emit=["cubin", "launch"]).load(emulate=True)
 
 
 def test_a_configured_nvrtc_builds_its_own_version(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ MISMATCHES_SHOWN = 5
 def command(
     file: Annotated[Path, typer.Argument(help="A .lw or .mlir file.")],
     target: Annotated[str, typer.Option("--target", "-t")] = "cpu",
-    emulate: Annotated[bool, typer.Option("--emulate", help="Run a GPU target's source on the CPU.")] = False,
+    emulate: Annotated[bool, typer.Option("--emulate", help="Run a GPU target's code on the CPU.")] = False,
     sizes: Annotated[
         list[str] | None, typer.Option("--size", metavar="N=VALUE", help="Try only this value of a size.")
     ] = None,
