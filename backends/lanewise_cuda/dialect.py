@@ -34,21 +34,13 @@ static bool lw_launch(void (*kernel)(Parameters...), int64_t groups, int64_t thr
 }}"""
 _LOAD = """\
 static __device__ inline {pack} {name}(const {element}* from) {{
-#ifdef __CUDACC__
     {pack} pack;
     asm volatile("ld.global.{suffix} {registers}, [%{count}];" : {operands} : "l"(from) : "memory");
     return pack;
-#else
-    return *(const {pack}*)from;
-#endif
 }}"""
 _STORE = """\
 static __device__ inline void {name}({element}* to, {pack} pack) {{
-#ifdef __CUDACC__
     asm volatile("st.global.{suffix} [%0], {registers};" : : "l"(to), {operands} : "memory");
-#else
-    *({pack}*)to = pack;
-#endif
 }}"""
 _EXTREME = """\
 static __device__ inline float lw_{verb}_f32(float a, float b) {{

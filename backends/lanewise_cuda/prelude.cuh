@@ -11,7 +11,7 @@ typedef unsigned long long uint64_t;
 typedef unsigned long long uintptr_t;
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)
-#elif defined(__CUDACC__)
+#else
 #include <cuda_runtime.h>
 #include <math.h>
 #include <stdint.h>
