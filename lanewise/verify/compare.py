@@ -98,6 +98,8 @@ class Comparer:
         try:
             self._loaded(*call.arguments.values(), **trial.sizes)
         except KernelError as error:
+            if error.status is Status.DEVICE_ERROR:  # no call may fault, whatever the interpreter makes of it
+                raise _Mismatch(str(error)) from None
             refusal = error
         for name, guarded in call.memory.items():
             if not guarded.margins_are_intact():

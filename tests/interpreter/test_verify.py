@@ -129,6 +129,14 @@ def test_refusals_must_agree_and_come_before_any_write():
     assert "wrote to y and was then refused" in faults(late, running(late))[0]
 
 
+def test_a_fault_of_the_device_is_never_a_refusal():
+    def faulting(*args, **sizes):
+        raise KernelError("a race", Status.DEVICE_ERROR)
+
+    assert faults(kernel_of("y[i] = x[i]", "assert N < 0"), faulting)[0] == "a race"
+    assert faults(kernel_of("y[i] = 1 if exp(x[i]) > 1 else 2"), faulting, fill={"x": 0})[-1] == "a race"
+
+
 def test_an_overlap_may_be_refused_only_where_the_trial_says_so():
     def refusing(*args, **sizes):
         raise KernelError("overlap", Status.OVERLAP)
