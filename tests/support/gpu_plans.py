@@ -22,7 +22,7 @@ from support.agree import parsed
 
 CUDA, INTEL = "cuda:sm_90", "intel:pvc"
 
-_SMALL = {"subgroup": 2, "group": 4, "largest_group": 8, "threads": 64}
+_SMALL = {"subgroup": 2, "group": 4, "largest_group": 8, "threads": 64, "matrix_instructions": ()}
 
 
 def planned(source, **options):
