@@ -6,7 +6,7 @@ import pytest
 from support.agree import agree, parsed
 from support.ptx import emulable
 from support.random_kernels import check_random_kernel, for_random_kernels
-from support.sanitized import in_both_orders
+from support.sanitized import emulated_both_ways
 from support.tools import need
 
 AWKWARD = Path(__file__).with_name("awkward.lw").read_text().split("\n\n\n")
@@ -20,18 +20,14 @@ def small_device():
         yield
 
 
-def emulated(result):
-    return in_both_orders(result.load(emulate=True))
-
-
 @pytest.mark.parametrize("source", AWKWARD, ids=lambda source: source[4 : source.index("(")])
 def test_awkward_control_flow_and_scratch(source):
     names = [size.name for size in parsed(source).sizes]
     sizes = [dict(zip(names, each, strict=False)) for each in SIZES]
-    result = agree(source, "cuda:sm_90", sizes=sizes, values="whole", load=emulated)
+    result = agree(source, "cuda:sm_90", sizes=sizes, values="whole", load=emulated_both_ways)
     assert len({decision.id for decision in result.decisions}) == len(result.decisions)
 
 
 @for_random_kernels(10)
 def test_random_kernels(case):
-    check_random_kernel(case, "cuda:sm_90", load=emulated)
+    check_random_kernel(case, "cuda:sm_90", load=emulated_both_ways)

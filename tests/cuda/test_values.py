@@ -6,18 +6,13 @@ from support.agree import agree_on, parsed, with_strides
 from support.corpus import CORPUS, check_corpus_kernel
 from support.gpu_cases import PATHS, roles
 from support.random_kernels import check_random_kernel, for_random_kernels
-from support.sanitized import in_both_orders
+from support.sanitized import emulated_both_ways
 from support.tools import need
 
 import lanewise
 from lanewise.gpu.launcher import Launcher
 
 TARGET = "cuda:sm_90"
-
-
-def emulated(result):
-    need("g++")
-    return in_both_orders(result.load(emulate=True))
 
 
 def compiled(source, **options):
@@ -36,17 +31,17 @@ def test_sizes_pick_the_kernels(name):
 
 @pytest.mark.parametrize("name", PATHS)
 def test_every_path(name):
-    agree_on(PATHS[name].trials(), PATHS[name].source, TARGET, load=emulated)
+    agree_on(PATHS[name].trials(), PATHS[name].source, TARGET, load=emulated_both_ways)
 
 
 @pytest.mark.parametrize("name", CORPUS)
 def test_corpus(name):
-    check_corpus_kernel(name, TARGET, load=emulated)
+    check_corpus_kernel(name, TARGET, load=emulated_both_ways)
 
 
 @for_random_kernels(10)
 def test_random_kernels(case):
-    check_random_kernel(case, TARGET, load=emulated)
+    check_random_kernel(case, TARGET, load=emulated_both_ways)
 
 
 def test_the_large_tile_of_a_product():

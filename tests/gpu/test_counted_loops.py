@@ -4,7 +4,7 @@ import pytest
 from support.agree import agree
 from support.gpu_plans import CUDA, INTEL, planned
 from support.ptx import emulable
-from support.sanitized import in_both_orders
+from support.sanitized import emulated_both_ways
 from support.tools import need
 
 ROW_SUMS = """def k(x: f32[R, C], y: f32[R]):
@@ -69,10 +69,6 @@ def test_any_other_while_is_missed():
 )
 def test_the_values(source, target, hop):
     need("g++")
-
-    def load(result):
-        return in_both_orders(result.load(emulate=True, flags=["-O0"]))
-
     sizes, fill = [{"R": 3, "C": 5}, {"R": 2, "C": 301}], {} if hop is None else {"hop": hop}
     with emulable():
-        agree(source, target, sizes=sizes, values="whole", fill=fill, refused=hop == 0, load=load)
+        agree(source, target, sizes=sizes, values="whole", fill=fill, refused=hop == 0, load=emulated_both_ways)

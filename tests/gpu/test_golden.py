@@ -9,7 +9,7 @@ from lanewise_intel.steps import SubgroupProduct, SubgroupTiles
 from support.agree import agree, parsed
 from support.gpu_plans import CUDA, INTEL, as_json, source_only
 from support.ptx import emulable
-from support.sanitized import in_both_orders
+from support.sanitized import emulated_both_ways
 from support.tools import need
 
 import lanewise
@@ -136,9 +136,7 @@ def test_the_values(name):
     source, target, taken = CASES[name]
     names = [size.name for size in parsed(source).sizes]
     sizes = [dict(zip(names, each, strict=False)) for each in [(0, 3, 1), (3, 37, 2), (16, 32, 17)]]
-
-    def load(result):
-        return in_both_orders(result.load(emulate=True, flags=["-O0"]))
-
     with emulable():
-        agree(source, target, options={"schedule": as_json(taken)}, sizes=sizes, values="whole", load=load)
+        agree(
+            source, target, options={"schedule": as_json(taken)}, sizes=sizes, values="whole", load=emulated_both_ways
+        )

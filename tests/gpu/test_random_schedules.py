@@ -18,7 +18,7 @@ from support.gpu_plans import CUDA, INTEL, source_only
 from support.ptx import emulable
 from support.random_gpu_schedules import random_schedule
 from support.random_kernels import Case, numbered_case
-from support.sanitized import in_both_orders
+from support.sanitized import emulated_both_ways
 from support.tools import need
 
 import lanewise
@@ -29,7 +29,6 @@ EXAMPLES = int(os.environ.get("LANEWISE_TEST_EXAMPLES", 16))
 FIRST = int(os.environ.get("LANEWISE_TEST_SEED", 0)) * 1_000_000
 TILES = {CUDA: (Transpose, Product), INTEL: (Transpose, SubgroupTiles, SubgroupProduct)}
 
-_TRAP_IF_MISALIGNED = ("-fsanitize=alignment", "-fsanitize-undefined-trap-on-error")  # this needs no library
 _MOST_POINTS = 2000  # on Intel's groups of full size, a launch for each row would take minutes
 
 
@@ -70,17 +69,13 @@ def without_empty_tiles(case, target, schedule):
             return schedule
 
 
-def emulated(result):
-    return in_both_orders(result.load(emulate=True, flags=["-O0", *_TRAP_IF_MISALIGNED]))
-
-
 def check(case, target, schedule):
     trials = [each for each in case.trials if target == CUDA or prod(each.sizes.values()) <= _MOST_POINTS]
     try:
         with source_only(small=True):
             options = {"math": case.math, "schedule": without_empty_tiles(case, target, schedule)}
         with emulable(small=True):
-            agree_on(trials, case.source, target, options=options, load=emulated, refused=None)
+            agree_on(trials, case.source, target, options=options, load=emulated_both_ways, refused=None)
     except Exception as error:
         error.add_note(f"with the schedule {json.dumps(schedule)}")
         raise

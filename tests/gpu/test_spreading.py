@@ -6,7 +6,7 @@ from support.agree import agree, parsed
 from support.gpu_cases import PATHS, SPREAD
 from support.gpu_plans import CUDA, INTEL, source_only
 from support.ptx import emulable
-from support.sanitized import in_both_orders
+from support.sanitized import emulated_both_ways
 from support.tools import need
 
 import lanewise
@@ -20,14 +20,9 @@ SIZES = {
 on_both = pytest.mark.parametrize("target", [CUDA, INTEL])
 
 
-def emulated(result):
-    need("g++")
-    return in_both_orders(result.load(emulate=True, flags=["-O0"]))
-
-
 def loaded(source, target):
     with emulable():
-        return emulated(lanewise.compile(source, target=target))
+        return emulated_both_ways(lanewise.compile(source, target=target))
 
 
 def decided(source, **options):
@@ -41,7 +36,7 @@ def test_the_values_on_a_small_device(name):
     names = [size.name for size in parsed(SPREAD[name]).sizes]
     sizes = [dict(zip(names, each, strict=True)) for each in SIZES[len(names)]]
     with emulable(small=True):
-        result = agree(SPREAD[name], CUDA, sizes=sizes, values="whole", load=emulated)
+        result = agree(SPREAD[name], CUDA, sizes=sizes, values="whole", load=emulated_both_ways)
     assert [each.id for each in result.decisions if each.kind == "parallelize" and each.outcome == "missed"] == []
 
 
@@ -105,7 +100,7 @@ def test_packing_more_than_there_is_room_for_fails_the_call(target):
 def test_a_long_scan_in_place_sees_its_own_stores():
     sizes = [{"N": 333}]
     with emulable(small=True):
-        agree(SPREAD["exclusive_after_the_store"], CUDA, sizes=sizes, aliases={"y": ("x", 0)}, load=emulated)
+        agree(SPREAD["exclusive_after_the_store"], CUDA, sizes=sizes, aliases={"y": ("x", 0)}, load=emulated_both_ways)
 
 
 def test_a_running_maximum_keeps_a_nan():

@@ -1,4 +1,4 @@
-"""Checks saved results of `gpu_cases.PATHS` under AddressSanitizer and UBSan, which need a process of their own."""
+"""Emulation with its checks on: in both orders, and under AddressSanitizer and UBSan in a process of their own."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ def run_sanitized(*arguments):
 
 
 def check_sanitized(folder):
-    """`folder` holds each result under the name of its path."""
+    """`folder` holds each result under the name that it has in `gpu_cases.PATHS`."""
     done = run_sanitized("-m", __name__, folder)
     assert done.returncode == 0, f"{done.stdout}\n{done.stderr[-6000:]}"
     assert done.stdout.split() == sorted(path.name for path in folder.iterdir())
@@ -34,6 +34,13 @@ def in_both_orders(emulator):
         emulator(*args, **sizes)
 
     return call
+
+
+def emulated_both_ways(result):
+    """A `load` for `agree`. Intel's source is built quickly, with a check of alignment that needs no library."""
+    need("g++")
+    flags = ["-O0", "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"] if result.backend == "intel" else []
+    return in_both_orders(result.load(emulate=True, flags=flags))
 
 
 def main(folder):
