@@ -33,6 +33,7 @@ LOAD_BETWEEN = "for i in range(N):\n w = x[i]\n for j in range(N):\n  c[i, j] = 
 LAST = "at = 0\n" + IJ + "if a[i, j] > 0:\n   at = j\nn[0] = at"
 GATHERED = IJ + "c[i, j] = a[j, i] + x[z[j]]"
 BINNED = "t[i, j] += 1\n  t[0, i64(a[i, j])] += 1\nz[0] = t[1, 1]"
+TOTAL = "s = 0.0\nfor i in range(N):\n {}for j in range({}):\n  s += a[i, j]\nx[0] = s"
 ROW_SUM = "s = 0.0\n for j in range({}):\n  s += a[i, j]\n "
 PRODUCT = IJ + "s = 0.0\n  for k in range({}):\n   s += a[i, k] * b[k, j]\n  {}"
 
@@ -118,6 +119,10 @@ CASES = [
     case("imperfect-nest", "not directly in", MATMUL, Grid(OUTER), Slices("i/j/k", "teams", 64, 1)),
     case("local-buffer", "how much room", rows("t = zeros(f32, i + 1)\n ", KEPT), Grid(OUTER), CUT_ROW),
     case("dependence", "previous iteration", SHIFT, CUT),
+    case("imperfect-nest", "is not all of a loop", TOTAL.format("y[i] = 0\n ", "N"), CUT, CUT_ROW),
+    case("already-placed", "go to something else", TOTAL.format("", "N"), CUT, Slices("i/j", "threads", 64, 1)),
+    case("unknown-bounds", "how often", TOTAL.format("", "i"), CUT, CUT_ROW),
+    case("carried-variable", "the order of", LAST, CUT, CUT_ROW),
     #
     case("no-scan", "running result", SUM, Scan("i")),
     case("dependence", "previous iteration", SHIFT, Scan("i")),

@@ -65,6 +65,11 @@ PREFIX_SUMS = """def k(x: i32[N], y: i32[N]):
     for i in range(1, N):
         y[i] = y[i - 1] + x[i]
 """
+GRAND_TOTAL = """def k(x: i32[R, C], y: i32[1]):
+    for r in range(R):
+        for c in range(C):
+            y[0] += x[r, c] * c
+"""
 COUNTS = """def k(x: u8[N], h: i32[256]):
     for i in range(N):
         h[x[i]] += 1
@@ -83,6 +88,11 @@ CASES = {
         CENTRED,
         CUDA,
         [Grid(("r",)), Slices("r/c", "threads", 256, 2), Slices("r/c#2", "threads", 256, 2)],
+    ),
+    "slices_of_a_nested_loop": (
+        GRAND_TOTAL,
+        CUDA,
+        [Slices("r", "teams", 8, 1), Slices("r/c", "teams", 8, 4), Share("r/c")],
     ),
     "scan": (PREFIX_SUMS, CUDA, [Forward("i"), Scan("i")]),
     "scan_in_slices": (PREFIX_SUMS, CUDA, [Forward("i"), Slices("i", "teams", 8, 2), Scan("i")]),

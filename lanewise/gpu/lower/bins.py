@@ -1,5 +1,6 @@
 """Histograms: atomic updates, and the copies of the bins that a team keeps in shared memory."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -119,9 +120,21 @@ def _counter(builder: Builder, loop: ir.For, sites: Sequence[Site], code: Opcode
     """The type of a shared bin, and when that holds all that a team adds. Only 32-bit atomics are fast there."""
     dtype, most = sites[0].access.buffer.dtype, list[ir.Expr]()
     for site in sites:
-        term = build.integer_value(walk.operands(walk.operands(site.access)[0])[0])
+        (term,) = map(_largest, walk.operands(walk.operands(site.access)[0]))
         trips = [builder.context.most_trips(each) if isinstance(each, ir.For) else None for each in (loop, *site.loops)]
-        if dtype.bits == 32 or code is not Opcode.ADD or not (term and 0 < term <= _MOST_NARROW_TERM and all(trips)):
+        if dtype.bits == 32 or code is not Opcode.ADD or not (term <= _MOST_NARROW_TERM and all(trips)):
             return dtype, build.TRUE
-        most.append(host.saturated_product((build.const(term), *filter(None, trips))))
+        most.append(host.saturated_product((build.const(int(term)), *filter(None, trips))))
     return ir.U32, build.le(builder.on_host("most_counted", build.total(most)), ir.U32.highest)
+
+
+def _largest(term: ir.Expr) -> float:
+    """A bound on a term that is never negative, and otherwise infinity."""
+    match term:
+        case ir.Const(int(value)) if value >= 0:
+            return value
+        case ir.Select(_, then, otherwise):
+            return max(_largest(then), _largest(otherwise))
+        case ir.Op(Opcode.CAST, (narrow,)) if narrow.type in (ir.BOOL, ir.U8):
+            return ir.U8.highest
+    return math.inf

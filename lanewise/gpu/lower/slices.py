@@ -143,9 +143,8 @@ class _Cut:
         stop = build.add(start, build.mul(own, step))
         context.slices[start, stop] = own, length
         for_views = (ir.Assign(loop.var, value),) if is_in_a_layout(body, loop.var) else ()
-        return ir.For(
-            var, start, stop, step, (*for_views, *walk.substitute_block(body, {loop.var: value})), label, loop.loc
-        )
+        body = (*for_views, *walk.substitute_block(body, {loop.var: value}))
+        return ir.For(var, start, stop, step, body, label, loop.loc)
 
 
 def slices_id(label: str) -> str:

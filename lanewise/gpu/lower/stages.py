@@ -34,17 +34,13 @@ class Stages:
             return ()
         for each in passes(self.context, Nest((), (), ()), loop, step):
             steps += () if self._can_wait(serial, each.slices) else flushed(self.recipes, serial)
-            slices = Nest.of(each.slices, 1)
-            steps += (
-                *each.steps,
-                *(by_teams(self.recipes, slices) if each.by_teams else by_threads(self.recipes, slices)),
-            )
+            launch = by_teams if each.by_teams else by_threads
+            steps += (*each.steps, *launch(self.recipes, Nest.of(each.slices, 1)))
             serial += each.combining
         if pays == build.TRUE:
             return tuple(steps)
-        return when(
-            pays, (*steps, *flushed(self.recipes, serial)), self.recipes.as_fallback(flushed(self.recipes, whole))
-        )
+        steps += flushed(self.recipes, serial)
+        return when(pays, steps, self.recipes.as_fallback(flushed(self.recipes, whole)))
 
     def _is_long(self, loop: ir.For, step: Slices) -> ir.Expr:
         cuts = cut_with(self.program, loop, step)
@@ -101,9 +97,9 @@ class Stages:
     def _for_slices(self, nest: Nest, each: Pass, body: ir.Block) -> ir.Block:
         loops = (*nest.loops, each.slices) if each.by_teams else (each.slices, *nest.loops)
         both = Nest(loops, ((),) * len(loops), body)
-        return (
-            self.recipes.as_fallback(by_teams(self.recipes, both)) if each.by_teams else by_threads(self.recipes, both)
-        )
+        if each.by_teams:
+            return self.recipes.as_fallback(by_teams(self.recipes, both))
+        return by_threads(self.recipes, both)
 
     def _for_items(self, nest: Nest, latest: Pass | None) -> ir.Block:
         """The launch for code between slices, which begins by combining those of the `latest`."""
@@ -114,7 +110,7 @@ class Stages:
             steps = by_teams(self.recipes, nest)
         else:
             few = build.lt(context.items(nest), device.fewest_alone) if device.fewest_alone else build.TRUE
-            are_many = build.all_of([build.ge(latest.count, self.context.device.subgroup), few])
+            are_many = build.all_of([build.ge(latest.count, device.subgroup), few])
             steps = when(are_many, by_teams(self.recipes, nest), by_threads(self.recipes, nest))
             # The threads of a narrow nest leave so many partial results that combining them is a long loop too.
             (combining,) = latest.combining

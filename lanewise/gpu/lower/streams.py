@@ -8,6 +8,7 @@ from itertools import combinations
 from lanewise import ir
 from lanewise.analysis.access import Access, address, stride
 from lanewise.analysis.polynomial import Polynomial
+from lanewise.gpu.atomics import atomic_code
 from lanewise.gpu.lower.builder import SLICE_ALIGNMENT, Builder
 from lanewise.gpu.lower.context import Context
 from lanewise.gpu.plan import Narrowing
@@ -139,7 +140,8 @@ class _Survey:
         self.reordered.update({(other, root): None for other in self.stores if other in partners})
         if isinstance(access, ir.Store):
             self.stores[root] = None
-        addresses = loop and walk_of(access, loop.var, self.changing, self.written)
+        is_movable = not atomic_code(access)
+        addresses = walk_of(access, loop.var, self.changing, self.written) if loop and is_movable else None
         key = addresses and (root, addresses)
         self.places[root][place(access)] = access, key
         if not (loop and key):

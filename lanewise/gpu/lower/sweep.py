@@ -5,7 +5,7 @@ chunks into registers, then runs the body on each lane of each chunk, and stores
 that fill no chunk run one by one, straight from memory.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -14,7 +14,6 @@ from typing import ClassVar
 from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
 from lanewise.gpu import host, plan
-from lanewise.gpu.atomics import atomic_code
 from lanewise.gpu.lower.builder import Builder, Team, iteration, unrolled, when
 from lanewise.gpu.lower.streams import Stream, find_streams, place
 from lanewise.gpu.nests import walks_memory_in_loops
@@ -223,7 +222,7 @@ class Sweep:
         if builder.is_lean or is_large(loop.body):
             self.registers = Registers(builder, (), 1, 1)
         elif not walks_memory_in_loops(loop.body):
-            streams = movable_streams(builder, [(loop, loop.body)], self._changing, self._widest)
+            streams = find_streams(builder, [(loop, loop.body)], self._changing, self._widest)
             self.registers = Registers.fitting(builder, streams, elements)
         elif not self.keeps_order and self._survey(loop.body):
             width = max(each.width for streams in self._segments.values() for each in streams)
@@ -265,7 +264,7 @@ class Sweep:
                 if isinstance(part, ir.For):
                     visit(part.body, outer | {part.var})
                 else:
-                    found = movable_streams(self.builder, [(self.loop, part)], self._changing - outer, self._widest)
+                    found = find_streams(self.builder, [(self.loop, part)], self._changing - outer, self._widest)
                     self._segments[tuple(map(id, part))] = found
                     pays |= bool(outer) and any(each.width > 1 for each in found)
 
@@ -316,15 +315,6 @@ class Sweep:
 
         carry(self.loop.body, set())
         return (*map(ir.Define, arrays.values()), *jam(self.loop.body, set()))
-
-
-def movable_streams(
-    builder: Builder, parts: Sequence[tuple[ir.For | None, ir.Block]], changing: Collection[ir.Var], widest: int
-) -> list[Stream]:
-    """As `find_streams`. An atomic update must stay where it is."""
-    stores = (stmt for _, block in parts for stmt in walk.statements(block) if atomic_code(stmt))
-    updated = walk.stored_in(stores)
-    return [each for each in find_streams(builder, parts, changing, widest) if each.access.buffer.root not in updated]
 
 
 def widest_for(builder: Builder, body: ir.Block) -> int:

@@ -21,8 +21,8 @@ from lanewise.gpu.lower.builder import Builder, Team, when
 from lanewise.gpu.lower.combine import Accumulators, across_team, team_barrier
 from lanewise.gpu.lower.context import Context
 from lanewise.gpu.lower.scans import ScanSweep
-from lanewise.gpu.lower.streams import walk_of
-from lanewise.gpu.lower.sweep import Registers, Round, Sweep, movable_streams, widest_for
+from lanewise.gpu.lower.streams import find_streams, walk_of
+from lanewise.gpu.lower.sweep import Registers, Round, Sweep, widest_for
 from lanewise.gpu.nests import has
 from lanewise.gpu.steps.hold import run_of
 from lanewise.ir import Opcode, build, walk
@@ -202,7 +202,7 @@ class TeamCode:
             loops[loop.var] = accumulators, self._prepared(loop, accumulators)
         members = [loops[stmt.var][1] if isinstance(stmt, ir.For) and stmt.var in loops else None for stmt in run]
         parts = [(member, member.body if member else (stmt,)) for member, stmt in zip(members, run, strict=True)]
-        streams = movable_streams(
+        streams = find_streams(
             self.builder, parts, walk.assigned_in(run).keys() - loops.keys(), widest_for(self.builder, run)
         )
         width = max((each.width for each in streams), default=1)
