@@ -15,6 +15,7 @@ from lanewise.printouts import printouts
 from lanewise_cuda import evidence, nvrtc
 from lanewise_cuda.decisions import access_decisions, register_decision
 from lanewise_cuda.dialect import print_source
+from lanewise_cuda.product.decisions import tensor_core_decisions
 from lanewise_cuda.product.methods import PRODUCTS
 from lanewise_cuda.widths import CudaDevice
 
@@ -60,6 +61,7 @@ def compile_job(job: Job) -> Output:
     decisions = (
         *whole.decisions,
         *access_decisions(whole, device, evidence.accesses_by_tag(built.ptx, source.tags)),
+        *tensor_core_decisions(whole, evidence.entries(built.ptx)),
         register_decision(whole, evidence.resources(built.log)),
     )
     if version == compiler.version:

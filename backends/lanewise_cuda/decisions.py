@@ -6,6 +6,7 @@ from lanewise.analysis.access import sites, written_as
 from lanewise.analysis.facts import source_name
 from lanewise.decisions import Decision
 from lanewise.gpu import registers
+from lanewise.gpu.paths import first_variant
 from lanewise.gpu.plan import Plan, Transfer
 from lanewise.gpu.reasons import MAKE_CONTIGUOUS, why_strided, why_unstreamed
 from lanewise.ir import build, printer
@@ -14,11 +15,15 @@ from lanewise_cuda.widths import EIGHT_WIDE, WIDE_ACCESSES, CudaDevice
 
 
 def access_decisions(whole: Plan, device: CudaDevice, found: Mapping[int, Sequence[Instruction]]) -> Iterator[Decision]:
-    """One for each buffer that a loop touches, on its widest access in any variant."""
+    """One for each buffer that a loop touches, on its widest access in the kernels that ordinary sizes run."""
+    stops = first_variant(whole)
+    main = [stop.kernel for stop in stops if stop.is_main]
+    on_main_path = {site.access.buffer.root for kernel in main for site in sites(kernel.body)}
     looped = [site for site in sites(whole.source.body) if site.loops]
     for buffer in whole.source.buffers:
         identity = f"{whole.source.name}/{buffer.name}:vector-access"
-        own = [[each for each in kernel.transfers if each.access.buffer.root is buffer] for kernel in whole.kernels]
+        kernels = main if buffer in on_main_path else [stop.kernel for stop in stops]
+        own = [[each for each in kernel.transfers if each.access.buffer.root is buffer] for kernel in kernels]
         transfers = [each for group in own for each in group]
         details = {"max_width": device.max_width(buffer.dtype, buffer.align), "width": 1, "elements_per_thread": 1}
         if not transfers:
@@ -28,7 +33,9 @@ def access_decisions(whole: Plan, device: CudaDevice, found: Mapping[int, Sequen
                 yield Decision(identity, "vector-access", "missed", buffer.name, line, code, reason, fix, details)
             continue
         widest = max(transfers, key=lambda each: (each.width, each.narrowing != "strided"))
-        decision = _planned(identity, widest, device, details, sorted({each.width for each in transfers}, reverse=True))
+        every = (each for kernel in whole.kernels for each in kernel.transfers if each.access.buffer.root is buffer)
+        widths = sorted({each.width for each in every if each.width <= widest.width}, reverse=True)
+        decision = _planned(identity, widest, device, details, widths)
         peers = [each for each in next(group for group in own if widest in group) if each.width == widest.width]
         sought = f"{widest.width * buffer.dtype.itemsize}-byte global access"
         yield decision.confirmed_by(_evidence(peers, found), sought) if widest.width > 1 else decision
@@ -60,7 +67,7 @@ def _planned(
         details["guard"] = printer.expression(transfer.guard)
     moves = f"{width} elements ({width * root.dtype.itemsize} bytes) at once" if width > 1 else "one element at a time"
     code, cause, fix = _limit(transfer, device)
-    if transfer.narrowing == "offset":
+    if transfer.narrowing == "offset" or width > base["max_width"]:  # a copy to shared memory can pass that
         details["max_width"] = width
     reason = f"{text} is contiguous along `{loop}` and moves {moves}{cause}"
     if transfer.narrowing == "strided":
@@ -79,6 +86,8 @@ def _limit(transfer: Transfer, device: CudaDevice) -> tuple[str, str, str | None
     if transfer.narrowing == "offset":
         fix = f"Make its offsets and row pitch multiples of {most} elements"
         return "offset", f", since its subscripts do not keep it aligned to {most * size} bytes", fix
+    if transfer.width > most:
+        return "contiguous", ", straight to shared memory", None
     if transfer.width < most:
         return "tile", ", which is all that a thread has of its tile", None
     if 1 < size <= device.access_bytes // 8 and most < 8:

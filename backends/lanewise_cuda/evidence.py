@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 _LOCATION = re.compile(r"\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
 _ACCESS = re.compile(r"(?:@\S+\s+)?(ld|st)\.global\S*?(?:\.v(\d))?\.[a-z](\d+)\s")
+_COPY = re.compile(r"cp\.async\.c[ag]\.shared\.global .*\], (\d+),")
 _RESOURCES = re.compile(
     r"Function properties for (\w+)\n.*?(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads\n"
     r".*?Used (\d+) registers(?:.*?(\d+) bytes smem)?"
@@ -39,7 +40,14 @@ def accesses_by_tag(ptx: str, tags: Mapping[int, int]) -> dict[int, list[Instruc
         elif tag is not None and (access := _ACCESS.match(line)):
             verb, lanes, bits = access.groups()
             found[tag].append(Instruction(" ".join(line.split()), verb == "st", int(lanes or 1) * int(bits) // 8))
+        elif tag is not None and (copy := _COPY.match(line)):
+            found[tag].append(Instruction(" ".join(line.split()), False, int(copy[1])))
     return found
+
+
+def entries(ptx: str) -> dict[str, str]:
+    """Each kernel's text, by its name."""
+    return {text.partition("(")[0]: text for text in ptx.split(".entry ")[1:]}
 
 
 def resources(log: str) -> dict[str, Resources]:

@@ -100,6 +100,10 @@ class _Report:
             how = "in slices, which a second launch combines" if ways == ["slices"] else "by shuffles and shared memory"
             reason = f"Threads keep their own `{total}` over `{name}`, and merge them {how}, always in one order"
             details = {"operation": reduction.kind, "stages": 1 + ("slices" in ways)}
+            if ways[0] in _TILED:
+                reason = f"Each tile keeps its `{total}` in registers. Where tiles are few, slices of `{name}` run side"
+                reason += " by side, and a second launch combines them, always in one order"
+                details["stages"] = 1
             identity = f"{stem}/{reduction.var.name}:reduction"
             yield Decision(identity, "reduction", "applied", total, line, "tree", reason, details=details)
 

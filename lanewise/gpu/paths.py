@@ -9,6 +9,7 @@ from lanewise.interpreter import evaluate
 from lanewise.ir import build, walk
 
 _LARGE = 4096
+_LARGE_ALONE = _LARGE * _LARGE  # in a kernel with no nested loops
 
 
 class Stop(NamedTuple):
@@ -19,7 +20,8 @@ class Stop(NamedTuple):
 def first_variant(whole: Plan) -> list[Stop]:
     """Every kernel of the widest variant, in the order of launch."""
     source, variant = whole.source, whole.variants[0]
-    values: dict[ir.Var, ir.Expr] = {var: build.const(_LARGE) for var in source.sizes}
+    is_nested = any(walk.outermost(loop.body) for loop in walk.every_loop(source.body))
+    values: dict[ir.Var, ir.Expr] = dict.fromkeys(source.sizes, build.const(_LARGE if is_nested else _LARGE_ALONE))
     values |= {var: build.const(_LARGE if var.type.bits > 8 else 1, var.type) for var in source.scalars}
     addresses = {ir.Address(buffer): build.const(at + 1 << 40) for at, buffer in enumerate(source.buffers)}
 

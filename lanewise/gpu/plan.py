@@ -59,6 +59,7 @@ class DeviceKernel:
 
     name: str
     summary: str
+    loops: frozenset[str]  # the ids of those that it runs
     params: tuple[ir.Var | ir.Buffer, ...]
     read_only: frozenset[ir.Buffer]  # the parameters that no thread changes during a launch, under any name
     body: ir.Block

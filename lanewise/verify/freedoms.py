@@ -21,6 +21,7 @@ class Freedom(StrEnum):
     PRODUCT = auto()  # (accumulator, factor), in any order
     CARRY = auto()  # a cast of an accumulator, which may be held in a wider type instead
     FUSE = auto()  # a product that need not be rounded
+    TF32 = auto()  # as FUSE, and its factors may first be rounded for a tensor core
     RECIPROCAL = auto()  # a quotient that may be a product with the reciprocal
     EXTREME = auto()  # a new minimum or maximum, which in another order may be the other zero
 
@@ -30,6 +31,26 @@ def marked(body: ir.Block, math: MathMode) -> ir.Block:
         return body
     body = _mark_block(body, ())
     return walk.rewrite_block(body, _fast) if math == "fast" else body
+
+
+def with_tf32(body: ir.Block, depth: int = 0) -> ir.Block:
+    """Loosens the marked terms that could be a matrix product's: those of f32 sums inside three loops."""
+
+    def term(expr: ir.Expr) -> ir.Expr:
+        if isinstance(expr, ir.Intrinsic) and expr.name == Freedom.FUSE and expr.type == ir.F32:
+            return replace(expr, name=Freedom.TF32)
+        return expr
+
+    def statement(stmt: ir.Stmt) -> ir.Stmt:
+        return walk.map_blocks(stmt, lambda inner: with_tf32(inner, depth + isinstance(stmt, Loop)))
+
+    if depth < 3:
+        return tuple(map(statement, body))
+    return walk.rewrite_block(body, term) if any(map(_is_sum, walk.expressions(body))) else body
+
+
+def _is_sum(expr: ir.Expr) -> bool:
+    return isinstance(expr, ir.Intrinsic) and expr.name == Freedom.SUM
 
 
 def _free(freedom: Freedom, type_: ir.Type, *args: ir.Expr) -> ir.Intrinsic:
@@ -146,8 +167,8 @@ def _destinations(stmt: ir.Assign | ir.Store | ir.Unpack) -> tuple[ir.Var | ir.L
 
 
 def _summed_variables(stmt: ir.Stmt) -> list[ir.Var]:
-    sums = [expr for expr in walk.expressions([stmt]) if isinstance(expr, ir.Intrinsic) and expr.name == Freedom.SUM]
-    return [one for expr in sums for one in walk.subexpressions(expr.args[1]) if isinstance(one, ir.Var)]
+    sums = filter(_is_sum, walk.expressions([stmt]))
+    return [one for expr in sums for one in walk.subexpressions(walk.operands(expr)[1]) if isinstance(one, ir.Var)]
 
 
 def _destination(stmt: ir.Assign | ir.Store) -> ir.Var | ir.Load:

@@ -10,9 +10,9 @@ from lanewise.interpreter.memory import Array, Cells
 from lanewise.interpreter.numbers import Operation, Value, operation
 from lanewise.ir import Opcode
 from lanewise.options import MathMode
-from lanewise.verify.freedoms import Freedom, marked
+from lanewise.verify.freedoms import Freedom, marked, with_tf32
 from lanewise.verify.spans import ANYTHING, EITHER_ZERO, Uncertain, hull, lifted, within_ulps
-from lanewise.verify.tallies import Product, Sum, Tally, fused_product
+from lanewise.verify.tallies import Product, Sum, Tally, fused_product, tf32_product
 
 CPU_ULPS = 4
 GPU_ULPS = 16  # the loosest bound that CUDA or OpenCL documents for one of the language's functions
@@ -24,10 +24,12 @@ class Promise:
 
     math: MathMode = "default"
     ulps: int = CPU_ULPS
+    tf32: bool = False  # a matrix product may round its f32 factors
 
     @staticmethod
     def of(target: str, math: MathMode = "default") -> "Promise":
-        return Promise(math, CPU_ULPS if target.partition(":")[0] in ("cpu", "mlir") else GPU_ULPS)
+        backend = target.partition(":")[0]
+        return Promise(math, CPU_ULPS if backend in ("cpu", "mlir") else GPU_ULPS, (backend, math) == ("cuda", "fast"))
 
 
 class TooLong(Exception):
@@ -51,7 +53,8 @@ class Reference(Interpreter):
 
     def routine(self, body: ir.Block) -> Execute:
         if id(body) not in self._routines:
-            self._routines[id(body)] = super().routine(marked(body, self._promise.math))
+            free = marked(body, self._promise.math)
+            self._routines[id(body)] = super().routine(with_tf32(free) if self._promise.tf32 else free)
         return self._routines[id(body)]
 
     def iteration(self, body: ir.Block) -> Execute:
@@ -110,6 +113,8 @@ def _freed(freedom: Freedom, operand: ir.Type, type_: ir.Type) -> Operation:
             return lambda value: value.cast(convert, type_) if isinstance(value, Tally) else convert_any(value)
         case Freedom.FUSE:
             return lifted(lambda a, b: fused_product(a, b, type_), Opcode.MUL, type_, type_)
+        case Freedom.TF32:
+            return lifted(tf32_product, Opcode.MUL, type_, type_)
         case Freedom.RECIPROCAL:
             return lifted(lambda a, b: hull([a / b, fused_product(a, 1 / b, type_)]), Opcode.DIV, type_, type_)
         case Freedom.EXTREME:

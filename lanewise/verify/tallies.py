@@ -7,9 +7,11 @@ import math
 from abc import ABC, abstractmethod
 from typing import Self
 
+import numpy as np
+
 from lanewise import ir
 from lanewise.interpreter.numbers import Operation, Value, value_of
-from lanewise.verify.spans import ANYTHING, EITHER_ZERO, Span, Uncertain, around, format_of, settled, within_ulps
+from lanewise.verify.spans import ANYTHING, EITHER_ZERO, Span, Uncertain, around, format_of, hull, settled, within_ulps
 
 
 def _grain(number: float) -> float:
@@ -31,6 +33,13 @@ def fused_product(a: Value, b: Value, type_: ir.Type) -> Value:
         return Span(limits.largest, math.inf) if rounded > 0 else Span(-math.inf, -limits.largest)
     fits = _odd_part(float(a)) * _odd_part(float(b)) * limits.epsilon < 2 and abs(rounded) > limits.smallest_normal
     return rounded if fits else within_ulps(rounded, 1, type_)
+
+
+def tf32_product(a: Value, b: Value) -> Value:
+    """As `fused_product`, or with each factor's last 13 bits rounded off, ties away from zero."""
+    bits = np.array([a, b], np.float32).view(np.uint32)
+    x, y = ((bits + 0x1000) & 0xFFFFE000).view(np.float32)
+    return hull([fused_product(a, b, ir.F32), fused_product(x, y, ir.F32)]) if a == a and b == b else a * b
 
 
 class Tally(Uncertain, ABC):

@@ -115,6 +115,7 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
         plan.DeviceKernel(
             name=name,
             summary=grid.summary,
+            loops=frozenset(loop.label for loop in walk.every_loop(recipe.source)),
             params=params,
             read_only=frozenset(roots.intersection(source.buffers) - context.with_partners(walk.stored_in(body))),
             body=body,

@@ -162,7 +162,10 @@ class _Lowering:
         if split:
             axes, terms = {number: split.slices} | axes, stop
             first, stop = context.var("first"), context.var("stop")
-            bounds += ir.Assign(first, build.mul(number, split.length)), ir.Assign(stop, build.minimum(build.add(first, split.length), terms))
+            bounds += (
+                ir.Assign(first, build.mul(number, split.length)),
+                ir.Assign(stop, build.minimum(build.add(first, split.length), terms)),
+            )
 
         def finished(each_point: Callable[[ir.Block], ir.Block]) -> ir.Block:
             whole = each_point(context.in_order(self._ends()))
@@ -173,7 +176,7 @@ class _Lowering:
 
         code = method.code(builder, Tile(product, rows, columns, first, stop, self.zero, self.total, finished))
         body, units = entered(builder, product.batch, [()] * len(product.batch), axes, (*places, *bounds, *code.body))
-        for loop in self.loops:
+        for loop in (*self.loops, product.depth):
             builder.spread(loop, "grid" if loop in product.batch else self.way)
         team, group = build.const(code.team), build.const(code.group)
         return Grid(body, units, team, group, code.group, code.summary, resident_groups=code.resident_groups)

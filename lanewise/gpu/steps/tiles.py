@@ -67,6 +67,13 @@ class Product(Tiles):
     way = "product-tiles"
     refused: ClassVar[tuple[type[ir.Stmt], ...]] = (ir.Define,)  # before and after the sum
 
+    def rewrite(self, program: Program) -> Program:
+        tiled = super().rewrite(program)
+        nest = launched_nest(program, lookup(program, self.loops[0]))
+        product = nest and find_contraction(nest.loops[0], program.facts)
+        assert product
+        return tiled.noting(note(product.depth, self.way))
+
     def check(self, program: Program, nest: Nest) -> None:
         reason = "these are not the rows and the columns of a matrix product"
         product = required(find_contraction(nest.loops[0], program.facts), "no-product", reason)

@@ -1,0 +1,108 @@
+"""The `tensor-core` decision of each matrix product, checked against the PTX of the kernel that ordinary sizes run."""
+
+from collections.abc import Iterator, Mapping
+
+from lanewise import ir
+from lanewise.analysis.contraction import Contraction, find_contraction, has_product_form
+from lanewise.analysis.facts import Blocker, source_name
+from lanewise.decisions import Decision
+from lanewise.gpu.instructions import Match, matching
+from lanewise.gpu.lower.products import without_sign
+from lanewise.gpu.nests import known_trips, views_folded
+from lanewise.gpu.paths import first_variant
+from lanewise.gpu.plan import DeviceKernel, Plan
+from lanewise.gpu.steps.placement import placement
+from lanewise.gpu.steps.tiles import Product
+from lanewise.ir import Opcode, walk
+from lanewise.ir.loops import source_id
+from lanewise_cuda.product.intrinsics import FIRST_ARCHITECTURE, TENSOR_CORES
+from lanewise_cuda.product.methods import FEWEST_ON_TENSOR_CORES
+
+_KIND = "tensor-core"
+_MULTIPLIES = Opcode.MUL, Opcode.MULADD, Opcode.FMA
+
+
+def tensor_core_decisions(whole: Plan, entries: Mapping[str, str]) -> Iterator[Decision]:
+    """`entries` has each kernel's PTX."""
+    seen = set[str]()
+    for nest, depth in _products(views_folded(whole.scheduled.kernel.body)):
+        if not (label := source_id(depth.label)) or label in seen:
+            continue
+        seen.add(label)
+        identity, name, line = f"{whole.source.name}/{label}:{_KIND}", source_name(depth.var), depth.loc.line
+        found = _outcome(whole, nest, depth)
+        if isinstance(found, Blocker):
+            yield Decision(identity, _KIND, "missed", name, line, found.code, found.reason, found.fix)
+            continue
+        row, kernel = found[0].instruction, found[1]
+        types = ["tf32" if row.rounds else str(each) for each in (row.left, row.right)]
+        shape = [row.rows, row.columns, row.depth]
+        reason = f"Tensor cores multiply {' by '.join(types)}, {row.depth} terms of `{name}` at a time"
+        reason += ". `fast` math lets them round each factor to 11 bits" if row.rounds else ""
+        details = {"types": types, "shape": shape, "kernel": kernel.name}
+        quoted = (" ".join(text.split()) for text in entries.get(kernel.name, "").splitlines() if row.name in text)
+        planned = Decision(identity, _KIND, "applied", name, line, "mma", reason, None, details)
+        yield planned.confirmed_by(tuple(quoted)[:1], "mma")
+
+
+def _products(block: ir.Block) -> Iterator[tuple[ir.For, ir.For]]:
+    """Each nest that has the form of one, with the innermost loop of its sum."""
+    for loop in walk.outermost(block):
+        sums = (each for each in walk.every_loop(loop.body) if not walk.outermost(each.body) and _multiplies(each))
+        if has_product_form(loop) and (depth := next(sums, None)):
+            yield loop, depth
+        else:
+            yield from _products(loop.body)
+
+
+def _multiplies(loop: ir.For) -> bool:
+    """Values, that is, and not only subscripts."""
+    products = (each for each in walk.expressions(loop.body) if isinstance(each, ir.Op) and each.code in _MULTIPLIES)
+    return any(each.type.is_float or walk.loads(each) or each.type != ir.I64 for each in products)
+
+
+def _outcome(whole: Plan, nest: ir.For, depth: ir.For) -> tuple[Match, DeviceKernel] | Blocker:
+    program = whole.scheduled
+    found = next(filter(None, (find_contraction(each, program.facts) for each in walk.every_loop((nest,)))), None)
+    if found is None:
+        blocker = program.facts[depth.var].blocker
+        if blocker and blocker.code == "strict-math":
+            return Blocker(blocker.code, "Tensor cores regroup a sum, which `strict` math forbids")
+        return Blocker("no-product", "It is not one loop that sums one product, for independent rows and columns")
+    product = without_sign(found)
+    match = matching(product, TENSOR_CORES, program.options.math == "fast")
+    if not matching(product, TENSOR_CORES, may_round=True):
+        reason = (
+            "Tensor cores need an f32 sum of f16, bf16 or f32 factors, or an integer sum of factors that fit 8 bits"
+        )
+        return Blocker("operand-type", reason)
+    if untiled := _untiled(whole, product):
+        return untiled
+    if not whole.device.matrix_instructions:
+        fix = f"Compile for cuda:sm_{FIRST_ARCHITECTURE} or later" + ("" if match else ', with `math: "fast"`')
+        return Blocker("architecture", f"Tensor cores are used from sm_{FIRST_ARCHITECTURE} on", fix)
+    if not match:
+        fix = 'Make both factors f16 or both bf16, or set `math: "fast"`, which rounds them to TF32'
+        return Blocker("precision", "Tensor cores would round its factors", fix)
+    stops = sorted(first_variant(whole), key=lambda stop: not stop.is_main)
+    own = (stop.kernel for stop in stops if product.depth.label in stop.kernel.loops)
+    return match, next(kernel for kernel in own if _uses(kernel, match))
+
+
+def _untiled(whole: Plan, product: Contraction) -> Blocker | None:
+    for loop in (product.rows, product.columns):
+        if (trips := known_trips(loop)) is not None and trips < FEWEST_ON_TENSOR_CORES:
+            return Blocker("too-small", f"`{source_name(loop.var)}` has fewer than {FEWEST_ON_TENSOR_CORES} iterations")
+    if placement(whole.scheduled, product.rows, Product):
+        return None
+    if whole.scheduled.options.schedule is not None:
+        return Blocker("not-scheduled", "No `product` step of the schedule tiles it")
+    if (terms := known_trips(product.depth)) is not None and terms < whole.device.subgroup:
+        return Blocker("too-small", f"Its sum has fewer than {whole.device.subgroup} terms")
+    reason = "It has no tiles: the host cannot tell its bounds, or the code around its sum is too large or has a buffer"
+    return Blocker("no-tiles", reason)
+
+
+def _uses(kernel: DeviceKernel, match: Match) -> bool:
+    intrinsics = (each for each in walk.expressions(kernel.body) if isinstance(each, ir.Intrinsic))
+    return any(each.name == match.instruction.name for each in intrinsics)
