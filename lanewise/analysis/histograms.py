@@ -7,14 +7,15 @@ for i in range(N):
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from functools import partial
 
 from lanewise.analysis.facts import Blocker, Facts, LoopFacts
 from lanewise.analysis.reductions import COMBINERS, Kind, fold_kind, identity_of
-from lanewise.ir import Assign, Block, Buffer, Check, Expr, For, If, Op, Opcode, Stmt, Store, Var, build, walk
+from lanewise.ir import Assign, Block, Buffer, Check, Expr, For, If, Op, Opcode, Select, Stmt, Store, Var, build, walk
 
 _WRAPPING = ("sum", "and", "or", "xor")  # their low bits do not depend on the high ones
 _KEEPS: dict[Opcode, Kind] = {Opcode.GT: "max", Opcode.GE: "max", Opcode.LT: "min", Opcode.LE: "min"}
+_OPPOSITE: dict[Kind, Kind] = {"min": "max", "max": "min"}
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def histogram_kinds(loop: For, facts: Facts) -> dict[Buffer, Kind] | Blocker:
 
 def with_updates(body: Block, roots: Collection[Buffer], facts: LoopFacts, change: Callable[[Update], Stmt]) -> Block:
     """A loop's body with what `change` gives for each update of one of the buffers, however that is spelled."""
+    body = _checked_once(body, frozenset())
     every = list(walk.statements(body))
     reads, writes = Counter(walk.expressions(body)), Counter(var for stmt in every for var in walk.writes(stmt))
     kept = {var for each in facts.reductions for var in each.variables}
@@ -72,12 +74,25 @@ def with_updates(body: Block, roots: Collection[Buffer], facts: LoopFacts, chang
     def visit(block: Block) -> Block:
         result: list[Stmt] = []
         for stmt in _inlined(block, roots, passing):
-            update = _folding(stmt) if isinstance(stmt, Store) else _keeping(stmt, result)
+            update = (_folding(stmt) or _choosing(stmt)) if isinstance(stmt, Store) else _keeping(stmt)
             is_bin = update and update.store.buffer.root in roots
             result.append(change(update) if update and is_bin else walk.map_blocks(stmt, visit))
         return tuple(result)
 
     return visit(body)
+
+
+def _checked_once(block: Block, made: frozenset[Expr]) -> Block:
+    """Each mention of a bin checks its subscripts, some in branches that read the bin. One check is enough."""
+    result: list[Stmt] = []
+    for stmt in block:
+        if isinstance(stmt, Check):
+            result, made = result + ([] if stmt.condition in made else [stmt]), made | {stmt.condition}
+            continue
+        stmt = walk.map_blocks(stmt, partial(_checked_once, made=made if isinstance(stmt, If) else frozenset()))
+        if not isinstance(stmt, If) or stmt.then or stmt.otherwise:
+            result, made = [*result, stmt], frozenset()
+    return tuple(result)
 
 
 def _inlined(block: Block, roots: Collection[Buffer], passing: Collection[Var]) -> Block:
@@ -121,15 +136,30 @@ def _folding(store: Store) -> Update | None:
     return Update(kind, replace(store, value=build.cast(without(value), dtype)))
 
 
-def _keeping(stmt: Stmt, before: list[Stmt]) -> Update | None:
-    """`if w > h[b]: h[b] = w`. The branch may make again the checks that stand just before it."""
-    match stmt:
-        case If(Op(code, (left, right)), (*checks, Store() as store), ()) if code in _KEEPS:
-            made = [walk.operands(each) for each in takewhile(lambda each: isinstance(each, Check), reversed(before))]
-        case _:
-            return None
+def _choosing(store: Store) -> Update | None:
+    """`h[b] = w if w > h[b] else h[b]`."""
     element = build.load(store.buffer, *store.indices)
-    is_plain = all(isinstance(each, Check) and walk.operands(each) in made for each in checks)
-    if not is_plain or {left, right} != {element, store.value}:
+    match store.value:
+        case Select(condition, then, otherwise) if otherwise == element:
+            return _extreme(condition, replace(store, value=then))
+        case Select(condition, then, otherwise) if then == element:
+            kept = _extreme(condition, replace(store, value=otherwise))
+            return kept and replace(kept, kind=_OPPOSITE[kept.kind])
+    return None
+
+
+def _keeping(stmt: Stmt) -> Update | None:
+    """`if w > h[b]: h[b] = w`."""
+    match stmt:
+        case If(condition, (Store() as store,), ()):
+            return _extreme(condition, store)
+    return None
+
+
+def _extreme(condition: Expr, store: Store) -> Update | None:
+    """Of a store that is made only where the condition holds."""
+    element = build.load(store.buffer, *store.indices)
+    if not (isinstance(condition, Op) and condition.code in _KEEPS and {*condition.args} == {element, store.value}):
         return None
-    return Update(_KEEPS[code] if right == element else "min" if _KEEPS[code] == "max" else "max", store)
+    kind = _KEEPS[condition.code]
+    return Update(kind if condition.args[1] == element else _OPPOSITE[kind], store)

@@ -50,6 +50,7 @@ MILLIONS = 4 << 20
         ("softmax_through_a_buffer", {"R": 4, "C": MILLIONS}, 4),
         ("centred_columns", {"R": MILLIONS, "C": 3}, 2),
         ("channel_means", {"B": 2, "C": 3, "H": MILLIONS}, 2),
+        ("scaled_heads", {"B": 2, "H": 3, "C": MILLIONS}, 1),
         ("prefix_sums", {"N": MILLIONS}, 2),
         ("sums_through_memory", {"N": MILLIONS}, 2),
         ("offsets_of_rows", {"R": 4, "C": MILLIONS}, 2),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 
 from lanewise import ir
 from lanewise.analysis.liveness import exposed_in
@@ -68,6 +69,9 @@ class Stages:
             return any(each.var in steps for each in walk.outermost(branch.then))
 
         body, guards = unguarded(nest.body, holds_a_cut)
+        if any(nest.leads):  # each item repeats them, but a check in one must run even if there is no item
+            body, guards = (*chain(*nest.leads), *body), [*guards, build.gt(self.context.items(nest), 0)]
+            nest = replace(nest, leads=((),) * len(nest.loops))
         is_long = build.any_of(dict.fromkeys(self._is_long(*cut) for cut in cuts))
         guards += (self._may_be_cut(loop) for loop, _ in cuts)
         pays = build.all_of(dict.fromkeys([build.le(self.context.items(nest), most), is_long, *guards]))

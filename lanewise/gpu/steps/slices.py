@@ -81,8 +81,8 @@ def _check_in_a_nest(program: Program, nest: Nest, loop: ir.For) -> None:
     known = known_at(program, nest.loops[0])
     body, _ = unguarded(nest.body, lambda branch: known.knows(branch.condition))
     places = [at for at, stmt in enumerate(body) if isinstance(stmt, ir.For) and stmt.var == loop.var]
-    is_plain = places and not any(nest.leads) and not walk.exits(nest.body, ir.Continue)
-    require(is_plain, "imperfect-nest", f"{named(loop)} is not directly in a perfect nest without `continue`")
+    is_plain = places and not walk.exits(nest.body, ir.Continue)
+    require(is_plain, "imperfect-nest", f"{named(loop)} is not directly in the nest's body, or that has a `continue`")
     _require_known(known, loop)
     bounds = [bound for each in nest.loops for bound in walk.operands(each)]
     for buffer in (stmt.buffer for stmt in body[: places[0]] if isinstance(stmt, ir.Define)):
