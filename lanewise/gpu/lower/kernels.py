@@ -10,7 +10,8 @@ from lanewise.gpu import host, plan
 from lanewise.gpu.budget import Effort
 from lanewise.gpu.lower.builder import Builder
 from lanewise.gpu.lower.context import Context
-from lanewise.gpu.lower.launches import SERIAL, Launches
+from lanewise.gpu.lower.general import SERIAL
+from lanewise.gpu.lower.launches import Launches
 from lanewise.gpu.lower.prepare import prepared
 from lanewise.gpu.lower.recipes import RECIPE, Recipe, Recipes, TileLowering, recipes_in
 from lanewise.gpu.nests import loaded_in

@@ -8,7 +8,6 @@ from lanewise.errors import ScheduleError
 from lanewise.gpu.known import host_view
 from lanewise.gpu.lower import team
 from lanewise.gpu.lower.builder import capacity, when
-from lanewise.gpu.lower.general import SERIAL as SERIAL
 from lanewise.gpu.lower.general import by_teams, by_threads, flushed
 from lanewise.gpu.lower.recipes import Recipes, TileLowering
 from lanewise.gpu.lower.stages import Stages
