@@ -22,6 +22,9 @@ from lanewise_cuda.widths import CudaDevice
 _FLAGS = ("--std=c++17", "--generate-line-info", "--ptxas-options=-v", "--diag-suppress=177,550")
 _TILINGS = (TRANSPOSES, PRODUCTS)
 _MOST_REGISTERS = 255
+# ptxas hoists loads until the registers are full, and may then lack one or two. It fits with another of its schedules.
+_NEAR_MISS = 64  # bytes of spills
+_OTHER_SCHEDULES = tuple(f"--ptxas-options=--register-usage-level={level}" for level in (3, 7))
 _SUFFIXES = {"cuda": "cu", "ptx": "ptx", "cubin": "cubin", "launch": "launch.json", "sass": "sass"}
 
 
@@ -36,15 +39,19 @@ def compile_job(job: Job) -> Output:
     title = f"The kernel {symbol}, compiled by Lanewise for {architecture} and CUDA {version}."
     exact = options.math != "fast"
 
-    def build(chosen: Plan) -> tuple[Source, nvrtc.Built]:
-        text = print_source(chosen, symbol, signature, title, exact)
-        return text, compiler.build(
-            text.text, f"{symbol}.cu", architecture, (*_FLAGS, f"--fmad={str(not exact).lower()}")
+    def build(chosen: Plan, *more: str) -> tuple[Source, nvrtc.Built]:
+        text, flags = (
+            print_source(chosen, symbol, signature, title, exact),
+            (*_FLAGS, f"--fmad={str(not exact).lower()}"),
         )
+        return text, compiler.build(text.text, f"{symbol}.cu", architecture, (*flags, *more))
 
     source, built = build(whole)
     if roomier := _with_more_registers(whole, evidence.resources(built.log)):
         source, built = build(roomier)
+    for flag in _OTHER_SCHEDULES:
+        if 0 < _spilled(built) <= _NEAR_MISS:
+            built = min(built, build(roomier or whole, flag)[1], key=_spilled)
 
     contents: dict[str, Callable[[], bytes]] = {
         "cuda": source.text.encode,
@@ -71,6 +78,10 @@ def compile_job(job: Job) -> Output:
         f" name a copy of NVRTC {version} in {nvrtc.SEARCH_VARIABLE} to have that build it"
     )
     return Output(artifacts, decisions, (Diagnostic.at(job.program.kernel.loc, "cuda-version", message),))
+
+
+def _spilled(built: nvrtc.Built) -> int:
+    return sum(each.spill_bytes for each in evidence.resources(built.log).values())
 
 
 def _with_more_registers(whole: Plan, used: Mapping[str, evidence.Resources]) -> Plan | None:

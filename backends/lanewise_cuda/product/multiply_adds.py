@@ -54,7 +54,8 @@ def code(builder: Builder, tile: Tile) -> TileCode:
     body = pipelined(builder, tile, panels, sums, depth, _STAGES, multiply)
     body += results(builder, tile, sums, *places, _GROUP, _RUN)
     summary = f"A group computes a {side} x {side} tile of a matrix product, {depth} terms at a time."
-    return TileCode(body, _GROUP, _GROUP, summary, resident_groups=2 if is_large else 0)
+    resident = 2 if builder.width > 1 else 1  # single elements take a pointer each
+    return TileCode(body, _GROUP, _GROUP, summary, resident_groups=resident if is_large else 0)
 
 
 def _element(array: ir.Buffer, is_turned: bool, stage: ir.Expr, own: Point, step: Point) -> ir.Load:

@@ -132,10 +132,12 @@ class _Maker:
             (build.add(build.mul(down, 2), at // 2), build.add(build.mul(across, 4), 2 * half + at % 2))
             for at in range(4)
         ]
+        # Integer additions are exact, and beside rounded factors truncation is as nothing.
+        is_direct = (total.is_integer and total.bits <= 32) or self.instruction.rounds
         start, end = list[ir.Stmt](), list[ir.Stmt]()
         for at, place in zip(map(build.const, range(4)), places, strict=True):
             part = build.cast(ir.Op(Opcode.EXTRACT, (chain, at), self.instruction.sum), total)
-            if total.is_integer and total.bits <= 32:  # the instruction's own additions are exact
+            if is_direct:
                 begun = build.op(Opcode.INSERT, chain, at, build.cast(sums.get(*place), self.instruction.sum))
                 start.append(ir.Store(room, (build.ZERO,), begun))
             else:
