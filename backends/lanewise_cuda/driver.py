@@ -20,8 +20,7 @@ _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _POOL_KEEPS = 1 << 30  # bytes; the driver takes back what is over that at each synchronization
 
 # From the enumerations of cuda.h.
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 75, 76, 97
-_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 _ALLOCATION_TYPE_PINNED, _LOCATION_TYPE_DEVICE, _RELEASE_THRESHOLD = 1, 1, 4
 _CAPTURE_MODE_RELAXED = 2
 _EVENT_DISABLE_TIMING = 2
@@ -45,7 +44,6 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "cuEventCreate": (c_void_p, c_uint),
     "cuEventDestroy_v2": (c_void_p,),
     "cuEventRecord": (c_void_p, c_void_p),
-    "cuFuncSetAttribute": (c_void_p, c_int, c_int),
     "cuGetErrorName": (c_int, c_void_p),
     "cuInit": (c_uint,),
     "cuLaunchKernelEx": (c_void_p, c_void_p, c_void_p, c_void_p),
@@ -117,9 +115,9 @@ class Device:
 
     def __init__(self, api: Any, ordinal: int) -> None:
         self._api, self.ordinal, handle = api, ordinal, _returned(c_int, api.cuDeviceGet, ordinal)
-        major, minor, self.most_shared_bytes = (
+        major, minor = (
             _returned(c_int, api.cuDeviceGetAttribute, attribute, handle)
-            for attribute in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+            for attribute in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR)
         )
         api.cuDeviceGetName(name := ctypes.create_string_buffer(256), len(name), handle)
         self.name, self.architecture = name.value.decode(), 10 * major + minor
@@ -143,15 +141,13 @@ class Device:
         finally:
             self._api.cuThreadExchangeStreamCaptureMode(byref(mode))
 
-    def function(self, image: bytes, name: str, types: Sequence[str], shared: int) -> "Function":
-        """A kernel of a cubin or of PTX, with its parameters' types and its bytes of dynamic shared memory."""
+    def function(self, image: bytes, name: str, types: Sequence[str]) -> "Function":
+        """A kernel of a cubin or of PTX, with its parameters' types."""
         with self._outside_capture():
             if image not in self._modules:
                 self._modules[image] = _returned(c_void_p, self._api.cuModuleLoadData, image)
             handle = _returned(c_void_p, self._api.cuModuleGetFunction, self._modules[image], name.encode())
-            if shared:
-                self._api.cuFuncSetAttribute(handle, _MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)
-        return Function(self._api, handle, types, shared)
+        return Function(self._api, handle, types)
 
     @cached_property
     def _pool(self) -> int:
@@ -201,17 +197,17 @@ class Device:
 class Function:
     """One buffer holds a launch's configuration and then its arguments, so that one call fills it."""
 
-    def __init__(self, api: Any, handle: int, types: Sequence[str], shared: int) -> None:
+    def __init__(self, api: Any, handle: int, types: Sequence[str]) -> None:
         codes = "".join(_CODES[name] for name in types)
         layout = struct.Struct(_LAUNCH_CONFIG + codes)
         self._buffer = (c_uint64 * -(-layout.size // 8))()
         start = ctypes.addressof(self._buffer)
         places = [start + struct.calcsize(f"{_LAUNCH_CONFIG}{codes[:at]}0{code}") for at, code in enumerate(codes)]
         self._arguments = c_void_p(start), c_void_p(handle), (c_void_p * len(places))(*places), None
-        self._fill, self._launch, self._shared = layout.pack_into, api.cuLaunchKernelEx, shared
+        self._fill, self._launch = layout.pack_into, api.cuLaunchKernelEx
         self._lock = threading.Lock()
 
     def launch(self, groups: int, threads: int, arguments: Sequence[int | float], stream: int) -> None:
         with self._lock:
-            self._fill(self._buffer, 0, groups, 1, 1, threads, 1, 1, self._shared, stream, 0, 0, *arguments)
+            self._fill(self._buffer, 0, groups, 1, 1, threads, 1, 1, 0, stream, 0, 0, *arguments)
             self._launch(*self._arguments)

@@ -17,7 +17,7 @@ class PtxEmulator(Emulator):
         self._program = Program(_ptx(result), self.launcher.description["subgroup"], flags)
 
     def run(self, launch: Launch, memory: Sequence[Region] = ALL_MEMORY) -> None:
-        self._program.launch(launch, memory, self.launcher.shared[launch.kernel], self.order)
+        self._program.launch(launch, memory, order=self.order)
 
 
 def _ptx(result: Result) -> str:

@@ -17,19 +17,16 @@ _OLDEST_ARCHITECTURE = 75  # of CUDA 13
 def load_functions(launcher: Launcher, images: Sequence[bytes], device: Device, driver: Version) -> dict[str, Function]:
     """From the first image that fits. `driver` is the newest CUDA that the driver supports."""
     reasons: list[str] = []
-    if (shared := max(launcher.shared.values(), default=0)) > device.most_shared_bytes:
-        reasons.append(f"it needs {shared} bytes of shared memory, and a block may have {device.most_shared_bytes}")
-    else:
-        for image in images:
-            try:
-                return {
-                    name: device.function(image, name, [each["type"] for each in parameters], launcher.shared[name])
-                    for name, parameters in launcher.kernels.items()
-                }
-            except DriverError as error:
-                if error.code not in _MISFITS:
-                    raise
-                reasons.append(str(error))
+    for image in images:
+        try:
+            return {
+                name: device.function(image, name, [each["type"] for each in parameters])
+                for name, parameters in launcher.kernels.items()
+            }
+        except DriverError as error:
+            if error.code not in _MISFITS:
+                raise
+            reasons.append(str(error))
     raise RequestError(
         f"code for {launcher.description['target']} does not load on the {device.name}, whose driver supports"
         f" CUDA {driver} ({'; '.join(dict.fromkeys(reasons))}); {_advice(images[0], device, driver)}"

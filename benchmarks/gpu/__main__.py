@@ -7,7 +7,7 @@ from pathlib import Path
 from lanewise_cuda.loader import load
 
 import lanewise
-from benchmarks.cpu.sets import TWELVE, source_of
+from benchmarks.gpu.kernels import KERNELS
 from lanewise.result import Result
 
 PEERS = ("eager", "inductor")
@@ -15,7 +15,7 @@ PEERS = ("eager", "inductor")
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
-    parser.add_argument("-k", "--kernels", nargs="+", choices=TWELVE, default=list(TWELVE), metavar="KERNEL")
+    parser.add_argument("-k", "--kernels", nargs="+", choices=KERNELS, default=list(KERNELS), metavar="KERNEL")
     parser.add_argument("-p", "--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--target", default="cuda:sm_90")
     parser.add_argument("--prebuilt", type=Path, metavar="FOLDER", help="use the artifacts there; build those it lacks")
@@ -26,7 +26,7 @@ def artifacts(name: str, target: str, store: Path | None) -> Result:
     folder = store and store / f"{name}-{target.partition(':')[2]}"
     if folder and folder.exists():
         return Result.read(folder)
-    result = lanewise.compile(source_of(name), target=target, emit=["cubin", "launch"], cache=False)
+    result = lanewise.compile(KERNELS[name].source, target=target, emit=["cubin", "launch"], cache=False)
     if folder:
         result.save(folder)
     return result
@@ -54,7 +54,7 @@ def main() -> int:
     for name, result in results.items():
         times = race(name, {"Lanewise": load(result)}, args.peers)
         own = times["Lanewise"]
-        moved = [f"{times['bytes'] / own / 1e6:.0f}", f"{times['copy'] / own:.0%}"] if name != "matmul" else ["", ""]
+        moved = [f"{times['bytes'] / own / 1e6:.0f}", f"{times['copy'] / own:.0%}"] if "copy" in times else ["", ""]
         print(
             f"| {' | '.join([name, f'{own:.3f}', *moved, *(f'{times[peer] / own:.2f}' for peer in args.peers)])} |",
             flush=True,

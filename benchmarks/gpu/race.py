@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from benchmarks.cpu.sets import TWELVE
-from benchmarks.gpu.cases import INPUTS, eager, for_inductor, normal
+from benchmarks.gpu.cases import INPUTS, eager, exact, for_inductor, normal
+from benchmarks.gpu.kernels import KERNELS
 
 ROUNDS, CALLS = 5, 10
 
@@ -31,24 +31,25 @@ def milliseconds(contestants: dict[str, Callable[[], Any]]) -> dict[str, float]:
 
 def race(name: str, kernels: dict[str, Callable[..., None]], peers: Collection[str]) -> dict[str, float]:
     """Milliseconds by contestant. `copy` is a device-to-device copy that moves as many bytes as the kernel must."""
-    function, tolerance = eager(name), TWELVE[name].tolerance
+    function, tolerance = eager(name), KERNELS[name].tolerance
     torch.manual_seed(0)
     inputs = INPUTS[name]()
-    wanted = _outputs(function(*(x.double() if torch.is_tensor(x) else x for x in inputs)))
+    wanted = _outputs(exact(name, inputs))
     outputs = [torch.empty_like(x) for x in _outputs(function(*inputs))]
     for label, kernel in kernels.items():
         for output in outputs:
             output.fill_(-1)
         kernel(*inputs, *outputs)
-        for found, exact in zip(outputs, wanted, strict=True):
-            size = exact.double().abs()
-            if not ((found - exact).abs() <= tolerance * (size + size.mean())).all():
+        for found, right in zip(outputs, wanted, strict=True):
+            size = right.double().abs()
+            if not ((found - right).abs() <= tolerance * (size + size.mean())).all():
                 raise ValueError(f"{label} gives a wrong result for {name}")
     del wanted
 
     source = normal(sum(x.nbytes for x in (*inputs, *outputs) if torch.is_tensor(x)) // 8)
     contestants = {label: partial(kernel, *inputs, *outputs) for label, kernel in kernels.items()}
-    contestants["copy"] = partial(torch.empty_like(source).copy_, source)
+    if KERNELS[name].streams:
+        contestants["copy"] = partial(torch.empty_like(source).copy_, source)
     if "eager" in peers:
         contestants["eager"] = partial(function, *inputs)
     if "inductor" in peers:

@@ -14,10 +14,9 @@ from lanewise.abi.parameters import Parameter
 from lanewise.errors import LanewiseError
 from lanewise.gpu.launch_code import MOST_GROUPS, Choose, Json, Launches, Number, translate
 
-__all__ = ["FORMAT", "FORMAT_WITH_SHARED", "MOST_GROUPS", "Call", "Json", "Launch", "Launcher"]
+__all__ = ["FORMAT", "MOST_GROUPS", "Call", "Json", "Launch", "Launcher"]
 
 FORMAT = 1
-FORMAT_WITH_SHARED = 2  # a reader that passed over `shared` would launch with too little memory
 
 _NUMPY_TYPES: dict[str, Any] = {"pointer": np.uint64, "bool": np.uint8, "f32": np.float32, "f64": np.float64} | {
     f"{sign}{bits}": np.dtype(f"{sign}{bits // 8}").type for sign in "iu" for bits in (8, 16, 32, 64)
@@ -34,15 +33,11 @@ class Launch(NamedTuple):
 class Launcher:
     def __init__(self, description: bytes) -> None:
         self.description: dict[str, Json] = json.loads(description)
-        if (found := self.description.get("format")) not in (FORMAT, FORMAT_WITH_SHARED):
-            raise LanewiseError(
-                f"the launch description has format {found}; this release reads up to {FORMAT_WITH_SHARED}"
-            )
+        if (found := self.description.get("format")) != FORMAT:
+            raise LanewiseError(f"the launch description has format {found}; this release reads {FORMAT}")
         self.signature = tuple(map(Parameter.from_json, self.description["arguments"]))
         self.kernels: dict[str, list[dict[str, str]]] = self.description["kernels"]
         self.uses_status: bool = self.description["uses_status"]
-        # Each kernel's bytes of dynamic shared memory.
-        self.shared: dict[str, int] = dict.fromkeys(self.kernels, 0) | self.description.get("shared", {})
 
     @cached_property
     def sized(self) -> Callable[..., Choose]:

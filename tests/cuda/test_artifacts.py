@@ -138,8 +138,8 @@ result.load()
 
 
 def test_a_later_launch_format_is_refused():
-    description = json.loads(compiled(SAXPY).artifact("launch")) | {"format": 3}
-    with pytest.raises(LanewiseError, match="format 3"):
+    description = json.loads(compiled(SAXPY).artifact("launch")) | {"format": 2}
+    with pytest.raises(LanewiseError, match="format 2"):
         Launcher(json.dumps(description).encode())
 
 

@@ -100,7 +100,7 @@ def pair(cupy, count=100_000, device=0):
 
 def launched(gpu):
     """Since it was last asked. The text tells 0.0 from -0.0, and each argument's type."""
-    found = repr([work.details[:4] for work in gpu.all("launch")])
+    found = repr([work.details for work in gpu.all("launch")])
     gpu.log.clear()
     return found
 
@@ -305,18 +305,6 @@ def test_an_unknown_library_s_array_can_be_captured(gpu, load):
     assert given[0].exports == [-1]
 
 
-def test_dynamic_shared_memory_is_allowed_and_asked_for(gpu, cupy, load):
-    shared = dict.fromkeys(load(SAXPY).launcher.kernels, 100_000)
-    load(SAXPY, format=2, shared=shared)(1.0, *pair(cupy))
-    assert gpu.log[0].details[-1] == 100_000
-
-
-def test_too_much_shared_memory_names_the_target(gpu, cupy, load):
-    shared, gpu.capability, gpu.most_shared = dict.fromkeys(load(SAXPY).launcher.kernels, 120_000), (12, 0), 101_376
-    with pytest.raises(RequestError, match=r"120000 bytes of shared memory.* 101376\); compile for cuda:sm_120$"):
-        load(SAXPY, format=2, shared=shared)(1.0, *pair(cupy))
-
-
 def test_ptx_stands_in_for_a_cubin_that_does_not_fit_and_is_loaded_once(gpu, cupy, load):
     gpu.refuses = lambda image: mock_cuda.NO_BINARY_FOR_GPU if image.startswith(b"\x7fELF") else 0
     for _ in range(2):
@@ -359,8 +347,6 @@ def test_the_prototypes_and_constants_are_those_of_cuda_h():
         "CUDA_ERROR_OUT_OF_MEMORY": d.OUT_OF_MEMORY,
         "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR": d._CAPABILITY_MAJOR,
         "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR": d._CAPABILITY_MINOR,
-        "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": d._MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-        "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": d._MAX_DYNAMIC_SHARED_SIZE_BYTES,
         "CU_MEM_ALLOCATION_TYPE_PINNED": d._ALLOCATION_TYPE_PINNED,
         "CU_MEM_LOCATION_TYPE_DEVICE": d._LOCATION_TYPE_DEVICE,
         "CU_MEMPOOL_ATTR_RELEASE_THRESHOLD": d._RELEASE_THRESHOLD,

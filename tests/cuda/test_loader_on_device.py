@@ -1,12 +1,11 @@
-"""The loader on a real GPU: graphs, streams, devices, shared memory and refusals. test_loader.py has a mock's."""
+"""The loader on a real GPU: graphs, streams, devices and refusals. test_loader.py has a mock's."""
 
 import gc
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from lanewise_cuda.loader import CudaKernel, load
+from lanewise_cuda.loader import load
 from support.meanings import Wrapper
 from support.on_device import TARGET, built
 
@@ -47,25 +46,6 @@ def scratch(x: f32[N], M: i64):
         copy[i] = x[0]
     for i in range(N):
         x[i] = copy[M - 1]
-"""
-# Stores the size of its dynamic shared memory, by way of that memory's last word.
-LAST_SHARED_WORD = b"""
-.version 7.0
-.target sm_75
-.address_size 64
-.extern .shared .align 4 .b8 memory[];
-.visible .entry probe(.param .u64 out) {
-    .reg .u32 size, at, found;
-    .reg .u64 to;
-    mov.u32 size, %dynamic_smem_size;
-    mov.u32 at, memory;
-    add.u32 at, at, size;
-    st.volatile.shared.u32 [at+-4], size;
-    ld.volatile.shared.u32 found, [at+-4];
-    ld.param.u64 to, [out];
-    st.u32 [to], found;
-    ret;
-}
 """
 COUNT = 1 << 20  # a sum of so many takes a workspace, and is exact for small whole numbers
 
@@ -239,26 +219,6 @@ def test_a_workspace_that_is_too_large_is_a_status_and_the_next_call_works():
     assert caught.value.status is Status.OUT_OF_MEMORY
     kernel(x, 1000)
     assert x.tolist() == [1] * 8
-
-
-def probe(shared):
-    """The launch description of LAST_SHARED_WORD."""
-    description = json.loads(built("def probe(out: u32[1]):\n    out[0] = 1\n").artifact("launch"))
-    description["variants"][0]["steps"] = [{"launch": "probe", "groups": 1, "threads": 1}]
-    changes = {"format": 2, "kernels": {"probe": [{"name": "out", "type": "pointer"}]}, "shared": {"probe": shared}}
-    return CudaKernel(json.dumps(description | changes).encode(), [LAST_SHARED_WORD])
-
-
-def test_dynamic_shared_memory_up_to_the_device_s_limit():
-    small = probe(1024)
-    import cupy
-
-    out, most = cupy.zeros(1, "u4"), cupy.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"]
-    for kernel, size in ((small, 1024), (probe(most), most)):
-        kernel(out)
-        assert int(out[0]) == size
-    with pytest.raises(RequestError, match=f"shared memory, and a block may have {most}.*compile for cuda:sm_"):
-        probe(most + 4)(out)
 
 
 def test_code_for_another_architecture_names_the_target():

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from support.agree import assert_agreement, parsed, trials_of
 from support.corpus import CORPUS, corpus_arguments
 from support.gpu_cases import PATHS
 from support.on_device import TARGET, built, mirrored
+from support.products import DTYPES, PRODUCTS
 from support.random_kernels import numbered_case
 from support.tools import need
 
@@ -32,15 +34,6 @@ def gathered(at: i32[N], x: f32[M], out: f32[1]):
     for i in range(N):
         total += x[at[i]]
     out[0] = total
-"""
-MATMUL = """
-def matmul(a: f32[M, K], b: f32[K, N], out: f32[M, N]):
-    for i in range(M):
-        for j in range(N):
-            total = 0.0
-            for k in range(K):
-                total += a[i, k] * b[k, j]
-            out[i, j] = total
 """
 
 
@@ -69,15 +62,29 @@ def test_random_kernels(number):
     agrees(case.source, case.trials, case.math, refused=None)
 
 
-@pytest.mark.parametrize("shape", [(2048, 100, 1024), (1501, 77, 1403), (130, 9000, 70), (3, 5000, 2000)])
-def test_matrix_products(shape):
-    kernel, (rows, terms, columns) = load(built(MATMUL)), shape
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_products(name):
+    """Each tile at each width, and a split depth."""
+    product = PRODUCTS[name]
+    kernel = mirrored(built(product.source, {"math": product.math}))
+    for sizes in ((80, 400, 48), (37, 45, 29), (1424, 112, 1552), (1501, 77, 1403), (32, 1552, 16), (17, 1100, 19)):
+        product.check(kernel, *sizes)
+
+
+@pytest.mark.parametrize("name", ["f16_turned", "f32"])
+def test_a_deep_product_does_not_drift_and_repeats(name):
+    """The emulator cannot show this: tensor cores truncate in a way that the PTX ISA leaves open."""
+    kernel = load(built(replace(PRODUCTS[name], layout="nn").source))
     import cupy
 
-    a, b = (cupy.random.randint(-4, 5, size).astype("f4") for size in ((rows, terms), (terms, columns)))
-    out = cupy.full((rows, columns), np.nan, "f4")
-    kernel(a, b, out)
-    assert (out == a.astype("f8") @ b.astype("f8")).all()
+    dtype, terms = DTYPES[PRODUCTS[name].left], 40_000
+    for side in (1536, 64):
+        a, b = (cupy.random.uniform(0.5, 1, shape).astype(dtype) for shape in ((side, terms), (terms, side)))
+        first, second = cupy.zeros((2, side, side), "f4")
+        kernel(a, b, first)
+        kernel(a, b, second)
+        assert (first == second).all()
+        assert float(abs(first / (a.astype("f8") @ b.astype("f8")) - 1).max()) < 1e-5
 
 
 def test_a_long_sum_is_accurate_and_repeats():

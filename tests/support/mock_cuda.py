@@ -36,13 +36,13 @@ def _store(address, kind, value):
 
 class MockDriver:
     def __init__(self):
-        self.version, self.capability, self.most_shared = 13000, (9, 0), 227 << 10
+        self.version, self.capability = 13000, (9, 0)
         self.kernels = {}  # each one's parameters, which a real driver reads from the image
         self.refuses = lambda image: 0
         self.failures = {}  # by function: the codes that its next calls return
         self.status = 0  # what the kernels leave in the status word
         self.log, self.contexts, self.capturing, self.loaded, self.allocated = [], [], set(), [], {}
-        self._seen, self._objects, self._shared, self._mode = {}, {}, {}, 0
+        self._seen, self._objects, self._mode = {}, {}, 0
         self._handles = itertools.count(_CONTEXTS + (1 << 32), 1 << 32)
 
     def library(self):
@@ -96,7 +96,7 @@ class MockDriver:
         _store(to, ctypes.c_int, ordinal)
 
     def cuDeviceGetAttribute(self, to, attribute, device):
-        _store(to, ctypes.c_int, {75: self.capability[0], 76: self.capability[1], 97: self.most_shared}[attribute])
+        _store(to, ctypes.c_int, {75: self.capability[0], 76: self.capability[1]}[attribute])
 
     def cuDeviceGetName(self, to, size, device):
         ctypes.memmove(to, b"Mock GPU\0", 9)
@@ -124,20 +124,17 @@ class MockDriver:
     def cuModuleGetFunction(self, to, module, name):
         self._create(to, (name.decode(), self._objects[module]))
 
-    def cuFuncSetAttribute(self, function, attribute, value):
-        self._shared[function] = value
-
     def cuLaunchKernelEx(self, config, function, pointers, extra):
         (name, device), words = self._objects[function], list((ctypes.c_uint * 13).from_address(config))
         groups, threads, shared = words[0], words[3], words[6]
         if self.contexts[-1:] != [device]:
             raise Failure(INVALID_CONTEXT)
-        if words[1:3] + words[4:6] != [1] * 4 or words[12] or shared > self._shared.get(function, 48 << 10):
+        if words[1:3] + words[4:6] != [1] * 4 or words[12] or shared:
             raise Failure(INVALID_VALUE)
         types = [np.dtype(_TYPES[each["type"]]) for each in self.kernels[name]]
         places = (ctypes.c_uint64 * len(types)).from_address(pointers)
         values = (np.frombuffer(ctypes.string_at(at, 8), kind)[0] for at, kind in zip(places, types, strict=True))
-        self.enqueue("launch", words[8] | words[9] << 32, name, groups, threads, tuple(values), shared)
+        self.enqueue("launch", words[8] | words[9] << 32, name, groups, threads, tuple(values))
 
     def cuMemPoolCreate(self, to, properties):
         self._unsafe_in_capture()
