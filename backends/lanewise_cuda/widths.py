@@ -14,7 +14,6 @@ WIDE_ACCESSES = Version(12, 9)  # of 32 bytes, from sm_100
 @dataclass(frozen=True)
 class CudaDevice(Device):
     access_bytes: int = 16
-    copies_ahead: bool = False  # from global to shared memory, with no registers and no waiting
     elements_per_round: int = 8  # each has an address of its own, and 16 of those spill
 
     @classmethod

@@ -21,6 +21,7 @@ class Device:
     interleave: int = 1
     elements_per_round: int = 16  # the most that a thread takes at once in the variant that has no wide access
     fewest_alone: int | None = None  # from so many results on, each thread combines the slices of its own
+    copies_ahead: bool = False  # from global to shared memory, with no registers and no waiting
     matrix_instructions: tuple[MatrixInstruction, ...] = ()  # the best first
 
     def widest(self, dtype: ir.Type, stored: bool) -> int:

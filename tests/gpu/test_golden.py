@@ -101,7 +101,7 @@ CASES = {
     "transpose": (TRANSPOSE, CUDA, [Grid(CR), Transpose(CR)]),
     "product": (PRODUCT, CUDA, [Grid(IJ), Product(IJ)]),
     "subgroup-tiles": (TRANSPOSE, INTEL, [Grid(CR), SubgroupTiles(CR)]),
-    "subgroup-product": (PRODUCT, INTEL, [Grid(IJ), SubgroupProduct(IJ)]),
+    "product_in_subgroups": (PRODUCT, INTEL, [Grid(IJ), SubgroupProduct(IJ)]),
 }
 
 

@@ -118,16 +118,17 @@ SUITED = {
     "transpose": (PATHS["transposed"].source, {"B": 2, "R": 17, "C": 20}),
     "product": (PATHS["product"].source, {"M": 17, "N": 20, "K": 5}),
     "subgroup-tiles": (TURNED, {"R": 20, "C": 32}),
-    "subgroup-product": (PATHS["product"].source, {"M": 9, "N": 20, "K": 5}),
 }
 
 
-@pytest.mark.parametrize("kind", dict.fromkeys(step.kind() for step in (*STEPS, *TILES[CUDA], *TILES[INTEL])))
-def test_each_step_keeps_the_values_among_random_others(kind):
+@pytest.mark.parametrize(
+    ("kind", "target"),
+    [*((step.kind(), CUDA) for step in (*STEPS, *TILES[CUDA])), ("subgroup-tiles", INTEL), ("product", INTEL)],
+)
+def test_each_step_keeps_the_values_among_random_others(kind, target):
     """A short run of the test above misses the rarer steps."""
     need("g++")
     (source, sizes), rng = SUITED[kind], Random(FIRST)
-    target = INTEL if kind.startswith("subgroup") else CUDA
     case = Case(source, tuple(trials_of(source, [sizes], "whole")), "default")
     tiles = [tile for tile in TILES[target] if tile.kind() == kind]  # another tile could take all the calls
 

@@ -88,7 +88,7 @@ def test_a_long_sum_stays_accurate(steps, launched):
     [
         (CUDA, [{"step": "vectorize", "loop": "r", "width": 4}], "step 1 is a 'vectorize'; this target has split"),
         (CUDA, [{"step": "subgroup-tiles", "loops": ["r", "r/c"]}], "step 1 is a 'subgroup-tiles'"),
-        (INTEL, [{"step": "product", "loops": ["r", "r/c"]}], "step 1 is a 'product'"),
+        (INTEL, [{"step": "vectorize", "loop": "r", "width": 4}], "step 1 is a 'vectorize'"),
         (CUDA, [{"step": "grid", "loops": []}], r"step 1 \(grid\) has a bad field loops"),
         (CUDA, as_json([Slices("r/c", "teams", 1 << 25, 1)]), r"step 1 \(slices\) has a bad field jobs"),
         (INTEL, as_json(Split("r", 2, f"n{at}") for at in range(200)), r"step \d+ \(split\) .* \[too-large\]"),

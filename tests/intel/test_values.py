@@ -5,9 +5,11 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 import pytest
+from lanewise_intel.devices import DEVICES
 from support.agree import agree_on
 from support.corpus import CORPUS, check_corpus_kernel
 from support.gpu_cases import PATHS, roles
+from support.products import PRODUCTS
 from support.random_kernels import check_random_kernel, for_random_kernels
 from support.sanitized import in_both_orders
 from support.tools import need
@@ -111,7 +113,18 @@ def test_products(device, dtype, turned):
 
 
 @pytest.mark.usefixtures("no_ocloc")
-def test_a_long_systolic_sum_keeps_its_accuracy():
+@pytest.mark.parametrize("device", ["dg2", "pvc"])
+@pytest.mark.parametrize("name", ["bf16", "f16_turned", "bf16_by_i8", "i8", "f32"])
+def test_a_product_with_few_tiles_is_split(name, device):
+    kernel = emulator(compiled(PRODUCTS[name].source, device))
+    for sizes in ((8, 1056, 64), (5, 1061, 19)):
+        PRODUCTS[name].check(kernel, *sizes)
+        assert roles(kernel.launched) == "product combine"
+
+
+@pytest.mark.usefixtures("no_ocloc")
+def test_a_long_systolic_sum_keeps_its_accuracy(monkeypatch):
+    monkeypatch.setitem(DEVICES, "pvc", DEVICES["pvc"]._replace(threads=64))  # so that the depth is not split
     names = {"a": "M, K", "ai": "i, p", "b": "N, K", "bi": "j, p"}
     kernel, k = compiled(PRODUCT.format(dtype="f16", total="f32", **names)).load(emulate=True), 40_000
     out, tenth = placed(np.zeros((1, 4, 16)), "f4"), np.float16(0.1)

@@ -19,7 +19,6 @@ from lanewise.gpu.lower.tiles import Side
 from lanewise.gpu.nests import contiguity
 from lanewise.ir import Opcode, build, walk
 from lanewise_cuda.product.intrinsics import COMMIT, COPY, WAIT, opaque
-from lanewise_cuda.widths import CudaDevice
 
 CHUNK_BYTES = 16
 _LINE, _PLACE, _CHUNK, _POINT = (ir.Var(f"{name}.g", ir.I64) for name in ("line", "place", "chunk", "point"))
@@ -47,7 +46,7 @@ class Operand:
         read = (ir.Assign(product.accumulator, value),)
         runs_deep = contiguity(read, product.depth.var) > contiguity(read, side.loop.var)
         loop, device = product.depth if runs_deep else side.loop, builder.device
-        can_copy = isinstance(device, CudaDevice) and device.copies_ahead and (may_turn or not runs_deep)
+        can_copy = device.copies_ahead and (may_turn or not runs_deep)
         if can_copy and builder.width > 1 and isinstance(value, ir.Load) and not walk.loads(*value.indices):
             stream, guards = Stream(value, loop), dict(builder.guards)
             if stride(value, loop.var) == build.ONE:
