@@ -69,5 +69,6 @@ PRODUCTS = {
     "tf32": Product("f32", "f32", "f32", math="fast"),
     "tf32_turned": Product("f32", "f32", "f32", "tt", math="fast"),
     "f32": Product("f32", "f32", "f32"),
+    "i16_left_turned": Product("i16", "i16", "i16", "tn"),
     "f64_turned": Product("f64", "f64", "f64", "tt"),
 }

@@ -9,7 +9,7 @@ from lanewise.gpu.lower.builder import Builder, unrolled
 from lanewise.gpu.lower.products import Tile, TileCode
 from lanewise.gpu.lower.sums import Sums
 from lanewise.ir import Opcode, build
-from lanewise_cuda.product.panels import Operand, Panel, Point, pipelined
+from lanewise_cuda.product.panels import CHUNK_BYTES, Operand, Panel, Point, pipelined
 from lanewise_cuda.product.results import results
 
 _THREADS = 16  # along each side of a tile
@@ -25,9 +25,9 @@ def code(builder: Builder, tile: Tile) -> TileCode:
     is_large = each > _RUN  # its sums fill the registers that let two groups share a core
     depth = 16 if is_large or type_.itemsize > 4 else 32
     sums = Sums(builder, tile, (each, each), in_memory=is_large)
-    shape = _STAGES, depth, side + _RUN
+    pitch = side + max(_RUN, CHUNK_BYTES // type_.itemsize)  # the padding shifts the banks, and keeps chunks aligned
     arrays = [
-        builder.overlaid_array(name, type_, at * _STAGES * depth * (side + _RUN) * type_.itemsize, *shape)
+        builder.overlaid_array(name, type_, at * _STAGES * depth * pitch * type_.itemsize, _STAGES, depth, pitch)
         for at, name in enumerate(("left", "right"))
     ]
     panels = []
