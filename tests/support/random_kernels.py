@@ -12,9 +12,6 @@ import math
 import os
 from dataclasses import dataclass, replace
 
-import hypothesis
-from hypothesis import strategies
-
 from lanewise.errors import CompileError
 from lanewise.verify import Trial
 from lanewise.verify.trials import with_strides
@@ -67,6 +64,8 @@ def random_kernels(shapes=SHAPES):
 
     It draws only the case's number. Left to make every choice, Hypothesis spends most examples on near repeats.
     """
+    from hypothesis import strategies  # only here: the tests on a borrowed GPU run without it
+
     return strategies.integers(0, 2**32).map(lambda number: numbered_case(number, shapes))
 
 
@@ -76,6 +75,8 @@ def numbered_case(number, shapes=SHAPES):
 
 def for_random_kernels(examples, shapes=SHAPES):
     """Decorates a test that takes a `case`."""
+    import hypothesis
+
     settings = hypothesis.settings(
         max_examples=int(os.environ.get("LANEWISE_TEST_EXAMPLES", examples)),
         database=None,
