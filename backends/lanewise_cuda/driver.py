@@ -20,7 +20,7 @@ _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _POOL_KEEPS = 1 << 30  # bytes; the driver takes back what is over that at each synchronization
 
 # From the enumerations of cuda.h.
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _MEMORY_POOLS_SUPPORTED = 75, 76, 115
 _ALLOCATION_TYPE_PINNED, _LOCATION_TYPE_DEVICE, _RELEASE_THRESHOLD = 1, 1, 4
 _CAPTURE_MODE_RELAXED = 2
 _EVENT_DISABLE_TIMING = 2
@@ -48,6 +48,8 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "cuInit": (c_uint,),
     "cuLaunchKernelEx": (c_void_p, c_void_p, c_void_p, c_void_p),
     "cuMemAllocFromPoolAsync": (c_void_p, c_size_t, c_void_p, c_void_p),
+    "cuMemAlloc_v2": (c_void_p, c_size_t),
+    "cuMemFree_v2": (c_uint64,),
     "cuMemFreeAsync": (c_uint64, c_void_p),
     "cuMemPoolCreate": (c_void_p, c_void_p),
     "cuMemPoolSetAttribute": (c_void_p, c_int, c_void_p),
@@ -115,9 +117,9 @@ class Device:
 
     def __init__(self, api: Any, ordinal: int) -> None:
         self._api, self.ordinal, handle = api, ordinal, _returned(c_int, api.cuDeviceGet, ordinal)
-        major, minor = (
+        major, minor, self.has_pools = (
             _returned(c_int, api.cuDeviceGetAttribute, attribute, handle)
-            for attribute in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR)
+            for attribute in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _MEMORY_POOLS_SUPPORTED)
         )
         api.cuDeviceGetName(name := ctypes.create_string_buffer(256), len(name), handle)
         self.name, self.architecture = name.value.decode(), 10 * major + minor
@@ -160,10 +162,16 @@ class Device:
 
     def allocate(self, size: int, stream: int) -> int:
         """In the stream's order. Under capture it becomes a node of the graph, and each replay has the memory anew."""
+        if not self.has_pools:  # as on some virtual GPUs
+            return _returned(c_uint64, self._api.cuMemAlloc_v2, size)
         return _returned(c_uint64, self._api.cuMemAllocFromPoolAsync, size, self._pool, stream)
 
     def free(self, address: int, stream: int) -> None:
-        self._api.cuMemFreeAsync(address, stream)
+        if self.has_pools:
+            self._api.cuMemFreeAsync(address, stream)
+        else:
+            self.synchronize(stream)
+            self._api.cuMemFree_v2(address)
 
     def clear_word(self, address: int, stream: int) -> None:
         self._api.cuMemsetD32Async(address, 0, 1, stream)

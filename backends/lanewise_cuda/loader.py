@@ -106,6 +106,8 @@ class CudaKernel:
 
 def _allocate(layout: Layout, size: int, stream: int) -> int:
     device = layout.device
+    if not device.has_pools and device.is_capturing(stream):
+        raise KernelError(f"a CUDA graph cannot own this call's workspace: the {device.name} has no memory pools")
     try:
         return device.allocate(size, stream)
     except DriverError as error:

@@ -225,6 +225,16 @@ def test_the_workspace_lives_in_the_stream_around_the_launches(gpu, cupy, load, 
     assert launched(gpu) == planned(kernel, *values, workspace=address)
 
 
+def test_without_memory_pools_a_call_waits_before_it_frees_its_workspace(gpu, cupy, load):
+    gpu.has_pools, kernel = False, load(SUM)
+    kernel(1.0, *pair(cupy))
+    assert [work.kind for work in gpu.log][-3:] == ["launch", "synchronize", "free"]
+    cupy.streams[0] = FIRST
+    gpu.capturing.add(FIRST)
+    with pytest.raises(KernelError, match="the Mock GPU has no memory pools"):
+        kernel(1.0, *pair(cupy))
+
+
 def test_a_lack_of_memory_first_empties_the_library_s_cache(gpu, cupy, load):
     kernel = load(SUM)
     gpu.failures["cuMemAllocFromPoolAsync"] = [mock_cuda.OUT_OF_MEMORY] * 3
@@ -340,6 +350,17 @@ def test_no_device_names_the_driver_and_emulation(monkeypatch):
         real_driver.open_driver.__wrapped__()
 
 
+def test_the_device_tests_need_neither_the_compiler_nor_hypothesis(pytestconfig):
+    program = """
+import sys, pytest
+sys.modules |= dict.fromkeys(["hypothesis", "islpy", "llvmlite", "pydantic"])
+tests = ["tests/cuda/test_on_device.py", "tests/cuda/test_loader_on_device.py"]
+sys.exit(pytest.main(["--collect-only", "--noconftest", "--disable-plugin-autoload", *tests]))
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_the_prototypes_and_constants_are_those_of_cuda_h():
     header = next(file.locate() for file in metadata.files("nvidia-cuda-runtime") if file.name == "cuda.h")
     d = real_driver
@@ -347,6 +368,7 @@ def test_the_prototypes_and_constants_are_those_of_cuda_h():
         "CUDA_ERROR_OUT_OF_MEMORY": d.OUT_OF_MEMORY,
         "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR": d._CAPABILITY_MAJOR,
         "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR": d._CAPABILITY_MINOR,
+        "CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED": d._MEMORY_POOLS_SUPPORTED,
         "CU_MEM_ALLOCATION_TYPE_PINNED": d._ALLOCATION_TYPE_PINNED,
         "CU_MEM_LOCATION_TYPE_DEVICE": d._LOCATION_TYPE_DEVICE,
         "CU_MEMPOOL_ATTR_RELEASE_THRESHOLD": d._RELEASE_THRESHOLD,

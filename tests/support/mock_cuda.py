@@ -11,6 +11,7 @@ from lanewise_cuda.driver import PROTOTYPES
 
 INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, INVALID_CONTEXT, NO_BINARY_FOR_GPU = 1, 2, 100, 201, 209
 UNSUPPORTED_PTX_VERSION, ILLEGAL_ADDRESS, CAPTURE_UNSUPPORTED, CAPTURE_ISOLATION = 222, 700, 900, 905
+NOT_SUPPORTED = 801
 _NAMES = {code: f"CUDA_ERROR_{name}".encode() for name, code in globals().items() if type(code) is int}
 _TYPES = {"pointer": "u8", "bool": "u1"} | {f"{kind}{8 * n}": f"{kind}{n}" for kind in "iuf" for n in (1, 2, 4, 8)}
 _CONTEXTS = 0x7000_0000_0000  # handles and addresses are large, so that one cut to 32 bits shows
@@ -36,7 +37,7 @@ def _store(address, kind, value):
 
 class MockDriver:
     def __init__(self):
-        self.version, self.capability = 13000, (9, 0)
+        self.version, self.capability, self.has_pools = 13000, (9, 0), True
         self.kernels = {}  # each one's parameters, which a real driver reads from the image
         self.refuses = lambda image: 0
         self.failures = {}  # by function: the codes that its next calls return
@@ -96,7 +97,7 @@ class MockDriver:
         _store(to, ctypes.c_int, ordinal)
 
     def cuDeviceGetAttribute(self, to, attribute, device):
-        _store(to, ctypes.c_int, {75: self.capability[0], 76: self.capability[1]}[attribute])
+        _store(to, ctypes.c_int, {75: self.capability[0], 76: self.capability[1], 115: self.has_pools}[attribute])
 
     def cuDeviceGetName(self, to, size, device):
         ctypes.memmove(to, b"Mock GPU\0", 9)
@@ -138,6 +139,8 @@ class MockDriver:
 
     def cuMemPoolCreate(self, to, properties):
         self._unsafe_in_capture()
+        if not self.has_pools:
+            raise Failure(NOT_SUPPORTED)
         self._create(to, ctypes.c_int.from_address(properties + 12).value)
 
     def cuMemPoolSetAttribute(self, pool, attribute, value): ...
@@ -150,6 +153,13 @@ class MockDriver:
 
     def cuMemFreeAsync(self, address, stream):
         self.enqueue("free", stream, address, self.allocated.pop(address))
+
+    def cuMemAlloc_v2(self, to, size):
+        self._unsafe_in_capture()
+        self.allocated[self._create(to, None)] = size
+
+    def cuMemFree_v2(self, address):
+        self.enqueue("free", 0, address, self.allocated.pop(address))
 
     def cuMemsetD32Async(self, address, value, count, stream):
         self.enqueue("set", stream, address, value, count)
