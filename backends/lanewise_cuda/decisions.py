@@ -11,19 +11,20 @@ from lanewise.gpu.plan import Plan, Transfer
 from lanewise.gpu.reasons import MAKE_CONTIGUOUS, why_strided, why_unstreamed
 from lanewise.ir import build, printer
 from lanewise_cuda.evidence import Instruction, Resources
+from lanewise_cuda.product.panels import CHUNK_BYTES
 from lanewise_cuda.widths import EIGHT_WIDE, WIDE_ACCESSES, CudaDevice
 
 
 def access_decisions(whole: Plan, device: CudaDevice, found: Mapping[int, Sequence[Instruction]]) -> Iterator[Decision]:
     """One for each buffer that a loop touches, on its widest access in the kernels that ordinary sizes run."""
     stops = first_variant(whole)
-    main = [stop.kernel for stop in stops if stop.is_main]
-    on_main_path = {site.access.buffer.root for kernel in main for site in sites(kernel.body)}
+    main = [stop for stop in stops if stop.is_main]
+    on_main_path = {site.access.buffer.root for stop in main for site in sites(stop.kernel.body)}
     looped = [site for site in sites(whole.source.body) if site.loops]
     for buffer in whole.source.buffers:
         identity = f"{whole.source.name}/{buffer.name}:vector-access"
-        kernels = main if buffer in on_main_path else [stop.kernel for stop in stops]
-        own = [[each for each in kernel.transfers if each.access.buffer.root is buffer] for kernel in kernels]
+        described = main if buffer in on_main_path else stops
+        own = [[each for each in stop.transfers if each.access.buffer.root is buffer] for stop in described]
         transfers = [each for group in own for each in group]
         details = {"max_width": device.max_width(buffer.dtype, buffer.align), "width": 1, "elements_per_thread": 1}
         if not transfers:
@@ -79,14 +80,15 @@ def _planned(
 def _limit(transfer: Transfer, device: CudaDevice) -> tuple[str, str, str | None]:
     """The code, the end of the reason, and the fix, for what keeps a contiguous access from being wider."""
     root = transfer.access.buffer.root
-    size, most = root.dtype.itemsize, device.widest(root.dtype, transfer.stored)
+    size = root.dtype.itemsize
+    most = CHUNK_BYTES // size if transfer.is_copy else device.widest(root.dtype, transfer.stored)
     if transfer.narrowing == "promise":
         cause = f", since `{root.name}` is promised only {root.align}-byte alignment"
         return "alignment", cause, f"Promise `.align({most * size})`, or promise nothing and let the launcher look"
     if transfer.narrowing == "offset":
         fix = f"Make its offsets and row pitch multiples of {most} elements"
         return "offset", f", since its subscripts do not keep it aligned to {most * size} bytes", fix
-    if transfer.width > most:
+    if transfer.is_copy:
         return "contiguous", ", straight to shared memory", None
     if transfer.width < most:
         return "tile", ", which is all that a thread has of its tile", None

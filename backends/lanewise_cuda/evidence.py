@@ -31,18 +31,25 @@ def accesses_by_tag(ptx: str, tags: Mapping[int, int]) -> dict[int, list[Instruc
     """The loads and stores of global memory that came from each region. `tags` has the regions by source line."""
     found: dict[int, list[Instruction]] = defaultdict(list)
     outermost: dict[str, str] = {}  # for a place in an inlined function, the place in the kernel that called it
-    tag = None
+    tag, first_bytes = None, 0
     for line in map(str.strip, ptx.splitlines()):
         if location := _LOCATION.match(line):
             place, caller = location.groups()
             outermost[place] = outermost.get(caller, caller) if caller else place
-            tag = tags.get(int(outermost[place].split()[1]))
-        elif tag is not None and (access := _ACCESS.match(line)):
-            verb, lanes, bits = access.groups()
-            found[tag].append(Instruction(" ".join(line.split()), verb == "st", int(lanes or 1) * int(bits) // 8))
-        elif tag is not None and (copy := _COPY.match(line)):
-            found[tag].append(Instruction(" ".join(line.split()), False, int(copy[1])))
+            tag, first_bytes = tags.get(int(outermost[place].split()[1])), 0
+        elif tag is not None and (access := _access(" ".join(line.split()))):
+            # A load that NVRTC has moved has no place of its own, and stands under that of the access before it.
+            first_bytes = first_bytes or access.bytes
+            if access.bytes >= first_bytes:
+                found[tag].append(access)
     return found
+
+
+def _access(text: str) -> Instruction | None:
+    if access := _ACCESS.match(text):
+        verb, lanes, bits = access.groups()
+        return Instruction(text, verb == "st", int(lanes or 1) * int(bits) // 8)
+    return Instruction(text, False, int(copy[1])) if (copy := _COPY.match(text)) else None
 
 
 def entries(ptx: str) -> dict[str, str]:

@@ -45,17 +45,17 @@ def matching(product: Contraction, table: Iterable[MatrixInstruction], may_round
 
 
 def _narrowed(value: ir.Expr, type_: ir.Type) -> ir.Expr | None:
-    """The same number as a `type_`, if that always holds it."""
+    """The same number as a `type_`, if that always holds it. Integers need be the same only as far as the sum wraps."""
     match value:
         case _ if value.type == type_:
             return value
         case ir.Op(Opcode.CAST, (inner,)) if inner.type.is_storage and value.type == ir.F32:
             return inner if inner.type == type_ else None
-        case ir.Op(Opcode.CAST, (inner,)) if inner.type.is_integer and type_.is_storage:
+        case ir.Op(Opcode.CAST, (inner,)) if not inner.type.is_float and value.type == ir.F32 and type_.is_storage:
             fits = max(map(abs, interval(inner, {}))) <= _LARGEST_EXACT[type_]
             return build.cast(value, type_) if fits else None
-        case _ if not (value.type.is_integer and interval(value, {}).fits(type_)):
+        case _ if not (value.type.is_integer and type_.is_integer):
             return None
-        case ir.Op(Opcode.CAST, (inner,)) if inner.type == type_:
-            return inner
-    return build.cast(value, type_)
+        case ir.Op(Opcode.CAST, (inner,)) if inner.type.is_integer and interval(inner, {}).fits(type_):
+            return build.cast(inner, type_)
+    return build.cast(value, type_) if interval(value, {}).fits(type_) else None

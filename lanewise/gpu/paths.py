@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise import ir
-from lanewise.gpu.plan import DeviceKernel, Plan
+from lanewise.gpu.plan import DeviceKernel, Plan, Transfer
 from lanewise.interpreter import evaluate
 from lanewise.ir import build, walk
 
@@ -15,6 +15,7 @@ _LARGE_ALONE = _LARGE * _LARGE  # in a kernel with no nested loops
 class Stop(NamedTuple):
     kernel: DeviceKernel
     is_main: bool
+    transfers: tuple[Transfer, ...]  # those of the kernel's that it does not skip
 
 
 def first_variant(whole: Plan) -> list[Stop]:
@@ -44,6 +45,8 @@ def first_variant(whole: Plan) -> list[Stop]:
                     values[step.var] = value(build.quot(build.add(step.start, step.stop), 2))
                     yield from visit(step.body, is_main)
                 case ir.Effect():
-                    yield Stop(whole.kernels[build.integer_value(step.args[0]) or 0], is_main)
+                    kernel = whole.kernels[build.integer_value(step.args[0]) or 0]
+                    made = tuple(each for each in kernel.transfers if not value(each.skipped).value)
+                    yield Stop(kernel, is_main, made)
 
     return list(visit((*whole.definitions, *variant.definitions, *variant.steps), True))

@@ -1,7 +1,7 @@
 """The result of the mapping: device kernels in the lowered IR, and the host's steps, which launch them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from lanewise import ir
@@ -9,6 +9,7 @@ from lanewise.analysis.access import Access
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.decisions import Decision
 from lanewise.gpu.device import Device
+from lanewise.ir import build
 from lanewise.program import Program
 
 # Grids and groups have one dimension.
@@ -47,6 +48,8 @@ class Transfer:
     elements_per_thread: int
     narrowing: Narrowing | None  # why it is narrower than the device and the variant allow
     guard: ir.Expr  # what it assumes of the arguments
+    is_copy: bool = field(default=False, kw_only=True)  # it goes to the group's memory, past the registers
+    skipped: ir.Expr = field(default=build.FALSE, kw_only=True)  # when its kernel runs without it; the host can tell
 
 
 @dataclass(frozen=True, eq=False)

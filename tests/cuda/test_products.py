@@ -76,6 +76,20 @@ def k(a: bf16[M, K], b: bf16[K, N], c: f32[M, N]):
             for j in range(N - 1):
                 c[i, j] -= a[i, k] * b[k, j]
 """,
+    "subtracts_in_the_other_order": """
+def k(a: f16[M, K], b: f16[K, N], c: f32[M, N]):
+    for i in range(M):
+        for j in range(N):
+            for k in range(K):
+                c[i, j] -= b[k, j] * f32(a[i, k] > 0)
+""",
+    "sums_signed_bytes_without_a_sign": """
+def k(a: i8[M, K], b: i8[K, N], c: u64[M, N]):
+    for i in range(M):
+        for j in range(N):
+            for k in range(K):
+                c[i, j] += -u64(a[i, k]) * -u64(b[k, j])
+""",
     "rounds_its_operands": """
 def k(a: f32[M, K], scale: f32[K], b: f32[K, N], c: f32[N, M]):
     for i in range(M):
@@ -161,6 +175,32 @@ def test_a_call_asks_for_no_workspace_that_its_launches_do_not_use(sizes):
     assert launch(PRODUCTS["bf16"], *sizes).workspace_bytes == 0
 
 
+def test_a_split_product_reports_the_stores_of_the_kernel_that_combines():
+    with emulable():
+        result = lanewise.compile(PRODUCTS["bf16"].source, target=TARGET, options={"bind": {"M": 128, "N": 128}})
+    _, last = Launcher(result.artifact("launch")).call([1 << 40, 2 << 40, 3 << 40, 128, 4096, 128]).launches(0, 0)
+    assert last.kernel.endswith("_x1")
+    assert decision(result, "vector-access", "c").details["width"] == 1
+
+
+def test_the_fix_for_a_narrow_copy_names_the_alignment_that_widens_it():
+    def promising(alignment):
+        source = PRODUCTS["i8"].source.replace("[M, K]", f"[M, K].align({alignment})")
+        with emulable():
+            return decision(lanewise.compile(source, target=TARGET, options={"bind": {"M": 64}}), "vector-access", "a")
+
+    narrow, wide = promising(4), promising(16)
+    assert (narrow.code, narrow.details["width"]) == ("alignment", 4)
+    assert narrow.fix.startswith("Promise `.align(16)`")
+    assert (wide.code, wide.details["width"], wide.fix) == ("contiguous", 16, None)
+
+
+def test_a_load_that_the_compiler_moved_does_not_count_against_its_neighbour():
+    with emulable():
+        result = lanewise.compile(Product("f32", "f32", "f32", "tn").source, target=TARGET, options={"bind": {"K": 16}})
+    assert decision(result, "vector-access", "b").evidence[0].startswith("ld.global.v4.f32")
+
+
 BF16, F32 = PRODUCTS["bf16"].source, PRODUCTS["f32"].source
 WINDOW = """
 def k(x: f16[C, W], w: f16[F, C, 3], y: f32[F, V]):
@@ -196,6 +236,46 @@ def test_the_decision_says_what_blocked_it(code, source, request_, fixed):
     if fixed:
         with emulable():
             assert decision(lanewise.compile(source, **{"target": TARGET} | fixed)).outcome == "applied"
+
+
+ROW_SCALE, TRIPLING = "x = r[i]\n", "for _ in range(j % 3):\n                c[i, j] *= 3\n"
+SCALED = BF16.replace("):", ", r: f32[M]):", 1).replace("= s\n", "= s * x\n")
+GATHERING = BF16.replace("):", ", at: i32[M]):", 1)
+GATHER = """\
+    rows = zeros(bf16, M, K)
+    for i in range(M):
+        for k in range(K):
+            rows[i, k] = a[at[i], k]
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "fixed"),
+    [
+        (SCALED.replace("for j", f"{ROW_SCALE}        for j"), SCALED.replace("s = ", f"{ROW_SCALE}            s = ")),
+        (
+            f"{BF16}            {TRIPLING}",
+            f"{BF16}    for i in range(M):\n        for j in range(N):\n            {TRIPLING}",
+        ),
+        (
+            GATHERING.replace("a[i, k]", "a[at[i], k]"),
+            GATHERING.replace("a[i, k]", "rows[i, k]").replace("):\n", f"):\n{GATHER}", 1),
+        ),
+    ],
+    ids=["between_the_loops", "beside_the_sum", "checked"],
+)
+def test_the_decision_names_the_code_that_is_in_the_way(source, fixed):
+    with source_only():
+        found = decision(lanewise.compile(source, target=TARGET))
+        assert (found.code, bool(found.fix)) == ("imperfect-nest", True)
+        assert b"mma.sync" in lanewise.compile(fixed, target=TARGET).artifact("cuda")
+
+
+def test_a_product_in_a_helper_has_a_decision():
+    source = "def times(x: f32, y: f32):\n    return x * y\n" + BF16.replace("f32(a[i, k]) * ", "times(a[i, k], ")
+    with source_only():
+        found = decision(lanewise.compile(source.replace("[k, j])", "[k, j]))"), target=TARGET))
+    assert (found.code, found.reason) == ("no-product", "A helper multiplies its factors")
 
 
 def test_a_plan_that_the_code_does_not_bear_out_is_missed():

@@ -137,11 +137,8 @@ class Panel:
         elements = host.clamped(_LEFT, 0, width)
         if not self._is_ragged:
             elements = build.select(build.gt(_LEFT, 0), width, build.const(0, ir.I32))
-        self.builder.transfers.append(
-            plan.Transfer(
-                tag, load, stream.loop, False, self._width, self._held.elements, stream.narrowing, stream.guard
-            )
-        )
+        moved = self._width, self._held.elements, stream.narrowing, stream.guard
+        self.builder.transfers.append(plan.Transfer(tag, load, stream.loop, False, *moved, is_copy=True))
         source = replace(load, type=load.type.widened(self._width))
         copy = ir.Effect(COPY, (self._element(stage, chunk), source, build.mul(elements, load.type.itemsize)))
         return (iteration(stream.loop, AT), ir.Region(tag, (copy,), load.loc))

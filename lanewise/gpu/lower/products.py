@@ -71,12 +71,18 @@ class Method:
 Methods: TypeAlias = Callable[[Context, Contraction], Sequence[Method]]
 
 
-def without_sign(product: Contraction) -> Contraction:
-    """The product whose terms a subtraction takes away."""
-    match product.left:
-        case ir.Op(Opcode.NEG, (left,)):
-            return replace(product, left=left)
-    return product
+def without_signs(product: Contraction) -> tuple[Contraction, bool]:
+    """The product of its factors without their negations, and whether the terms of that are to be subtracted."""
+    (left, left_is_negated), (right, right_is_negated) = map(_without_sign, (product.left, product.right))
+    return replace(product, left=left, right=right), left_is_negated != right_is_negated
+
+
+def _without_sign(factor: ir.Expr) -> tuple[ir.Expr, bool]:
+    match factor:
+        case ir.Op(Opcode.NEG, (negated,)):
+            bare, is_negated = _without_sign(negated)
+            return bare, not is_negated
+    return factor, False
 
 
 def tile_count(context: Context, product: Contraction, rows: int, columns: int) -> ir.Expr:
@@ -100,10 +106,10 @@ class _Split(NamedTuple):
 class _Lowering:
     def __init__(self, recipes: Recipes, found: Contraction, way: str) -> None:
         self.recipes, self.context, self.way = recipes, recipes.context, way
-        self.product = product = without_sign(found)
-        self.combiner = Opcode.ADD if product is found else Opcode.SUB
+        product, subtracts = without_signs(found)
+        self.product, self.combiner = product, Opcode.SUB if subtracts else Opcode.ADD
         # With no terms, the total must leave even a zero's sign as it is.
-        self.zero = build.const(-0.0 if product is found else 0.0, product.accumulator.type)
+        self.zero = build.const(0.0 if subtracts else -0.0, product.accumulator.type)
         self.total = self.context.var("total", self.zero.type)
         self.loops = (*product.batch, product.rows, product.columns)
         self.source = self._nest((*product.prologue, product.depth, *product.epilogue)).source
@@ -168,11 +174,14 @@ class _Lowering:
             )
 
         def finished(each_point: Callable[[ir.Block], ir.Block]) -> ir.Block:
+            earlier = len(builder.transfers)
             whole = each_point(context.in_order(self._ends()))
             if not split:
                 return whole
+            is_split = build.gt(split.slices, 1)
+            builder.transfers[earlier:] = [replace(each, skipped=is_split) for each in builder.transfers[earlier:]]
             kept = ir.Store(split.parts, self._part(split, number).indices, self.total)
-            return when(build.gt(split.slices, 1), each_point((kept,)), whole)
+            return when(is_split, each_point((kept,)), whole)
 
         code = method.code(builder, Tile(product, rows, columns, first, stop, self.zero, self.total, finished))
         body, units = entered(builder, product.batch, [()] * len(product.batch), axes, (*places, *bounds, *code.body))
