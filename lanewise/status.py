@@ -25,7 +25,9 @@ class Status(IntEnum):
 
 
 # Where data decides on one of these, the call fails while it runs.
-WHILE_RUNNING = frozenset({Status.BAD_INDEX, Status.UNSET_VARIABLE, Status.NEGATIVE_POWER, Status.ZERO_STEP})
+WHILE_RUNNING = frozenset(
+    {Status.ASSERTION_FAILED, Status.BAD_INDEX, Status.UNSET_VARIABLE, Status.NEGATIVE_POWER, Status.ZERO_STEP}
+)
 
 _DESCRIPTIONS = {
     Status.OK: "the kernel ran",

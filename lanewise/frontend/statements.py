@@ -19,13 +19,11 @@ from lanewise.ir import (
     Assign,
     Block,
     Break,
-    Check,
     Const,
     Continue,
     Expr,
     For,
     If,
-    Load,
     Loc,
     Stmt,
     Store,
@@ -246,28 +244,18 @@ class Statements:
         return tuple(chain)
 
     def _assert(self, node: ast.Assert) -> None:
-        source = self.source
-        if not self._at_top:
-            message = "`assert` belongs at the top of a kernel, before any loop, branch or store"
-            raise source.error(node, "bad-assert", message)
+        source, scope = self.source, self.scope
         if node.msg and not (isinstance(node.msg, ast.Constant) and isinstance(node.msg.value, str)):
             raise source.unsupported(node.msg, "an `assert` message that is not a string")
         whole = node.test
         for test in whole.values if isinstance(whole, ast.BoolOp) and isinstance(whole.op, ast.And) else [whole]:
-            with self.builder.diverted() as setup:
-                condition = self.scope.expanded(walk.substitute(self.lower.condition(test), self.scope.untouched))
-            check = Check(condition, Status.ASSERTION_FAILED, source.quoted_loc(test))
-            if condition == build.FALSE:
-                raise source.error(test, "bad-assert", f"`{source.quote(test)}` never holds")
-            if not self._is_promise((*setup, check)):
-                message = f"an `assert` is about sizes and integer scalars, but `{source.quote(test)}` needs more"
-                raise source.error(test, "bad-assert", message)
-            self.builder.emit(*setup, *([] if condition == build.TRUE else [check]))
-
-    def _is_promise(self, block: Block) -> bool:
-        given, outside = self.scope.params, walk.read_in(block) - set(walk.assigned_in(block))
-        known = all(var.name in self.scope.sizes or (var.name in given and not var.type.is_float) for var in outside)
-        return known and not any(isinstance(part, Load) for part in walk.expressions(block))
+            condition = self.lower.condition(test)
+            if self._at_top:  # in terms of the arguments, it is a promise that the entry can check
+                condition = scope.expanded(walk.substitute(condition, scope.untouched))
+                if condition == build.FALSE:
+                    raise source.error(test, "bad-assert", f"`{source.quote(test)}` never holds")
+            if condition != build.TRUE:
+                scope.arithmetic.require(test, condition, Status.ASSERTION_FAILED)
 
 
 def _only_stores(node: Assignment) -> bool:

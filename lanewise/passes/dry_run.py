@@ -43,7 +43,9 @@ def with_inspector(body: Block) -> Block:
     dry_run = blind.sliced(body)
     # Data may decide only whether a check of the sizes is reached. Then the dry run reads the inputs too; the check
     # also stays in the body, since an input that is passed as an output as well changes under way.
-    if any(id(check) not in blind.moved and not blind.needs_data(_demand(check), counting=True) for check in checks):
+    # An assert that data guards is about that data, as in `if x[i] < 0: assert False`, and is not worth a second pass.
+    left = (check for check in checks if id(check) not in blind.moved and check.status is not Status.ASSERTION_FAILED)
+    if any(not blind.needs_data(_demand(check), counting=True) for check in left):
         changing = walk.stored_in(body) | {stmt.buffer for stmt in walk.statements(body) if isinstance(stmt, Define)}
         dry_run = _Slicer(body, lambda load: load.buffer in changing).sliced(body)
     dry_run = _pruned(dry_run)

@@ -144,7 +144,7 @@ class _Checker:
         match stmt:
             case Store():
                 return [*checks, *self._access(stmt, context, bool(checks)), stmt]
-            case Check(condition, Status.ASSERTION_FAILED) if not context and self._is_fixed(condition):
+            case Check(condition, Status.ASSERTION_FAILED) if not context and self._is_promise(condition):
                 self.promises.append(condition)
                 self.entry[condition] = stmt
                 return []
@@ -389,6 +389,11 @@ class _Checker:
     def _ranges(self, context: _Context) -> Ranges:
         loops = (frame.loop for frame in context if isinstance(frame, _Loop))
         return Ranges(self.sizes, [loop for loop in loops if isinstance(loop, For)])
+
+    def _is_promise(self, condition: Expr) -> bool:
+        """Whether an assert that every call reaches can be checked at the entry, and then serve in proofs."""
+        of_integers = not any(var.type.is_float for var in walk.variables(condition))
+        return of_integers and condition != build.FALSE and self._is_fixed(condition)
 
     def _is_fixed(self, *exprs: Expr) -> bool:
         """Whether the entry can evaluate them."""

@@ -92,8 +92,6 @@ STATEMENTS = [
     ("x[0] = §bitcast(u64, x[0])", "bad-bitcast", "f32 has 32 bits and u64 has 64"),
     ("x[0] = §bitcast(bool, b[0])", "bad-bitcast", "a bool has no bits"),
     ("§break", "outside-loop", "`break` is not inside a loop"),
-    ("x[0] = 1\n§assert N > 0", "bad-assert", "`assert` belongs at the top of a kernel"),
-    ("assert N > 0 and §x[0] > 0", "bad-assert", "about sizes and integer scalars"),
     ("assert §1 > 2", "bad-assert", "`1 > 2` never holds"),
     ("v = §x[::-1]", "bad-view", "a slice's step must be from 1"),
     ("v = §x[:-1]", "bad-view", "negative indices do not wrap"),

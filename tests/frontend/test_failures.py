@@ -1,4 +1,4 @@
-"""Negative powers, unset variables and loops at the ends of i64: Python's value or a failed call, on every route."""
+"""Asserts, negative powers, unset variables and loops at the ends of i64: Python's value or a failed call."""
 
 import numpy as np
 import pytest
@@ -14,11 +14,15 @@ from lanewise.passes.shared import analyse
 from lanewise.status import Status
 
 TOP, BOTTOM = 2**63 - 1, -(2**63)
-UNSET, POWER = Status.UNSET_VARIABLE, Status.NEGATIVE_POWER
+UNSET, POWER, ASSERT = Status.UNSET_VARIABLE, Status.NEGATIVE_POWER, Status.ASSERTION_FAILED
 ARTIFACTS = ["cpu", "mlir", "cpp", "cuda", "intel"]
 HELPERS = """
 def raised(a: i64, b: i64):
     return a ** b
+
+def halved(a: i64):
+    assert a >= 0, "a is a count"
+    return a // 2
 
 def twice(a: i64, b: i64):
     return raised(a, b), 2 * raised(a, b)
@@ -106,6 +110,17 @@ ONE_NEGATIVE = [*SMALL[:-3], -1, 0, 1]
 # For each kernel, its calls: the two inputs, and the status if the call must fail.
 CASES = {
     each("10 ** -3 * a[i] + (2 << b[i]) ** -1 + (-1) ** (b[i] - 3) + 1 ** -a[i]"): [(MANY, SMALL, None)],
+    "assert N < 2 or b[1] > 0; for i in range(N):;   if a[i] > 99: assert False;   y[i] = halved(b[i])": [
+        (MANY, SMALL, None),
+        (MANY, ONE_NEGATIVE, ASSERT),
+        ([*MANY, 100], [*SMALL, 0], ASSERT),
+        ([1, 1], [1, 0], ASSERT),
+    ],
+    "if b[0] > 2: assert N == 1; for i in range(N):;   assert 0.5 * b[i] >= 0;   z[0] += a[i]": [
+        (MANY, SMALL, None),
+        (MANY, ONE_NEGATIVE, ASSERT),
+        (MANY, [3] * len(MANY), ASSERT),
+    ],
     each("2 ** -i"): [([0], [0], None), (MANY, SMALL, POWER)],
     each("a[i] ** b[i]"): [(MANY, SMALL, None), (MANY, ONE_NEGATIVE, POWER)],
     each("raised(a[i], b[i]) if b[i] >= 0 else 7"): [(MANY, ONE_NEGATIVE, None)],
@@ -185,11 +200,15 @@ def test_a_range_that_i64_cannot_count_is_refused_rather_than_skipped(route, tmp
         "for i in range(N):;   y[i] = 1;   for j in range(N - 3): last = a[j];   y[i] = last",
         each("2 ** (1 - i)"),
         each("raised(2, 1 - i)"),
+        each("halved(1 - i)"),
+        "for i in range(N):;   y[i] = 1;   if i == 2: assert False",
+        "z[0] = 1; assert N > 3",
+        "z[0] = 1; assert False",
     ],
 )
 def test_what_only_sizes_decide_fails_before_anything_is_written(body):
     a, y, z = np.ones(3, np.int64), np.zeros(3), np.zeros(1)
-    with pytest.raises(KernelError, match=r"UNSET_VARIABLE|NEGATIVE_POWER"):
+    with pytest.raises(KernelError, match=r"UNSET_VARIABLE|NEGATIVE_POWER|ASSERTION_FAILED"):
         lanewise.compile(source_of(body), cache=False).load()(a, a, y, z)
     assert not y.any() and not z.any()
 
@@ -225,3 +244,14 @@ def test_the_check_of_a_variable_changes_no_loops_plan(body, target):
         return {decision.id for decision in decisions if decision.outcome == "applied"}
 
     assert applied(body) >= applied("last = 0; " + body) != set()
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+@pytest.mark.parametrize("check", ["assert b[i] >= 0", "if b[i] < 0: assert False", "t = halved(b[i])"])
+def test_an_assert_changes_no_loops_plan(check, target):
+    def applied(line):
+        source = source_of(f"for i in range(N):;   {line};   y[i] = a[i] * 3")
+        decisions = lanewise.compile(source, target=target, cache=False).decisions
+        return {decision.id for decision in decisions if decision.outcome == "applied"}
+
+    assert applied(check) >= applied("pass") != set()
