@@ -94,8 +94,7 @@ def find_product(loop: For, facts: Facts) -> Product | None:
     users, pairs = _operand_pairs(nest, depths)
     unsteady = memory.changing.keys() - {each.var for each in (*nest, *depths)}
     loads = [load for own in users.values() for load in own]
-    is_changed = any(load.buffer.root in memory.written or load.buffer in memory.local for load in loads)
-    if not pairs or is_changed or walk.variables(*loads) & unsteady:
+    if not pairs or _are_changed(loads, loop, facts) or walk.variables(*loads) & unsteady:
         return None
     stores = [stmt for stmt in walk.statements(epilogue) if isinstance(stmt, Store)]
 
@@ -108,6 +107,12 @@ def find_product(loop: For, facts: Facts) -> Product | None:
     return Product(
         batch, rows, columns, tuple(depths), leads, body[: places[0]], epilogue, users[rows.var], users[columns.var]
     )
+
+
+def _are_changed(loads: Sequence[Load], loop: For, facts: Facts) -> bool:
+    """Whether the loop writes or makes what they read. A view that no statement makes is only a way to subscript."""
+    memory, made = facts.memory(loop.var), {x.buffer for x in walk.statements(loop.body) if isinstance(x, Define)}
+    return any(x.buffer.root in memory.written or x.buffer.root in memory.local or x.buffer in made for x in loads)
 
 
 def _operand_pairs(
@@ -155,7 +160,7 @@ def find_contraction(loop: For, facts: Facts) -> Contraction | None:
     unsteady = memory.changing.keys() - {each.var for each in found.loops}
     if factors is None or walk.variables(*factors) & unsteady:
         return None
-    if any(load.buffer.root in memory.written or load.buffer in memory.local for load in walk.loads(*factors)):
+    if _are_changed(walk.loads(*factors), loop, facts):
         return None
     for left, right in (factors, factors[::-1]):
         if found.columns.var not in walk.variables(left) and found.rows.var not in walk.variables(right):

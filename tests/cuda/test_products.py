@@ -90,6 +90,18 @@ def k(a: i8[M, K], b: i8[K, N], c: u64[M, N]):
             for k in range(K):
                 c[i, j] += -u64(a[i, k]) * -u64(b[k, j])
 """,
+    "through_views": """
+def k(a: f16[B, M, K], b: f16[B, N, K], c: f32[B, M, N]):
+    for z in range(B):
+        other = b[B - 1 - z]
+        for i in range(M):
+            row = a[z, i]
+            out = c[z, i]
+            for j in range(N):
+                column = other[j]
+                for k in range(K):
+                    out[j] += row[k] * column[k]
+""",
     "rounds_its_operands": """
 def k(a: f32[M, K], scale: f32[K], b: f32[K, N], c: f32[N, M]):
     for i in range(M):
