@@ -1,6 +1,6 @@
 """Calls compiled kernels from Python. It needs only NumPy."""
 
-from lanewise.runtime.arrays import ArrayView, DeviceType, dlpack_view, host_view
+from lanewise.runtime.arrays import ArrayView, DeviceType, as_ndarray, dlpack_view, host_view
 from lanewise.runtime.binding import Arguments, Binder, refusal
 from lanewise.runtime.library import host_callable, load_library, open_library
 
@@ -9,6 +9,7 @@ __all__ = [
     "ArrayView",
     "Binder",
     "DeviceType",
+    "as_ndarray",
     "dlpack_view",
     "host_callable",
     "host_view",

@@ -1,14 +1,20 @@
-"""Describes NumPy and DLPack arrays in one way, without copying them."""
+"""Describes the arrays of any library in one way, without copying them."""
 
 from enum import IntEnum
+from importlib import import_module
 from math import prod
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lanewise.errors import KernelError
 from lanewise.runtime import dlpack
 from lanewise.runtime.meaning import Unfit, check_value, export, is_writable
+
+Array: TypeAlias = np.ndarray[Any, Any]
+
+_NOTHING = np.empty(1, np.complex128)
 
 
 class DeviceType(IntEnum):
@@ -32,20 +38,46 @@ class ArrayView(NamedTuple):
     owner: object  # keeps the memory alive
 
 
-def host_view(array: Any) -> ArrayView:
+def as_ndarray(value: object) -> Array | None:
+    """An array of any library as a plain ndarray, or None for what is no array, such as a list or a NumPy scalar.
+
+    The result is on the value's own memory, or else a read-only copy. Raises KernelError for an array that is on a
+    device, or is more than its memory. Autograd does not see a write through the result: see `announce_write`.
+    """
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.generic | type):
+        return None
+    if _is_dlpack(value):
+        return _over(host_view(value))
+    if (array := _offered(value)) is None:
+        return None
+    try:
+        check_value(value)
+        check_value(array)
+    except Unfit as error:
+        raise KernelError(str(error)) from None
+    array = np.asarray(array)
+    # `__array__` need not heed `copy=False`. But while one copy is alive, a second has another address.
+    if array.flags.writeable and array.size and np.asarray(_offered(value)).ctypes.data != array.ctypes.data:
+        array = array.view()
+        array.flags.writeable = False
+    return array
+
+
+def host_view(value: Any) -> ArrayView:
     """An array that the CPU can address."""
-    if isinstance(array, np.ndarray):
-        try:
-            check_value(array)
-        except Unfit as error:
-            raise KernelError(str(error)) from None
-        dtype, shape, strides, cpu = array.dtype, array.shape, array.strides, (DeviceType.CPU, 0)
-        name = _numpy_name(dtype)
-        return ArrayView(array.ctypes.data, name, dtype.itemsize, shape, strides, array.flags.writeable, cpu, array)
-    view = dlpack_view(array)
-    if view.device[0] not in (DeviceType.CPU, DeviceType.CUDA_HOST, DeviceType.CUDA_MANAGED):
-        raise KernelError(f"it is on a device (DLPack type {view.device[0]}), but the kernel runs on the CPU")
-    return view
+    if _is_dlpack(value):
+        view = dlpack_view(value)
+        if view.device[0] not in (DeviceType.CPU, DeviceType.CUDA_HOST, DeviceType.CUDA_MANAGED):
+            raise KernelError(f"it is on a device (DLPack type {view.device[0]}), but the kernel runs on the CPU")
+        return view
+    if (array := as_ndarray(value)) is None:
+        kinds = "a NumPy array, or have __dlpack__, __array__ or the buffer protocol"
+        raise KernelError(f"it must be {kinds}, but is a {type(value).__name__}")
+    dtype, shape, strides, cpu = array.dtype, array.shape, array.strides, (DeviceType.CPU, 0)
+    name = _numpy_name(dtype)
+    return ArrayView(array.ctypes.data, name, dtype.itemsize, shape, strides, array.flags.writeable, cpu, array)
 
 
 def dlpack_view(array: Any, stream: int | None = None) -> ArrayView:
@@ -61,6 +93,38 @@ def dlpack_view(array: Any, stream: int | None = None) -> ArrayView:
     return ArrayView(address, _dlpack_name(tensor), itemsize, shape, strides, writable, device, capsule)
 
 
+def _is_dlpack(value: object) -> bool:
+    return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | type)
+
+
+def _offered(value: Any) -> Array | None:
+    """What an object gives by NumPy's protocols or the buffer protocol. A subclass is kept, as it may have a mask."""
+    if isinstance(value, np.ndarray):
+        return value
+    try:
+        if any(hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__")):
+            return np.asanyarray(value)
+        try:
+            memory = memoryview(value)
+        except TypeError:
+            return None
+        return np.asarray(memory)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise KernelError(f"it cannot be made a NumPy array: {error}") from error
+
+
+def _over(view: ArrayView) -> Array:
+    """`numpy.from_dlpack` lacks bf16, and takes every array from before DLPack 1.0 as read-only."""
+    dtype = import_module("ml_dtypes").bfloat16 if view.dtype == "bf16" else _NUMPY_TYPES.get(view.dtype)
+    if dtype is None:
+        raise KernelError(f"it holds {view.dtype}, which NumPy lacks")
+    address = view.address or _NOTHING.ctypes.data  # an empty array may have none
+    interface = {"version": 3, "typestr": f"|V{view.itemsize}", "data": (address, not view.writable)}
+    interface |= {"shape": view.shape, "strides": view.strides}
+    array: Array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=view.owner)).view(dtype)
+    return array
+
+
 def _export(array: Any, stream: int | None) -> object:
     try:
         try:
@@ -69,7 +133,7 @@ def _export(array: Any, stream: int | None) -> object:
             return export(array, stream=stream)
     except Unfit as error:
         raise KernelError(str(error)) from None
-    except (BufferError, RuntimeError) as error:
+    except (BufferError, RuntimeError, TypeError) as error:
         raise KernelError(f"it cannot be shared through DLPack: {error}") from error
 
 
@@ -85,3 +149,6 @@ def _dlpack_name(tensor: dlpack.Tensor) -> str:
     kind = {0: "i", 1: "u", 2: "f", 4: "bf", 5: "complex", 6: "bool"}.get(tensor.code, f"type {tensor.code} of width ")
     name = "bool" if (kind, tensor.bits) == ("bool", 8) else f"{kind}{tensor.bits}"
     return name if tensor.lanes == 1 else f"{name}x{tensor.lanes}"
+
+
+_NUMPY_TYPES = {_numpy_name(dtype): dtype for dtype in map(np.dtype, "?bBhHiIqQlLefdFD")}

@@ -88,7 +88,9 @@ class Binder:
         elif len(array.shape) != len(entry.shape):
             raise KernelError(f"{entry.name} must have shape {_listed(entry.shape)}, not {_listed(array.shape)}")
         if entry.is_output and not array.writable:
-            raise KernelError(f"{entry.name} is written by the kernel, but the array is read-only")
+            raise KernelError(
+                f"{entry.name} is written by the kernel, but the array is read-only, or gives only a copy"
+            )
         if array.address % array.itemsize and all(array.shape):
             raise KernelError(f"{entry.name} is not aligned to its elements", Status.MISALIGNED)
         return array

@@ -1,9 +1,11 @@
 """Loads a shared library with the C ABI, and calls it with little overhead."""
 
 import ctypes
+import itertools
+import os
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,8 @@ _SCALARS: dict[str, Any] = {"bool": ctypes.c_bool, "f32": ctypes.c_float, "f64":
     for bits in (8, 16, 32, 64)
 }
 
+_opened = itertools.count(1)
+
 
 def load_library(result: Result) -> Callable[..., None]:
     """The kernel in a result's `library` artifact, as a callable."""
@@ -35,10 +39,27 @@ def load_library(result: Result) -> Callable[..., None]:
 
 @cache  # a library is never unloaded, since OpenMP's threads may outlive a call
 def open_library(content: bytes) -> ctypes.CDLL:
-    with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
-        path = Path(folder, "kernel.so")
-        path.write_bytes(content)
-        return ctypes.CDLL(str(path))
+    try:
+        with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+            path = Path(folder, "kernel.so")
+            path.write_bytes(content)
+            return ctypes.CDLL(str(path))
+    except OSError as error:  # the folder may be noexec, full or read-only
+        with suppress(AttributeError, OSError):
+            return _open_in_memory(content)
+        if "failed to map segment" in str(error):
+            raise OSError(f"{error}; if that folder is mounted noexec, set TMPDIR to another") from error
+        raise
+
+
+def _open_in_memory(content: bytes) -> ctypes.CDLL:
+    """The second choice, as the library's path means nothing to a debugger."""
+    with open(os.memfd_create("lanewise-kernel"), "wb") as file:
+        file.write(content)
+        file.flush()
+        # dlopen knows a library by its path, and descriptors are reused. So each gets a spelling of its own.
+        detour = f"{next(_opened):b}".replace("0", "/").replace("1", "./")
+        return ctypes.CDLL(f"/proc/self/fd/{detour}{file.fileno()}")
 
 
 def host_callable(library: ctypes.CDLL, symbol: str, signature: Sequence[Parameter]) -> Callable[..., None]:

@@ -36,9 +36,11 @@ def check_tensor(torch: Any, tensor: Any) -> None:
         raise Unfit(f"it is a {type(tensor).__name__}, which has its own arithmetic; pass a plain tensor")
     if tensor.is_neg():
         raise Unfit("it is lazily negated; call resolve_neg() on it")
-    if tensor.requires_grad:
-        raise Unfit("it requires grad, but a kernel has no derivative; call detach() on it")
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise Unfit("it requires grad, but a kernel has no derivative; call detach() on it, or use torch.no_grad()")
+    forward = torch.autograd.forward_ad
+    # Every call comes here, and asking for the tangent takes as long as all the rest.
+    if getattr(forward, "_current_level", 0) >= 0 and forward.unpack_dual(tensor).tangent is not None:
         raise Unfit("it has a tangent, but a kernel has no derivative; call detach() on it")
 
 
@@ -47,6 +49,8 @@ def export(array: Any, **request: Any) -> object:
     check_value(array)
     if (exporter := _exporter(array)) is not array:
         check_value(exporter)
+    if _torch_of(exporter) and exporter.requires_grad:  # PyTorch exports none, even under no_grad
+        array = exporter.detach()
     capsule = array.__dlpack__(**request)
     # NumPy exports a masked array without a word, so one may hide behind any wrapper.
     if (source := dlpack.numpy_source(capsule)) is not None:

@@ -1,10 +1,14 @@
+import ctypes
+import os
 import subprocess
+import tempfile
 
 import ml_dtypes
 import numpy as np
 import pytest
 from support.tools import need
 
+import lanewise
 from lanewise import KernelError, Status
 from lanewise.abi import C_TYPES, Parameter
 from lanewise.runtime import Binder, host_callable, open_library
@@ -168,3 +172,35 @@ def test_a_status_is_raised(add, length):
     with pytest.raises(KernelError) as caught:
         add(3, zeros(length), zeros(length))
     assert caught.value.status is Status.ASSERTION_FAILED
+
+
+@pytest.fixture
+def noexec(monkeypatch):
+    """Mounting such a folder takes root, so this fails as the system's loader does."""
+    load = ctypes.CDLL
+
+    def refusing(path, *mode):
+        if str(path).startswith(tempfile.gettempdir()):
+            raise OSError(f"{path}: failed to map segment from shared object")
+        return load(path, *mode)
+
+    monkeypatch.setattr(ctypes, "CDLL", refusing)
+
+
+def storing(value):
+    return lanewise.compile(f"def store(x: f32[1]):\n    x[0] = {value}\n")
+
+
+def test_each_kernel_loads_as_itself_when_the_temporary_folder_is_noexec(noexec):
+    results = [storing(7100 + at) for at in range(4)]
+    descriptors = len(os.listdir("/proc/self/fd"))
+    for at, kernel in enumerate([result.load() for result in results]):
+        kernel(x := zeros(1))
+        assert x[0] == 7100 + at
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
+
+
+def test_a_noexec_folder_is_named_when_there_is_no_other_way(noexec, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create")
+    with pytest.raises(KernelError, match="noexec, set TMPDIR"):
+        storing(7200).load()
