@@ -120,6 +120,19 @@ def test_a_program_runs_again_after_a_fault():
     assert (words[:, 0] == 7).all()
 
 
+@pytest.mark.parametrize("blocks", [2, 512], ids=["plain", "optimized"])
+@pytest.mark.parametrize(("step", "message"), [(2, "misaligned address"), (4, "out of bounds"), (-12, "out of bounds")])
+def test_an_instruction_that_has_accessed_an_array_is_still_checked(blocks, step, message):
+    """All blocks but the last store to the third word, of which 14 bytes leave no room for a fourth."""
+    body = f"""
+    mov.u32 %r0, %ctaid.x; setp.eq.u32 %p0, %r0, {blocks - 1}; selp.b64 %d0, {step}, 0, %p0;
+    add.u64 %d0, %d0, %base; st.global.u32 [%d0+8], 7;"""
+    memory = aligned(np.zeros(14), "u1")
+    with pytest.raises(lanewise.KernelError, match=f"block {blocks - 1} .* {message}: at byte {8 + step} of"):
+        launch(Program(kernel_around(body)), "k", blocks, 128, memory)
+    assert memory.tolist() == [7 * (at == 8) for at in range(14)]
+
+
 def edited(source, kind, change):
     result = lanewise.compile(source, target="cuda:sm_90")
     artifacts = [

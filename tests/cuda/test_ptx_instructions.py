@@ -122,6 +122,18 @@ def test_a_directed_rounding_gives_the_neighbour_on_its_side(rounding, name, kin
         assert own <= exact < beyond if is_down else beyond < exact <= own
 
 
+@pytest.mark.parametrize("rounding", ["rz", "rm", "rp"])
+def test_a_directed_fma_at_the_edges(rounding):
+    """The host's own rounding gives the sum in f64, and rounding twice in one direction is as good as once."""
+    sizes = [0.0, 2.0**-149, 2.0**-100, 1 - 2.0**-24, 1.0, 1 + 2.0**-23, 2.0**100, float(np.finfo("f4").max), INF]
+    signed = [*sizes, *(-each for each in sizes)]
+    rows = list(product(sizes, signed, signed))
+    widened = "".join(f"cvt.f64.f32 %d{at}, {{{at}}};" for at in (1, 2, 3))
+    twice = f"{widened} fma.{rounding}.f64 %d0, %d1, %d2, %d3; cvt.{rounding}.f32.f64 {{0}}, %d0;"
+    for part in (rows[at : at + 1024] for at in range(0, len(rows), 1024)):
+        assert_same(evaluate(f"fma.{rounding}.f32", "ffff", part), evaluate(twice, "ffff", part))
+
+
 @pytest.mark.parametrize(("name", "dtype"), [("f16", np.float16), ("bf16", bfloat16)])
 def test_halves_convert_as_numpy_does(name, dtype):
     bits = np.random.default_rng(0).integers(0, 2**16, 330).astype("u2")

@@ -55,10 +55,11 @@ def test_a_product_whose_tiles_overhang_on_every_side(name, order):
 
 
 @pytest.mark.parametrize("order", ORDERS)
-def test_a_softmax(order):
-    x = aligned(np.random.default_rng(0).normal(0, 3, (5, 784)), "f4")
+@pytest.mark.parametrize("rows", [5, 520], ids=["plain", "optimized"])
+def test_a_softmax(rows, order):
+    x = aligned(np.random.default_rng(0).normal(0, 3, (rows, 784)), "f4")
     y, powers = aligned(np.zeros_like(x), "f4"), np.exp(x.astype("f8"))
-    run("softmax", 5, x, y, np.int32(784), order=order)
+    run("softmax", rows, x, y, np.int32(784), order=order)
     np.testing.assert_allclose(y, powers / powers.sum(1, keepdims=True), rtol=5e-6)
 
 

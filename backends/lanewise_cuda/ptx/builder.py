@@ -1,7 +1,7 @@
 """Writes one PTX function as LLVM IR, for one thread.
 
-No pass of LLVM's runs on it, since most launches take less time than that would. So within a basic block, a register's
-value goes straight to its uses, and only a register that is read in another block gets a stack slot.
+For most launches no pass of LLVM's runs on it, since they take less time than that would. So within a basic block, a
+register's value goes straight to its uses, and only a register that is read in another block gets a stack slot.
 """
 
 import re

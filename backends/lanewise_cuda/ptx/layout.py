@@ -25,6 +25,7 @@ class Layout:
         self.bytes = {"shared": 0, "local": 0}
         self.constants: list[Region] = []
         self.grain = 16  # the narrowest access to shared memory
+        self.windows = 0  # one for each instruction that accesses global memory
         self._addresses: dict[Variable, int] = {}
         self._memory: list[object] = []
 

@@ -16,14 +16,22 @@ from lanewise_cuda.ptx.layout import SPACES, Layout
 from lanewise_cuda.ptx.syntax import Function, Module, PtxError
 from lanewise_cuda.ptx.translate import translate
 
+# Optimizing takes about as long as it saves so many threads, since both grow with the length of the code.
+_MANY_THREADS = 1 << 16
+
 
 class _Kernel:
     def __init__(self, module: Module, function: Function, support: runtime.Runtime) -> None:
         self.function, self.layout = function, Layout()
-        text = translate(module, function, self.layout, support.locate)
-        with delaying_forks():
-            self.code = Compiled(text, function.name)
-        self.stack_bytes = (128 << 10) + 16 * text.count("\n")  # the runtime's frames, and a slot for each value
+        self._text, self._code = translate(module, function, self.layout, support.locate), dict[bool, Compiled]()
+        self.stack_bytes = (128 << 10) + 16 * self._text.count("\n")  # the runtime's frames, and a slot for each value
+
+    def entry(self, threads: int) -> int:
+        """The address of the code for a launch of so many threads in all."""
+        if (optimizes := threads >= _MANY_THREADS) not in self._code:
+            with delaying_forks():
+                self._code.setdefault(optimizes, Compiled(self._text, self.function.name, optimizes))
+        return self._code[optimizes].address
 
     def variables(self, dynamic_bytes: int) -> list[runtime.Region]:
         regions = []
@@ -55,7 +63,7 @@ class Program:
         ]
         variables = kernel.variables(shared_bytes)
         state = runtime.Launch(
-            entry=kernel.code.address,
+            entry=kernel.entry(launch.groups * launch.threads),
             arguments=(ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values)),
             buffers=(runtime.Region * len(buffers))(*buffers),
             variables=(runtime.Region * len(variables))(*variables),
@@ -69,6 +77,7 @@ class Program:
             local_bytes=layout.bytes["local"],
             stack_bytes=kernel.stack_bytes,
             grain=layout.grain.bit_length() - 1,
+            windows=layout.windows,
         )
         self._runtime.launch(state)
         if state.fault:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from lanewise_cuda.ptx.builder import Builder
 from lanewise_cuda.ptx.instructions import translation_of
+from lanewise_cuda.ptx.instructions.memory import CHECK_GLOBAL
 from lanewise_cuda.ptx.layout import Layout
 from lanewise_cuda.ptx.syntax import PRED, Function, Instruction, Label, Module, PtxError, Scope
 
@@ -23,7 +24,7 @@ def translate(module: Module, kernel: Function, layout: Layout, locate: Callable
             texts[function.name] = builder.text("internal" if callers else "")
 
     add(kernel, ())
-    return "\n".join(texts.values())
+    return "\n".join([*texts.values(), CHECK_GLOBAL.format(locate("lw_move_window"))])
 
 
 def _scope(b: Builder, scope: Scope) -> None:

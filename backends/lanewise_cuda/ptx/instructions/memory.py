@@ -1,4 +1,4 @@
-"""Loads, stores, atomics and asynchronous copies. The runtime checks each access and gives its place."""
+"""Loads, stores, atomics and asynchronous copies. Each access is checked, by the runtime or by `CHECK_GLOBAL`."""
 
 import re
 
@@ -13,6 +13,32 @@ _SPELLINGS = {"shared::cta": "shared", "const": "global"}
 # Threads take turns on one core, so these change nothing.
 _CACHING = re.compile(r"nc|ca|cg|cs|lu|cv|wb|wt|L1::\w+|L2::(\d+B|evict_\w+)")
 _ORDERING = re.compile("weak|volatile|relaxed|acquire|release|acq_rel|sc|cta|gpu|gl|sys")
+
+# The check of an access to global memory, in IR so that LLVM can inline it. It takes the address of `lw_move_window`.
+CHECK_GLOBAL = """
+define internal ptr @.global(ptr %thread, i32 %line, i32 %use, i64 %address, i32 %size, i64 %n) alwaysinline {{
+  %field = getelementptr i8, ptr %thread, i64 24
+  %windows = load ptr, ptr %field
+  %window = getelementptr [2 x i64], ptr %windows, i64 %n
+  %second = getelementptr i64, ptr %window, i64 1
+  %start = load i64, ptr %window
+  %count = load i64, ptr %second
+  %offset = sub i64 %address, %start
+  %is_inside = icmp ult i64 %offset, %count
+  br i1 %is_inside, label %inside, label %ask
+inside:
+  %low = trunc i64 %address to i32
+  %mask = sub i32 %size, 1
+  %excess = and i32 %low, %mask
+  %is_aligned = icmp eq i32 %excess, 0
+  br i1 %is_aligned, label %done, label %ask
+ask:
+  call void inttoptr (i64 {} to ptr)(ptr %thread, i32 %line, i32 %use, i64 %address, i32 %size, ptr %window) cold
+  br label %done
+done:
+  %place = inttoptr i64 %address to ptr
+  ret ptr %place
+}}"""
 
 
 def _ignore(instruction: Instruction, *patterns: re.Pattern[str]) -> None:
@@ -47,6 +73,10 @@ def _place(b: Builder, space: str, operand: str, use: int, size: int, stored: st
         if offset + size > (variable.size or 0) or offset % size:
             b.instruction.refuse(f"{size} bytes at byte {offset} of {name} are out of bounds or misaligned")
         return b.value(f"getelementptr i8, ptr {b.parameter(variable)}, i64 {offset}")
+    if space == "global":
+        window, b.layout.windows = b.layout.windows, b.layout.windows + 1
+        access = f"i32 {b.instruction.line}, i32 {use}, i64 {address(b, operand)}, i32 {size}"
+        return b.value(f"call ptr @.global(ptr %thread, {access}, i64 {window})")
     if space in ("shared", "generic"):
         b.layout.grain = min(b.layout.grain, size)
     return b.runtime("ptr", f"lw_{space}", f"i32 {use}", f"i64 {address(b, operand)}", f"i32 {size}", f"ptr {stored}")

@@ -35,7 +35,8 @@ class Launch(ctypes.Structure):
         *((name, POINTER(Region)) for name in ("buffers", "variables")),
         *((name, c_uint32) for name in ("buffer_count", "variable_count")),
         *((name, c_uint32) for name in ("blocks", "threads", "warp_size", "backwards")),
-        *((name, c_uint32) for name in ("shared_bytes", "local_bytes", "stack_bytes", "grain", "fault_line")),
+        *((name, c_uint32) for name in ("shared_bytes", "local_bytes", "stack_bytes", "grain", "windows")),
+        ("fault_line", c_uint32),
         ("fault", c_char * 300),
     )
 

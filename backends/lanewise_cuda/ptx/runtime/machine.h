@@ -36,8 +36,14 @@ struct Launch {
     u32 blocks, threads, warp_size, backwards;
     u32 shared_bytes, local_bytes, stack_bytes;
     u32 grain;  // no access to shared memory is narrower than 2^grain bytes
+    u32 windows;
     u32 fault_line;
     char fault[300];
+};
+
+// The addresses that one instruction may access without asking again: those of the buffer that it last accessed.
+struct Window {
+    u64 start, count;
 };
 
 // An access to shared memory. Time passes at barriers.
@@ -67,6 +73,7 @@ enum State { UNSTARTED, RUNNING, AT_MEETING, AT_BARRIER, EXITED };
 
 struct Thread {
     u32 index, threads, block_index, blocks, lane, warp_index;  // the special registers, as builder.py lists them
+    Window* windows;                                            // where instructions/memory.py expects it
     State state;
     u32 line;  // at which it waits
     Block* block;
@@ -93,7 +100,6 @@ struct Block {
     u32 time, barrier_time;
     unsigned char *shared, *local;
     History* histories;
-    const Region* recent[256];  // by line, the buffer that was last accessed
     const lw_contexts::Stacks* stacks;
     Context host, *running;
 };

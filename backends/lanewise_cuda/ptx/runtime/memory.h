@@ -33,22 +33,22 @@ static inline void check_alignment(const Thread& thread, u32 line, Use use, Spac
     if (address & (size - 1)) report_access(thread, line, use, space, address, size, "at a misaligned address");
 }
 
-__attribute__((noinline)) static const Region* find_buffer(const Thread& thread, u32 line, Use use, u64 address,
-                                                           u32 size) {
+static const Region& find_buffer(const Thread& thread, u32 line, Use use, u64 address, u32 size) {
     const Launch& launch = *thread.block->launch;
     const char* problem = "out of bounds";
     for (const Region* buffer = launch.buffers; buffer < launch.buffers + launch.buffer_count; ++buffer) {
         if (!holds(*buffer, address, size)) continue;
-        if (use == LOAD || buffer->writable) return buffer;
+        if (use == LOAD || buffer->writable) return *buffer;
         problem = "that is read-only";
     }
     report_access(thread, line, use, GLOBAL, address, size, problem);
 }
 
-static inline void check_global(const Thread& thread, u32 line, Use use, u64 address, u32 size) {
-    const Region*& recent = thread.block->recent[line % 256];
-    if (recent && holds(*recent, address, size) && (use == LOAD || recent->writable)) return;
-    recent = find_buffer(thread, line, use, address, size);
+// Checks an access to global memory that is misaligned or outside its instruction's window.
+LW_EXPORT void lw_move_window(Thread& thread, u32 line, Use use, u64 address, u32 size, Window& window) {
+    check_alignment(thread, line, use, GLOBAL, address, size);
+    const Region& buffer = find_buffer(thread, line, use, address, size);
+    window = {buffer.start, buffer.bytes - size + 1};
 }
 
 static inline u32 offset_of(const Thread& thread, u32 line, Use use, Space space, u32 address, u32 size) {
@@ -63,12 +63,6 @@ static inline u32 offset_of(const Thread& thread, u32 line, Use use, Space space
 }
 
 // `stored` points to the bytes of a store, and is otherwise null.
-LW_EXPORT void* lw_global(Thread& thread, u32 line, Use use, u64 address, u32 size, const void* stored) {
-    check_alignment(thread, line, use, GLOBAL, address, size);
-    check_global(thread, line, use, address, size);
-    return (void*)address;
-}
-
 LW_EXPORT void* lw_shared(Thread& thread, u32 line, Use use, u64 address, u32 size, const void* stored) {
     const u32 offset = offset_of(thread, line, use, SHARED, address, size);
     const auto tracker = use == LOAD ? track<LOAD> : use == STORE ? track<STORE> : track<ATOMIC>;
@@ -84,8 +78,11 @@ LW_EXPORT void* lw_local(Thread& thread, u32 line, Use use, u64 address, u32 siz
 
 LW_EXPORT void* lw_generic(Thread& thread, u32 line, Use use, u64 address, u32 size, const void* stored) {
     const u64 space = address >> SPACE_SHIFT;
-    const auto locate = space == SHARED ? lw_shared : space == LOCAL ? lw_local : lw_global;
-    return locate(thread, line, use, address, size, stored);
+    if (space == SHARED) return lw_shared(thread, line, use, address, size, stored);
+    if (space == LOCAL) return lw_local(thread, line, use, address, size, stored);
+    check_alignment(thread, line, use, GLOBAL, address, size);
+    find_buffer(thread, line, use, address, size);
+    return (void*)address;
 }
 
 // cp.async. The bytes land only when their thread waits for them, and until then any access to their place is a race.
@@ -100,7 +97,7 @@ LW_EXPORT void lw_copy_async(Thread& thread, u32 line, u32 to, u64 from, u32 siz
     AsyncCopy copy{{}, offset_of(thread, line, STORE, SHARED, to, size), size, thread.committed_groups, line};
     if (source_size) {
         check_alignment(thread, line, LOAD, GLOBAL, from, size);
-        check_global(thread, line, LOAD, from, source_size);
+        find_buffer(thread, line, LOAD, from, source_size);
         memcpy(copy.bytes, (const void*)from, source_size);
     }
     track<STORE>(thread, line, copy.offset, size, nullptr, IN_FLIGHT);

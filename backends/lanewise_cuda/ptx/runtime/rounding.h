@@ -44,9 +44,21 @@ LW_EXPORT float lw_widen_f16(u32 bits) {
     LW_DIRECTED(mul_##type, Real, Real, a * b)                    \
     LW_DIRECTED(div_##type, Real, Real, a / b)                    \
     LW_DIRECTED(sqrt_##type, Real, Real, __builtin_sqrt##f(a))    \
-    LW_DIRECTED(fma_##type, Real, Real, __builtin_fma##f(a, b, c)) \
     LW_DIRECTED(s64_to_##type, Real, int64_t, a)                  \
     LW_DIRECTED(u64_to_##type, Real, u64, a)
 LW_DIRECTED_ARITHMETIC(f32, float, f)
 LW_DIRECTED_ARITHMETIC(f64, double, )
 LW_DIRECTED(f64_to_f32, float, double, a)
+LW_DIRECTED(fma_f64, double, double, __builtin_fma(a, b, c))
+
+// CUDA's `expf` has one of these, and changing the mode would take most of its time. A double holds the product, and
+// Knuth's two-sum gives what the sum loses, so it is known on which side of `near` the exact value lies.
+LW_EXPORT float lw_fma_f32(Rounding rounding, float a, float b, float c) {
+    const double product = (double)a * b, sum = product + c, taken = sum - product;
+    if (sum == 0 && rounding == RM) return __builtin_signbit(product) || __builtin_signbit(c) ? -0.0f : 0.0f;
+    const float near = sum;
+    const double rest = (sum - near) + ((product - (sum - taken)) + (c - taken));
+    const bool negative = __builtin_signbit(near), away = rounding == (negative ? RM : RP);
+    const double outwards = negative ? -rest : rest;
+    return bit_cast<float>(bit_cast<u32>(near) + (away ? outwards > 0 : -(outwards < 0)));
+}

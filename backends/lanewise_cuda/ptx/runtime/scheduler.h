@@ -132,11 +132,11 @@ static void run_block(Block& block, u32 index) {
     if (!launch.fault[0]) check_all_exited(block);
 }
 
-static void place_threads(Block& block) {
+static void place_threads(Block& block, Window* windows) {
     const Launch& launch = *block.launch;
     for (u32 k = 0; k < launch.threads; ++k) {
         Thread& thread = block.threads[k];
-        thread = {k, launch.threads, 0, launch.blocks, k % launch.warp_size, k / launch.warp_size};
+        thread = {k, launch.threads, 0, launch.blocks, k % launch.warp_size, k / launch.warp_size, windows};
         thread.block = &block;
         thread.warp = block.warps + thread.warp_index;
         thread.warp->lanes = &thread - thread.lane;
@@ -158,7 +158,8 @@ LW_EXPORT void lw_launch(Launch& launch) {
     const Zeroed<Warp> warps(warp_count);
     const Zeroed<unsigned char> shared(launch.shared_bytes), local((size_t)launch.threads * launch.local_bytes);
     const Zeroed<History> histories(launch.shared_bytes >> launch.grain);
-    if (!(threads.items && warps.items && shared.items && local.items && histories.items &&
+    const Zeroed<Window> windows(launch.windows);
+    if (!(threads.items && warps.items && shared.items && local.items && histories.items && windows.items &&
           stacks.reserve(launch.threads, launch.stack_bytes))) {
         strcpy(launch.fault, "there is no memory for its threads");
         return;
@@ -168,7 +169,7 @@ LW_EXPORT void lw_launch(Launch& launch) {
     block.local = local.items;
     block.histories = histories.items;
     block.stacks = &stacks;
-    place_threads(block);
+    place_threads(block, windows.items);
     for (u32 k = 0; k < launch.blocks && !launch.fault[0]; ++k) {
         run_block(block, launch.backwards ? launch.blocks - 1 - k : k);
     }
