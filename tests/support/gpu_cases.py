@@ -165,7 +165,7 @@ def k(x: i16[R, C], out: i64[R]):
     ),
     "passes_over_a_long_row": Path(
         SPREAD["softmax_through_a_buffer"],
-        [({"R": 1, "C": 32772}, "rows"), ({"R": 3, "C": 40}, "rows")],
+        [({"R": 1, "C": 32772}, "rows"), ({"R": 3, "C": 40}, "held_rows")],
     ),
     "passes_down_columns": Path(
         SPREAD["centred_columns"],
