@@ -42,8 +42,9 @@ class _Report:
             elif note.kind == "parallelize" and _is_borne_out(note, context):
                 self._logged[source_id(note.loop)][note.code] = note
         # Loops may have been interchanged since the source.
-        spread = (loop for loop in self._loops.values() if self._ways(loop))
-        self._within = {inner.label for loop in spread for inner in walk.every_loop(loop.body)}
+        labels = {note.loop for notes in self._logged.values() for note in notes.values() if note.code in WAYS}
+        spread = (loop for loop in walk.every_loop(context.program.kernel.body) if loop.label in labels)
+        self._within = {source_id(inner.label) for loop in spread for inner in walk.every_loop(loop.body)}
 
     def _actual(self, loop: ir.For | ir.While) -> ir.For | None:
         var = self.before.standing_for(loop)
@@ -97,7 +98,8 @@ class _Report:
             yield self._carried(note, stem, line)
         for reduction in self.facts[actual.var].reductions if actual.label == loop.label else ():
             total = source_name(reduction.var)
-            how = "in slices, which a second launch combines" if ways == ["slices"] else "by shuffles and shared memory"
+            is_cut = ways[0] == "slices"
+            how = "in slices, which a second launch combines" if is_cut else "by shuffles and shared memory"
             reason = f"Threads keep their own `{total}` over `{name}`, and merge them {how}, always in one order"
             details = {"operation": reduction.kind, "stages": 1 + ("slices" in ways)}
             if ways[0] in _TILED:

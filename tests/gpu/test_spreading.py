@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.agree import agree, parsed
-from support.gpu_cases import PATHS, SPREAD
+from support.gpu_cases import PATHS, SPREAD, roles
 from support.gpu_plans import CUDA, INTEL, source_only
 from support.ptx import emulable
 from support.sanitized import emulated_both_ways
@@ -130,7 +130,39 @@ def test_the_decisions_of_a_scan():
     found = decided(SPREAD["prefix_sums"])
     assert (found["i:parallelize"].code, found["i/total:carry"].code) == ("slices", "scan")
     assert found["i/total:carry"].details == {"operation": "sum"}
+    assert found["i:parallelize"].details["at_other_sizes"] == ["one-group"]
     assert decided(SPREAD["prefix_sums"], schedule=[])["i:parallelize"].code == "not-scheduled"
+
+
+@pytest.mark.parametrize("name", ["prefix_sums", "sums_through_memory"])
+def test_a_scan_that_is_known_to_be_short_takes_one_group(name):
+    found = decided(SPREAD[name].replace("N", "256"))
+    assert (found["i:parallelize"].outcome, found["i:parallelize"].code) == ("applied", "one-group")
+    assert "too short" in found["i:parallelize"].reason
+    assert [each.code for each in found.values() if each.kind == "carry"] == ["scan"]
+
+
+def test_a_serial_loop_that_moves_inside_a_grid_is_run_by_each_thread():
+    found = decided(SPREAD["down_columns"].replace("R", "64"))
+    assert found["r:parallelize"].reason.endswith("Each thread runs it in order")
+
+
+@on_both
+@pytest.mark.parametrize("work", ["total += x[r, c]; y[r, c] = total", "y[r, at[r, c]] += x[r, c]"])
+def test_floats_that_keep_their_order_take_a_thread_for_each_row(work, target):
+    source = f"""
+def k(x: f32[R, C], at: i32[R, C], y: f32[R, C]):
+    for r in range(R):
+        total = 0.0
+        for c in range(C):
+            {work}
+"""
+    with source_only():
+        launcher = Launcher(lanewise.compile(source, target=target).artifact("launch"))
+    sizes = {"R": 4, "C": MILLIONS}
+    arguments = [sizes.get(entry.name, at + 1 << 40) for at, entry in enumerate(launcher.signature)]
+    (launch,) = launcher.call(arguments).launches(0, 0)
+    assert (roles([launch]), launch.groups) == ("map", 1)
 
 
 @pytest.mark.parametrize("math", ["default", "fast"])

@@ -25,9 +25,9 @@ WAYS = {
     "transposed-tiles": "groups turn tiles in shared memory, so that loads and stores are both contiguous",
     "registers": "a team of threads shares it, and keeps the row in registers from one loop to the next",
     "teams": "a sub-group or a group of threads takes each iteration",
-    "one-group": "the threads of a single group share it, because the host cannot steer the code around it",
     "team": "a team of threads shares it",
     "slices": "slices of it run side by side, in a launch of their own",
+    "one-group": "the threads of a single group share it, because the host cannot steer the code around it",
     "grid": "its iterations are dealt out to the threads of a grid",
 }
 

@@ -48,11 +48,14 @@ class Share(Placement):
         slices = [step for each in (*around, loop) if (step := placement(program, each, Slices))]
         is_in_a_nest = any(placement(program, each, Launch) for each in around)
         if not slices and not is_in_a_nest:
-            return self.recorded(program, (loop,), "one-group", "team")
+            return self.recorded(program, (loop,), "one-group")
         has_team = any(placement(program, each, Teams) for each in around) or any(s.by == "teams" for s in slices)
         require(has_team, "no-team", f"single threads run {named(loop)}")
-        is_all_slices = placement(program, loop, Slices) and not around
-        return self.recorded(program, (loop,), *(() if is_all_slices else ("team",)))
+        if around or not placement(program, loop, Slices):
+            return self.recorded(program, (loop,), "team")
+        # A scan's slices take three launches, so a short one is left whole.
+        whole = "the threads of a single group share it, because it is too short to repay slices"
+        return self.recorded(program, (loop,)).noting(Note(loop.label, "parallelize", "one-group", whole))
 
 
 @dataclass(frozen=True)
