@@ -4,8 +4,9 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from lanewise import discovery
 from lanewise.abi.parameters import Parameter
@@ -18,6 +19,23 @@ MANIFEST = "result.json"
 FORMAT = 1
 
 Record = TypeVar("Record", Decision, Diagnostic)
+
+
+class Reloadable:
+    """A loaded kernel that pickles as its result and options. Like a function, it is its own copy."""
+
+    reload: Callable[[], object] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.reload is None:
+            raise TypeError("only a kernel that Result.load() gave can be pickled")
+        return self.reload, ()
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +63,10 @@ class Result:
         """The kernel as a callable on its real device. With `emulate`, a GPU target's code runs on the CPU."""
         with delaying_forks():
             load: Callable[..., Callable[..., None]] = discovery.backend(self.backend).load
-            return load(self, emulate=emulate, **backend_options)
+            kernel = load(self, emulate=emulate, **backend_options)
+        if isinstance(kernel, Reloadable):
+            kernel.reload = partial(self.load, emulate, **backend_options)
+        return kernel
 
     def to_json(self) -> dict[str, Any]:
         """The answer of `POST /v1/compile`."""
@@ -87,9 +108,9 @@ class Result:
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, content in self.files().items():
             # Replaced, not rewritten: a running program may have the old library mapped.
-            partial = Path(folder, f".{name}.{os.getpid()}")
-            partial.write_bytes(content)
-            partial.replace(Path(folder, name))
+            unfinished = Path(folder, f".{name}.{os.getpid()}")
+            unfinished.write_bytes(content)
+            unfinished.replace(Path(folder, name))
 
     @staticmethod
     def read(folder: str | os.PathLike[str]) -> "Result":

@@ -40,7 +40,7 @@ class CpuBackend(Backend):
 
         return compile_job(job)
 
-    def load(self, result: Result, *, emulate: bool, **options: Any) -> Callable[..., None]:
+    def load(self, result: Result, *, emulate: bool, copy: bool = False, **options: Any) -> Callable[..., None]:
         from lanewise.runtime import load_library
 
-        return load_library(result)
+        return load_library(result, copy)

@@ -6,7 +6,7 @@ from typing import Any
 from lanewise.errors import KernelError
 from lanewise.gpu.launch_code import Launches
 from lanewise.gpu.launcher import Launcher
-from lanewise.result import Result
+from lanewise.result import Reloadable, Result
 from lanewise.runtime import dlpack_view, refusal
 from lanewise.status import Status
 from lanewise_cuda.binding import DeviceBinder, Layout
@@ -21,7 +21,7 @@ def load(result: Result, stream: Any = None) -> "CudaKernel":
     return CudaKernel(result.artifact("launch"), images or [result.artifact("cubin")], stream)
 
 
-class CudaKernel:
+class CudaKernel(Reloadable):
     """A kernel as a callable. A call enqueues its launches, and docs/cuda.md says when it waits for them.
 
     `images` are tried in order: a cubin fits one architecture, and the driver compiles PTX for later ones.

@@ -15,7 +15,7 @@ import numpy as np
 
 from lanewise.errors import KernelError, RequestError, UnavailableError
 from lanewise.gpu.launcher import Call, Launcher
-from lanewise.result import Result
+from lanewise.result import Reloadable, Result
 from lanewise.runtime import ArrayView, Binder, DeviceType, host_view, refusal
 from lanewise.status import Status
 from lanewise_intel.identity import choose, is_intel_gpu
@@ -90,7 +90,7 @@ def _bytes_at(address: int, count: int) -> np.ndarray[Any, Any]:
     return np.ctypeslib.as_array((ctypes.c_uint8 * count).from_address(address))
 
 
-class IntelKernel:
+class IntelKernel(Reloadable):
     """A kernel as a callable; a call returns once it has run. Host arrays are copied to the device and back."""
 
     def __init__(self, launcher: Launcher, program: Any, queue: Any) -> None:

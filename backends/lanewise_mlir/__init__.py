@@ -54,10 +54,10 @@ class MlirBackend(_NeedsMlir, Backend):
 
         return compile_job(job)
 
-    def load(self, result: Result, *, emulate: bool, **options: Any) -> Callable[..., None]:
+    def load(self, result: Result, *, emulate: bool, copy: bool = False, **options: Any) -> Callable[..., None]:
         from lanewise.runtime import load_library
 
-        return load_library(result)
+        return load_library(result, copy)
 
 
 class MlirFrontend(_NeedsMlir, Frontend):

@@ -15,6 +15,7 @@ import numpy as np
 
 from lanewise.errors import KernelError, LanewiseError, RequestError, UnavailableError
 from lanewise.gpu.launcher import Launch, Launcher
+from lanewise.result import Reloadable
 from lanewise.runtime import ArrayView, Binder, open_library, refusal
 from lanewise.status import Status
 
@@ -76,7 +77,7 @@ def build(unit: str, flags: Sequence[str] = ("-O1",)) -> bytes:
         return library.read_bytes()
 
 
-class Emulator(ABC):
+class Emulator(Reloadable, ABC):
     """A kernel as a callable. `launched` holds the launches of its last call."""
 
     def __init__(self, launcher: Launcher, order: Order) -> None:

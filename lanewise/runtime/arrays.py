@@ -1,5 +1,6 @@
 """Describes the arrays of any library in one way, without copying them."""
 
+import ctypes
 from enum import IntEnum
 from importlib import import_module
 from math import prod
@@ -15,6 +16,8 @@ from lanewise.runtime.meaning import Unfit, check_value, export, is_writable
 Array: TypeAlias = np.ndarray[Any, Any]
 
 _NOTHING = np.empty(1, np.complex128)
+
+_has_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object)(("PyObject_CheckBuffer", ctypes.pythonapi))
 
 
 class DeviceType(IntEnum):
@@ -46,12 +49,11 @@ def as_ndarray(value: object) -> Array | None:
     """
     if type(value) is np.ndarray:
         return value
-    if isinstance(value, np.generic | type):
+    if not may_be_array(value):
         return None
     if _is_dlpack(value):
         return _over(host_view(value))
-    if (array := _offered(value)) is None:
-        return None
+    array = _offered(value)
     try:
         check_value(value)
         check_value(array)
@@ -59,10 +61,17 @@ def as_ndarray(value: object) -> Array | None:
         raise KernelError(str(error)) from None
     array = np.asarray(array)
     # `__array__` need not heed `copy=False`. But while one copy is alive, a second has another address.
-    if array.flags.writeable and array.size and np.asarray(_offered(value)).ctypes.data != array.ctypes.data:
+    if array.flags.writeable and array.size and _offered(value).ctypes.data != array.ctypes.data:
         array = array.view()
         array.flags.writeable = False
     return array
+
+
+def may_be_array(value: object) -> bool:
+    """Whether it has one of the protocols. It is not asked to convert itself."""
+    if isinstance(value, np.generic | type):
+        return False
+    return _is_dlpack(value) or _speaks_numpy(value) or bool(_has_buffer(ctypes.py_object(value)))
 
 
 def host_view(value: Any) -> ArrayView:
@@ -97,20 +106,17 @@ def _is_dlpack(value: object) -> bool:
     return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | type)
 
 
-def _offered(value: Any) -> Array | None:
+def _offered(value: Any) -> Array:
     """What an object gives by NumPy's protocols or the buffer protocol. A subclass is kept, as it may have a mask."""
-    if isinstance(value, np.ndarray):
-        return value
     try:
-        if any(hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__")):
-            return np.asanyarray(value)
-        try:
-            memory = memoryview(value)
-        except TypeError:
-            return None
-        return np.asarray(memory)
+        array: Array = np.asanyarray(value if _speaks_numpy(value) else memoryview(value))
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise KernelError(f"it cannot be made a NumPy array: {error}") from error
+    return array
+
+
+def _speaks_numpy(value: object) -> bool:
+    return any(hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__"))
 
 
 def _over(view: ArrayView) -> Array:

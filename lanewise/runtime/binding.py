@@ -10,7 +10,7 @@ import numpy as np
 
 from lanewise.abi.parameters import Extent, Parameter
 from lanewise.errors import KernelError
-from lanewise.runtime.arrays import ArrayView, host_view
+from lanewise.runtime.arrays import Array, ArrayView, host_view
 from lanewise.runtime.extents import evaluate, solve
 from lanewise.runtime.meaning import Unfit, announce_write, check_value
 from lanewise.status import Status
@@ -31,8 +31,8 @@ class Binder:
 
     def __init__(self, signature: Sequence[Parameter], view: Callable[[Any], ArrayView] = host_view) -> None:
         self.parameters = [entry for entry in signature if entry.kind != "size"]
-        self._buffers = [entry for entry in signature if entry.kind == "buffer"]
-        self._outputs = [entry.name for entry in self._buffers if entry.is_output]
+        self.buffers = [entry for entry in signature if entry.kind == "buffer"]
+        self._outputs = [entry.name for entry in self.buffers if entry.is_output]
         self._sizes = {entry.name: entry for entry in signature if entry.kind == "size"}
         self._bound = {name: entry.bound for name, entry in self._sizes.items() if entry.bound is not None}
         self._view = view
@@ -40,8 +40,8 @@ class Binder:
 
     def bind(self, args: Sequence[Any], named: Mapping[str, Any]) -> Arguments:
         """Parameters come by position or by name, sizes only by name. Outputs count as written. Raises KernelError."""
-        given = self._by_name(args, named)
-        arrays = {entry.name: self._array(entry, given[entry.name]) for entry in self._buffers}
+        given = self.by_name(args, named)
+        arrays = {entry.name: self._array(entry, given[entry.name]) for entry in self.buffers}
         stated = self._stated(given)
         layout = (*stated.items(), *((array.shape, array.strides) for array in arrays.values()))
         if (sizes := self._layouts.get(layout)) is None:
@@ -58,13 +58,18 @@ class Binder:
 
     def in_order(self, args: Sequence[Any], named: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, int]]:
         """The same call with every parameter by position, and the sizes that it states. Raises KernelError."""
-        given = self._by_name(args, named)
+        given = self.by_name(args, named)
         return tuple(given[entry.name] for entry in self.parameters), self._stated(given)
+
+    def known_sizes(self, given: Mapping[str, Any]) -> dict[str, int]:
+        """Those that are bound or stated."""
+        return self._bound | self._stated(given)
 
     def _stated(self, given: Mapping[str, Any]) -> dict[str, int]:
         return {name: _size(name, given[name]) for name in self._sizes if name in given}
 
-    def _by_name(self, args: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+    def by_name(self, args: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments, in the order of the call. Raises KernelError."""
         names = [entry.name for entry in self.parameters]
         if len(args) > len(names):
             raise KernelError(f"the kernel takes {len(names)} arguments ({', '.join(names)}), not {len(args)}")
@@ -99,13 +104,13 @@ class Binder:
         extents: list[tuple[Extent, int]] = []
         strides: list[tuple[Extent, int]] = []
         idle_strides: list[tuple[Extent, int]] = []
-        shaped = [entry for entry in self._buffers if entry.shape]
+        shaped = [entry for entry in self.buffers if entry.shape]
         for entry in shaped:
             array = arrays[entry.name]
             extents += zip(entry.shape, array.shape, strict=True)
             for axis, stride in enumerate(entry.strides):
                 step = array.strides[axis] // array.itemsize
-                if _stride_counts(array, axis):
+                if stride_counts(array, axis):
                     strides.append((stride, step))
                 else:  # any value would do, but a likely one passes the kernel's asserts
                     idle_strides.append((stride, step if step > 0 else prod(array.shape[axis + 1 :])))
@@ -151,7 +156,7 @@ def about(name: str, step: Callable[[Any], T], value: Any) -> T:
         raise KernelError(f"{name}: {error}") from error
 
 
-def _stride_counts(array: ArrayView, axis: int) -> bool:
+def stride_counts(array: ArrayView | Array, axis: int) -> bool:
     return array.shape[axis] > 1 and all(array.shape)
 
 
@@ -160,7 +165,7 @@ def _check_pointee(entry: Parameter, array: ArrayView) -> None:
     if entry.dtype not in ("void", array.dtype, array.dtype.replace("u", "i"), array.dtype.replace("bool", "i8")):
         raise KernelError(f"{entry.name} must hold {entry.dtype}, not {array.dtype}")
     dense = (prod(array.shape[axis + 1 :]) * array.itemsize for axis in range(len(array.shape)))
-    if any(_stride_counts(array, axis) and array.strides[axis] != step for axis, step in enumerate(dense)):
+    if any(stride_counts(array, axis) and array.strides[axis] != step for axis, step in enumerate(dense)):
         raise KernelError(f"{entry.name} must be contiguous")
 
 
@@ -173,8 +178,11 @@ def _check_layout(entry: Parameter, array: ArrayView, sizes: Mapping[str, int]) 
     if tuple(evaluate(extent, sizes) for extent in entry.shape) != array.shape:
         raise misfit("shape", entry.shape, array.shape)
     for axis, stride in enumerate(entry.strides):
-        if _stride_counts(array, axis) and evaluate(stride, sizes) * array.itemsize != array.strides[axis]:
-            raise misfit("element strides", entry.strides, [f"{step / array.itemsize:.17g}" for step in array.strides])
+        if stride_counts(array, axis) and evaluate(stride, sizes) * array.itemsize != array.strides[axis]:
+            error = misfit(
+                "element strides", entry.strides, [f"{step / array.itemsize:.17g}" for step in array.strides]
+            )
+            raise KernelError(f"{error}; give the signature .strides() that fit, or on the CPU load with copy=True")
 
 
 def _size(name: str, value: Any) -> int:

@@ -42,6 +42,17 @@ class _Versioned(ctypes.Structure):
     )
 
 
+class _Exchange(ctypes.Structure):
+    """A library's C functions."""
+
+    _fields_ = (
+        ("version", ctypes.c_uint32 * 2),
+        ("older", ctypes.c_void_p),
+        ("managing", ctypes.c_void_p * 3),
+        ("dltensor_from_py_object_no_sync", ctypes.c_void_p),
+    )
+
+
 _capsule_is = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_IsValid", ctypes.pythonapi)
 )
@@ -55,6 +66,15 @@ def managed(capsule: object) -> _Versioned | _Unversioned:
     if _capsule_is(capsule, b"dltensor_versioned"):
         return _Versioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
     return _Unversioned.from_address(_capsule_pointer(capsule, b"dltensor"))
+
+
+def describer(kind: type) -> int | None:
+    """The address of the C function that fills a Tensor from an array of that type, if its library has one."""
+    capsule = getattr(kind, "__dlpack_c_exchange_api__", None)
+    if not _capsule_is(capsule, b"dlpack_exchange_api"):
+        return None
+    functions = _Exchange.from_address(_capsule_pointer(capsule, b"dlpack_exchange_api"))
+    return functions.dltensor_from_py_object_no_sync if functions.version[0] == 1 else None
 
 
 def numpy_source(capsule: object) -> object:

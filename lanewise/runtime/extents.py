@@ -61,11 +61,11 @@ def _add(left: Linear, right: Linear, factor: Fraction | int) -> Linear:
 def _form(extent: Extent, sizes: Mapping[str, int]) -> Linear | None:
     if isinstance(extent, int):
         return {"": extent}
-    return {"": sizes[extent]} if extent in sizes else _linear(_parsed(extent), sizes)
+    return {"": sizes[extent]} if extent in sizes else _linear(parsed(extent), sizes)
 
 
 @lru_cache(maxsize=1024)
-def _parsed(text: str) -> ast.expr:
+def parsed(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 
 

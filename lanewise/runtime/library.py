@@ -1,11 +1,11 @@
-"""Loads a shared library with the C ABI, and calls it with little overhead."""
+"""Loads a shared library with the C ABI."""
 
 import ctypes
 import itertools
 import os
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,7 @@ from typing import Any
 from lanewise.abi.parameters import Parameter
 from lanewise.errors import KernelError
 from lanewise.result import Result
-from lanewise.runtime.binding import Binder, make_room, refusal
-from lanewise.runtime.dispatcher import Known, dispatcher, is_described, packed
-from lanewise.runtime.openmp import orphaned, without_pools
+from lanewise.runtime.loaded import LoadedKernel
 
 _SCALARS: dict[str, Any] = {"bool": ctypes.c_bool, "f32": ctypes.c_float, "f64": ctypes.c_double} | {
     f"{sign}{bits}": getattr(ctypes, f"c_{prefix}int{bits}")
@@ -26,7 +24,7 @@ _SCALARS: dict[str, Any] = {"bool": ctypes.c_bool, "f32": ctypes.c_float, "f64":
 _opened = itertools.count(1)
 
 
-def load_library(result: Result) -> Callable[..., None]:
+def load_library(result: Result, copy: bool = False) -> LoadedKernel:
     """The kernel in a result's `library` artifact, as a callable."""
     try:
         library = open_library(result.artifact("library"))
@@ -34,7 +32,7 @@ def load_library(result: Result) -> Callable[..., None]:
         # The loader reports a library for another architecture as a missing file.
         why = "it is for another architecture" if "kernel.so: cannot open" in str(error) else error
         raise KernelError(f"the library for {result.target} cannot be loaded on this machine: {why}") from error
-    return host_callable(library, result.symbol, result.signature)
+    return host_callable(library, result.symbol, result.signature, copy)
 
 
 @cache  # a library is never unloaded, since OpenMP's threads may outlive a call
@@ -62,34 +60,11 @@ def _open_in_memory(content: bytes) -> ctypes.CDLL:
         return ctypes.CDLL(f"/proc/self/fd/{detour}{file.fileno()}")
 
 
-def host_callable(library: ctypes.CDLL, symbol: str, signature: Sequence[Parameter]) -> Callable[..., None]:
-    """Wraps a function with the C ABI, which runs on host memory and without the GIL."""
-    binder, function = Binder(signature), library[symbol]
+def host_callable(
+    library: ctypes.CDLL, symbol: str, signature: Sequence[Parameter], copy: bool = False
+) -> LoadedKernel:
+    """Wraps a function with the C ABI."""
+    function = library[symbol]
     function.restype = ctypes.c_int32
     function.argtypes = [ctypes.c_void_p if entry.kind == "buffer" else _SCALARS[entry.dtype] for entry in signature]
-    dispatch = dispatcher(function, signature)
-    # The sizes for each layout that the binder has passed: in calls that state none, and by the sizes stated.
-    inferred: Known = {}
-    stated: dict[object, Known] = {}
-
-    def known_for(named: dict[str, Any]) -> Known:
-        if any(type(size) is not int for size in named.values()):
-            return {}
-        make_room(stated)
-        return stated.setdefault(tuple(named.items()), {})
-
-    def call(*args: Any, **named: Any) -> None:
-        known = known_for(named) if named else inferred
-        outcome = None if orphaned else dispatch(args, known)
-        if type(outcome) is not int:
-            arguments = binder.bind(args, named)
-            if isinstance(outcome, bytes) and is_described(binder.parameters, args):
-                make_room(known)
-                known[outcome] = packed(list(arguments.sizes.values()))
-            with without_pools() if orphaned else nullcontext():
-                outcome = function(*arguments.values)
-        if outcome:
-            raise refusal(outcome)
-
-    call.__name__ = call.__qualname__ = symbol
-    return call
+    return LoadedKernel(function, signature, copy)

@@ -23,7 +23,7 @@ def check_value(value: Any) -> None:
     kind = type(value)
     if kind in (np.ndarray, float, int):
         return
-    if torch := _torch_of(value):
+    if torch := torch_of(value):
         check_tensor(torch, value)
     elif (mask := getattr(value, "mask", None)) is not None and not callable(mask):
         raise Unfit("it is masked, and a kernel would not see the mask; pass its filled(), or its data and its mask")
@@ -49,7 +49,7 @@ def export(array: Any, **request: Any) -> object:
     check_value(array)
     if (exporter := _exporter(array)) is not array:
         check_value(exporter)
-    if _torch_of(exporter) and exporter.requires_grad:  # PyTorch exports none, even under no_grad
+    if torch_of(exporter) and exporter.requires_grad:  # PyTorch exports none, even under no_grad
         array = exporter.detach()
     capsule = array.__dlpack__(**request)
     # NumPy exports a masked array without a word, so one may hide behind any wrapper.
@@ -66,7 +66,7 @@ def is_writable(array: Any, capsule: object) -> bool:
     if (flags := dlpack.managed(capsule).flags) is not None:
         return not flags & (dlpack.READ_ONLY | dlpack.IS_COPY)
     exporter = _exporter(array)
-    if _torch_of(exporter) or dlpack.numpy_source(capsule) is not None:  # NumPy gives none of a read-only array
+    if torch_of(exporter) or dlpack.numpy_source(capsule) is not None:  # NumPy gives none of a read-only array
         return True
     for name in ("__cuda_array_interface__", "__array_interface__"):
         with suppress(AttributeError, LookupError, RuntimeError, TypeError, ValueError):
@@ -100,14 +100,18 @@ def announce_write(array: Any) -> None:
     It comes before the kernel runs, since a call that fails may have written too.
     """
     tensor = _exporter(array)
-    if torch := _torch_of(tensor):
-        if not tensor.is_inference():
-            torch.autograd.graph.increment_version(tensor)
-        elif not torch.is_inference_mode_enabled():
-            raise Unfit("it is an inference tensor, which may be written only in inference mode; call clone() on it")
+    if torch := torch_of(tensor):
+        announce_tensor(torch, tensor)
 
 
-def _torch_of(value: Any) -> Any:
+def announce_tensor(torch: Any, tensor: Any) -> None:
+    if not tensor.is_inference():
+        torch.autograd.graph.increment_version(tensor)
+    elif not torch.is_inference_mode_enabled():
+        raise Unfit("it is an inference tensor, which may be written only in inference mode; call clone() on it")
+
+
+def torch_of(value: Any) -> Any:
     """PyTorch, if the value is one of its tensors."""
     torch = sys.modules.get("torch")
     return torch if isinstance(value, getattr(torch, "Tensor", ())) else None
