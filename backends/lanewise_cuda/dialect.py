@@ -130,6 +130,7 @@ def _without_unread(block: ir.Block, whole: plan.Plan) -> ir.Block:
 
 class CudaPrinter(KernelPrinter):
     helper_prefix = "static __host__ __device__ inline"
+    table_prefix = "static __device__ __align__({}) const"
     shared_space = "__shared__ __align__(16)"
     restrict = "__restrict__"
     spellings: ClassVar[Mapping[str, str]] = {

@@ -74,6 +74,7 @@ def print_source(
 class OpenClPrinter(KernelPrinter):
     long_suffix = "L"
     global_space = "__global "
+    table_prefix = "__attribute__((aligned({}))) __global const"
     shared_space = "__local"
     restrict = "restrict"
     spellings: ClassVar[Mapping[str, str]] = {

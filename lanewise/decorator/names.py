@@ -6,10 +6,15 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lanewise.decorator.bindings import UNBOUND, Bindings, closure
 from lanewise.decorator.bytecode import assigns_global
 from lanewise.decorator.definition import LOST, Definition, names_in, read
-from lanewise.decorator.objects import TYPE_NAMES, builtin_name, number_text
+from lanewise.decorator.objects import TYPE_NAMES, builtin_name, number_text, table_text
+from lanewise.frontend.tables import MOST_ELEMENTS
+
+_TABLES = (np.ndarray, tuple, list)
 
 
 class Symbol(NamedTuple):
@@ -79,8 +84,17 @@ class _Scope:
         dotted = {part.value for statement in body for part in ast.walk(statement) if isinstance(part, ast.Attribute)}
         for name in names_in(*body):
             if name.id not in variables:
-                as_written = name.id in self.sizes or name in dotted
-                self.function.in_body[name] = name.id if as_written else _meaning(name.id, self._value(name))
+                is_module = name in dotted and not isinstance(self._lookup(name, Bindings()), _TABLES)
+                self.function.in_body[name] = name.id if name.id in self.sizes or is_module else self._meaning(name)
+
+    def _meaning(self, name: ast.Name) -> Meaning:
+        if isinstance(value := self._value(name), _TABLES):
+            if isinstance(value, np.ndarray) and value.size > MOST_ELEMENTS:
+                return Refusal(f"`{name.id}` has more than a table's {MOST_ELEMENTS} elements; pass it as a buffer")
+            if text := table_text(value):
+                self._program.bindings.watch(value)
+                return Symbol(name.id, text)
+        return _meaning(name.id, value)
 
     def _type(self, name: ast.Name) -> Meaning:
         if (value := self._value(name)) is LOST:
@@ -132,8 +146,8 @@ def _meaning(name: str, value: object) -> Meaning:
     if text := number_text(value):
         return Symbol(name, text)
     return Refusal(
-        f"`{name}` is {_described(value)} here; a kernel can use only numbers, helpers written with a plain def, "
-        "and the functions and types that the kernel language has"
+        f"`{name}` is {_described(value)} here; a kernel can use only numbers, tables of them, helpers written with "
+        "a plain def, and the functions and types that the kernel language has"
     )
 
 

@@ -1,6 +1,10 @@
-"""How the kernel language writes a Python object: a number, a type or one of its own functions."""
+"""How the kernel language writes a Python object: a number, a table, a type or one of its own functions."""
 
 import sys
+
+import numpy as np
+
+from lanewise.ir.views import HIGHEST_RANK
 
 _NUMPY_TYPES = {f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 _NUMPY_TYPES |= {"float16": "f16", "float32": "f32", "float64": "f64", "bool": "bool"}
@@ -16,7 +20,7 @@ _ARRAYS = _MATH | _same("abs round") | {"maximum": "max", "minimum": "min"}
 
 # NumPy's `min` and `max` are left out because their second argument is an axis, and its `pow` keeps integers exact.
 _SPELLINGS = {
-    "builtins": _same("abs bool max min pow range round"),
+    "builtins": _same("abs bool len max min pow range round"),
     "math": _MATH | _same("fma pow"),
     "ml_dtypes": {"bfloat16": "bf16"},
     "numpy": _ARRAYS | _NUMPY_TYPES | _same("transpose zeros") | {"rint": "round"},
@@ -49,6 +53,16 @@ def number_text(value: object) -> str | None:
     if isinstance(value, float) and _computes_as(float, value):
         return float.__repr__(value)
     return None
+
+
+def table_text(value: object, rank: int = 1) -> str | None:
+    """An array, or nested tuples and lists of numbers. `rank` counts the levels so far: a list may hold itself."""
+    if type(value) is np.ndarray and value.ndim and (type_name := builtin_name(value.dtype.type)) in TYPE_NAMES:
+        return f"{type_name}({value.tolist()!r})"
+    if not isinstance(value, tuple | list) or rank > HIGHEST_RANK:
+        return None
+    items = [number_text(item) or table_text(item, rank + 1) for item in value]
+    return None if None in items else f"[{', '.join(filter(None, items))}]"
 
 
 def _computes_as(base: type, value: object) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from lanewise.errors import Diagnostic
 from lanewise.frontend.module import Library, Module
-from lanewise.frontend.signature import is_kernel
+from lanewise.frontend.signature import kernels_among
 from lanewise.frontend.source import Source, error_at_start
 from lanewise.ir import Function, Kernel
 from lanewise.limits import Limits
@@ -27,7 +27,7 @@ def parse(
 
 def kernel_names(source: str, limits: Limits = _DEFAULT_LIMITS) -> list[str]:
     """The kernels of a file, in order. Their bodies are not checked."""
-    return [name for name, node in Module(Source(source, limits)).definitions.items() if is_kernel(node)]
+    return kernels_among(Module(Source(source, limits)).definitions)
 
 
 def parse_library(source: str, constants: Mapping[str, bool | int | float]) -> Mapping[str, Function]:

@@ -49,6 +49,7 @@ class Arithmetic:
         self.unsigned_differences: dict[int, tuple[Expr, Loc]] = {}
         self.narrow: dict[int, tuple[Expr, Node]] = {}  # on 8 or 16 bits, with a result that may need more
         self.roundings: dict[int, tuple[Expr, Node]] = {}  # conversions to f32 that the author did not write
+        self.integer_powers: set[Node] = set()  # they stay so where inlining makes the exponent a constant
 
     def fault(self, node: Node, code: str, message: str) -> None:
         self.faults.append(self.source.diagnostic(node, code, message))
@@ -105,7 +106,8 @@ class Arithmetic:
 
     def operator(self, node: Node, code: Opcode, *values: Value) -> Value:
         """An operation whose result is an integer if its operands are."""
-        if code is Opcode.DIV or (code is Opcode.POW and (build.integer_value(values[1].expr) or 0) < 0):
+        is_fraction = code is Opcode.POW and (build.integer_value(values[1].expr) or 0) < 0
+        if code is Opcode.DIV or (is_fraction and node not in self.integer_powers):
             return self.function(node, code, *values)
         if all(value.weak for value in values) and not (code in _KEEP_BOOLS and all(v.type.is_bool for v in values)):
             values = tuple(Value(folding.cast(v.expr, I64), weak=True) if v.type.is_bool else v for v in values)
@@ -152,6 +154,7 @@ class Arithmetic:
 
     def _natural_exponent(self, node: Node, base: Value, exponent: Value) -> Value:
         """A negative power is a fraction, which the result's type cannot hold. Those of 1 and -1 are whole."""
+        self.integer_powers.add(node)
         if self.builder.interval(exponent.expr).low >= 0:
             return exponent
         if build.integer_value(base.expr) in (1, -1):

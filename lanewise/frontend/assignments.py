@@ -3,11 +3,11 @@
 import ast
 from typing import TypeAlias
 
-from lanewise.frontend import buffers, folding
-from lanewise.frontend.arithmetic import truth, widened
+from lanewise.frontend import buffers, folding, tables
+from lanewise.frontend.arithmetic import truth
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.lowering import Result, Results
-from lanewise.frontend.source import counted
+from lanewise.frontend.source import counted, returned_by
 from lanewise.frontend.values import Value
 from lanewise.ir import Buffer, Const, Load, Return, Store, Unpack, Var, walk
 
@@ -72,6 +72,8 @@ def _paired(lower: Expressions, target: ast.expr, node: ast.expr, result: Result
         return [(target, result if isinstance(result, Buffer) else lower.number(node, result))]
     if starred := [item for item in target.elts if isinstance(item, ast.Starred)]:
         raise lower.source.unsupported(starred[0])
+    if isinstance(result, Buffer) and result.contents and len(result.shape) == 1:
+        result = [tables.entry(result, each, result in lower.scope.literal_buffers) for each in result.contents]
     given = len(result.kinds) if isinstance(result, Results) else len(result) if isinstance(result, list) else None
     if isinstance(result, Value | Buffer) or given != len(target.elts):
         gives = "no tuple" if given is None else counted(given, "value")
@@ -127,7 +129,8 @@ def _update(lower: Expressions, node: ast.AugAssign) -> None:
     code, target = lower.opcode(node, node.op), node.target
     if isinstance(target, ast.Subscript):
         element = buffers.element(lower, target)
-        _store(lower, element, lower.arithmetic.operator(node, code, widened(element), lower.value(node.value)))
+        before = buffers.loaded(lower, target, element)
+        _store(lower, element, lower.arithmetic.operator(node, code, before, lower.value(node.value)))
     elif isinstance(target, ast.Name):
         lower.scope.check_assignable(target, target.id)
         value = lower.arithmetic.operator(node, code, lower.value(target), lower.value(node.value))
@@ -136,17 +139,24 @@ def _update(lower: Expressions, node: ast.AugAssign) -> None:
         raise lower.source.unsupported(target, f"assignment to `{lower.source.quote(target)}`")
 
 
-def _return(lower: Expressions, node: ast.Return) -> None:
-    source, scope = lower.source, lower.scope
-    if scope.in_kernel:
-        raise source.unsupported(node, "`return` in a kernel (its results go into buffers)")
-    result = lower.result(node.value) if node.value else []
+def _returned(lower: Expressions, node: ast.Return) -> list[Value]:
+    if node.value is None or not returned_by(node):
+        return []
+    result = lower.result(node.value)
     if isinstance(result, Results):
         result = _unpacked(lower, result)
-    if node.value is None or (isinstance(result, list) and len(result) < 2):
-        raise source.error(node, "bad-return", "a helper returns a number, or a tuple of two or more")
-    values = [lower.number(node.value, item) for item in (result if isinstance(result, list) else [result])]
-    scope.result_count = scope.result_count or len(values)
+    if isinstance(result, list) and len(result) < 2 and (result or not isinstance(node.value, ast.Call)):
+        raise lower.source.error(node, "bad-return", "a helper returns a number, a tuple of two or more, or nothing")
+    return [lower.number(node.value, item) for item in (result if isinstance(result, list) else [result])]
+
+
+def _return(lower: Expressions, node: ast.Return) -> None:
+    source, scope = lower.source, lower.scope
+    values = _returned(lower, node)
+    if scope.in_kernel and values:
+        raise source.unsupported(node, "`return` of a value in a kernel (its results go into buffers)")
+    if scope.result_count is None:
+        scope.result_count = len(values)
     if len(values) != scope.result_count:
         message = f"this returns {counted(len(values), 'value')}, but an earlier `return` gives {scope.result_count}"
         raise source.error(node, "bad-return", message)

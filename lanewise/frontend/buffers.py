@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lanewise.errors import CompileError
+from lanewise.frontend import tables
 from lanewise.frontend.arithmetic import widened
-from lanewise.frontend.lowering import Lowering
+from lanewise.frontend.lowering import Lowering, Result
 from lanewise.frontend.scope import Scope
 from lanewise.frontend.source import counted, elements, suggestion
-from lanewise.frontend.values import Value
+from lanewise.frontend.values import Value, literal
 from lanewise.ir import TYPES, Buffer, Check, Define, Expr, Load, Type, build, views
 from lanewise.status import Status
 
@@ -18,18 +19,47 @@ from lanewise.status import Status
 def subscript(lower: Lowering, node: ast.Subscript, name: str | None) -> Value | Buffer:
     """An element, a slice or an extent."""
     if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
-        return _extent(lower, node, _buffer(lower, node.value.value))
+        return _extent(lower, node, buffer_of(lower, node.value.value))
     buffer, items = _subscripted(lower, node)
     if len(items) == len(buffer.shape) and not _has_slice(items):
-        return widened(_load(lower, node, buffer, items))
+        return loaded(lower, node, _load(lower, node, buffer, items))
     parts = [_part(lower, item) for item in items] + [views.Range()] * (len(buffer.shape) - len(items))
     with _faults_at(lower, node):
         return _define(lower, node, views.sliced(buffer, parts), name)
 
 
+def attribute(lower: Lowering, node: ast.Attribute, name: str | None) -> Result:
+    if node.attr not in ("shape", "size", "ndim", "T"):
+        raise lower.source.unsupported(node, f"the attribute `{lower.source.quote(node)}`")
+    buffer = buffer_of(lower, node.value)
+    if node.attr == "shape":
+        return [Value(extent) for extent in buffer.shape]
+    if node.attr == "T":
+        return _reversed(lower, node, buffer, name)
+    return Value(build.product(buffer.shape)) if node.attr == "size" else literal(len(buffer.shape))
+
+
+def length(lower: Lowering, node: ast.Call) -> Value:
+    return Value(buffer_of(lower, node.args[0]).shape[0])
+
+
+def loaded(lower: Lowering, node: ast.Subscript, load: Load) -> Value:
+    """The value of an element, as it is now."""
+    buffer, is_literal = load.buffer, load.buffer in lower.scope.literal_buffers
+    if buffer.root.contents and all(build.integer_value(index) is not None for index in load.indices):
+        place = build.integer_value(build.flat_index(buffer, load.indices))
+        if place is not None and build.all_of(map(build.within, load.indices, buffer.shape)) == build.TRUE:
+            return tables.entry(buffer, buffer.root.contents[place], is_literal)
+    value = widened(load).expr
+    return Value(lower.builder.snapshot(value) if node in lower.scope.read_early else value, is_literal)
+
+
 def element(lower: Lowering, node: ast.Subscript) -> Load:
     """The element that a statement assigns."""
     buffer, items = _subscripted(lower, node)
+    if buffer.root.contents:
+        message = f"`{lower.source.quote(node)}` is in the table `{buffer.root.name}`, which is a constant"
+        raise lower.source.error(node, "bad-assignment", message)
     if _has_slice(items):
         raise lower.source.unsupported(node, "assignment to a slice (write the loop)")
     if len(items) < len(buffer.shape):
@@ -39,8 +69,6 @@ def element(lower: Lowering, node: ast.Subscript) -> Load:
 
 def make(lower: Lowering, node: ast.Call, function: str, name: str | None) -> Buffer:
     """The buffer that `zeros` or a view function gives."""
-    if not lower.scope.in_kernel:
-        raise lower.source.unsupported(node, f"`{function}` outside a kernel")
     first, second, *others = node.args
     with _faults_at(lower, node):
         if function == "zeros":
@@ -48,7 +76,7 @@ def make(lower: Lowering, node: ast.Call, function: str, name: str | None) -> Bu
                 raise lower.source.unsupported(second, "a tuple of extents (write `zeros(f32, R, C)`)")
             dtype, shape = type_argument(lower, first), [_layout(lower, item, "an extent") for item in node.args[1:]]
             return _define(lower, node, views.local(dtype, shape), name)
-        source = _buffer(lower, first)
+        source = buffer_of(lower, first)
         if function == "transpose":
             return _define(lower, node, views.transposed(source, _axes(lower, second)), name)
         groups = [_axes(lower, group) for group in _listed(lower, second)]
@@ -80,7 +108,7 @@ def _faults_at(lower: Lowering, node: ast.expr) -> Iterator[None]:
         raise lower.source.error(node, "bad-view", f"in `{lower.source.quote(node)}`, {error}") from None
 
 
-def _buffer(lower: Lowering, node: ast.expr) -> Buffer:
+def buffer_of(lower: Lowering, node: ast.expr) -> Buffer:
     result = lower.result(node)
     if not isinstance(result, Buffer):
         what = "a number" if isinstance(result, Value) else "a tuple, which can only be unpacked"
@@ -89,14 +117,25 @@ def _buffer(lower: Lowering, node: ast.expr) -> Buffer:
 
 
 def _subscripted(lower: Lowering, node: ast.Subscript) -> tuple[Buffer, list[ast.expr]]:
-    """The buffer and its subscripts. `x[r][c]` is read as `x[r, c]`, which needs no view."""
+    """The buffer and its subscripts. `x[r][c]` and `x.T[c, r]` are read as `x[r, c]`, which needs no view."""
     base, items = node.value, elements(node.slice)
     while isinstance(base, ast.Subscript) and not _has_slice(earlier := elements(base.slice)):
         base, items = base.value, earlier + items
-    buffer = _buffer(lower, base)
+    if isinstance(base, ast.Attribute) and base.attr == "T":
+        buffer = buffer_of(lower, base.value)
+        if len(items) == len(buffer.shape) and not _has_slice(items):
+            return buffer, items[::-1]
+        buffer = _reversed(lower, base, buffer, None)
+    else:
+        buffer = buffer_of(lower, base)
     if not 0 < len(items) <= len(buffer.shape):
         raise _rank_mismatch(lower, node, buffer, items)
     return buffer, items
+
+
+def _reversed(lower: Lowering, node: ast.expr, buffer: Buffer, name: str | None) -> Buffer:
+    order = range(len(buffer.shape))[::-1]
+    return _define(lower, node, views.transposed(buffer, order), name) if len(order) > 1 else buffer
 
 
 def _rank_mismatch(lower: Lowering, node: ast.Subscript, buffer: Buffer, items: list[ast.expr]) -> CompileError:
@@ -117,7 +156,7 @@ def _load(lower: Lowering, node: ast.Subscript, buffer: Buffer, items: list[ast.
 
 def _extent(lower: Lowering, node: ast.Subscript, buffer: Buffer) -> Value:
     axis, rank = lower.constant(node.slice, "an axis"), len(buffer.shape)
-    if not 0 <= axis < rank:
+    if not -rank <= axis < rank:
         raise lower.source.error(node, "bad-axis", f"there is no axis {axis}: this buffer's are 0 to {rank - 1}")
     return Value(buffer.shape[axis])
 
@@ -158,4 +197,6 @@ def _define(lower: Lowering, node: ast.expr, view: views.View, name: str | None)
         loc=loc,
     )
     lower.builder.emit(Define(buffer, loc))
+    if buffer.origin and buffer.origin.source in scope.literal_buffers:
+        scope.literal_buffers.add(buffer)
     return buffer

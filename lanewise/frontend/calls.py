@@ -2,25 +2,28 @@
 
 import ast
 
-from lanewise.frontend import buffers, failures, folding
+from lanewise.frontend import buffers, failures, folding, tables
 from lanewise.frontend.arithmetic import truth, widened
 from lanewise.frontend.lowering import Lowering, Result, Results
+from lanewise.frontend.scope import Inlined
 from lanewise.frontend.source import counted, suggestion
-from lanewise.frontend.values import WEAK_FLOAT, Value
-from lanewise.ir import F32, F64, TYPES, Call, Const, Function, Op, Opcode, Return, Type, Var, build, walk
+from lanewise.frontend.values import WEAK_FLOAT, Table, Value
+from lanewise.ir import F32, F64, TYPES, Buffer, Call, Const, Function, Op, Opcode, Return, Type, Var, build, walk
 
 _UNARY = "floor ceil round sqrt rsqrt exp exp2 log log2 sin cos tanh erf isnan"
 _ON_FLOATS = dict.fromkeys(_UNARY.split(), 1) | {"pow": 2, "fma": 3}
 _BUFFER_MAKERS = {"expand_shape": 3, "collapse_shape": 2, "transpose": 2, "zeros": 2}
 BUILTINS = (
-    _ON_FLOATS | _BUFFER_MAKERS | dict.fromkeys(TYPES, 1) | {"abs": 1, "min": 2, "max": 2, "sincos": 1, "bitcast": 2}
+    _ON_FLOATS
+    | _BUFFER_MAKERS
+    | dict.fromkeys(TYPES, 1)
+    | {"abs": 1, "min": 2, "max": 2, "sincos": 1, "bitcast": 2, "len": 1}
 )  # each with its number of arguments
 _VARIADIC = ("min", "max", "zeros")
 _LIBRARY_BUILTINS = BUILTINS | {"muladd": 3, "quot": 2, "rem": 2, "to_int": 2}
 _ADVICE = {
     "float": "; cast with `f32(...)` or `f64(...)`",
     "int": "; cast with `i32(...)` or `i64(...)`",
-    "len": "; use a size name or `x.shape[0]`",
     "range": "; it stands only in `for i in range(...)`",
     "sum": "; write the loop",
 }
@@ -44,6 +47,8 @@ def call(lower: Lowering, node: ast.Call, buffer_name: str | None) -> Result:
         hint = _ADVICE.get(name) or suggestion(name, [*builtins, *lower.scope.module.definitions])
         raise lower.source.error(node, "unknown-function", f"`{name}` is not a function of the kernel language{hint}")
     _check_arity(lower, node, name, builtins[name], or_more=name in _VARIADIC)
+    if name == "len":
+        return buffers.length(lower, node)
     if name in _BUFFER_MAKERS:
         return buffers.make(lower, node, name, buffer_name)
     if name in ("bitcast", "to_int"):
@@ -80,7 +85,13 @@ def _cast(value: Value, type_: Type) -> Value:
 
 
 def _helper(lower: Lowering, node: ast.Call, name: str) -> Result:
-    function, kinds, statuses = lower.scope.module.helper(name)
+    helper = lower.scope.module.helper(name)
+    if isinstance(helper, Inlined):
+        _check_arity(lower, node, name, len(helper.params))
+        given = [_argument(lower, *pair) for pair in zip(node.args, helper.params, strict=True)]
+        returned: list[Result] = [*lower.scope.module.inline(lower.scope, node, helper, given)]
+        return returned[0] if len(returned) == 1 else returned
+    function, kinds, statuses = helper
     _check_arity(lower, node, name, len(function.params))
     values = list(map(lower.value, node.args))
     args = tuple(_cast(value, param.type).expr for value, param in zip(values, function.params, strict=True))
@@ -90,6 +101,19 @@ def _helper(lower: Lowering, node: ast.Call, name: str) -> Result:
         results: list[Result] = [Value(var, kind.weak) for var, kind in zip(variables, kinds, strict=True)]
         return results[0] if len(results) == 1 else results
     return Value(whole, kinds[0].weak) if len(kinds) == 1 else Results(whole, kinds)
+
+
+def _argument(lower: Lowering, node: ast.expr, param: Var | Buffer) -> Value | Buffer:
+    if isinstance(param, Var):
+        return _cast(lower.value(node), param.type)
+    buffer = buffers.buffer_of(lower, node)
+    if buffer.contents and buffer in lower.scope.literal_buffers:
+        buffer = tables.retyped(lower.scope, node, Table(buffer, weak=True), param.dtype)
+    if (buffer.dtype, len(buffer.shape)) != (param.dtype, len(param.shape)):
+        wanted, given = (f"{each.dtype} of rank {len(each.shape)}" for each in (param, buffer))
+        message = f"`{param.name}` takes {wanted}, but `{lower.source.quote(node)}` is {given}"
+        raise lower.source.error(node, "bad-argument", message)
+    return buffer
 
 
 def _on_numbers(lower: Lowering, node: ast.Call, name: str, values: list[Value]) -> Result:

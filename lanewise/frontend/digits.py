@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from lanewise.errors import Diagnostic
+from lanewise.frontend.intervals import interval
 from lanewise.frontend.scope import Scopes, reached
 from lanewise.frontend.source import Node
 from lanewise.ir import (
@@ -136,7 +137,7 @@ class _Tracer:
         if expr.type.bits < 32:
             return None
         if isinstance(expr, Load):
-            return _Origin.GIVEN if expr.type.is_integer else None
+            return _Origin.GIVEN if expr.type.is_integer and max(map(abs, interval(expr, {}))) > 1 << 24 else None
         source = _worst(*sources[isinstance(expr, Select) :])
         if source is _Origin.GIVEN and isinstance(expr, Op) and expr.type == F32:
             return self._rounding(expr)

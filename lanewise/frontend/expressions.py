@@ -9,7 +9,7 @@ from lanewise.frontend.arithmetic import truth
 from lanewise.frontend.lowering import Result
 from lanewise.frontend.scope import Scope
 from lanewise.frontend.source import counted, suggestion
-from lanewise.frontend.values import Value, literal
+from lanewise.frontend.values import Table, Value, literal
 from lanewise.ir import Assign, Buffer, Expr, Opcode, Stmt, build
 
 OPERATORS: dict[type[ast.AST], Opcode] = {
@@ -50,6 +50,8 @@ class Expressions:
                 return self._name(node)
             case ast.Subscript():
                 return buffers.subscript(self, node, name)
+            case ast.Attribute():
+                return buffers.attribute(self, node, name)
             case ast.Call():
                 return calls.call(self, node, name)
             case ast.Tuple():
@@ -60,7 +62,7 @@ class Expressions:
         match node:
             case ast.Constant(value=bool() | int() | float() as number):
                 return self.arithmetic.literal(node, number)
-            case ast.Name() | ast.Subscript() | ast.Call() | ast.Tuple():
+            case ast.Name() | ast.Subscript() | ast.Attribute() | ast.Call() | ast.Tuple():
                 value = self.number(node, self.result(node))
             case ast.BinOp():
                 value = self._binary(node)
@@ -93,6 +95,8 @@ class Expressions:
         if isinstance(result, Value):
             return result
         text = self.source.quote(node)
+        if result == [] and isinstance(node, ast.Call):
+            raise self.source.error(node, "bad-return", f"`{text}` has no value: the helper returns nothing")
         if isinstance(result, Buffer):
             rank = len(result.shape)
             message = f"`{text}` is a buffer of rank {rank}, not a number; it needs {counted(rank, 'subscript')}"
@@ -110,21 +114,19 @@ class Expressions:
         return OPERATORS[type(operator)]
 
     def _outside_language(self, node: ast.expr) -> CompileError:
-        match node:
-            case ast.Constant(value=other):
-                return self.source.unsupported(node, _OTHER_LITERALS.get(type(other), f"`{self.source.quote(node)}`"))
-            case ast.Attribute(attr="shape"):
-                return self.source.unsupported(node, "`.shape` without a subscript, as in `x.shape[0]`,")
-            case ast.Attribute():
-                return self.source.unsupported(node, f"the attribute `{self.source.quote(node)}`")
+        if isinstance(node, ast.Constant):
+            return self.source.unsupported(node, _OTHER_LITERALS.get(type(node.value), f"`{self.source.quote(node)}`"))
         return self.source.unsupported(node)
 
     def _name(self, node: ast.Name) -> Value | Buffer:
         name, module = node.id, self.scope.module
         if self.scope.is_local(name):
             return self.scope.read(node)
-        if name in module.constants:
-            return module.constants[name]
+        if isinstance(constant := module.constants.get(name), Table):
+            self.scope.literal_buffers |= {constant.buffer} if constant.weak else set()
+            return constant.buffer
+        if constant:
+            return constant
         if name in _CONSTANTS and name not in module.definitions:
             return _CONSTANTS[name]
         if name in module.definitions or name in calls.BUILTINS:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from lanewise.frontend import folding
-from lanewise.ir import Call, Expr, Function, Op, Opcode, Return, Select, Type, Var, build, walk
+from lanewise.ir import Call, Expr, Function, Load, Op, Opcode, Return, Select, Type, Var, build, walk
 
 
 class Interval(NamedTuple):
@@ -32,6 +32,8 @@ def interval(expr: Expr, known: Mapping[Var, Interval]) -> Interval:
             return interval(then, known).union(interval(otherwise, known))
         case Call(callee):
             return returned(callee, 0)
+        case Load(buffer) if (contents := buffer.root.contents) and not expr.type.is_float:
+            return Interval(int(min(contents)), int(max(contents)))
         case Op(_, args) if not args[0].type.is_float:
             exact = unwrapped(expr, [interval(arg, known) for arg in args])
             return exact if exact.fits(expr.type) else whole(expr.type)

@@ -3,21 +3,24 @@
 import ast
 import unicodedata
 from collections.abc import Iterator, Mapping
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from lanewise.errors import CompileError, Diagnostic
-from lanewise.frontend import failures, lints
+from lanewise.frontend import failures, inlining, lints, tables
 from lanewise.frontend.assignments import result_slot
 from lanewise.frontend.digits import check_digits
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.inference import lower_body
-from lanewise.frontend.scope import Helper, Kinds, Scope
-from lanewise.frontend.signature import is_kernel, read_signature
+from lanewise.frontend.returns import always_returns
+from lanewise.frontend.scope import Helper, Inlined, Kinds, Scope
+from lanewise.frontend.signature import kernels_among, read_signature, takes_buffers, uncalled
 from lanewise.frontend.source import Source, counted, elements, error_at_start, is_docstring, suggestion
 from lanewise.frontend.survey import Survey, survey
-from lanewise.frontend.values import Value, literal
+from lanewise.frontend.values import Table, Value, literal
 from lanewise.frontend.wrapping import narrow_overflows
-from lanewise.ir import Block, Function, If, Kernel, Return, Var, build
+from lanewise.ir import Buffer, Define, Function, Kernel, Return, Var, build, walk
+from lanewise.ir.tables import read_in as tables_read
 
 _LARGEST_CONSTANT = 8  # nodes: one such as `exp(f32(1))` is left to run time, and repeated at each use
 
@@ -25,10 +28,10 @@ _LARGEST_CONSTANT = 8  # nodes: one such as `exp(f32(1))` is left to run time, a
 class Module:
     def __init__(self, source: Source, constants: Mapping[str, bool | int | float] | None = None) -> None:
         self.source = source
-        self.constants: dict[str, Value] = {name: literal(number) for name, number in (constants or {}).items()}
+        self.constants: dict[str, Value | Table] = {name: literal(number) for name, number in (constants or {}).items()}
         self.definitions: dict[str, ast.FunctionDef] = {}
         self._surveys: dict[str, Survey] = {}
-        self._helpers: dict[str, Helper] = {}
+        self._helpers: dict[str, Helper | Inlined] = {}
         self._warnings: dict[str, list[Diagnostic]] = {}
         self._scopes: dict[Kernel | Function, Scope] = {}
         for node in source.tree.body:
@@ -37,14 +40,16 @@ class Module:
     def compile(self, entry: str | None) -> tuple[Kernel, tuple[Diagnostic, ...]]:
         """Checks the whole file; the warnings are those of the chosen kernel and the helpers that it reaches."""
         order = self._callees_first()
-        entry = self._entry(entry)
+        listed = kernels_among(self.definitions)
+        entry, names = self._entry(entry, listed), set(listed)
+        called = {callee.id for name in order for callee, _ in self._calls(name)}
         self._check_inlined_sizes(order)
         kernels = {}
         for name in order:
-            if is_kernel(self.definitions[name]):
+            if name not in names:
+                self._check_helper(name, is_called=name in called)
+            if name == entry or name in names:
                 kernels[name] = self._kernel(name)
-            else:
-                self.helper(name)
         reached = {entry}
         for name in reversed(order):
             if name in reached:
@@ -52,10 +57,20 @@ class Module:
         warnings = {warning for name in reached for warning in self._warnings[name]}
         return kernels[entry], tuple(sorted(warnings, key=lambda w: (w.line, w.column, w.code, w.message)))
 
-    def helper(self, name: str) -> Helper:
+    def helper(self, name: str) -> Helper | Inlined:
         if name not in self._helpers:
             self._helpers[name] = self._lower_helper(self.definitions[name])
         return self._helpers[name]
+
+    def inline(self, caller: Scope, call: ast.Call, helper: Inlined, args: list[Value | Buffer]) -> list[Value]:
+        return inlining.inline(caller, call, helper, args)
+
+    def _check_helper(self, name: str, is_called: bool) -> None:
+        if not (self.helper(name).results or is_called or takes_buffers(self.definitions[name])):
+            message = (
+                f"`{name}` has no buffer parameter, so it is a helper, but nothing calls it and it returns nothing"
+            )
+            raise self.source.error(self.definitions[name], "bad-return", message)
 
     def _define(self, node: ast.stmt) -> None:
         match node:
@@ -80,28 +95,38 @@ class Module:
             raise self.source.error(node, "duplicate-name", f"`{name}` is already defined; use another name")
 
     def _define_constants(self, targets: list[ast.expr], node: ast.expr) -> None:
-        values = [self._constant(item) for item in elements(node)]
-        for target in targets:
-            if len(names := elements(target)) != len(values):
-                message = f"this gives {counted(len(values), 'value')} to {counted(len(names), 'name')}"
-                raise self.source.error(target, "tuple-size", message + "; each constant is one number")
-            for name, value in zip(names, values, strict=True):
-                if not isinstance(name, ast.Name):
-                    raise self.source.unsupported(name, f"assignment to `{self.source.quote(name)}` outside a function")
-                self._check_new_name(name, name.id)
-                self.constants[name.id] = value
+        pairs = [pair for target in targets for pair in self._paired(target, node)]
+        first_names = {item: name.id for name, item in reversed(pairs)}
+        values = {item: self._constant(item, first_names[item]) for item in dict.fromkeys(item for _, item in pairs)}
+        for name, item in pairs:
+            self._check_new_name(name, name.id)
+            self.constants[name.id] = values[item]
 
-    def _constant(self, node: ast.expr) -> Value:
+    def _paired(self, target: ast.expr, node: ast.expr) -> list[tuple[ast.Name, ast.expr]]:
+        if isinstance(target, ast.Name):
+            return [(target, node)]
+        if not isinstance(target, ast.Tuple):
+            raise self.source.unsupported(target, f"assignment to `{self.source.quote(target)}` outside a function")
+        if len(target.elts) != len(values := elements(node)):
+            message = f"this gives {counted(len(values), 'value')} to {counted(len(target.elts), 'name')}"
+            raise self.source.error(target, "tuple-size", message)
+        return [pair for both in zip(target.elts, values, strict=True) for pair in self._paired(*both)]
+
+    def _constant(self, node: ast.expr, name: str) -> Value | Table:
         scope = Scope(self, Survey(), Kinds())
-        value = Expressions(scope).value(node)
+        number = partial(self._number, Expressions(scope))
+        value = tables.read_table(scope, node, name, number) if tables.is_table(scope, node) else number(node)
         if scope.arithmetic.faults:
             raise CompileError(scope.arithmetic.faults[0])
-        if scope.builder.statements or scope.builder.size(value.expr) > _LARGEST_CONSTANT:
+        return value
+
+    def _number(self, lower: Expressions, node: ast.expr) -> Value:
+        value, builder = lower.value(node), lower.builder
+        if builder.statements or builder.size(value.expr) > _LARGEST_CONSTANT or walk.loads(value.expr):
             raise self.source.error(node, "not-constant", f"`{self.source.quote(node)}` does not fold to a number")
         return value
 
-    def _entry(self, entry: str | None) -> str:
-        kernels = [name for name, node in self.definitions.items() if is_kernel(node)]
+    def _entry(self, entry: str | None, kernels: list[str]) -> str:
         if not kernels:
             for node in self.definitions.values():
                 read_signature(self, node)  # a missing annotation is the likelier fault
@@ -109,10 +134,12 @@ class Module:
                 "no-kernel", "there is no kernel: a function with a buffer parameter, like `x: f32[N]`"
             )
         entry = entry and unicodedata.normalize("NFKC", entry)  # as Python's parser does with the names in the file
-        if entry is not None and entry not in kernels:
+        if entry is not None and not (entry in self.definitions and takes_buffers(self.definitions[entry])):
             message = f"there is no kernel named {entry[:100]!a}; the file has {', '.join(kernels[:20])}"
             raise error_at_start("unknown-entry", message + suggestion(entry, kernels))
-        return entry or kernels[-1]
+        return (
+            entry or uncalled(self.definitions)[-1]
+        )  # if that returns a value, it is more likely a fault than a helper
 
     def _survey(self, name: str) -> Survey:
         if name not in self._surveys:
@@ -127,10 +154,6 @@ class Module:
 
     def _callees_first(self) -> list[str]:
         graph = {name: [callee for callee, _ in self._calls(name)] for name in self.definitions}
-        kernels = {name for name, node in self.definitions.items() if is_kernel(node)}
-        for callee in (callee for callees in graph.values() for callee in callees if callee.id in kernels):
-            message = f"`{callee.id}` is a kernel, and only helpers, whose parameters are scalars, can be called"
-            raise self.source.error(callee, "not-a-function", message)
         try:
             return list(TopologicalSorter({name: [c.id for c in graph[name]] for name in graph}).static_order())
         except CycleError as error:
@@ -158,7 +181,7 @@ class Module:
     def _kernel(self, name: str) -> Kernel:
         node = self.definitions[name]
         signature = read_signature(self, node)
-        scope = lower_body(self, node, signature, self._survey(name))
+        scope = lower_body(self, node, signature, self._survey(name), is_kernel=True)
         kernel = Kernel(name, signature.params, signature.sizes, tuple(scope.builder.statements), self.source.loc(node))
         self._scopes[kernel] = scope
         self._warnings[name] = [
@@ -168,23 +191,28 @@ class Module:
         ]
         return kernel
 
-    def _lower_helper(self, node: ast.FunctionDef) -> Helper:
+    def _lower_helper(self, node: ast.FunctionDef) -> Helper | Inlined:
         signature, loc = read_signature(self, node), self.source.loc(node)
-        scope = lower_body(self, node, signature, self._survey(node.name))
-        if scope.flow.reachable or not scope.result_count:
-            message = (
-                f"`{node.name}` has no buffer parameter, so it is a helper, and must end in `return` on every path"
-            )
+        scope = lower_body(self, node, signature, self._survey(node.name), is_kernel=False)
+        if scope.flow.reachable and scope.result_count:
+            message = f"`{node.name}` is a helper that returns a value, so it must end in `return` on every path"
             raise self.source.error(node, "bad-return", message)
-        kinds = tuple(scope.kinds.of[result_slot(position)] for position in range(scope.result_count))
+        kinds = tuple(scope.kinds.of[result_slot(position)] for position in range(scope.result_count or 0))
         results, body = tuple(kind.type for kind in kinds), tuple(scope.builder.statements)
-        if not _ends_in_return(body):  # as after `while True:`; never reached, but later passes need not prove that
+        if not self.source.trusted:
+            self._warnings[node.name] = lints.warnings(node, scope)
+            defines = any(isinstance(stmt, Define) for stmt in walk.statements(body))
+            if not kinds or defines or takes_buffers(node) or tables_read(body):
+                writes = not walk.stored_in(body).isdisjoint(signature.params)
+                powers = scope.arithmetic.integer_powers
+                return Inlined(node, *signature, kinds, scope.survey, scope.kinds, scope.read_early, powers, writes)
+        if not always_returns(body):  # as after `while True:`; never reached, but later passes need not prove that
             body += (Return(tuple(build.const(0, type_) for type_ in results), loc),)
         params = tuple(param for param in signature.params if isinstance(param, Var))
         function = Function(node.name, params, results, body, loc, self.source.trusted, _is_cold(node))
         function, statuses = failures.reporting(function)
         if not self.source.trusted:
-            self._scopes[function], self._warnings[node.name] = scope, lints.warnings(node, scope)
+            self._scopes[function] = scope
         return Helper(function, kinds, statuses)
 
 
@@ -192,17 +220,14 @@ def _is_cold(node: ast.FunctionDef) -> bool:
     return [getattr(decorator, "id", None) for decorator in node.decorator_list] == ["cold"]
 
 
-def _ends_in_return(block: Block) -> bool:
-    last = block[-1] if block else None
-    return isinstance(last, Return) or (isinstance(last, If) and all(map(_ends_in_return, (last.then, last.otherwise))))
-
-
 class Library(Mapping[str, Function]):
     def __init__(self, module: Module) -> None:
         self._module = module
 
     def __getitem__(self, name: str) -> Function:
-        return self._module.helper(name).function
+        helper = self._module.helper(name)
+        assert isinstance(helper, Helper)
+        return helper.function
 
     def __contains__(self, name: object) -> bool:
         return name in self._module.definitions

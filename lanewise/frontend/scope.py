@@ -1,7 +1,7 @@
 """What each name in a function means at the statement that is being lowered."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
@@ -14,8 +14,9 @@ from lanewise.frontend.intervals import Interval
 from lanewise.frontend.source import Node, Source
 from lanewise.frontend.survey import Survey
 from lanewise.frontend.unset import flag_of
-from lanewise.frontend.values import Kind, Value
+from lanewise.frontend.values import Kind, Table, Value
 from lanewise.ir import I64, Assign, Buffer, Call, Expr, Function, Kernel, Load, Op, Opcode, Var, walk
+from lanewise.ir.labels import Labels
 from lanewise.ir.views import LARGEST_EXTENT
 from lanewise.status import Status
 
@@ -28,14 +29,29 @@ class Helper(NamedTuple):
     statuses: tuple[Status, ...]  # those that it can fail with; see failures.py
 
 
+class Inlined(NamedTuple):
+    """A helper that touches memory or returns nothing, with what lowering it on its own has settled."""
+
+    node: ast.FunctionDef
+    params: tuple[Var | Buffer, ...]
+    sizes: tuple[Var, ...]
+    results: tuple[Kind, ...]
+    survey: Survey
+    kinds: "Kinds"
+    read_early: frozenset[ast.AST]
+    integer_powers: set[Node]
+    writes: bool  # whether it stores to a parameter
+
+
 class Globals(Protocol):
     """The names that a file defines."""
 
     source: Source
-    constants: dict[str, Value]
+    constants: dict[str, Value | Table]
     definitions: dict[str, ast.FunctionDef]
 
-    def helper(self, name: str) -> Helper: ...
+    def helper(self, name: str) -> Helper | Inlined: ...
+    def inline(self, caller: "Scope", call: ast.Call, helper: Inlined, args: list[Value | Buffer]) -> list[Value]: ...
 
 
 @dataclass
@@ -47,29 +63,35 @@ class Kinds:
 
 
 class Scope:
-    """The state of one pass over one function."""
+    """The state of one pass over one function. One that is inlined writes into the body of its `caller`."""
 
-    def __init__(self, module: Globals, survey: Survey, kinds: Kinds, *, in_kernel: bool = False) -> None:
+    def __init__(
+        self, module: Globals, survey: Survey, kinds: Kinds, *, in_kernel: bool = False, caller: "Scope | None" = None
+    ) -> None:
         self.module, self.source, self.survey, self.kinds = module, module.source, survey, kinds
         self.in_kernel = in_kernel
-        self.builder = Builder()
-        self.arithmetic = Arithmetic(self.source, self.builder)
+        self.skips_dead_code = self.source.trusted or caller is not None  # an inlined helper has been checked whole
+        self.builder: Builder = caller.builder if caller else Builder()
+        self.arithmetic: Arithmetic = caller.arithmetic if caller else Arithmetic(self.source, self.builder)
+        self.labels: Labels = caller.labels if caller else Labels()
         self.flow = Flow()
         self.sizes: dict[str, Var] = {}
         self.params: dict[str, Var | Buffer] = {}
         self.untouched: dict[Var, Expr] = {}  # the copies of assigned parameters that no statement so far has assigned
-        self.fixed: dict[str, Var] = {}  # sizes, and the parameters and loop variables that nothing assigns
+        self.fixed: dict[str, Expr] = {}  # sizes, and the parameters and loop variables that nothing assigns
         self.buffers: dict[str, Buffer] = {}
         self.ended_buffers: set[str] = set()
         self.variables_read: list[str] = []
         self.maybe_unset: dict[str, None] = {}  # the variables whose reads check that a loop has set them
-        self.result_count = 0
+        self.literal_buffers: set[Buffer] = set()  # tables whose elements behave as literals, and their views
+        self.read_early: frozenset[ast.AST] = frozenset()  # in one statement with a helper that writes
+        self.result_count: int | None = None
         self.replaying = False  # statements are being retyped out of order; see inference.py
         self._block_buffers: set[str] = set()
         self._meanings: dict[ast.Name, Value | Buffer] = {}
         self._variable_names: dict[str, str] = {}
-        self._steady: set[Var] = set()
-        self._formulas: dict[Var, Expr] = {}
+        self._steady: set[Var] = caller._steady if caller else set()
+        self._formulas: dict[Var, Expr] = caller._formulas if caller else {}
 
     def declare(self, params: tuple[Var | Buffer, ...], sizes: tuple[Var, ...], node: Node) -> None:
         self.sizes = {size.name: size for size in sizes}
@@ -86,12 +108,25 @@ class Scope:
             else:
                 self.fix(param.name, param)
 
+    def receive(
+        self, params: Sequence[Var | Buffer], args: Sequence[Value | Buffer], sizes: Mapping[Var, Expr], node: Node
+    ) -> None:
+        """As `declare`, for a helper that is inlined."""
+        self.sizes = {size.name: size for size in sizes}
+        self.fixed |= {size.name: value for size, value in sizes.items()}
+        self.params = {param.name: param for param in params}
+        for param, arg in zip(params, args, strict=True):
+            if isinstance(arg, Buffer):
+                self.bind_buffer(node, param.name, arg)
+            else:
+                self.assign(node, param.name, arg)
+
     def fix(self, name: str, var: Var) -> None:
         self.fixed[name] = var
         self._steady.add(var)
 
     def is_local(self, name: str) -> bool:
-        return name in self.survey.assignments or name in self.fixed or name in self.buffers
+        return name in self.survey.assignments or name in self.params or name in self.fixed or name in self.buffers
 
     def hides(self, name: str) -> bool:
         """Whether the author has given the name a meaning, which a built-in one yields to."""
@@ -158,12 +193,13 @@ class Scope:
         var = self.target(node, name, value.kind)
         expr = self.arithmetic.convert(node, value, var.type)
         self.builder.emit(Assign(var, expr, self.builder.loc))
-        if self.in_kernel and var.type.is_integer and self.survey.assignments[name] == 1:
-            self._note_formula(name, var, expr)
+        is_once = self.survey.assignments[name] + (name in self.params) == 1
+        if is_once and var.type.is_integer and not self.source.trusted:
+            self._note_formula(var, expr)
 
-    def _note_formula(self, name: str, var: Var, expr: Expr) -> None:
+    def _note_formula(self, var: Var, expr: Expr) -> None:
         """After `half = N // 2`, a view's layout can say `N // 2`, which the caller's sizes decide."""
-        if name not in self.params and self.builder.size(expr) <= _LARGEST_LAYOUT_EXPRESSION:
+        if self.builder.size(expr) <= _LARGEST_LAYOUT_EXPRESSION:
             formula = self.expanded(expr)
             if self.builder.size(formula) <= _LARGEST_LAYOUT_EXPRESSION and self._is_steady(formula):
                 self._formulas[var] = formula

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend.buffers import named_type
 from lanewise.frontend.expressions import Expressions
 from lanewise.frontend.scope import Globals, Kinds, Scope
-from lanewise.frontend.source import counted, elements, suggestion
+from lanewise.frontend.source import counted, elements, returned_by, suggestion
 from lanewise.frontend.survey import Survey, survey
 from lanewise.ir import I64, TYPES, Buffer, Const, Expr, Op, Opcode, Type, Var, build, views
 
@@ -22,12 +23,32 @@ class Signature(NamedTuple):
     params: tuple[Var | Buffer, ...]
     sizes: tuple[Var, ...]
 
-    @property
-    def is_kernel(self) -> bool:
-        return any(isinstance(param, Buffer) for param in self.params)
+
+def kernels_among(definitions: Mapping[str, ast.FunctionDef]) -> list[str]:
+    """The functions that take a buffer, that no other calls, and that return no value."""
+    candidates = uncalled(definitions)
+    return [name for name in candidates if not _returns_a_value(definitions[name])] or candidates
 
 
-def is_kernel(node: ast.FunctionDef) -> bool:
+def uncalled(definitions: Mapping[str, ast.FunctionDef]) -> list[str]:
+    """Of those that take a buffer. If each is called, some are recursive, which is for the compiler to report."""
+    candidates = [name for name, node in definitions.items() if takes_buffers(node)]
+    called = {name for node in definitions.values() for name in _called(node)} if len(candidates) > 1 else set()
+    return [name for name in candidates if name not in called] or candidates
+
+
+def _returns_a_value(node: ast.FunctionDef) -> bool:
+    return any(isinstance(part, ast.Return) and returned_by(part) for part in ast.walk(node))
+
+
+def _called(node: ast.FunctionDef) -> set[str]:
+    parts = list(ast.walk(node))
+    names = {part.func.id for part in parts if isinstance(part, ast.Call) and isinstance(part.func, ast.Name)}
+    names -= {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+    return names - {argument.arg for argument in node.args.args}
+
+
+def takes_buffers(node: ast.FunctionDef) -> bool:
     """Whether a parameter is written as a buffer, rightly or not."""
     arguments = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
     return any(isinstance(argument.annotation, ast.Subscript | ast.Call) for argument in arguments)
@@ -47,7 +68,7 @@ def read_signature(module: Globals, node: ast.FunctionDef) -> Signature:
             raise source.unsupported(parts[0], form)
     reader = _Annotations(module, arguments.args)
     params = tuple(map(reader.parameter, arguments.args))
-    return Signature(params, tuple(reader.scope.fixed.values()))
+    return Signature(params, tuple(Var(name, I64) for name in reader.scope.fixed))
 
 
 class _Annotations:

@@ -31,7 +31,7 @@ _FORMS: dict[type[ast.AST], str] = {
     ast.ImportFrom: "`import`",
     ast.IsNot: "`is not`",
     ast.JoinedStr: "an f-string",
-    ast.List: "a list",
+    ast.List: "a list, other than a table at the top of the file,",
     ast.ListComp: "a list comprehension",
     ast.MatMult: "the `@` operator",
     ast.NamedExpr: "the `:=` operator",
@@ -62,6 +62,10 @@ def counted(number: int, noun: str) -> str:
 
 def is_docstring(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+
+
+def returned_by(node: ast.Return) -> ast.expr | None:
+    return None if isinstance(node.value, ast.Constant) and node.value.value is None else node.value
 
 
 def elements(node: ast.expr) -> list[ast.expr]:

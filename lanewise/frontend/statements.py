@@ -32,7 +32,6 @@ from lanewise.ir import (
     build,
     walk,
 )
-from lanewise.ir.labels import Labels
 from lanewise.ir.views import LARGEST_EXTENT
 from lanewise.status import Status
 
@@ -50,14 +49,14 @@ class Statements:
         self.scope, self.source, self.builder, self.flow = scope, scope.source, scope.builder, scope.flow
         self.lower = Expressions(scope)
         self.readers: list[tuple[Assignment, list[str]]] = []  # each assignment, with the variables that it reads
-        self._labels = Labels()
+        self._labels = scope.labels
         self._at_top = scope.in_kernel
 
     def sequence(self, nodes: list[ast.stmt]) -> None:
         for node in nodes:
             self.builder.loc = self.source.loc(node)
             reachable, emitted = self.flow.reachable, len(self.builder.statements)
-            if self.source.trusted and not reachable:
+            if self.scope.skips_dead_code and not reachable:
                 return
             self._statement(node)
             if not reachable:  # it is checked all the same
@@ -86,13 +85,18 @@ class Statements:
             case ast.Assert():
                 self._assert(node)
             case ast.Expr() if not is_docstring(node):
-                self.lower.result(node.value)
-                message = f"the value of `{self.source.quote(node)}` is not used; assign it or remove the line"
-                raise self.source.error(node, "unused-value", message)
+                self._call(node)
             case ast.Pass() | ast.Expr():
                 pass
             case _:
                 raise self.source.unsupported(node)
+
+    def _call(self, node: ast.Expr) -> None:
+        """An expression stands alone only to call a helper that returns nothing, or one that writes."""
+        self._at_top, result = False, self.lower.result(node.value)
+        if not (isinstance(node.value, ast.Call) and (result == [] or node.value in self.scope.read_early)):
+            message = f"the value of `{self.source.quote(node)}` is not used; assign it or remove the line"
+            raise self.source.error(node, "unused-value", message)
 
     def _assignment(self, node: Assignment) -> None:
         self.scope.variables_read.clear()
@@ -211,10 +215,10 @@ class Statements:
         gains: list[Gain] = []
         for link in elif_chain(node):
             branch, rest = self._branch_head(link), link.orelse
-            if self.source.trusted and branch.condition == build.TRUE:
+            if self.scope.skips_dead_code and branch.condition == build.TRUE:
                 rest = link.body
                 break
-            if not self.source.trusted or branch.condition != build.FALSE:
+            if not self.scope.skips_dead_code or branch.condition != build.FALSE:
                 branches.append(branch._replace(body=self._block(link.body)))
                 gains.append(self.flow.rewind(mark, reachable))
         otherwise = self._block(rest)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lanewise.ir import BOOL, F64, I64, U64, Const, Expr, Type
+from lanewise.ir import BOOL, F64, I64, U64, Buffer, Const, Expr, Type, build
 
 
 class Kind(NamedTuple):
@@ -31,6 +31,17 @@ class Value(NamedTuple):
     @property
     def kind(self) -> Kind:
         return Kind(self.expr.type, self.weak)
+
+
+class Table(NamedTuple):
+    """A constant table. The elements of a `weak` one behave as literals."""
+
+    buffer: Buffer
+    weak: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(build.integer_value(extent) or 0 for extent in self.buffer.shape)
 
 
 def fits_64_bits(number: int) -> bool:

@@ -11,7 +11,7 @@ from lanewise import ir
 from lanewise.errors import KernelError
 from lanewise.interpreter.memory import Array, Cells, Window, cells_of, element_strides, flattened, footprint
 from lanewise.interpreter.numbers import Operation, Value, dtype_of, operation, value_of
-from lanewise.ir import printer
+from lanewise.ir import build, printer, tables
 from lanewise.status import Status
 
 
@@ -41,6 +41,7 @@ class Interpreter:
         for buffer in kernel.buffers:
             _check_argument(buffer, arguments[buffer.name], *self._layout(buffer)(frame))
         frame |= self.frame({buffer: arguments[buffer.name] for buffer in kernel.buffers})
+        frame |= self.frame({table: _array_of(table) for table in tables.read_in(kernel.body)})
         self.routine(kernel.body)(frame)
 
     def frame(self, values: Mapping[ir.Var | ir.Buffer, Value]) -> Frame:
@@ -225,6 +226,11 @@ class Interpreter:
 
 def _lowered(node: ir.Expr | ir.Stmt) -> ValueError:
     return ValueError(f"the interpreter runs scalar IR, and this {type(node).__name__} is lowered")
+
+
+def _array_of(table: ir.Buffer) -> Array:
+    shape = [build.integer_value(extent) or 0 for extent in table.shape]
+    return np.frombuffer(tables.packed(table), dtype_of(table.dtype)).reshape(shape)
 
 
 def _zeros(buffer: ir.Buffer, count: int) -> Array:

@@ -67,7 +67,9 @@ Origin: TypeAlias = Expand | Collapse | Transpose | Slice
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Buffer:
-    """A parameter, a local buffer, or (with an `origin`) a view. Buffers compare by identity.
+    """A parameter, a local buffer, a table (with `contents`) or a view (with an `origin`). They compare by identity.
+
+    A table is dense and read-only. It has no `Define`, and is in scope throughout a kernel.
 
     Element `indices` lies `offset + sum(index * stride)` elements into `root`. The layout's expressions hold no
     loads, and only variables that keep their value for as long as the buffer is in use.
@@ -81,6 +83,7 @@ class Buffer:
     align: int = 0  # promised for the base address, in bytes; 0 is no promise beyond the element's size
     origin: Origin | None = None
     loc: Loc = NOWHERE
+    contents: tuple[int | float, ...] = field(default=(), repr=False)  # row by row; `dtype` holds each exactly
 
     @property
     def root(self) -> Buffer:

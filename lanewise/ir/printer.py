@@ -9,7 +9,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple, assert_never
 
 from lanewise import ir
-from lanewise.ir import Opcode, build, walk
+from lanewise.ir import Opcode, build, tables, walk
 
 INDENT = "    "
 
@@ -77,10 +77,11 @@ def function(helper: ir.Function) -> str:
 
 
 def kernel(whole: ir.Kernel, ids: bool = False) -> str:
-    """The kernel, with its sizes as its last parameters, after the user's helpers that it calls."""
+    """The kernel, with its sizes as its last parameters, after its tables and the user's helpers that it calls."""
+    read = [f"{t.name} = table({t.dtype}[{_listed(t.shape)}], {list(t.contents)})" for t in tables.read_in(whole.body)]
     helpers = [function(callee) for callee in walk.callees(whole.body) if not callee.builtin]
     lines = _suite(f"def {whole.name}({_parameters((*whole.params, *whole.sizes))})", whole.body, ids)
-    return "\n\n".join([*helpers, "\n".join(lines)]) + "\n"
+    return "\n\n".join([*read, *helpers, "\n".join(lines)]) + "\n"
 
 
 def _operand(expr: ir.Expr, loosest: int) -> str:

@@ -221,12 +221,23 @@ class _Verifier:
     # Buffers
 
     def use(self, buffer: ir.Buffer) -> None:
+        if buffer.contents:
+            self.table(buffer)
+            return
         if buffer not in self.buffers:
             self.only_in_kernel("an access to memory")
             self.fail("scope", f"the buffer `{buffer.name}` is not in scope")
         if buffer in self.stale:
             self.fail_stale(buffer)
         self.buffers[buffer] = self.uses = self.uses + 1
+
+    def table(self, table: ir.Buffer) -> None:
+        self.only_in_kernel("an access to memory")
+        is_dense = (
+            not table.origin and table.offset == build.ZERO and table.strides == build.suffix_products(table.shape)
+        )
+        if not is_dense or build.product(table.shape) != build.const(len(table.contents)):
+            self.fail("layout", f"the table `{table.name}` is not a dense buffer of its {len(table.contents)} elements")
 
     def fail_stale(self, buffer: ir.Buffer) -> NoReturn:
         self.fail("layout", f"`{self.stale[buffer]}` is set while `{buffer.name}`, whose layout reads it, is in use")
@@ -252,7 +263,7 @@ class _Verifier:
     def buffer(self, buffer: ir.Buffer) -> None:
         """Brings it into scope."""
         name = buffer.name
-        if buffer in self.buffers:
+        if buffer in self.buffers or buffer.contents:
             self.fail("scope", f"the buffer `{name}` is defined again while it is in scope")
         if buffer.dtype not in ir.TYPES.values():
             self.fail("type", f"the buffer `{name}` cannot hold {buffer.dtype}")
@@ -304,6 +315,8 @@ class _Verifier:
     def store(self, store: ir.Store) -> None:
         if store.streaming:
             self.only_lowered("a streaming store")
+        if store.buffer.root.contents:
+            self.fail("constant", f"the table `{store.buffer.root.name}` is written")
         self.access(store, self.type_of(store.value))
 
     def define(self, define: ir.Define) -> None:

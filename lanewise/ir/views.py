@@ -5,7 +5,6 @@ A result is unnamed. Its conditions are what the sizes must satisfy, in order; w
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
@@ -117,9 +116,14 @@ def depth(buffer: Buffer) -> int:
     return count
 
 
+def equal(a: Expr, b: Expr) -> Expr:
+    """The condition that two extents are equal: a constant, if their form decides it."""
+    return build.TRUE if _factors(a) == _factors(b) else _compared(Opcode.EQ, a, b)
+
+
 def _view(origin: Origin, axes: Sequence[tuple[Expr, Expr]], offset: Expr, conditions: Iterable[Expr]) -> View:
     shape, strides = tuple(extent for extent, _ in axes), tuple(stride for _, stride in axes)
-    buffer = replace(origin.source, name="", shape=shape, strides=strides, offset=offset, align=0, origin=origin)
+    buffer = Buffer("", origin.source.dtype, shape, strides, offset, origin=origin, loc=origin.source.loc)
     return View(buffer, tuple(dict.fromkeys(conditions)))
 
 
@@ -160,8 +164,8 @@ def _split(whole: Expr, group: Sequence[Expr | None]) -> tuple[list[Expr], list[
         raise ViewError("a group can have only one extent of -1")
     conditions, product = _valid_extents(known), build.product(known)
     if len(known) == len(group):
-        equal = build.TRUE if _factors(product) == _factors(whole) else _compared(Opcode.EQ, product, whole)
-        return known, conditions + _required(equal, "a group's extents do not multiply to that of the source's axis")
+        fault = "a group's extents do not multiply to that of the source's axis"
+        return known, conditions + _required(equal(product, whole), fault)
     fault = "the other extents of the group with -1 must not be 0, and must divide that of the source's axis"
     conditions += _required(build.gt(product, 0), fault) + _required(build.eq(build.mod(whole, product), 0), fault)
     return [build.floordiv(whole, product) if extent is None else extent for extent in group], conditions

@@ -40,7 +40,7 @@ class Pin(Step):
             if buffer not in local and not walk.variables(*buffer.strides).isdisjoint(ones):
                 whole = Slice(buffer, (build.ZERO,) * len(buffer.shape), (1,) * len(buffer.shape))
                 view = with_layout(buffer, lambda expr: folded(walk.substitute(expr, ones)))
-                seen[buffer] = replace(view, name=code.fresh(buffer.name).name, origin=whole, align=0)
+                seen[buffer] = replace(view, name=code.fresh(buffer.name).name, origin=whole, align=0, contents=())
         copy = map_accesses(copied((loop,), self.name, code), lambda x: (seen.get(x.buffer, x.buffer), x.indices))
         guard = build.all_of(build.eq(var, 1) for var in ones)
         copy = with_known_branches(substituted(copy, ones))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from lanewise import ir
 from lanewise.analysis.liveness import Liveness
-from lanewise.ir import build, walk
+from lanewise.ir import build, tables, walk
 from lanewise.ir.dots import DOTS
 from lanewise.ir.vectors import any_lane
 from lanewise_mlir.backend import teams
@@ -53,6 +53,8 @@ class FunctionEmitter:
 
     def emit(self) -> None:
         *stmts, end = self.code.body
+        for table in tables.read_in(self.code.body) if self.module.tables else ():
+            self.memory.define_table(table, self.module.tables[table])
         self._block(stmts)
         self._end("return", walk.operands(end))
 

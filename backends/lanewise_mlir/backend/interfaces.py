@@ -30,6 +30,7 @@ class OpenModule(Protocol):
     """A `module.Module`."""
 
     target: Target
+    tables: dict[ir.Buffer, str]  # the symbol of each
 
     def helper(self, helper: ir.Function) -> str: ...
     def dot(self, op: ir.Op) -> str: ...

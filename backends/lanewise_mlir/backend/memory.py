@@ -20,7 +20,7 @@ class Memory:
     evaluate: Evaluate
     named: dict[ir.Buffer, MemRef] = field(default_factory=dict)
     flat: dict[ir.Buffer, MemRef] = field(default_factory=dict)
-    stack: dict[ir.Buffer, MemRef] = field(default_factory=dict)
+    stack: dict[ir.Buffer, MemRef] = field(default_factory=dict)  # and tables: all stand at the function's top
 
     def inner(self) -> "Memory":
         """For a nested region."""
@@ -40,6 +40,10 @@ class Memory:
     def define_on_stack(self, buffer: ir.Buffer) -> None:
         type_ = MemRefType.dense(buffer.dtype, [build.integer_value(extent) or 1 for extent in buffer.shape])
         self.stack[buffer] = MemRef(self.body.at_top(f"memref.alloca() {_ALIGNED} : {type_}", buffer.name), type_)
+
+    def define_table(self, table: ir.Buffer, symbol: str) -> None:
+        type_ = MemRefType.of(table)
+        self.stack[table] = MemRef(self.body.at_top(f"memref.get_global @{symbol} : {type_}", table.name), type_)
 
     def define_on_heap(self, buffer: ir.Buffer, is_wanted: ir.Expr) -> MemRef:
         """It is empty unless `is_wanted`, which is what makes its extents valid."""

@@ -9,6 +9,7 @@ from lanewise.abi import Names
 from lanewise.codegen.llvm.dots import dot_function, dot_name
 from lanewise.codegen.llvm.support import Support
 from lanewise.codegen.llvm.targets import Target
+from lanewise.ir import tables
 from lanewise_mlir.backend.function import FunctionEmitter
 from lanewise_mlir.backend.interfaces import OpenFunction
 from lanewise_mlir.backend.memrefs import MemRef, MemRefType, reinterpreted
@@ -51,6 +52,7 @@ class Module:
             ("entry", "checks", "kernel", "store_fence", "prefetch", "level", "cpu_level"), may_hide_library=True
         )
         self._helpers: dict[ir.Function, str] = {}
+        self.tables = {table: self._global(table) for table in tables.read_in(kernel.body)}
         self._externals: set[str] = set()
 
     def main(self, symbol: str) -> list[Line]:
@@ -109,6 +111,12 @@ class Module:
         name = dot_name(op.code, op.type)
         self.supplied[name] = dot_function(op.code, op.type, self.target, name)
         return self.external(name, f" -> {value_type(op.type)}", ", ".join(value_type(arg.type) for arg in op.args))
+
+    def _global(self, table: ir.Buffer) -> str:
+        name, type_ = f"lw.{self._names.fresh(table.name)}", MemRefType.of(table)
+        value = f'dense<"0x{tables.packed(table).hex()}"> {{alignment = {table.align} : i64}}'
+        self.private += [Line(f'memref.global "private" constant @{name} : {type_} = {value}'), Line("")]
+        return name
 
     def _function(self, code: Structured, params: Sequence[ir.Var | ir.Buffer]) -> FunctionEmitter:
         function = FunctionEmitter(self, code)

@@ -1,5 +1,6 @@
 """Expressions, with the language's meaning in place of C's: integers wrap, and nothing is undefined."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
@@ -9,7 +10,7 @@ from lanewise import ir
 from lanewise.codegen.cfamily.code import Code, Precedence, call, infix, prefix
 from lanewise.codegen.cfamily.ranges import Range, exact_range
 from lanewise.identifiers import Names
-from lanewise.ir import Opcode, build
+from lanewise.ir import Opcode, build, tables
 
 OPERATORS = {
     Opcode.ADD: "+",
@@ -39,6 +40,7 @@ class ExpressionPrinter:
     """The public methods are what a dialect may override. The defaults are standard C++."""
 
     helper_prefix: ClassVar[str] = "static inline"
+    table_prefix: ClassVar[str] = "alignas({}) static const"
     long_suffix: ClassVar[str] = "LL"
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
@@ -47,6 +49,7 @@ class ExpressionPrinter:
         self.taken = list(taken)
         self.names = Names(self.taken)
         self._functions = Names(self.taken, may_hide_library=True)
+        self._tables = Names(may_hide_library=True)
         self.ranges: dict[ir.Var, Range] = {}
 
     def type_name(self, type_: ir.Type) -> str:
@@ -105,7 +108,26 @@ class ExpressionPrinter:
         """The compiler's own variables and buffers end in a dot and a suffix, which a reader is spared."""
         if isinstance(thing, ir.Function):
             return f"lw_{'math' if thing.builtin else 'fn'}_{self._functions.of(thing, thing.name)}"
+        if isinstance(thing, ir.Buffer) and thing.contents:
+            return self._table(thing)
         return self.names.of(thing, thing.name.partition(".")[0])
+
+    def _table(self, table: ir.Buffer) -> str:
+        """Adds a table to the file, and returns its name. To a device compiler only the bits of NAN are constant."""
+        name, count, dtype = f"lw_table_{self._tables.of(table, table.name)}", len(table.contents), table.dtype
+        as_bits = not dtype.is_storage and not all(map(math.isfinite, table.contents))
+        if name not in self.helpers:
+            element, values = self.memory_type_name(dtype), tables.constants(table)
+            declared = f"{element} {name}[{count}]"
+            if as_bits:
+                words = np.frombuffer(tables.packed(table), f"<u{dtype.itemsize}").tolist()
+                values = [ir.Const(word, unsigned(dtype)) for word in words]
+                declared = f"union {{ {self.type_name(unsigned(dtype))} bits[{count}]; {element} at[{count}]; }} {name}"
+            texts = [self.constant(value).text for value in values]
+            rows = "{\n" + "".join(f"    {', '.join(texts[at : at + 8])},\n" for at in range(0, count, 8)) + "}"
+            initializer = f"{{{rows}}}" if as_bits else rows
+            self.helpers[name] = f"{self.table_prefix.format(table.align)} {declared} = {initializer};"
+        return f"{name}.at" if as_bits else name
 
     def element(self, access: ir.Load | ir.Store) -> str:
         """The element that an access starts at. It lies inside its buffer, so its offset cannot overflow."""

@@ -234,7 +234,7 @@ class FunctionEmitter:
                     f"shufflevector {self.typed(first)}, {self.typed(second)}, <{len(picks)} x i32> {mask}"
                 )
             case ir.Address(buffer):
-                return self._pure(f"ptrtoint ptr {self.pointers[buffer]} to i64", self.pointers[buffer])
+                return self._pure(f"ptrtoint ptr {self._base(buffer)} to i64", self._base(buffer))
             case ir.Intrinsic("max_threads"):
                 return self.body.value(f"sext i32 {self.body.call('i32', 'omp_get_max_threads')} to i64")
         raise NotImplementedError(expr)
@@ -272,6 +272,9 @@ class FunctionEmitter:
         self._branch(ir.If(select.condition, (ir.Assign(result, select.then),), (ir.Assign(result, select.otherwise),)))
         return self.value(result)
 
+    def _base(self, root: ir.Buffer) -> str:
+        return self.module.table(root) if root.contents else self.pointers[root]
+
     def _place(self, access: ir.Load | ir.Store, type_: ir.Type) -> memory.Place:
         offset = access.offset or build.ZERO
         is_gather = offset.type.lanes > 1
@@ -279,7 +282,7 @@ class FunctionEmitter:
         shifts = (buffer.offset, build.ZERO if is_gather else offset)
         steps = [(self.value(shift), "1") for shift in shifts if shift is not build.ZERO]
         steps += zip(map(self.value, access.indices), map(self.value, buffer.strides), strict=True)
-        pointer = self.addresses.pointer(self.pointers[buffer.root], element, steps)
+        pointer = self.addresses.pointer(self._base(buffer.root), element, steps)
         mask = self.value(access.mask) if access.mask else None
         return memory.Place(
             pointer, type_, self.value(offset) if is_gather else None, mask, self._leading.get(mask or "")

@@ -10,6 +10,7 @@ from lanewise.codegen.llvm.support import Support, support_attributes
 from lanewise.codegen.llvm.syntax import value_type
 from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise.codegen.llvm.teams import GOMP_PARALLEL
+from lanewise.ir import tables
 
 # Code in no tagged region has this debug line; that of tag t has the line t further on.
 UNTAGGED_LINE = 1
@@ -36,6 +37,7 @@ class Module:
         self.declarations: dict[str, None] = {}
         self.support: dict[Support, None] = {}
         self._helpers: dict[tuple[int, ir.Function], str] = {}
+        self._tables: dict[ir.Buffer, str] = {}
         self._metadata = [
             "distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: DebugDirectivesOnly)",
             '!DIFile(filename: "regions", directory: "")',
@@ -91,6 +93,15 @@ class Module:
                 )
                 self.define_helper(helper, name)
         return self._helpers[key]
+
+    def table(self, table: ir.Buffer) -> str:
+        """The address of a table, which is defined when it is first used."""
+        if table not in self._tables:
+            name = self._tables[table] = f"@lw.table.{len(self._tables)}"
+            data = tables.packed(table)
+            text = "\\" + data.hex("\\")
+            self.definitions.append(f'{name} = private constant [{len(data)} x i8] c"{text}", align {table.align}')
+        return self._tables[table]
 
     def define_helper(self, helper: ir.Function, name: str) -> None:
         function = FunctionEmitter(self, None)

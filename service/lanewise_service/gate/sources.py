@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import islice, takewhile
 
 from lanewise.errors import CompileError
-from lanewise.frontend.signature import is_kernel
+from lanewise.frontend.signature import kernels_among
 from lanewise.frontend.source import Source
 from lanewise.limits import Limits
 from lanewise_service.gate.baseline import Loop
@@ -81,7 +81,7 @@ class PythonText(Text):
 
     @cached_property
     def kernels(self) -> dict[str, int]:
-        return {name: node.lineno for name, node in self._functions.items() if is_kernel(node)}
+        return {name: self._functions[name].lineno for name in kernels_among(self._functions)}
 
     def source_for(self, kernel: str | None) -> str:
         """With the other kernels blanked. A compile checks all that it is given, so a long file would take n²."""
@@ -105,7 +105,7 @@ class PythonText(Text):
 
     @cached_property
     def _without_kernels(self) -> list[str]:
-        """A kernel that something names stays: that is a fault for the compiler to report."""
+        """A kernel that something names stays, for the compiler to judge."""
         lines = list(self.lines)
         named = _names(node for function in self._functions.values() for node in ast.walk(function))
         for node in (self._functions[name] for name in self.kernels if name not in named):
