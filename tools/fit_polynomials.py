@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import mpmath as mp
 import numpy as np
+from numpy.polynomial.polynomial import polymul, polysub
 
 mp.mp.prec = 1400
 LIBRARY = Path(__file__).parent.parent / "lanewise" / "mathlib"
@@ -41,13 +42,25 @@ def rounded(value: mp.mpf, bits: int, rounding: str = "n") -> float:
     return float(mp.fadd(value, 0, prec=bits, rounding=rounding))
 
 
+def chebyshev_polynomials(fit: Fit) -> list[np.ndarray]:
+    """The coefficients of each, on the fit's range. Twenty plain powers are too much alike to solve for in f64."""
+    width = mp.mpf(fit.high) - fit.low
+    line = np.array([-1 - 2 * fit.low / width, 2 / width])
+    found = [np.array([mp.mpf(1)]), line]
+    while len(found) < fit.terms:
+        found.append(polysub(2 * polymul(line, found[-1]), found[-2]))
+    return found
+
+
 @mp.workprec(200)
 def solve(fit: Fit, bits: int) -> tuple[list[float], float]:
     """Rounds one coefficient at a time, and lets the later ones make up for it."""
     nodes = (1 - np.cos(np.pi * (np.arange(400) + 0.5) / 400)) / 2
     points = [mp.mpf(fit.low + (fit.high - fit.low) * node) for node in nodes]
     samples = [(t, fit.curve(t), (fit.tolerance or fit.curve)(t)) for t in points]
-    basis = np.array([[float(t**power / unit) for power in range(fit.terms)] for t, _, unit in samples])
+    weighted = np.array([[float(t**power / unit) for power in range(fit.terms)] for t, _, unit in samples])
+    waves = np.polynomial.chebyshev.chebvander(2 * nodes - 1, fit.terms)
+    powers = chebyshev_polynomials(fit)
     found = [mp.mpf(value) for value in (*fit.fixed, *[0] * (fit.terms - len(fit.fixed)))]
 
     def residual() -> np.ndarray:
@@ -55,8 +68,10 @@ def solve(fit: Fit, bits: int) -> tuple[list[float], float]:
 
     for first in range(len(fit.fixed), fit.terms):
         for _ in range(2):
-            for power, step in enumerate(lawson(basis[:, first:], residual()), first):
-                found[power] += step
+            basis = weighted[:, first, None] * waves[:, : fit.terms - first]
+            for step, wave in zip(lawson(basis, residual()), powers, strict=False):
+                for power, coefficient in enumerate(wave, first):
+                    found[power] += coefficient * step
         found[first] = mp.mpf(rounded(found[first], bits))
     return [float(value) for value in found], float(np.abs(residual()).max())
 
@@ -85,6 +100,21 @@ def scaled_erfc(t: mp.mpf) -> mp.mpf:
     return mp.erfc(a) * mp.exp(a * a)
 
 
+def erfc_excess(t: mp.mpf) -> mp.mpf:
+    """By how much (1 + 2 a) erfc(a) exp(a a) is above 1, where t + 1 / 2 = a / (a + 4)."""
+    a = 4 * (0.5 + t) / (0.5 - t)
+    return (1 + 2 * a) * mp.erfc(a) * mp.exp(a * a) - 1
+
+
+def series_tail(name: str, meaning: str, terms: int, end: float, even: Curve) -> Fit:
+    """For an even function of r that is 1 + t p(t), with t = r r and r up to `end`."""
+    return Fit(
+        *(name, f"({meaning} - 1) / t, t = r r", terms, 0, end**2),
+        curve=lambda t: (even(mp.sqrt(t)) - 1) / t,
+        tolerance=lambda t: even(mp.sqrt(t)) / t,
+    )
+
+
 def fits(real: str) -> Iterator[Fit]:
     narrow = real == "f32"
     half_ln2, quadrant, atanh_end = 0.34662, 0.797**2 if narrow else 0.7854**2, 0.02944
@@ -98,6 +128,18 @@ def fits(real: str) -> Iterator[Fit]:
     terms = 4 if narrow else 7
     yield Fit("sin", "sin(r) / r, t = r r", terms, 0, quadrant, lambda t: mp.sinc(mp.sqrt(t)), fixed=(1,))
     yield Fit("cos", "cos(r), t = r r", terms + (not narrow), 0, quadrant, lambda t: mp.cos(mp.sqrt(t)), fixed=(1,))
+    yield series_tail("cot", "r cot(r)", 4 if narrow else 9, quadrant**0.5, lambda r: r * mp.cot(r))
+    yield series_tail("asin", "asin(r) / r", 5 if narrow else 12, 0.5, lambda r: mp.asin(r) / r)
+    yield series_tail("atan", "atan(r) / r", 8 if narrow else 20, 1, lambda r: mp.atan(r) / r)
+    yield series_tail("sinh", "sinh(r) / r", 2 if narrow else 5, half_ln2, lambda r: mp.sinh(r) / r)
+    yield series_tail("cosh", "cosh(r)", 3 if narrow else 5, half_ln2, mp.cosh)
+    last = 10.2 if narrow else 27.3
+    yield Fit(
+        *("erfc_excess", "((1 + 2 a) erfc(a) exp(a a) - 1) / s, s = a / (a + 4), t = s - 1 / 2", 10 if narrow else 22),
+        *(-0.5, last / (last + 4) - 0.5),
+        curve=lambda t: erfc_excess(t) / (t + 0.5),
+        tolerance=lambda t: (erfc_excess(t) + 1) / (t + 0.5),
+    )
     if narrow:
         yield Fit(
             *("log", "(log(1 + t) - t) / (t t)", 8, -0.2929, 0.4143),
@@ -124,6 +166,7 @@ def constants(real: str) -> Iterator[tuple[str, float]]:
     bits = PRECISION[real]
     short = 15 if real == "f32" else 40  # leaves room for any exponent as a factor
     yield from zip(("LN2_HEAD", "LN2_TAIL"), pieces(+mp.ln2, short, bits), strict=True)
+    yield from zip(("LOG10_2_HEAD", "LOG10_2_TAIL"), pieces(mp.log10(2), short, bits), strict=True)
     yield from zip(("FUSED_1", "FUSED_2", "FUSED_3"), pieces(mp.pi / 2, bits, bits, bits), strict=True)
     widths = (33, 53) if real == "f32" else (33, 20, 33, 53)
     yield from ((f"PLAIN_{at}", piece) for at, piece in enumerate(pieces(mp.pi / 2, *widths), 1))

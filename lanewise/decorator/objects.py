@@ -15,16 +15,20 @@ def _same(names: str) -> dict[str, str]:
     return {name: name for name in names.split()}
 
 
-_MATH = _same("ceil cos erf exp exp2 floor isnan log log2 sin sqrt tanh")
-_ARRAYS = _MATH | _same("abs round") | {"maximum": "max", "minimum": "min"}
+_INVERSES = _same("acos acosh asin asinh atan atan2 atanh")
+_MATH = _INVERSES | _same("cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor fmod hypot isfinite isinf isnan")
+_MATH |= _same("log log10 log1p log2 sin sinh sqrt tan tanh trunc")
+_ARRAYS = _MATH | _same("abs round signbit") | {"maximum": "max", "minimum": "min"}
+_ARRAYS |= {f"arc{name[1:]}": name for name in _INVERSES}
 
 # NumPy's `min` and `max` are left out because their second argument is an axis, and its `pow` keeps integers exact.
+# Its `bitwise_count` drops the sign first, and PyTorch's `sign` of NaN is 0.
 _SPELLINGS = {
     "builtins": _same("abs bool len max min pow range round"),
     "math": _MATH | _same("fma pow"),
     "ml_dtypes": {"bfloat16": "bf16"},
-    "numpy": _ARRAYS | _NUMPY_TYPES | _same("transpose zeros") | {"rint": "round"},
-    "scipy.special": _same("erf"),
+    "numpy": _ARRAYS | _NUMPY_TYPES | _same("sign transpose zeros") | {"rint": "round"},
+    "scipy.special": _same("cbrt erf erfc exp2 expm1 log1p"),
     "torch": _ARRAYS | _same("rsqrt"),
 }
 

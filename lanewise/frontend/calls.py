@@ -2,16 +2,18 @@
 
 import ast
 
-from lanewise.frontend import buffers, failures, folding, tables
+from lanewise.frontend import buffers, exact, failures, folding, tables
 from lanewise.frontend.arithmetic import truth, widened
 from lanewise.frontend.lowering import Lowering, Result, Results
 from lanewise.frontend.scope import Inlined
-from lanewise.frontend.source import counted, suggestion
+from lanewise.frontend.source import counted
+from lanewise.frontend.synonyms import same_function
 from lanewise.frontend.values import WEAK_FLOAT, Table, Value
 from lanewise.ir import F32, F64, TYPES, Buffer, Call, Const, Function, Op, Opcode, Return, Type, Var, build, walk
 
-_UNARY = "floor ceil round sqrt rsqrt exp exp2 log log2 sin cos tanh erf isnan"
-_ON_FLOATS = dict.fromkeys(_UNARY.split(), 1) | {"pow": 2, "fma": 3}
+_UNARY = """floor ceil round sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p erf erfc isnan
+sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"""
+_ON_FLOATS = dict.fromkeys(_UNARY.split(), 1) | {"pow": 2, "atan2": 2, "hypot": 2, "copysign": 2, "fma": 3}
 _BUFFER_MAKERS = {"expand_shape": 3, "collapse_shape": 2, "transpose": 2, "zeros": 2}
 BUILTINS = (
     _ON_FLOATS
@@ -19,6 +21,7 @@ BUILTINS = (
     | dict.fromkeys(TYPES, 1)
     | {"abs": 1, "min": 2, "max": 2, "sincos": 1, "bitcast": 2, "len": 1}
 )  # each with its number of arguments
+BUILTINS |= {name: count for name, (count, _) in exact.FUNCTIONS.items()}
 _VARIADIC = ("min", "max", "zeros")
 _LIBRARY_BUILTINS = BUILTINS | {"muladd": 3, "quot": 2, "rem": 2, "to_int": 2}
 _ADVICE = {
@@ -44,7 +47,8 @@ def call(lower: Lowering, node: ast.Call, buffer_name: str | None) -> Result:
         return _helper(lower, node, name)
     builtins = _LIBRARY_BUILTINS if lower.source.trusted else BUILTINS
     if name not in builtins:
-        hint = _ADVICE.get(name) or suggestion(name, [*builtins, *lower.scope.module.definitions])
+        meant = same_function(name, builtins, lower.scope.module.definitions)
+        hint = _ADVICE.get(name) or (f"; did you mean `{meant}`?" if meant else "")
         raise lower.source.error(node, "unknown-function", f"`{name}` is not a function of the kernel language{hint}")
     _check_arity(lower, node, name, builtins[name], or_more=name in _VARIADIC)
     if name == "len":
@@ -62,8 +66,9 @@ def call(lower: Lowering, node: ast.Call, buffer_name: str | None) -> Result:
 def _callee(lower: Lowering, node: ast.Call) -> str:
     source = lower.source
     if not isinstance(node.func, ast.Name):
-        bare = node.func.attr if isinstance(node.func, ast.Attribute) else ""
-        hint = f" (write `{bare}(...)`)" if bare in BUILTINS else ""
+        meant = same_function(node.func.attr, BUILTINS) if isinstance(node.func, ast.Attribute) else None
+        is_reduction = meant in ("min", "max") and len(node.args) < 2  # as in `x.max()` or `np.max(x)`
+        hint = f" (write `{meant}(...)`)" if meant and not is_reduction else ""
         raise source.unsupported(node, f"a call of `{source.quote(node.func)}`{hint}")
     if node.keywords:
         raise source.unsupported(node.keywords[0], "a keyword argument")
@@ -126,6 +131,8 @@ def _on_numbers(lower: Lowering, node: ast.Call, name: str, values: list[Value])
         return _cast(first, TYPES[name])
     if name == "sincos":
         return _sincos(lower, node, first)
+    if name in exact.FUNCTIONS:
+        return exact.FUNCTIONS[name][1](arithmetic, node, *values)
     code = Opcode[name.upper()]
     if name in _ON_FLOATS or code is Opcode.MULADD:
         return arithmetic.function(node, code, *values)

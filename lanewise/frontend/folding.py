@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir import APPROXIMATE, BOOL, COMPARISONS, F32, Const, Expr, Op, Opcode, Type, build
+from lanewise.ir.functions import FUNCTIONS
 
 _Rule = Callable[..., Any]
 
@@ -41,6 +42,7 @@ _INTEGER: dict[Opcode, _Rule] = _ANY_TYPE | {
     Opcode.NOT: operator.invert,
     Opcode.MIN: min,
     Opcode.MAX: max,
+    Opcode.POPCOUNT: int.bit_count,
 }
 
 
@@ -63,19 +65,7 @@ _FLOAT: dict[Opcode, _Rule] = _ANY_TYPE | {
     Opcode.MAX: np.maximum,
     Opcode.FMA: _fma,
     Opcode.ISNAN: np.isnan,
-    Opcode.FLOOR: np.floor,
-    Opcode.CEIL: np.ceil,
-    Opcode.ROUND: np.rint,
-    Opcode.SQRT: np.sqrt,
-    Opcode.RSQRT: lambda x: 1 / np.sqrt(x),
-    Opcode.EXP: np.exp,
-    Opcode.EXP2: np.exp2,
-    Opcode.LOG: np.log,
-    Opcode.LOG2: np.log2,
-    Opcode.SIN: np.sin,
-    Opcode.COS: np.cos,
-    Opcode.TANH: np.tanh,
-    Opcode.ERF: math.erf,
+    **FUNCTIONS,
 }
 _LEFT_TO_RUN_TIME = APPROXIMATE | {Opcode.POW, Opcode.FMA}
 

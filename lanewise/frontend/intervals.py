@@ -75,6 +75,8 @@ def unwrapped(op: Op, args: Sequence[Interval]) -> Interval:
             return Interval(0, min(max(b.high - 1, 0), a.high if a.low >= 0 else b.high))
         case Opcode.ABS:
             return Interval(max(a.low, -a.high, 0), max(-a.low, a.high))
+        case Opcode.POPCOUNT:
+            return Interval(0, a.high.bit_length())
         case Opcode.POW:
             most = folding.exact_integer(op.code, max(-a.low, a.high, 1), max(b.high, 0))
             return Interval(0 if a.low >= 0 or (b.low == b.high and b.low % 2 == 0) else -most, most)

@@ -17,6 +17,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Opcode
 from lanewise.ir.dots import DOTS
+from lanewise.ir.functions import FUNCTIONS
 
 Value: TypeAlias = Any  # the IR's types say what a value is; Python's cannot follow them
 Operation: TypeAlias = Callable[..., Value]
@@ -87,6 +88,7 @@ def _integer_operations(type_: ir.Type) -> dict[Opcode, Operation]:
         Opcode.NOT: lambda a: wrap(~a),
         Opcode.SHL: lambda a, b: wrap(a << b) if 0 <= b < bits else 0,
         Opcode.SHR: lambda a, b: a >> (b if 0 <= b < bits else bits),
+        Opcode.POPCOUNT: int.bit_count,
         Opcode.MULADD: lambda a, b, c: wrap(a * b + c),
         Opcode.QUOT: _quotient,
         Opcode.REM: lambda a, b: a - b * _quotient(a, b),
@@ -161,20 +163,8 @@ _FLOAT: dict[Opcode, Operation] = {
     Opcode.FMA: _fma,
     Opcode.MULADD: _fma,
     Opcode.ISNAN: math.isnan,
-    Opcode.FLOOR: np.floor,
-    Opcode.CEIL: np.ceil,
-    Opcode.ROUND: np.rint,
-    Opcode.SQRT: np.sqrt,
-    Opcode.RSQRT: _in_higher_precision(lambda a: 1 / np.sqrt(a)),
     Opcode.POW: _in_higher_precision(operator.pow),
-    Opcode.EXP: _in_higher_precision(np.exp),
-    Opcode.EXP2: _in_higher_precision(np.exp2),
-    Opcode.LOG: _in_higher_precision(np.log),
-    Opcode.LOG2: _in_higher_precision(np.log2),
-    Opcode.SIN: _in_higher_precision(np.sin),
-    Opcode.COS: _in_higher_precision(np.cos),
-    Opcode.TANH: _in_higher_precision(np.tanh),
-    Opcode.ERF: lambda a: type(a)(math.erf(a)),  # NumPy has none, so in f64 this is the C library's
+    **{code: _in_higher_precision(rule) if code in ir.APPROXIMATE else rule for code, rule in FUNCTIONS.items()},
 }
 
 

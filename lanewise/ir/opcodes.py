@@ -35,16 +35,37 @@ class Opcode(Enum):
     FLOOR = auto()
     CEIL = auto()
     ROUND = auto()
+    TRUNC = auto()
+    SIGN = auto()
+    COPYSIGN = auto()
+    FMOD = auto()  # floats only
+    POPCOUNT = auto()  # unsigned integers only
     SQRT = auto()
     RSQRT = auto()
+    CBRT = auto()
+    HYPOT = auto()
     EXP = auto()
     EXP2 = auto()
+    EXPM1 = auto()
     LOG = auto()
     LOG2 = auto()
+    LOG10 = auto()
+    LOG1P = auto()
     SIN = auto()
     COS = auto()
+    TAN = auto()
+    ASIN = auto()
+    ACOS = auto()
+    ATAN = auto()
+    ATAN2 = auto()
+    SINH = auto()
+    COSH = auto()
     TANH = auto()
+    ASINH = auto()
+    ACOSH = auto()
+    ATANH = auto()
     ERF = auto()
+    ERFC = auto()
     CAST = auto()  # to the node's type
     BITCAST = auto()  # to the node's type, which has the same size
 
@@ -78,5 +99,10 @@ ORDERINGS = {Opcode.GE: (1, 0), Opcode.GT: (1, 1), Opcode.LE: (-1, 0), Opcode.LT
 
 # Correct to a bound in ULP rather than bit for bit, as is POW on floats.
 APPROXIMATE = frozenset(
-    {Opcode.RSQRT, Opcode.EXP, Opcode.EXP2, Opcode.LOG, Opcode.LOG2, Opcode.SIN, Opcode.COS, Opcode.TANH, Opcode.ERF}
+    {
+        *(Opcode.RSQRT, Opcode.CBRT, Opcode.HYPOT, Opcode.ERF, Opcode.ERFC),
+        *(Opcode.EXP, Opcode.EXP2, Opcode.EXPM1, Opcode.LOG, Opcode.LOG2, Opcode.LOG10, Opcode.LOG1P),
+        *(Opcode.SIN, Opcode.COS, Opcode.TAN, Opcode.ASIN, Opcode.ACOS, Opcode.ATAN, Opcode.ATAN2),
+        *(Opcode.SINH, Opcode.COSH, Opcode.TANH, Opcode.ASINH, Opcode.ACOSH, Opcode.ATANH),
+    }
 )

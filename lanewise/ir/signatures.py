@@ -22,9 +22,11 @@ _UNIFORM: dict[Opcode, tuple[int, frozenset[Type]]] = {
     **dict.fromkeys((Opcode.MIN, Opcode.MAX, *COMPARISONS), (2, _NUMBERS | _BITS)),
     **dict.fromkeys((Opcode.AND, Opcode.OR, Opcode.XOR), (2, _BITS)),
     **dict.fromkeys((Opcode.SHL, Opcode.SHR, Opcode.QUOT, Opcode.REM), (2, _INTEGERS)),
-    **dict.fromkeys((Opcode.ISNAN, Opcode.FLOOR, Opcode.CEIL, Opcode.ROUND, Opcode.SQRT, *APPROXIMATE), (1, _FLOATS)),
+    **dict.fromkeys((Opcode.ISNAN, Opcode.SIGN, Opcode.SQRT, *APPROXIMATE), (1, _FLOATS)),
+    **dict.fromkeys((Opcode.FLOOR, Opcode.CEIL, Opcode.ROUND, Opcode.TRUNC), (1, _FLOATS)),
+    **dict.fromkeys((Opcode.DIV, Opcode.FMOD, Opcode.COPYSIGN, Opcode.ATAN2, Opcode.HYPOT), (2, _FLOATS)),
     **dict.fromkeys((Opcode.FMA, Opcode.MULADD), (3, _FLOATS)),
-    Opcode.DIV: (2, _FLOATS),
+    Opcode.POPCOUNT: (1, frozenset(type_ for type_ in _INTEGERS if not type_.is_signed)),
     Opcode.NOT: (1, _BITS),
 }
 

@@ -20,12 +20,33 @@ class Features:
 _ROUTINES = {
     Opcode.EXP: "exponential",
     Opcode.EXP2: "binary_exponential",
+    Opcode.EXPM1: "exponential_less_one",
     Opcode.LOG: "logarithm",
     Opcode.LOG2: "binary_logarithm",
+    Opcode.LOG10: "decimal_logarithm",
+    Opcode.LOG1P: "logarithm_above_one",
     Opcode.SIN: "sine",
     Opcode.COS: "cosine",
+    Opcode.TAN: "tangent",
+    Opcode.ASIN: "arc_sine",
+    Opcode.ACOS: "arc_cosine",
+    Opcode.ATAN: "arc_tangent",
+    Opcode.ATAN2: "arc_tangent_of_point",
+    Opcode.SINH: "hyperbolic_sine",
+    Opcode.COSH: "hyperbolic_cosine",
     Opcode.TANH: "hyperbolic_tangent",
+    Opcode.ASINH: "area_sine",
+    Opcode.ACOSH: "area_cosine",
+    Opcode.ATANH: "area_tangent",
     Opcode.ERF: "error_function",
+    Opcode.ERFC: "complementary_error_function",
+    Opcode.HYPOT: "hypotenuse",
+    Opcode.CBRT: "cube_root",
+    Opcode.TRUNC: "truncate",
+    Opcode.SIGN: "signum",
+    Opcode.COPYSIGN: "with_sign",
+    Opcode.FMOD: "truncated_remainder",
+    Opcode.POPCOUNT: "count_ones",
     Opcode.POW: "power",
     Opcode.FLOORDIV: "floor_divide",
     Opcode.MOD: "modulo",
@@ -140,6 +161,8 @@ class _Expansion:
         return _reciprocal(base) if value == -1 else None
 
     def integer_operation(self, op: ir.Op) -> ir.Expr:
+        if op.code is Opcode.POPCOUNT:
+            return op if op.code in self.features.native else self.call(_ROUTINES[op.code], op.type, *op.args)
         (a, b), type_ = op.args, op.type
         known = build.integer_value(b)
         if op.code in (Opcode.SHL, Opcode.SHR):

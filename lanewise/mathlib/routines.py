@@ -8,7 +8,10 @@ from importlib.resources import files
 
 from lanewise import ir
 
-_FLOAT_FILES = ("bits", "exponential", "logarithm", "power", "trigonometric", "division", "fused")
+_FLOAT_FILES = (
+    *("bits", "exponential", "logarithm", "power", "roots", "trigonometric", "angles", "hyperbolic", "error"),
+    *("division", "fused"),
+)
 
 
 def _float_constants(real: ir.Type) -> dict[str, int | float]:
@@ -22,13 +25,25 @@ def _float_constants(real: ir.Type) -> dict[str, int | float]:
         "ROUNDER": 1.5 * 2**mantissa,
         "LN2": math.log(2),
         "LOG2_E": math.log2(math.e),
+        "LOG10_E": math.log10(math.e),
+        "SAFELY_NORMAL": 2.0 ** (mantissa + 3 - bias),  # even the rounding error of such a number is normal
+        "FAR": 8.0 ** (bias // 4),
+        "FAR_ROOT": 2.0 ** (bias // 4),
+        "INVERSE_CUBE_ROOT_BITS": int((4 * bias / 3 - 0.0662) * 2 ** (mantissa + 32 - real.bits)),
+        "ERFC_LIMIT": 10.2 if real == ir.F32 else 27.3,  # where it rounds to 0
         "ERF_LIMIT": 3.925 if real == ir.F32 else 6.0,  # where the routine gives exactly 1
         "REDUCTION_LIMIT": 2.0**17 if real == ir.F32 else 2.0**20,
     }
 
 
 def _integer_constants(whole: ir.Type) -> dict[str, int | float]:
-    return {"SIGNED": whole.is_signed, "LOWEST": whole.lowest, "HIGHEST": whole.highest, "BEYOND": whole.highest + 1.0}
+    return {
+        "SIGNED": whole.is_signed,
+        "LOWEST": whole.lowest,
+        "HIGHEST": whole.highest,
+        "BEYOND": whole.highest + 1.0,
+        "EACH_BYTE": (1 << whole.bits) // 255,
+    }
 
 
 @cache

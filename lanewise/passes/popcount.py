@@ -6,7 +6,6 @@ The loop may also shift the bits out one by one, or test each by its number.
 """
 
 from dataclasses import replace
-from functools import cache
 
 from lanewise.ir import (
     U8,
@@ -15,17 +14,13 @@ from lanewise.ir import (
     U64,
     Assign,
     Block,
-    Call,
     Const,
     Expr,
     For,
-    Function,
     If,
     Op,
     Opcode,
-    Return,
     Stmt,
-    Type,
     Var,
     While,
     build,
@@ -126,27 +121,4 @@ def _uncast(expr: Expr) -> Expr:
 
 def _added(total: Var, value: Expr, loop: For | While) -> Assign:
     bits = build.cast(value, _UNSIGNED[value.type.bits])
-    return Assign(total, build.add(total, build.cast(Call(_popcount(bits.type), (bits,)), total.type)), loop.loc)
-
-
-@cache
-def _popcount(type_: Type) -> Function:
-    """Adds up neighbouring fields, of 1, 2 and 4 bits, and then the bytes."""
-    v = Var("v", type_)
-
-    def down(by: int) -> Expr:
-        return build.binary(Opcode.SHR, v, by)
-
-    def masked(value: Expr, byte: int) -> Expr:
-        return build.binary(Opcode.AND, value, type_.highest // 255 * byte)
-
-    values = [
-        build.sub(v, masked(down(1), 0x55)),
-        build.add(masked(v, 0x33), masked(down(2), 0x33)),
-        masked(build.add(v, down(4)), 0x0F),
-        *(build.add(v, down(by)) for by in (8, 16, 32) if by < type_.bits),
-    ]
-    count = Var("count", type_)
-    steps = (Assign(count, walk.substitute(value, {v: count} if at else {})) for at, value in enumerate(values))
-    body: Block = (*steps, Return((build.binary(Opcode.AND, count, 0x7F),)))
-    return Function(f"popcount_{type_}", (v,), (type_,), body, builtin=True)
+    return Assign(total, build.add(total, build.cast(build.op(Opcode.POPCOUNT, bits), total.type)), loop.loc)

@@ -8,7 +8,10 @@ from lanewise.options import MathMode
 from lanewise.verify.freedoms import Freedom, marked
 from lanewise.verify.spans import format_of
 
-_JUMPS = (Opcode.FLOOR, Opcode.CEIL, Opcode.ROUND, Opcode.FLOORDIV, Opcode.MOD)
+_JUMPS = (
+    *(Opcode.FLOOR, Opcode.CEIL, Opcode.ROUND, Opcode.TRUNC, Opcode.FLOORDIV, Opcode.MOD, Opcode.FMOD),
+    *(Opcode.SIGN, Opcode.COPYSIGN, Opcode.TAN, Opcode.ATAN2),
+)
 
 
 class Leeway(NamedTuple):

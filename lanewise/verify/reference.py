@@ -97,6 +97,8 @@ class Reference(Interpreter):
             return lambda *args: within_ulps(exact(*args), self._promise.ulps + 1, op.type)
         if op.code in (Opcode.MIN, Opcode.MAX):
             return lambda a, b: hull([a, b]) if a == b == 0 else exact(a, b)
+        if op.code is Opcode.COPYSIGN:  # a NaN's sign is not promised
+            return lambda a, b: hull([a, -a]) if math.isnan(b) else exact(a, b)
         if op.code is Opcode.BITCAST:
             return lambda a: ANYTHING if math.isnan(a) else exact(a)  # a NaN's payload is not promised
         return exact

@@ -105,7 +105,7 @@ def _ends(value: Value) -> tuple[float, float]:
 
 
 def _corners(value: Value, type_: ir.Type) -> Iterable[Value]:
-    """The ends of a span, and zero, where `abs`, a quotient or a power turns."""
+    """The ends of a span, and zero, where a function such as `abs`, `cosh` or a quotient turns."""
     if not isinstance(value, Span):
         return (value,)
     zeros = (-0.0, 0.0) if type_.is_float and value.low <= 0 <= value.high else ()
@@ -147,4 +147,7 @@ def _is_monotonic(code: Opcode, operand: ir.Type, result: ir.Type, args: list[Va
         return code in ir.COMPARISONS or (code is Opcode.CAST and result.is_float)
     if code is Opcode.POW:
         return not isinstance(args[1], Span) or _ends(args[0])[0] > 0
-    return code not in (Opcode.FLOORDIV, Opcode.MOD, Opcode.BITCAST)
+    if code is Opcode.TAN:  # it falls only across a pole, and they are pi apart
+        low, high = _ends(args[0])
+        return high - low < 1 and math.tan(low) <= math.tan(high)
+    return code not in (Opcode.FLOORDIV, Opcode.MOD, Opcode.FMOD, Opcode.BITCAST)

@@ -45,14 +45,16 @@ def true_exp(v: f64):
     return exp(v)
 
 
-@pytest.mark.parametrize("function", [math.sqrt, np.sqrt, math.exp, np.log2, np.rint, np.abs, abs, round, plus_one])
+@pytest.mark.parametrize(
+    "function", [math.sqrt, np.sqrt, math.exp, np.log10, np.arcsinh, np.sign, np.rint, np.abs, abs, round, plus_one]
+)
 def test_a_function_goes_by_its_object(function):
     assert run(applying(function), 6.3) == pytest.approx(function(6.3), rel=1e-15)
 
 
 @pytest.mark.parametrize(
     "value",
-    [math.log10, np.log10, np.max, lambda v: v, functools.partial(plus_one), functools.cache(plus_one), None, math],
+    [math.lgamma, np.sinc, np.max, lambda v: v, functools.partial(plus_one), functools.cache(plus_one), None, math],
 )
 def test_what_cannot_be_followed_is_refused_where_it_is_used(value):
     with pytest.raises(lanewise.CompileError, match="`log` is ") as caught:

@@ -121,11 +121,11 @@ def test_math_is_vectorized_and_needs_no_libm(real, suffix, flags):
 
 
 def test_a_c_program_links_with_the_header_and_the_library(tmp_path):
-    text = "#include <math.h>\nvoid turn(double *x, int n) { for (int i = 0; i < n; i++) x[i] = atan(x[i]); }"
+    text = "#include <math.h>\nvoid turn(double *x, int n) { for (int i = 0; i < n; i++) x[i] = ldexp(x[i], n); }"
     result = compiled(clang(text, "-O1"), emit=["library", "header", "object"])
     assert [(each.code, each.fix) for each in result.decisions] == [("call", "Make the IR with -fno-math-errno")]
     result.save(tmp_path)
-    main = '#include "turn.h"\nint main(void) { double x = 1; return turn(&x, 1) || x < 0.785 || x > 0.786; }'
+    main = '#include "turn.h"\nint main(void) { double x = 3; return turn(&x, 1) || x != 6; }'
     command = [need("clang-22"), "-xc", "-", "-L.", "-lturn", "-Wl,-rpath,$ORIGIN", "-o", "main"]
     subprocess.run(command, input=main, text=True, cwd=tmp_path, check=True, timeout=60)
     subprocess.run([tmp_path / "main"], check=True, timeout=60)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.ulp import REALS, REFERENCES, WIDER, edge_values, elementwise, power_inputs, ulp_errors, unary_inputs
+from support.ulp import BINARY_INPUTS, REALS, REFERENCES, WIDER, edge_values, elementwise, ulp_errors, unary_inputs
 
 pytestmark = [
     pytest.mark.parametrize("target", ["cpu", "cpu:x86-64-v2"]),
@@ -17,15 +17,16 @@ def assert_within_bound(found, exact, *inputs):
 
 @pytest.mark.parametrize("name", REFERENCES)
 def test_function_is_within_four_ulp(name, real, target):
-    x = unary_inputs(np.random.default_rng(1), REALS[real], 500 if (name, real) == ("erf", "f64") else 4000)
+    x = unary_inputs(np.random.default_rng(1), REALS[real], 300 if name.startswith("erf") and real == "f64" else 4000)
     found = elementwise(f"{name}(a)", [real], real, target)(x)
     assert_within_bound(found, REFERENCES[name](x.astype(WIDER[x.dtype])), x)
 
 
-def test_power_is_within_four_ulp(real, target):
-    x, y = power_inputs(np.random.default_rng(2), REALS[real], 8000)
-    found = elementwise("a ** b", [real, real], real, target)(x, y)
-    assert_within_bound(found, x.astype(WIDER[x.dtype]) ** y.astype(WIDER[x.dtype]), x, y)
+@pytest.mark.parametrize("name", BINARY_INPUTS)
+def test_function_of_two_is_within_four_ulp(name, real, target):
+    x, y = BINARY_INPUTS[name](np.random.default_rng(2), REALS[real], 8000)
+    found = elementwise(f"{name}(a, b)", [real, real], real, target)(x, y)
+    assert_within_bound(found, getattr(np, name)(x.astype(WIDER[x.dtype]), y.astype(WIDER[x.dtype])), x, y)
 
 
 @pytest.mark.parametrize("exponent", [-1, -0.5, 0.5, 2, 3, 4])

@@ -27,9 +27,12 @@ def everything():
         yield from (build.cast(x, target) for target in ir.TYPES.values())
         if type_.is_integer:
             yield from (build.op(Opcode[name], x, x) for name in ("FLOORDIV", "MOD", "POW", "SHL", "SHR"))
+            yield build.op(Opcode.POPCOUNT, build.cast(x, ir.Type("u", type_.bits)))
         elif type_ in (ir.F32, ir.F64):
-            yield from (build.op(code, x) for code in sorted(ir.APPROXIMATE, key=str))
-            yield from (build.op(code, x, x) for code in (Opcode.FLOORDIV, Opcode.MOD, Opcode.POW))
+            binary = [Opcode[name] for name in ("FLOORDIV", "MOD", "FMOD", "POW", "ATAN2", "HYPOT", "COPYSIGN")]
+            unary = [*sorted(ir.APPROXIMATE.difference(binary), key=str), Opcode.TRUNC, Opcode.SIGN]
+            yield from (build.op(code, x) for code in unary)
+            yield from (build.op(code, x, x) for code in binary)
             yield build.op(Opcode.FMA, x, x, x)
 
 

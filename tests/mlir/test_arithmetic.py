@@ -158,7 +158,7 @@ def test_minimum_and_maximum():
 @pytest.mark.parametrize("type_", ["f32", "f64"])
 def test_functions_within_eight_ulp(type_):
     names = "exp exp2 expm1 log log2 log10 log1p sin cos tan tanh erf sinh cosh asinh acosh atanh cbrt atan asin acos"
-    operations = [*unary("math", names), *binary("math", "powf atan2")]
+    operations = [*unary("math", names), *unary("math", "erfc"), *binary("math", "powf atan2")]
     chance = np.random.default_rng(0)
     pairs = [*product(FLOATS, FLOATS), *(chance.normal(size=(2000, 2)) * 10 ** chance.uniform(-3, 1.5, (2000, 1)))]
     for operation, ours, theirs in both(type_, operations, pairs, "convert-math-to-libm"):

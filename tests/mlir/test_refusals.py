@@ -30,7 +30,7 @@ def calls(levels, each):
 FAULTS = [
     (function("%v = arith.addf %c, %nothing : f32"), "syntax", 3, "undeclared"),
     (function("%v = vector.load %x[%n] : memref<8xf32>, vector<4xf32>"), "unsupported-operation", 3, "`vector.load`"),
-    (function("%v = math.erfc %c : f32"), "unsupported-operation", 3, "`math.erfc`"),
+    (function("%v:2 = arith.mului_extended %n, %n : index"), "unsupported-operation", 3, "`arith.mului_extended`"),
     (function('"made.up"() : () -> ()'), "unsupported-operation", 3, "`made.up`"),
     (function("%v = stablehlo.add %c, %c : f32"), "unsupported-operation", 3, "stablehlo.add"),
     (function("%v = arith.constant 1 : i4"), "unsupported-type", 3, "`i4`"),

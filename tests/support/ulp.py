@@ -1,6 +1,7 @@
 """Measures the math functions of compiled kernels against wider arithmetic."""
 
 import math
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -11,17 +12,20 @@ REALS = {"f32": np.float32, "f64": np.float64}
 WIDER = {np.dtype(np.float32): np.float64, np.dtype(np.float64): np.longdouble}
 
 
-def _erf(x):
+def _error_function(name, x):
+    exact = np.frompyfunc(getattr(math, name), 1, 1)(x.astype(np.float64)).astype(x.dtype)
     if x.dtype == np.float64:
-        return np.frompyfunc(math.erf, 1, 1)(x).astype(np.float64)
+        return exact
+    inside = (x != 0) & (np.abs(x) < 30)
     with mpmath.workprec(80):
-        return np.array(
-            [str(mpmath.erf(float(one))) if 0 < abs(one) < 9 else np.sign(one) or one for one in x], x.dtype
-        )
+        exact[inside] = [x.dtype.type(str(getattr(mpmath, name)(float(one)))) for one in x[inside]]
+    return exact
 
 
-REFERENCES = {name: getattr(np, name) for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tanh")}
-REFERENCES |= {"erf": _erf, "rsqrt": lambda x: 1 / np.sqrt(x)}
+_IN_NUMPY = "exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh cbrt"
+REFERENCES = {name: getattr(np, name) for name in _IN_NUMPY.split()}
+REFERENCES |= {name: partial(_error_function, name) for name in ("erf", "erfc")}
+REFERENCES["rsqrt"] = lambda x: 1 / np.sqrt(x)
 
 
 def elementwise(formula, inputs, output, target):
@@ -88,12 +92,14 @@ def random_bits(rng, dtype, count):
 def unary_inputs(rng, dtype, count):
     """The whole range, each scale at which a routine changes its course, and the neighbours of multiples of pi / 2."""
     limits = np.finfo(dtype)
-    spans = [rng.uniform(-end, end, count) for end in (1, 2, 7, 110, 160, 750, 1100, 3e6)]
+    spans = [rng.uniform(-end, end, count) for end in (1, 2, 7, 30, 110, 160, 750, 1100, 3e6)]
     multiples = np.round(2 ** rng.uniform(0, 22, count)).astype(np.longdouble) * np.arccos(np.longdouble(0))
     near_one = 1 + rng.normal(size=count) * 2 ** rng.uniform(-limits.nmant, 0, count)
+    small = rng.normal(size=count) * 2 ** rng.uniform(-limits.nmant - 3, 0, count)
     subnormal = rng.uniform(-2, 2, count) * limits.tiny
     hardest = [7.729179e28] if dtype == np.float32 else [math.ldexp(6381956970095103, 797), 45.553093477052]
-    parts = [edge_values(dtype), random_bits(rng, dtype, 2 * count), *spans, multiples, near_one, subnormal, hardest]
+    parts = [edge_values(dtype), random_bits(rng, dtype, 2 * count), *spans, multiples, near_one, -near_one]
+    parts += [small, subnormal, hardest]
     return np.concatenate([np.asarray(part, dtype) for part in parts])
 
 
@@ -106,3 +112,15 @@ def power_inputs(rng, dtype, count):
     x = [np.repeat(edges, len(edges)), bases, rng.uniform(-9, 9, count)]
     y = [np.tile(edges, len(edges)), exponents, rng.integers(-60, 60, count) / 2]
     return np.concatenate(x).astype(dtype), np.concatenate(y).astype(dtype)
+
+
+@np.errstate(all="ignore")
+def point_inputs(rng, dtype, count):
+    """Every pair of edge values, unrelated pairs, and pairs of like size over the whole range."""
+    edges, anywhere = edge_values(dtype), random_bits(rng, dtype, count)
+    x = [np.repeat(edges, len(edges)), anywhere, anywhere, rng.normal(size=count)]
+    y = [np.tile(edges, len(edges)), anywhere[::-1], anywhere * rng.normal(size=count), rng.normal(size=count)]
+    return np.concatenate(x).astype(dtype), np.concatenate(y).astype(dtype)
+
+
+BINARY_INPUTS = {"pow": power_inputs, "atan2": point_inputs, "hypot": point_inputs}

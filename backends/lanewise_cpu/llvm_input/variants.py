@@ -1,6 +1,5 @@
 """Lanewise's math library in place of LLVM's math intrinsics and of libm, with vector variants for the vectorizer."""
 
-import math
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -16,10 +15,10 @@ from lanewise.ir import Opcode, build
 from lanewise.ir.builder import Code
 from lanewise.mathlib import expand
 
-_NAMES = "exp2|exp|log2|log10|log|sincos|sin|cos|tanh|tan|erf|pow"
+_NAMES = "|".join(["sincos", "pow", *sorted(code.name.lower() for code in ir.APPROXIMATE - {Opcode.RSQRT})])
+_BINARY = ("pow", "atan2", "hypot")
 _TYPED = re.compile(rf"(?:llvm|lw\.math)\.({_NAMES})\.(?:v(2|4|8|16|32))?(f32|f64)")
 _LIBM = re.compile(rf"({_NAMES})(f?)")
-_LOG10_E = ir.Const(math.log10(math.e), ir.F64)
 _PURE = "nounwind willreturn nosync nofree speculatable memory(none)"
 
 
@@ -34,7 +33,7 @@ class Routine(NamedTuple):
     @property
     def function(self) -> ir.Function:
         """Without its body."""
-        params = tuple(ir.Var(name, self.type) for name in ("x", "y")[: 1 + (self.operation == "pow")])
+        params = tuple(ir.Var(name, self.type) for name in ("x", "y")[: 1 + (self.operation in _BINARY)])
         return ir.Function(self.operation, params, (self.type,) * (1 + (self.operation == "sincos")), (), builtin=True)
 
     @property
@@ -92,14 +91,6 @@ def _defined(routine: Routine, target: Target) -> ir.Function:
 
 
 def _computed(function: ir.Function, results: tuple[ir.Var, ...]) -> ir.Stmt:
-    args = function.params
-    match function.name:
-        case "sincos":
-            return ir.Unpack(results, ir.Call(function, args))
-        case "tan":
-            value = build.op(Opcode.DIV, build.op(Opcode.SIN, *args), build.op(Opcode.COS, *args))
-        case "log10":
-            value = build.op(Opcode.MUL, build.op(Opcode.LOG, *args), build.cast(_LOG10_E, args[0].type))
-        case name:
-            value = build.op(Opcode[name.upper()], *args)
-    return ir.Assign(results[0], value)
+    if function.name == "sincos":
+        return ir.Unpack(results, ir.Call(function, function.params))
+    return ir.Assign(results[0], build.op(Opcode[function.name.upper()], *function.params))

@@ -100,8 +100,9 @@ def _counted(name: str, scope: Scope, value: Expr) -> Expr:
     if name == "cttz":
         value = scope.reusable(value)
         value = build.binary(Opcode.AND, build.op(Opcode.NOT, value), build.sub(value, 1))
-    count = functions.call("bit_length" if name == "ctlz" else "ctpop", build.cast(_unsigned(value), ir.U64))
-    return build.sub(build.const(width, ir.U64), count) if name == "ctlz" else build.minimum(count, width)
+    if name == "ctlz":
+        return build.sub(build.const(width, ir.U64), functions.call("bit_length", build.cast(_unsigned(value), ir.U64)))
+    return build.minimum(build.op(Opcode.POPCOUNT, _unsigned(value)), width)
 
 
 def _compare_integers(scope: Scope, a: Expr, b: Expr) -> Expr:
@@ -225,7 +226,7 @@ def _rules() -> dict[str, Rule]:
         "bitcast": _bitcast,
         "fptosi": partial(_to_integer, ir.I8),
         "fptoui": partial(_to_integer, ir.U8),
-        "remf": _float("remf"),
+        "remf": _float(Opcode.FMOD),
         "shli": _integer(_signed, Opcode.SHL),
         "floordivsi": _integer(_signed, Opcode.FLOORDIV),
         "divsi": _integer(_signed, partial(_truncating, True)),
@@ -244,8 +245,7 @@ def _rules() -> dict[str, Rule]:
     for name, code in (("min", Opcode.MIN), ("max", Opcode.MAX)):
         arith |= {f"{name}imumf": partial(_extreme, code), f"{name}numf": partial(_extreme_number, code)}
 
-    native = "fma floor ceil sqrt rsqrt exp exp2 log log2 sin cos tanh erf"
-    written = "copysign trunc tan log10 expm1 log1p cosh sinh asinh acosh atanh cbrt atan2 atan asin acos"
+    exact = (Opcode.FMA, Opcode.FLOOR, Opcode.CEIL, Opcode.TRUNC, Opcode.COPYSIGN, Opcode.SQRT)
     maths: dict[str, Rule] = {
         "absf": _float(Opcode.ABS),
         "roundeven": _float(Opcode.ROUND),
@@ -261,8 +261,7 @@ def _rules() -> dict[str, Rule]:
         "isfinite": partial(_compared_to_inf, Opcode.LT),
         "isnormal": _is_normal,
     }
-    maths |= {name: _float(Opcode[name.upper()]) for name in native.split()}
-    maths |= {name: _float(name) for name in written.split()}
+    maths |= {code.name.lower(): _float(code) for code in (*exact, *ir.APPROXIMATE)}
     maths |= {name: _integer(_unsigned, partial(_counted, name)) for name in ("ctpop", "ctlz", "cttz")}
     return {
         f"{dialect}.{name}": rule
