@@ -26,7 +26,7 @@ class Reloadable:
 
     reload: Callable[[], object] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> str | tuple[Any, ...]:
         if self.reload is None:
             raise TypeError("only a kernel that Result.load() gave can be pickled")
         return self.reload, ()

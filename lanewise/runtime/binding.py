@@ -17,6 +17,8 @@ from lanewise.status import Status
 
 LAYOUTS_KEPT = 256
 
+_OTHER_STRIDES = "give the parameter .strides() that fit, or on the CPU give load() or the decorator copy=True"
+
 T = TypeVar("T")
 
 
@@ -179,10 +181,8 @@ def _check_layout(entry: Parameter, array: ArrayView, sizes: Mapping[str, int]) 
         raise misfit("shape", entry.shape, array.shape)
     for axis, stride in enumerate(entry.strides):
         if stride_counts(array, axis) and evaluate(stride, sizes) * array.itemsize != array.strides[axis]:
-            error = misfit(
-                "element strides", entry.strides, [f"{step / array.itemsize:.17g}" for step in array.strides]
-            )
-            raise KernelError(f"{error}; give the signature .strides() that fit, or on the CPU load with copy=True")
+            found = [f"{step / array.itemsize:.17g}" for step in array.strides]
+            raise KernelError(f"{misfit('element strides', entry.strides, found)}; {_OTHER_STRIDES}")
 
 
 def _size(name: str, value: Any) -> int:

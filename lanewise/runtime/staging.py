@@ -41,15 +41,20 @@ def copies_for(
             misfits.append(entry)
         else:
             return {}
-    _check_overlap(found, misfits)
-    copies: dict[object, Array] = {}  # one for each view, so that a kernel that works in place still does
-    for entry in misfits:
-        if (view := _identity(found[entry])) not in copies:
+    # The parameters that are given one view of an output share a copy, so that a kernel that works in place still does.
+    written = {_identity(array) for entry, array in shaped.items() if entry.is_output}
+    group = {entry: view if (view := _identity(array)) in written else entry for entry, array in shaped.items()}
+    copied = [entry for entry in shaped if any(group[entry] == group[misfit] for misfit in misfits)]
+    _check_overlap(found, copied)
+    copies: dict[object, Array] = {}  # each is laid out for the parameter that leaves the least choice
+    for entry in sorted(misfits, key=lambda entry: sum(_known(stride, sizes) is None for stride in entry.strides)):
+        if group[entry] not in copies:
             if (layout := _layout(entry, found[entry], sizes)) is None:
                 return {}
             strides, sizes = layout
-            copies[view] = _copied(found[entry], strides, max(entry.align, _CACHE_LINE))
-    return {entry.name: copies[_identity(found[entry])] for entry in misfits}
+            alignment = max(_CACHE_LINE, *(each.align for each in copied))
+            copies[group[entry]] = _copied(found[entry], strides, alignment)
+    return {entry.name: copies[group[entry]] for entry in copied}
 
 
 @contextmanager

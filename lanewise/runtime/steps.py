@@ -1,9 +1,9 @@
 """Writes down what the binder did for one call, as steps that dispatcher.ll takes for all calls with the same key.
 
 A key settles the types, the ranks, and which strides count. The steps infer the sizes, check each extent, stride and
-scalar, and call the kernel. For `x: f32[N + 1], y: f32[N]` they are:
+scalar, and call the kernel. For `x: f32[N], y: f32[N + 1]` they are:
 
-    N = y.shape[0];  N + 1 == x.shape[0];  1 == x.strides[0];  1 == y.strides[0];  kernel(x.address, y.address, N)
+    N = x.shape[0];  N + 1 == y.shape[0];  1 == x.strides[0];  1 == y.strides[0];  kernel(x.address, y.address, N)
 
 A step that declines leaves the call to the binder, so the steps need be neither complete nor helpful.
 """
@@ -155,8 +155,8 @@ class _Steps:
 
     def _solve_one(self, equations: Sequence[Equation]) -> bool:
         known = {name: self._bound.sizes[name] for name in self._sizes}
-        unknown = [(extent, load, _names(extent) & self._bound.sizes.keys() - known) for extent, load in equations]
-        for extent, load, names in sorted(unknown, key=lambda each: each[0] not in each[2]):  # a bare name first
+        for extent, load in equations:  # in the binder's order, since idle strides may contradict each other
+            names = _names(extent) & self._bound.sizes.keys() - known
             if len(names) != 1 or not names <= solve([(extent, 0)], known).keys():
                 continue
             (name,) = names

@@ -6,11 +6,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from support.meanings import TENSORS, check_versions, pytorch
 from support.tools import missing
 
 import lanewise
 from lanewise import KernelError
-from lanewise.runtime import Binder
+from lanewise.runtime import Binder, machine_code
 from lanewise.runtime.binding import LAYOUTS_KEPT
 
 SCALE = """
@@ -43,6 +44,78 @@ def test_the_binder_sees_each_layout_once(bound):
             scale(k, x, y, **named)
             assert np.array_equal(y, k * x)
     assert len(bound) == 3
+
+
+def test_one_checked_call_serves_all_sizes_and_tensors_too(bound):
+    scale, torch = lanewise.compile(SCALE).load(), pytorch()
+    for library in (np, torch):
+        for rows in range(2, 30):
+            x, y = (library.ones((rows, rows + 3), dtype=library.float32) for _ in range(2))
+            scale(2.0, x, y)
+            assert (y == 2).all()
+    assert len(bound) == 2
+
+
+SIZES = """
+def sizes(x: f32[{}].strides({}), y: f32[{}], out: i64[3]):
+    out[0], out[1], out[2] = A, B, S
+"""
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("A, B", "S, 1", "A"),
+        ("A + 1, 2 * B", "S, 1", "A + B"),
+        ("A, A + B", "1, S", "A - B + 4"),
+        ("A, B", "2 * S, S", "2 * A - 1"),
+        ("8 - A, B", "S + B, 1", "B"),
+    ],
+    ids=" | ".join,
+)
+def test_machine_code_infers_and_refuses_as_the_binder_does(parts, bound, monkeypatch):
+    def outcome(kernel, *arrays, **named):
+        try:
+            kernel(*arrays, out := np.zeros(3, "i8"), **named)
+        except KernelError as error:
+            return str(error)
+        return out.tolist()
+
+    result, random, repeated = lanewise.compile(SIZES.format(*parts)), np.random.default_rng(0), 0
+    fast = result.load()
+    monkeypatch.setattr(machine_code, "_can_compile", lambda: False)
+    slow = result.load()
+    for _ in range(80):
+        shape, (step, pitch) = random.integers(8, size=2), random.integers(1, 9, size=2)
+        strides = [(pitch + shape[1], 1), (1, pitch), (2 * step, step)][random.integers(3)]
+        x = np.ndarray(shape, "f4", np.zeros(200, "f4"), 0, [4 * stride for stride in strides])
+        named = {"A": int(shape[0])} if random.random() < 0.1 else {}
+        for y in (np.zeros(length, "f4") for length in range(10)):
+            expected = outcome(slow, x, y, **named)
+            bound.clear()
+            assert outcome(fast, x, y, **named) == expected
+            repeated += not bound
+    assert repeated
+
+
+GATHER = "def gather(at: i64[1], x: f64[1], z: f64[1]):\n    z[0] = 2\n    z[0] += x[at[0]]\n"
+
+
+@pytest.mark.parametrize(("make", "message"), TENSORS.values(), ids=TENSORS)
+def test_a_plain_tensor_vouches_for_no_other(make, message):
+    torch, gather, at = pytorch(), lanewise.compile(GATHER).load(), np.array([0])
+    plain = torch.zeros(1, dtype=torch.float64)
+    with torch.no_grad():
+        for x in (plain, torch.zeros(2).double()[::2], torch.nn.Parameter(plain)):
+            gather(at, x, np.zeros(1))
+    with make() as x, pytest.raises(KernelError, match=f"x: it {message}"):
+        gather(at, x, np.zeros(1))
+
+
+def test_a_repeated_call_tells_autograd_of_its_write():
+    gather = lanewise.compile(GATHER).load()
+    for _ in range(2):
+        check_versions(lambda z, fails=False: gather(np.array([9 * fails]), np.zeros(1), z), KernelError)
 
 
 def test_an_array_that_changed_in_place_is_checked_again():
