@@ -1,5 +1,6 @@
 """A callable that recognizes its arguments in machine code, and leaves what is new to Python: see dispatcher.ll."""
 
+import inspect
 import sys
 from collections.abc import Callable, Hashable, Iterable
 from enum import IntEnum
@@ -16,6 +17,7 @@ from lanewise.runtime.binding import make_room
 Outcome = bytes | int | None
 
 _MOST_OBJECTS = 128  # in a key of dispatcher.ll's
+_ANY_ARGUMENTS = inspect.signature(lambda *args, **named: None)
 
 # The binder treats all values of such a type alike, but for their range, and they convert without running Python code.
 NUMBERS = {bool, int, float, *(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd?")}
@@ -40,6 +42,7 @@ class Dispatcher:
     __call__: Callable[..., Any]
 
     def __init__(self) -> None:
+        self.__signature__ = _ANY_ARGUMENTS  # inspect would look for it in the class's `__call__`
         self._known: dict[bytes, object] = {}
         self._values: dict[Hashable, Hashable] = {}
         self._state = (self._known, kinds, self._values, self._slow)

@@ -1,5 +1,6 @@
 """A repeated call skips the binder, and must still pass and refuse all that the binder does."""
 
+import inspect
 import subprocess
 import sys
 import tracemalloc
@@ -193,6 +194,11 @@ def test_an_array_of_more_axes_than_a_key_holds_is_refused_by_the_binder():
     scale = lanewise.compile(SCALE).load()
     with pytest.raises(KernelError, match="x must have shape"):
         scale(1.0, *[np.ones((1,) * 64, "f4")] * 2)
+
+
+def test_a_kernel_can_be_inspected_like_a_function():
+    scale = lanewise.compile(SCALE).load()
+    assert (scale.__name__, str(inspect.signature(scale))) == ("scale", "(*args, **named)")
 
 
 def test_calls_keep_no_references_and_no_memory():
