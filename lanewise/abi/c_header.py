@@ -92,4 +92,4 @@ def _remark(parameter: Parameter) -> str:
     shape, strides = (", ".join(map(str, extents)) for extents in (parameter.shape, parameter.strides))
     text = f"{parameter.role}: {parameter.dtype}[{shape}], strides ({strides}), aligned to {parameter.align} bytes"
     plain = "".join(character if character.isascii() and character.isprintable() else "_" for character in text)
-    return f" /* {plain.replace('/', '/ ').replace('*/', '* /')} */"
+    return f" /* {plain.replace('/*', '/ *').replace('*/', '* /')} */"

@@ -10,7 +10,7 @@ from lanewise.cpu.policy.planner import plan
 from lanewise.cpu.vectorize import lowering
 from lanewise.ir import For, While, walk
 from lanewise.ir.builder import Code
-from lanewise.ir.layouts import map_layouts
+from lanewise.ir.layouts import map_every_layout
 from lanewise.mathlib import expand, expand_expression
 from lanewise.passes import popcount
 from lanewise.passes.manager import Pass, run_passes
@@ -53,6 +53,6 @@ def _accurate_sums(program: Program) -> Program:
 
 
 def _math(machine: Machine, program: Program) -> Program:
-    body = expand(program.kernel.body, machine.features)
-    body = map_layouts(body, lambda expr: expand_expression(expr, machine.features))
-    return replace(program, kernel=replace(program.kernel, body=body), known_facts=None)
+    kernel = replace(program.kernel, body=expand(program.kernel.body, machine.features))
+    kernel = map_every_layout(kernel, lambda expr: expand_expression(expr, machine.features))
+    return replace(program, kernel=kernel, known_facts=None)

@@ -19,7 +19,7 @@ from lanewise.status import Status
 def subscript(lower: Lowering, node: ast.Subscript, name: str | None) -> Value | Buffer:
     """An element, a slice or an extent."""
     if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
-        return _extent(lower, node, buffer_of(lower, node.value.value))
+        return _extent(lower, node, _with_axes(lower, node.value.value))
     buffer, items = _subscripted(lower, node)
     if len(items) == len(buffer.shape) and not _has_slice(items):
         return loaded(lower, node, _load(lower, node, buffer, items))
@@ -40,7 +40,7 @@ def attribute(lower: Lowering, node: ast.Attribute, name: str | None) -> Result:
 
 
 def length(lower: Lowering, node: ast.Call) -> Value:
-    return Value(buffer_of(lower, node.args[0]).shape[0])
+    return Value(_with_axes(lower, node.args[0]).shape[0])
 
 
 def loaded(lower: Lowering, node: ast.Subscript, load: Load) -> Value:
@@ -76,7 +76,7 @@ def make(lower: Lowering, node: ast.Call, function: str, name: str | None) -> Bu
                 raise lower.source.unsupported(second, "a tuple of extents (write `zeros(f32, R, C)`)")
             dtype, shape = type_argument(lower, first), [_layout(lower, item, "an extent") for item in node.args[1:]]
             return _define(lower, node, views.local(dtype, shape), name)
-        source = buffer_of(lower, first)
+        source = _with_axes(lower, first)
         if function == "transpose":
             return _define(lower, node, views.transposed(source, _axes(lower, second)), name)
         groups = [_axes(lower, group) for group in _listed(lower, second)]
@@ -116,10 +116,16 @@ def buffer_of(lower: Lowering, node: ast.expr) -> Buffer:
     return result
 
 
+def _with_axes(lower: Lowering, node: ast.expr) -> Buffer:
+    if not (buffer := buffer_of(lower, node)).shape:
+        raise lower.source.error(node, "bad-axis", f"`{lower.source.quote(node)}` has rank 0, so it has no axes")
+    return buffer
+
+
 def _subscripted(lower: Lowering, node: ast.Subscript) -> tuple[Buffer, list[ast.expr]]:
     """The buffer and its subscripts. `x[r][c]` and `x.T[c, r]` are read as `x[r, c]`, which needs no view."""
     base, items = node.value, elements(node.slice)
-    while isinstance(base, ast.Subscript) and not _has_slice(earlier := elements(base.slice)):
+    while isinstance(base, ast.Subscript) and (earlier := elements(base.slice)) and not _has_slice(earlier):
         base, items = base.value, earlier + items
     if isinstance(base, ast.Attribute) and base.attr == "T":
         buffer = buffer_of(lower, base.value)
@@ -128,7 +134,7 @@ def _subscripted(lower: Lowering, node: ast.Subscript) -> tuple[Buffer, list[ast
         buffer = _reversed(lower, base, buffer, None)
     else:
         buffer = buffer_of(lower, base)
-    if not 0 < len(items) <= len(buffer.shape):
+    if len(items) > len(buffer.shape) or (buffer.shape and not items):
         raise _rank_mismatch(lower, node, buffer, items)
     return buffer, items
 

@@ -99,7 +99,8 @@ class Expressions:
             raise self.source.error(node, "bad-return", f"`{text}` has no value: the helper returns nothing")
         if isinstance(result, Buffer):
             rank = len(result.shape)
-            message = f"`{text}` is a buffer of rank {rank}, not a number; it needs {counted(rank, 'subscript')}"
+            needs = counted(rank, "subscript") if rank else "the subscript `[()]`"
+            message = f"`{text}` is a buffer of rank {rank}, not a number; it needs {needs}"
         else:
             message = f"`{text}` is a tuple, not a number; unpack it first, as in `a, b = ...`"
         raise self.source.error(node, "not-a-number", message)

@@ -3,6 +3,7 @@
 import ast
 import unicodedata
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
@@ -20,6 +21,7 @@ from lanewise.frontend.survey import Survey, survey
 from lanewise.frontend.values import Table, Value, literal
 from lanewise.frontend.wrapping import narrow_overflows
 from lanewise.ir import Buffer, Define, Function, Kernel, Return, Var, build, walk
+from lanewise.ir.layouts import map_accesses
 from lanewise.ir.tables import read_in as tables_read
 
 _LARGEST_CONSTANT = 8  # nodes: one such as `exp(f32(1))` is left to run time, and repeated at each use
@@ -55,7 +57,9 @@ class Module:
             if name in reached:
                 reached.update(callee.id for callee, _ in self._calls(name))
         warnings = {warning for name in reached for warning in self._warnings[name]}
-        return kernels[entry], tuple(sorted(warnings, key=lambda w: (w.line, w.column, w.code, w.message)))
+        return _with_an_axis(kernels[entry]), tuple(
+            sorted(warnings, key=lambda w: (w.line, w.column, w.code, w.message))
+        )
 
     def helper(self, name: str) -> Helper | Inlined:
         if name not in self._helpers:
@@ -214,6 +218,17 @@ class Module:
         if not self.source.trusted:
             self._scopes[function] = scope
         return Helper(function, kinds, statuses)
+
+
+def _with_an_axis(kernel: Kernel) -> Kernel:
+    """Past the front end, a buffer of rank 0 has the shape [1]. Only parameters can have that rank."""
+    axis = (build.ONE,)
+    new = {buffer: replace(buffer, shape=axis, strides=axis) for buffer in kernel.buffers if not buffer.shape}
+    if not new:
+        return kernel
+    params = tuple(new.get(param, param) if isinstance(param, Buffer) else param for param in kernel.params)
+    body = map_accesses(kernel.body, lambda x: (new.get(x.buffer, x.buffer), x.indices or (build.ZERO,)))
+    return replace(kernel, params=params, body=body)
 
 
 def _is_cold(node: ast.FunctionDef) -> bool:

@@ -17,6 +17,7 @@ from lanewise.ir import I64, TYPES, Buffer, Const, Expr, Op, Opcode, Type, Var, 
 _TYPE_LIKE = re.compile(r"bool|(bf|[fiu])[0-9]+")
 _USUAL_TYPES = {"float": "f32", "float32": "f32", "double": "f64", "float64": "f64", "half": "f16", "int": "i32"}
 _LARGEST_ALIGNMENT = 1 << 30
+_IN_FORMULAS = (Opcode.ADD, Opcode.SUB, Opcode.NEG, Opcode.MUL, Opcode.FLOORDIV, Opcode.MOD)
 
 
 class Signature(NamedTuple):
@@ -117,9 +118,9 @@ class _Annotations:
 
     def _dense(self, argument: ast.arg, node: ast.Subscript) -> Buffer:
         dtype, items = self._type(node.value), elements(node.slice)
-        if not 1 <= len(items) <= views.HIGHEST_RANK:
-            raise self._error(node, f"a buffer has 1 to {views.HIGHEST_RANK} axes, not {len(items)}")
-        shape = [self._affine(item, "an extent") for item in items]
+        if len(items) > views.HIGHEST_RANK:
+            raise self._error(node, f"a buffer has at most {views.HIGHEST_RANK} axes, not {len(items)}")
+        shape = [self._formula(item, "an extent") for item in items]
         try:
             return replace(views.local(dtype, shape).buffer, name=argument.arg, loc=self.source.loc(argument))
         except views.ViewError as error:
@@ -128,23 +129,23 @@ class _Annotations:
     def _strided(self, buffer: Buffer, node: ast.Call) -> Buffer:
         if len(node.args) != len(buffer.shape):
             raise self._error(node, f"`{buffer.name}` needs {counted(len(buffer.shape), 'stride')}, one for each axis")
-        return replace(buffer, strides=tuple(self._affine(item, "a stride") for item in node.args))
+        return replace(buffer, strides=tuple(self._formula(item, "a stride") for item in node.args))
 
     def _aligned(self, buffer: Buffer, node: ast.Call) -> Buffer:
-        align = build.integer_value(self._affine(node.args[0], "an alignment")) if len(node.args) == 1 else None
+        align = build.integer_value(self._formula(node.args[0], "an alignment")) if len(node.args) == 1 else None
         if not align or align & (align - 1) or align > _LARGEST_ALIGNMENT:
             raise self._error(node, "`.align` takes one constant: a number of bytes that is a power of two, up to 2^30")
         return replace(buffer, align=max(align, buffer.dtype.itemsize))
 
-    def _affine(self, node: ast.expr, role: str) -> Expr:
+    def _formula(self, node: ast.expr, role: str) -> Expr:
         self._declare_sizes(node, role)
         expr, text = Expressions(self.scope).index(node, role), self.source.quote(node)
         if self.scope.arithmetic.faults:
             raise CompileError(self.scope.arithmetic.faults[0])
         if self.scope.builder.statements:
             raise self._error(node, f"`{text}` is too long for {role}")
-        if not _is_affine(expr):
-            raise self._error(node, f"{role} must be affine in the sizes, like `2 * N + 1`, and `{text}` is not")
+        if not _is_formula(expr):
+            raise self._error(node, f"{role} is made of sizes and integers with `+ - * // %`, and `{text}` is not")
         if not 0 <= (build.integer_value(expr) or 0) <= views.LARGEST_EXTENT:
             raise self._error(node, f"{role} must be from 0 to 2^47, and `{text}` is not")
         return expr
@@ -163,10 +164,7 @@ class _Annotations:
                 self.scope.fix(name.id, Var(name.id, I64))
 
 
-def _is_affine(expr: Expr) -> bool:
-    match expr:
-        case Op(code=Opcode.ADD | Opcode.SUB | Opcode.NEG):
-            return all(map(_is_affine, expr.args))
-        case Op(code=Opcode.MUL, args=(Const(), other) | (other, Const())):
-            return _is_affine(other)
+def _is_formula(expr: Expr) -> bool:
+    if isinstance(expr, Op):
+        return expr.code in _IN_FORMULAS and all(map(_is_formula, expr.args))
     return isinstance(expr, Const | Var)

@@ -10,6 +10,7 @@ from lanewise.ir import (
     Buffer,
     Define,
     Expr,
+    Kernel,
     Load,
     Slice,
     Stmt,
@@ -37,7 +38,17 @@ def with_layout(buffer: Buffer, change: Callable[[Expr], Expr], source: Buffer |
 
 def map_layouts(block: Block, change: Callable[[Expr], Expr], *, anew: bool = False) -> Block:
     """Changes the layout of every buffer that the block defines. With `anew`, even an unchanged one is a new buffer."""
-    buffers: dict[Buffer, Buffer] = {}
+    return _relaid(block, change, {}, anew)
+
+
+def map_every_layout(kernel: Kernel, change: Callable[[Expr], Expr]) -> Kernel:
+    """As `map_layouts`, and of the parameters too."""
+    new = {b: with_layout(b, change) for b in kernel.buffers if any(change(x) is not x for x in walk.layout(b))}
+    params = tuple(new.get(param, param) if isinstance(param, Buffer) else param for param in kernel.params)
+    return replace(kernel, params=params, body=_relaid(kernel.body, change, new, anew=False))
+
+
+def _relaid(block: Block, change: Callable[[Expr], Expr], buffers: dict[Buffer, Buffer], anew: bool) -> Block:
     for stmt in walk.statements(block):
         if isinstance(stmt, Define):
             source = buffers.get(stmt.buffer.origin.source) if stmt.buffer.origin else None
@@ -50,7 +61,9 @@ def map_layouts(block: Block, change: Callable[[Expr], Expr], *, anew: bool = Fa
         return walk.map_blocks(stmt, lambda inner: tuple(map(statement, inner)))
 
     def load(expr: Expr) -> Expr:
-        return replace(expr, buffer=buffers[expr.buffer]) if isinstance(expr, Load) and expr.buffer in buffers else expr
+        if isinstance(expr, Load | Address) and expr.buffer in buffers:
+            return replace(expr, buffer=buffers[expr.buffer])
+        return expr
 
     return tuple(map(statement, walk.rewrite_block(block, load))) if buffers else block
 

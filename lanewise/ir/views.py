@@ -53,7 +53,7 @@ class Range(NamedTuple):
 
 def local(dtype: Type, shape: Sequence[Expr]) -> View:
     """A row-major buffer with memory of its own."""
-    _check_rank(len(shape))
+    _check_rank(len(shape) or 1)
     return View(build.dense_buffer("", dtype, shape), tuple(_valid_extents(shape)))
 
 

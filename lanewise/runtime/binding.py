@@ -92,7 +92,7 @@ class Binder:
             _check_pointee(entry, array)
         elif array.dtype != entry.dtype:
             raise KernelError(f"{entry.name} must hold {entry.dtype}, not {array.dtype}")
-        elif len(array.shape) != len(entry.shape):
+        elif not has_rank(entry, array.shape):
             raise KernelError(f"{entry.name} must have shape {_listed(entry.shape)}, not {_listed(array.shape)}")
         if entry.is_output and not array.writable:
             raise KernelError(
@@ -106,7 +106,7 @@ class Binder:
         extents: list[tuple[Extent, int]] = []
         strides: list[tuple[Extent, int]] = []
         idle_strides: list[tuple[Extent, int]] = []
-        shaped = [entry for entry in self.buffers if entry.shape]
+        shaped = [entry for entry in self.buffers if entry.shape and arrays[entry.name].shape]
         for entry in shaped:
             array = arrays[entry.name]
             extents += zip(entry.shape, array.shape, strict=True)
@@ -156,6 +156,11 @@ def about(name: str, step: Callable[[Any], T], value: Any) -> T:
         return step(value)
     except (KernelError, Unfit) as error:
         raise KernelError(f"{name}: {error}") from error
+
+
+def has_rank(entry: Parameter, shape: Sequence[int]) -> bool:
+    """A signature gives a buffer of rank 0 the shape [1]."""
+    return len(shape) == len(entry.shape) or (not shape and entry.shape == (1,))
 
 
 def stride_counts(array: ArrayView | Array, axis: int) -> bool:

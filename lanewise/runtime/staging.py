@@ -10,7 +10,7 @@ import numpy as np
 from lanewise.abi.parameters import Extent, Parameter
 from lanewise.errors import LanewiseError
 from lanewise.runtime.arrays import Array, as_ndarray, host_view
-from lanewise.runtime.binding import about, refusal, stride_counts
+from lanewise.runtime.binding import about, has_rank, refusal, stride_counts
 from lanewise.runtime.extents import evaluate, solve
 from lanewise.runtime.meaning import announce_write
 from lanewise.status import Status
@@ -30,7 +30,7 @@ def copies_for(
     found = {entry: array for entry in buffers if (array := arrays[entry.name]) is not None}
     if len(found) < len(buffers) or not all(_has_only_layout_wrong(*each) for each in found.items()):
         return {}
-    shaped = {entry: array for entry, array in found.items() if entry.shape}
+    shaped = {entry: array for entry, array in found.items() if entry.shape and array.ndim}
     sizes = solve((each for entry in shaped for each in zip(entry.shape, found[entry].shape, strict=True)), known)
     from_extents, misfits = sizes, []
     for entry, array in shaped.items():
@@ -70,7 +70,7 @@ def writing_back(buffers: Sequence[Parameter], given: Mapping[str, Any], copies:
 
 
 def _has_only_layout_wrong(entry: Parameter, array: Array) -> bool:
-    has_type = not entry.shape or (host_view(array).dtype, array.ndim) == (entry.dtype, len(entry.shape))
+    has_type = not entry.shape or (host_view(array).dtype == entry.dtype and has_rank(entry, array.shape))
     return has_type and (array.flags.writeable or not entry.is_output)
 
 

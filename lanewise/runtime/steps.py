@@ -141,9 +141,9 @@ class _Steps:
 
     def _equations(self, signature: Sequence[Parameter]) -> tuple[list[Equation], list[Equation]]:
         extents, strides, idle = list[Equation](), list[Equation](), list[Equation]()
-        for entry in signature:
-            for axis, (extent, stride) in enumerate(zip(entry.shape, entry.strides, strict=True)):
-                array = self._bound.arrays[entry.name]
+        for entry in (entry for entry in signature if entry.shape):
+            array = self._bound.arrays[entry.name]
+            for axis, (extent, stride, _) in enumerate(zip(entry.shape, entry.strides, array.shape, strict=False)):
                 extents.append((extent, partial(self._extent, entry.name, axis)))
                 if stride_counts(array, axis):
                     strides.append((stride, partial(self._stride, entry.name, axis)))

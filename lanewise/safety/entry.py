@@ -8,7 +8,7 @@ from itertools import combinations
 from lanewise.analysis.in_place import InPlace
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import LARGEST_SIZE, Ranges
-from lanewise.ir import F64, Address, Buffer, Check, Define, Expr, For, Kernel, Loc, Var, build, walk
+from lanewise.ir import F64, Address, Buffer, Check, Const, Define, Expr, For, Kernel, Loc, Op, Opcode, Var, build, walk
 from lanewise.ir.build import within
 from lanewise.status import Status
 
@@ -35,12 +35,25 @@ def wrap_checks(kernel: Kernel) -> Iterator[Check]:
     def magnitude(expr: Expr) -> tuple[float, Expr]:
         always, now = 0.0, list[Expr]()
         for term, factor in Polynomial.of(expr).terms.items():
+            for atom in term:
+                if atom not in reach and isinstance(atom, Op) and _is_of_sizes(atom, sizes):
+                    measure(atom)
             if all(atom in reach for atom in term):
                 always += abs(factor) * math.prod(float(reach[atom][0]) for atom in term)
                 now.append(reduce(build.mul, [build.const(abs(factor), F64), *(reach[atom][1] for atom in term)]))
         return always, reduce(build.add, now) if now else build.const(0, F64)
 
-    limits: dict[Expr, Loc] = {}
+    def measure(atom: Op) -> None:
+        if atom.code is Opcode.MUL:  # one with too many terms to multiply out
+            (left, left_now), (right, right_now) = map(magnitude, atom.args)
+            reach[atom] = left * right, build.mul(left_now, right_now)
+        elif operands := _divided(atom):
+            reach[atom] = max(magnitude(each)[0] for each in operands), build.op(Opcode.ABS, build.cast(atom, F64))
+
+    # A sum or a product that wraps on the way still ends right if it fits, but a quotient does not.
+    parts = ((part, b.loc) for b in kernel.buffers for part in walk.subexpressions(*walk.layout(b)))
+    operands = ((magnitude(operand), loc) for part, loc in parts for operand in _divided(part))
+    limits: dict[Expr, Loc] = {now: loc for (always, now), loc in operands if always >= _SAFE}
     for stmt in (*map(Define, kernel.buffers), *walk.statements(kernel.body)):
         values = stmt.buffer.shape if isinstance(stmt, Define) else walk.operands(stmt) if isinstance(stmt, For) else ()
         found = [magnitude(value) for value in values if build.integer_value(value) is None]
@@ -51,6 +64,16 @@ def wrap_checks(kernel: Kernel) -> Iterator[Check]:
             is_small = len(walk.subexpressions(now)) < 64
             reach[stmt.var] = always, now if is_small else build.const(min(always, _SAFE), F64)
     return (Check(build.lt(now, build.const(_SAFE, F64)), Status.BAD_SIZE, loc) for now, loc in limits.items())
+
+
+def _is_of_sizes(expr: Expr, sizes: set[Var]) -> bool:
+    """Whether it can be worked out ahead of the body."""
+    return all(isinstance(part, Op | Const) or part in sizes for part in walk.subexpressions(expr))
+
+
+def _divided(expr: Expr) -> tuple[Expr, ...]:
+    """The operands of a quotient or a remainder, which is no larger than they are."""
+    return expr.args if isinstance(expr, Op) and expr.code in (Opcode.FLOORDIV, Opcode.MOD) else ()
 
 
 def alignment_checks(kernel: Kernel) -> Iterator[Check]:

@@ -11,8 +11,9 @@ assert importlib.util.find_spec("lanewise") is None
 
 
 def arrays(rows, columns):
-    x = np.arange((rows + 2) * (2 * columns + 3), dtype=np.float32).reshape(rows + 2, -1)[:, : 2 * columns] % 8
-    padded = np.zeros((rows + 2, 2 * columns + 3), np.float32)[:, : 2 * columns]
+    width = 2 * columns - columns % 2  # not linear, so C has to come from y
+    x = np.arange((rows + 2) * (2 * columns + 3), dtype=np.float32).reshape(rows + 2, -1)[:, :width] % 8
+    padded = np.zeros((rows + 2, 2 * columns + 3), np.float32)[:, :width]
     padded[:] = x
     return {
         "x": padded,
@@ -43,13 +44,15 @@ for shape in ((0, 4), (1, 1), (3, 0), (9, 33), (300, 500)):
     expected = 2 * given["x"][given["at"], ::2] - 1
     assert (given["y"] == expected).all() and given["z"][0] == expected.sum(dtype=np.float64)
 blend(2, 0, False, *arrays(3, 5).values(), R=3, LD=13)
+blend(1, 1, True, **arrays(1, 1) | {"z": (total := np.zeros(()))})
+assert total == 1
 
 read_only = np.empty((3, 5), np.float32)
 read_only.flags.writeable = False
 refused("y must hold float32, not float64", y=np.empty((3, 5)))
 refused("y must hold float32, not >f4", y=np.empty((3, 5), ">f4"))
 refused("y must have shape [R, C], not [15]", y=np.empty(15, np.float32))
-refused("y must have shape [R, C], where R = 3, C = 5, LD = 13, but has [3, 6]", y=np.empty((3, 6), np.float32))
+refused("y must have shape [R, C], where R = 3, C = 5, LD = 13, but has [4, 5]", y=np.empty((4, 5), np.float32))
 refused("y must have element strides [C, 1]", y=np.empty((5, 3), np.float32).T)
 refused("y is not aligned", y=np.empty(61, np.uint8)[1:].view(np.float32).reshape(3, 5))
 refused("read-only", y=read_only)

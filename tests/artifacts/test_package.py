@@ -16,14 +16,15 @@ from support.tools import need, run
 import lanewise
 
 KERNEL = """
-def blend(größe: f32, shift: i8, on: bool, x: f32[R + 2, 2 * C].strides(LD, 1), at: i64[R], y: f32[R, C], z: f64[1]):
+def blend(größe: f32, shift: i8, on: bool, x: f32[R + 2, 2 * C - C % 2].strides(LD, 1),
+          at: i64[R], y: f32[R, C], z: f64[()]):
     assert R != 7
     total = 0.0
     for r in range(R):
         for c in range(C):
             y[r, c] = größe * x[at[r], 2 * c] + (shift if on else 0)
             total += y[r, c]
-    z[0] = total
+    z[()] = total
 """
 
 
@@ -69,7 +70,7 @@ def blend(site, monkeypatch):
 
 
 def call(blend, z, scale=1.0, shift=0, at=(0,), **sizes):
-    x, y = np.ones((len(at) + 2, 2), "f4"), np.zeros((len(at), 1), "f4")
+    x, y = np.ones((len(at) + 2, 1), "f4"), np.zeros((len(at), 1), "f4")
     blend.blend(scale, shift, True, x, np.array(at), y, z, **sizes)
 
 

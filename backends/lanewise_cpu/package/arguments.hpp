@@ -4,6 +4,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -25,7 +26,7 @@ struct Refusal : std::runtime_error {
 // An extent or a stride of a buffer, as an expression of the sizes.
 struct Formula {
     const char* text;
-    std::vector<int> sizes;  // those that it reads
+    std::vector<int> sizes, linear;  // those that it reads, and those of them that it is linear in
     int64_t (*value)(const int64_t* sizes);
 };
 
@@ -170,7 +171,9 @@ private:
         // The last dtype that passed, kept alive: spelling one out takes longer than the rest of a call.
         static std::array<py::handle, BufferCount> passed;
         const Buffer& buffer = buffers[at];
-        const py::array& array = arrays[at].emplace(shared(buffer, value));
+        py::array& array = arrays[at].emplace(shared(buffer, value));
+        // A signature gives a buffer of rank 0 the shape [1].
+        if (!array.ndim() && formulas(buffer.shape) == "[1]") array = array.attr("reshape")(1);
         const auto refuse = [&](const std::string& why) { throw Refusal(buffer.name + why); };
         if (py::dtype dtype = array.dtype(); !dtype.is(passed[at])) {
             if (shown(dtype) != buffer.dtype)
@@ -199,7 +202,7 @@ private:
         return false;
     }
 
-    // Finds the formula's one unknown size, taking it for linear. The layouts are checked afterwards.
+    // Finds the formula's one unknown size, if it is linear in that. The layouts are checked afterwards.
     bool solve(const Formula& formula, int64_t value) {
         int unknown = -1;
         for (const int size : formula.sizes) {
@@ -207,7 +210,7 @@ private:
             if (unknown >= 0) return false;
             unknown = size;
         }
-        if (unknown < 0) return false;
+        if (!std::count(formula.linear.begin(), formula.linear.end(), unknown)) return false;
         const auto at = [&](int64_t size) { return sizes[unknown] = size, uint64_t(formula.value(sizes.data())); };
         const uint64_t base = at(0);
         const int64_t slope = int64_t(at(1) - base), rise = int64_t(value - base);

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise import abi, ir
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.codegen.cfamily import Printer, Source
 from lanewise.ir import walk
 from lanewise.mathlib import Features, expand_expression
@@ -69,11 +70,12 @@ class _FormulaPrinter(Printer):
         return f"size[{self.sizes.index(thing)}]" if self.sizes and isinstance(thing, ir.Var) else super().name(thing)
 
     def formula(self, text: object, expr: ir.Expr) -> str:
+        linear = ", ".join(str(at) for at, size in enumerate(self.sizes) if _is_linear(expr, size))
         expr = expand_expression(expr, Features())
         self.formulas.append(ir.Return((expr,)))
         read = ", ".join(str(at) for at, size in enumerate(self.sizes) if size in walk.variables(expr))
         function = f"[](const int64_t*{' size' * bool(read)}) -> int64_t {{ return {self.value(expr)}; }}"
-        return f"{{{_quoted(str(text))}, {{{read}}}, {function}}}"
+        return f"{{{_quoted(str(text))}, {{{read}}}, {{{linear}}}, {function}}}"
 
     def support(self) -> str:
         self.sizes = []
@@ -115,6 +117,11 @@ def module_source(job: Job, package: str, function: str, keywords: Sequence[str]
         arguments=", ".join(arguments[at] for at in range(len(signature))),
         keywords=", ".join(declared),
     )
+
+
+def _is_linear(expr: ir.Expr, size: ir.Var) -> bool:
+    factors = [[atom for atom in term if size in walk.variables(atom)] for term in Polynomial.of(expr).terms]
+    return [size] in factors and all(each in ([], [size]) for each in factors)
 
 
 def _buffer(printer: _FormulaPrinter, entry: abi.Parameter, buffer: ir.Buffer) -> str:
