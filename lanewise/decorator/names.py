@@ -13,6 +13,7 @@ from lanewise.decorator.bytecode import assigns_global
 from lanewise.decorator.definition import LOST, Definition, names_in, read
 from lanewise.decorator.objects import TYPE_NAMES, builtin_name, number_text, table_text
 from lanewise.frontend.tables import MOST_ELEMENTS
+from lanewise.limits import Limits
 
 _TABLES = (np.ndarray, tuple, list)
 
@@ -92,6 +93,8 @@ class _Scope:
             if isinstance(value, np.ndarray) and value.size > MOST_ELEMENTS:
                 return Refusal(f"`{name.id}` has more than a table's {MOST_ELEMENTS} elements; pass it as a buffer")
             if text := table_text(value):
+                if len(text) > (limit := Limits.from_environment().source_bytes):
+                    return Refusal(f"`{name.id}` is over the {limit} bytes of a source as text; pass it as a buffer")
                 self._program.bindings.watch(value)
                 return Symbol(name.id, text)
         return _meaning(name.id, value)

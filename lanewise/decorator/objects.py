@@ -8,7 +8,8 @@ from lanewise.ir.views import HIGHEST_RANK
 
 _NUMPY_TYPES = {f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 _NUMPY_TYPES |= {"float16": "f16", "float32": "f32", "float64": "f64", "bool": "bool"}
-TYPE_NAMES = frozenset([*_NUMPY_TYPES.values(), "bf16"])
+_DTYPES = _NUMPY_TYPES | {"bfloat16": "bf16"}
+TYPE_NAMES = frozenset(_DTYPES.values())
 
 
 def _same(names: str) -> dict[str, str]:
@@ -61,8 +62,8 @@ def number_text(value: object) -> str | None:
 
 def table_text(value: object, rank: int = 1) -> str | None:
     """An array, or nested tuples and lists of numbers. `rank` counts the levels so far: a list may hold itself."""
-    if type(value) is np.ndarray and value.ndim and (type_name := builtin_name(value.dtype.type)) in TYPE_NAMES:
-        return f"{type_name}({value.tolist()!r})"
+    if type(value) is np.ndarray and (type_name := _DTYPES.get(value.dtype.name)):
+        return f"{type_name}({value.tolist()!r})"  # one of rank 0 becomes a number
     if not isinstance(value, tuple | list) or rank > HIGHEST_RANK:
         return None
     items = [number_text(item) or table_text(item, rank + 1) for item in value]

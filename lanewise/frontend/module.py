@@ -44,12 +44,11 @@ class Module:
         order = self._callees_first()
         listed = kernels_among(self.definitions)
         entry, names = self._entry(entry, listed), set(listed)
-        called = {callee.id for name in order for callee, _ in self._calls(name)}
         self._check_inlined_sizes(order)
         kernels = {}
         for name in order:
             if name not in names:
-                self._check_helper(name, is_called=name in called)
+                self.helper(name)
             if name == entry or name in names:
                 kernels[name] = self._kernel(name)
         reached = {entry}
@@ -68,13 +67,6 @@ class Module:
 
     def inline(self, caller: Scope, call: ast.Call, helper: Inlined, args: list[Value | Buffer]) -> list[Value]:
         return inlining.inline(caller, call, helper, args)
-
-    def _check_helper(self, name: str, is_called: bool) -> None:
-        if not (self.helper(name).results or is_called or takes_buffers(self.definitions[name])):
-            message = (
-                f"`{name}` has no buffer parameter, so it is a helper, but nothing calls it and it returns nothing"
-            )
-            raise self.source.error(self.definitions[name], "bad-return", message)
 
     def _define(self, node: ast.stmt) -> None:
         match node:

@@ -145,7 +145,6 @@ FILES = [
     ("def g(a: u8): return §a // (2 * (not a) - 1)" + USE, "literal-range", "-1 does not"),
     ("def f(a: f32): return §N" + USE, "unknown-name", "`N` is not defined"),
     ("§def f(a: f32):\n    if a: return a" + USE, "bad-return", "must end in `return` on every path"),
-    ("§def f(a: f32):\n    return" + USE, "bad-return", "nothing calls it and it returns nothing"),
     ("def f(a: f32):\n    §return (a,)" + USE, "bad-return", "a helper returns a number"),
     ("def f(a: f32):\n    if a: return a\n    §return a, a" + USE, "bad-return", "an earlier `return` gives 1"),
 ]

@@ -162,7 +162,20 @@ def test_the_decorator_takes_arrays_and_tuples_and_sees_them_change():
     check()
 
 
-@pytest.mark.parametrize("table", [np.zeros(70_000), np.zeros(2, complex), np.ma.zeros(2), (1, "a"), [[1], [2, 3]]])
+def test_the_decorator_takes_an_array_of_rank_0_as_its_scalar():
+    gain, steps = np.array(0.1), np.array([3], np.longlong)
+
+    @lanewise.kernel
+    def k(x: "f32[1]", y: "f64[1]"):  # noqa: F821
+        y[0] = x[0] * gain + steps[0]
+
+    k(np.float32([3]), y := np.zeros(1))
+    assert y[0] == 3 * 0.1 + 3
+
+
+@pytest.mark.parametrize(
+    "table", [np.zeros(70_000), np.full(20_000, np.pi), np.zeros(2, complex), np.ma.zeros(2), (1, "a"), [[1], [2, 3]]]
+)
 def test_the_decorator_points_at_a_table_that_it_cannot_take(table):
     def k(x: "f32[1]"):  # noqa: F821
         x[0] = table[0]

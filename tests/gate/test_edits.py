@@ -156,3 +156,19 @@ def test_a_sum_that_loses_its_dot_product_fails(gate):
     )
     findings = gate.edit(source, source.replace("* i32(b[i])", "* (i32(b[i]) << 10)"))
     assert [(each["code"], each["decision"]) for each in findings] == [("missed", "k/i:dot-product")]
+
+
+def test_a_loop_in_a_helper_is_gated_with_the_kernel_that_calls_it(gate):
+    source = """\
+def scale(a: f32[K]):
+    for i in range(1, K):
+        a[i] *= 2
+def positive(v: f32):
+    assert v > 0
+def one(x: f32[R, C]):
+    scale(x[0])
+def two(x: f32[N]):
+    positive(x[0])
+"""
+    findings = gate.edit(source, source.replace("*= 2", "*= a[i - 1]"))
+    assert {(finding["kernel"], finding["line"]) for finding in findings} == {("one", 2)}
