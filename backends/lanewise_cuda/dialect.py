@@ -16,7 +16,8 @@ from lanewise.ir import Opcode, build, walk
 from lanewise.status import Status
 from lanewise_cuda.product import intrinsics
 
-_FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE | {Opcode.POW})
+_LOOSE = {Opcode.ERFC}  # CUDA's may be off by more than 4 ULP
+_FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE - _LOOSE | {Opcode.POW, Opcode.POPCOUNT})
 _ATOMICS = {code: f"atomic{code.name.title()}" for code in plan.ATOMICS.values()}
 _POOL = "lw_pool"
 _RETURN = "return"  # on the host, Effect(value)
@@ -51,6 +52,15 @@ static __device__ inline float lw_{verb}_f32(float a, float b) {{
     return a {beats} b || a != a ? a : b;
 #endif
 }}"""
+_POPCOUNT = """\
+template <class T>
+static __host__ __device__ inline T lw_popcount(T a) {
+#ifdef __CUDA_ARCH__
+    return sizeof a == 8 ? __popcll(a) : __popc((unsigned)a);
+#else
+    return a ? 1 + lw_popcount<T>(a & (a - 1)) : 0;
+#endif
+}"""
 _TO_BF16 = """\
 #if __CUDA_ARCH__ >= 800
     uint16_t lw_bits;
@@ -245,6 +255,9 @@ class CudaPrinter(KernelPrinter):
         ]
 
     def operation(self, op: ir.Op) -> Code:
+        if op.code is Opcode.POPCOUNT:
+            self.helpers["lw_popcount"] = _POPCOUNT
+            return call(f"lw_popcount<{self.type_name(op.type)}>", self.value(op.args[0]))
         if op.code not in (Opcode.MIN, Opcode.MAX) or op.type != ir.F32 or self._on_host:
             return super().operation(op)
         verb = op.code.name.lower()

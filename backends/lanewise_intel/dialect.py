@@ -13,7 +13,8 @@ from lanewise.ir import Opcode, build, walk
 from lanewise_intel.devices import DPAS, PLAIN, READS_2D, SUBGROUP
 from lanewise_intel.product import PACK
 
-FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE | {Opcode.POW})
+_LOOSE = {Opcode.TAN, Opcode.ATAN, Opcode.ATAN2, Opcode.ATANH, Opcode.ERFC}  # OpenCL lets these be off by 5 to 16 ULP
+FEATURES = mathlib.Features(has_fma=True, has_f16=True, native=ir.APPROXIMATE - _LOOSE | {Opcode.POW, Opcode.POPCOUNT})
 
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _BLOCK_SUFFIXES = {8: "_uc", 16: "_us", 32: "", 64: "_ul"}
@@ -24,7 +25,7 @@ _TYPE_NAMES = [*(sign + name for name in _INTEGERS.values() for sign in ("", "u"
 _LANES = ("", "2", "4", "8", "16")
 # The built-ins that the source may call, which a user's name must not hide.
 _TAKEN = [
-    *("barrier", "sub_group_barrier", "work_group_any", "rsqrt", "sincos", "upsample"),
+    *("barrier", "sub_group_barrier", "work_group_any", "popcount", "rsqrt", "sincos", "upsample"),
     *(name.replace("atomic", prefix) for name in plan.ATOMICS for prefix in ("atomic", "atom")),
     *("get_group_id", "get_sub_group_id", "get_sub_group_local_id", "intel_sub_group_shuffle", *DPAS.values()),
     *("convert_float", "convert_half_rte"),
@@ -133,6 +134,8 @@ class OpenClPrinter(KernelPrinter):
         if op.code in _PLACES and op.args == (plan.THREAD, build.const(self._lanes)):
             most = self._lanes if op.code is Opcode.REM else self.plan.device.largest_group // self._lanes
             return Code(f"(long){_PLACES[op.code]}()", Precedence.PREFIX, Range(0, most - 1))
+        if op.code is Opcode.POPCOUNT:  # C may have widened the operand
+            return call("popcount", self._convert(self.expression(op.args[0]), op.type))
         return super().operation(op)
 
     def intrinsic(self, expr: ir.Intrinsic) -> Code:

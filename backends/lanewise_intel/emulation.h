@@ -54,9 +54,10 @@ LW_ATOMIC(atomic_and, atom_and, a & b) LW_ATOMIC(atomic_or, atom_or, a | b) LW_A
         return __builtin_##name(a, rest...);                                     \
     }
 LW_MATH(exp) LW_MATH(exp2) LW_MATH(log) LW_MATH(log2) LW_MATH(sin) LW_MATH(cos) LW_MATH(tanh) LW_MATH(erf)
-LW_MATH(expm1) LW_MATH(log10) LW_MATH(log1p) LW_MATH(tan) LW_MATH(asin) LW_MATH(acos) LW_MATH(atan) LW_MATH(atan2)
-LW_MATH(sinh) LW_MATH(cosh) LW_MATH(asinh) LW_MATH(acosh) LW_MATH(atanh) LW_MATH(erfc) LW_MATH(hypot) LW_MATH(cbrt)
+LW_MATH(expm1) LW_MATH(log10) LW_MATH(log1p) LW_MATH(asin) LW_MATH(acos) LW_MATH(hypot) LW_MATH(cbrt)
+LW_MATH(sinh) LW_MATH(cosh) LW_MATH(asinh) LW_MATH(acosh)
 LW_MATH(floor) LW_MATH(ceil) LW_MATH(rint) LW_MATH(fabs) LW_MATH(sqrt) LW_MATH(pow) LW_MATH(fma)
+template <class T> static inline T popcount(T a) { return __builtin_popcountll(a); }
 template <class T> static inline T rsqrt(T a) { return 1 / sqrt((double)a); }
 template <class T> static inline T sincos(T a, T* cosine) { return *cosine = cos(a), sin(a); }
 static inline float convert_float(half a) { return a; }

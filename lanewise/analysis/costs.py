@@ -44,7 +44,7 @@ _CYCLES = {
     **dict.fromkeys((Opcode.DIV, Opcode.SQRT), 4.0),
     **dict.fromkeys((Opcode.FLOORDIV, Opcode.MOD, Opcode.FMOD, Opcode.QUOT, Opcode.REM), 6.0),
     Opcode.POW: 30.0,
-    Opcode.POPCOUNT: 4.0,
+    Opcode.POPCOUNT: 2.0,
     Opcode.BITCAST: 0.0,
 }
 

@@ -28,12 +28,13 @@ class Machine:
 
     @property
     def features(self) -> Features:
-        return Features(has_fma=self.has_fma, has_f16=self.has_f16)
+        return Features(self.has_fma, self.has_f16, frozenset({Opcode.POPCOUNT}))
 
     @property
     def vector_features(self) -> Features:
         """For code that is about to be widened. Only vectors have dot products."""
-        return Features(self.has_fma, self.has_f16, frozenset({Opcode.WORD, *(each.code for each in self.dots)}))
+        dots = {Opcode.WORD, *(each.code for each in self.dots)}
+        return Features(self.has_fma, self.has_f16, self.features.native | dots)
 
     def instruction(self, code: Opcode) -> Instruction | None:
         return next((each for each in self.dots if each.code is code), None)

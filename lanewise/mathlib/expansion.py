@@ -14,7 +14,9 @@ from lanewise.mathlib.routines import routines
 class Features:
     has_fma: bool = False
     has_f16: bool = False  # converts between f16 and f32
-    native: frozenset[Opcode] = frozenset()  # float operations that the target's library has, and those on words
+    native: frozenset[Opcode] = (
+        frozenset()
+    )  # float operations that the target's library has, POPCOUNT, and those on words
 
 
 _ROUTINES = {

@@ -1,4 +1,4 @@
-"""Replaces a loop that counts the set bits of an integer with arithmetic that has no branches.
+"""Replaces a loop that counts the set bits of an integer with the operation that does so.
 
     while v: v &= v - 1; n += 1      ->      n += popcount(v); v = 0
 

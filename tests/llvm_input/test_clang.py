@@ -120,6 +120,18 @@ def test_math_is_vectorized_and_needs_no_libm(real, suffix, flags):
     np.testing.assert_allclose(y, np.float64(expected), rtol=8 * np.finfo(x.dtype).eps)
 
 
+def test_the_rest_of_the_math_needs_no_libm():
+    arguments = dict.fromkeys(("asin", "atanh", "cbrt", "cosh", "expm1", "log1p"), "x[i]")
+    arguments |= dict.fromkeys(("atan2", "hypot"), "x[i], 2")
+    stores = "".join(f"y[{at} * 99 + i] = {name}({given});" for at, (name, given) in enumerate(arguments.items()))
+    text = f"#include <math.h>\nvoid k(double *restrict x, double *y) {{ for (int i = 0; i < 99; i++) {{ {stores} }} }}"
+    result = compiled(clang(text, "-O1"))
+    assert [each.outcome for each in result.decisions] == ["applied"] and b"libm" not in result.artifact("library")
+    result.load()(x := np.linspace(-0.9, 0.9, 99), y := np.zeros((len(arguments), 99)))
+    expected = [getattr(np, name)(*(x, 2)[: 1 + given.count(",")]) for name, given in arguments.items()]
+    np.testing.assert_allclose(y, expected, rtol=2e-15)
+
+
 def test_a_c_program_links_with_the_header_and_the_library(tmp_path):
     text = "#include <math.h>\nvoid turn(double *x, int n) { for (int i = 0; i < n; i++) x[i] = ldexp(x[i], n); }"
     result = compiled(clang(text, "-O1"), emit=["library", "header", "object"])

@@ -44,10 +44,17 @@ def test_sigmoid_reaches_one_and_never_passes_it(name, real, target):
     assert function(np.linspace(3, 21, 200_000, dtype=REALS[real])).max() == 1
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "sin"])
+@pytest.mark.parametrize("name", ["exp", "log", "sin", "expm1", "sinh", "cbrt", "erfc"])
 def test_result_does_not_depend_on_the_other_lanes(name, real, target):
     function = elementwise(f"{name}(a)", [real], real, target)
     x = np.linspace(0.1, 9, 256, dtype=REALS[real])
     mixed = x.copy()
     mixed[::2] = np.resize(edge_values(x.dtype), 128)
     np.testing.assert_array_equal(function(mixed)[1::2], function(x)[1::2])
+
+
+def test_exact_cases_are_exact(real, target):
+    # Code counts digits with floor(log10(n)), and tests for cubes with cbrt.
+    powers, roots = np.arange(11 if real == "f32" else 23), np.arange(-256, 257)
+    assert (elementwise("log10(a)", [real], real, target)(REALS[real](10.0**powers)) == powers).all()
+    assert (elementwise("cbrt(a)", [real], real, target)(REALS[real](roots**3)) == roots).all()

@@ -62,15 +62,38 @@ def test_integer_operation_with_a_constant(formula, name):
 
 @on_both_targets
 @pytest.mark.parametrize("real", REALS)
-@pytest.mark.parametrize("operator", ["//", "%"])
-def test_float_division(operator, real, target):
+@pytest.mark.parametrize("formula", ["a // b", "a % b", "fmod(a, b)", "copysign(a, b)"])
+def test_float_operation(formula, real, target):
     rng, dtype = np.random.default_rng(5), REALS[real]
     divisors = rng.normal(size=3000).astype(dtype)
     near_multiples = np.round(2 ** rng.uniform(0, 60, 3000)).astype(dtype) * divisors
     edge_a, edge_b = combinations(edge_values(dtype), 2)
     a = np.concatenate([edge_a, near_multiples, -divisors[::-1] * 9, random_bits(rng, dtype, 1000)])
     b = np.concatenate([edge_b, divisors, divisors, random_bits(rng, dtype, 1000)])
-    assert_same(elementwise(f"a {operator} b", [real, real], real, target)(a, b), eval(f"a {operator} b"), a, b)
+    assert_same(elementwise(formula, [real, real], real, target)(a, b), eval(formula, vars(np) | locals()), a, b)
+
+
+@on_both_targets
+@pytest.mark.parametrize("real", REALS)
+@pytest.mark.parametrize("name", ["sign", "trunc", "isinf", "isfinite", "signbit"])
+def test_float_function(name, real, target):
+    rng, dtype = np.random.default_rng(7), REALS[real]
+    a = np.concatenate([edge_values(dtype), random_bits(rng, dtype, 500), rng.uniform(-9, 9, 500).astype(dtype)])
+    assert_same(elementwise(f"{name}(a)", [real], real, target)(a), getattr(np, name)(a), a)
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_integer_functions(name):
+    a, b = combinations(integer_edges(name), 2)
+    cases = {
+        "fmod(a, b)": np.fmod(a, b),
+        "sign(a)": np.sign(a),
+        "trunc(a)": a,
+        "popcount(a)": np.bitwise_count(a.view(f"u{a.itemsize}")),
+        "signbit(a) + 2 * i8(isinf(a)) + 4 * i8(isfinite(a))": (a < 0) + 4,
+    }
+    for formula, wanted in cases.items():
+        assert_same(elementwise(formula, [name, name], name, "cpu")(a, b), wanted, a, b)
 
 
 def nearest(value, limits):

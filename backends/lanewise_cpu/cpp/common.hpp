@@ -48,6 +48,17 @@ LW_INLINE lw_vec<T, N> lw_fabs(lw_vec<T, N> a) {
     return lw_bitcast<T>(lw_bitcast<lw_signed<T>>(a) & lw_mask<T, N>(INT64_MAX >> (64 - 8 * sizeof(T))));
 }
 
+//- count_ones
+// V is an unsigned T, or a register of them. Compilers know this form, and use an instruction where there is one.
+template <class T, class V>
+inline V lw_count_ones(V v) {
+    constexpr T bytes = T(~T(0)) / 255;
+    v = V(v - (v >> 1 & T(bytes * 0x55)));
+    v = V((v & T(bytes * 0x33)) + (v >> 2 & T(bytes * 0x33)));
+    v = V((v + (v >> 4)) & T(bytes * 0x0F));
+    return V(V(v * bytes) >> (8 * sizeof(T) - 8));
+}
+
 //- isnan
 template <class T, int N>
 LW_INLINE lw_mask<T, N> lw_isnan(lw_vec<T, N> a) { return a != a; }

@@ -211,6 +211,13 @@ LW_INLINE lw_vec<T, N> lw_$name(lw_vec<T, N> a, More... more) {
     }
 }
 
+//- popcount: count_ones
+template <class T, int N>
+LW_INLINE lw_vec<T, N> lw_popcount(lw_vec<T, N> a) {
+    if constexpr (lw_is_split<T, N>) return {lw_popcount(a.low), lw_popcount(a.high)};
+    else return lw_count_ones<T>(a.raw);
+}
+
 //- shuffle: <utility>
 template <int From, int... Picks, class T, int N, size_t... K>
 LW_INLINE lw_vec<T, sizeof...(K)> lw_pick(lw_vec<T, N> a, lw_vec<T, N> b, std::index_sequence<K...>) {

@@ -103,6 +103,12 @@ inline lw_vec<T, N> lw_$name(const lw_vec<T, N>& a, const More&... more) {
     return result;
 }
 
+//- popcount: count_ones
+template <class T, int N>
+inline lw_vec<T, N> lw_popcount(const lw_vec<T, N>& a) {
+    return lw_each<T, N>([&](int k) { return lw_count_ones<T>(a[k]); });
+}
+
 //- shuffle
 // Lane k is lane Picks[k] of a and b laid end to end.
 template <int... Picks, class T, int N>

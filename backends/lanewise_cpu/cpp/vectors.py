@@ -51,6 +51,9 @@ class VectorPrinter(Printer):
             fuses = self.has_fma and op.type.is_float
             unfused = build.op(Opcode.ADD, build.op(Opcode.MUL, a, b), c)
             return self.expression(replace(op, code=Opcode.FMA) if fuses else unfused)
+        if op.code is Opcode.POPCOUNT:
+            element = self.type_name(op.type)
+            return self._template("count_ones", self.expression(op.args[0]), of=f"{element}, {element}")
         return super().operation(op)
 
     def vector_expression(self, expr: ir.Expr) -> Code:
@@ -107,6 +110,8 @@ class VectorPrinter(Printer):
                 return self._template(name, self.expression(first), of=self.type_name(type_.element))
             case Opcode.ABS:
                 return self._magnitude(type_, self.expression(first))
+            case Opcode.POPCOUNT:
+                return self._template("popcount", self.expression(first))
             case Opcode.NEG | Opcode.NOT:
                 return self._prefix("-" if op.code is Opcode.NEG else "~", self.expression(first))
             case Opcode.SHL | Opcode.SHR if not isinstance(count := op.args[1], ir.Const):

@@ -101,6 +101,8 @@ def _integer(body: Body, code: Opcode, type_: Type, args: list[str]) -> str:
             return _integer(body, Opcode.MAX, type_, [args[0], _integer(body, Opcode.NEG, type_, args)])
         case Opcode.ABS:
             return args[0]
+        case Opcode.POPCOUNT:
+            return body.value(f"math.ctpop {args[0]} : {value_type(type_)}")
     name = _INTEGER.get(code) or _BY_SIGN[code] + ("s" if type_.is_signed else "u")
     return body.value(f"arith.{name}i {args[0]}, {args[1]} : {value_type(type_)}")
 

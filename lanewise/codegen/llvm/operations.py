@@ -122,6 +122,8 @@ def _integer(body: Body, code: Opcode, type_: Type, args: list[str]) -> str:
             return body.call(spelled, f"llvm.abs.{suffix(type_)}", (spelled, args[0]), ("i1", "false"))
         case Opcode.ABS:
             return args[0]
+        case Opcode.POPCOUNT:
+            return _intrinsic(body, "ctpop", type_, args)
         case Opcode.MIN | Opcode.MAX if type_.lanes == 1:  # LLVM's quick instruction selector lacks the intrinsics
             test = _comparison(Opcode.LT if code is Opcode.MIN else Opcode.GT, type_)
             wins = body.value(f"{test} {spelled} {args[0]}, {args[1]}")

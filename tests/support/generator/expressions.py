@@ -165,12 +165,22 @@ class Expressions:
     def _unary(self, dtype, depth):
         operand = self.value(dtype, depth)
         if dtype not in FLOATS:
-            return self.chance.pick("(-{})", "abs({})", "(~{})").format(operand)
+            return self.chance.pick("(-{})", "abs({})", "(~{})", "sign({})", f"{dtype}(popcount({{}}))").format(operand)
         if self.approximate and self.chance.percent(70):
             return self.chance.pick(*(f"{name}({{}})" for name in APPROXIMATE), "({} ** 1.5)").format(operand)
         if self.chance.percent(15):
             return f"fma({operand}, {self.value(dtype, depth)}, {self.leaf(dtype)})"
-        forms = ("(-{})", "abs({})", "floor({})", "ceil({})", "round({})", "sqrt(abs({}))", "sqrt({})")
+        forms = (
+            "(-{})",
+            "abs({})",
+            "floor({})",
+            "ceil({})",
+            "round({})",
+            "sqrt(abs({}))",
+            "sqrt({})",
+            "trunc({})",
+            "sign({})",
+        )
         return self.chance.pick(*forms).format(operand)
 
     def _extreme(self, dtype, depth):
