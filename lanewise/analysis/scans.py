@@ -6,6 +6,7 @@ for i in range(N):
 """
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from lanewise.analysis.access import Site
 from lanewise.analysis.dependences import LoopMemory
@@ -66,19 +67,34 @@ def scan_blocker(loop: For, facts: Facts) -> Blocker | None:
 
 
 def _appends(sites: list[Site], scan: Scan, memory: LoopMemory) -> bool:
-    """Whether a buffer's only access is `y[n] = ...` beside `n += 1`, so that no two iterations meet in it."""
-    match sites:
-        case [Site(Store() as store, ())]:
-            beside = _block_of(store, memory.loop.body)
-        case _:
-            return False
+    """Whether a buffer is only stored to as `y[n] = ...` or `y[n, d] = ...` beside `n += 1`.
+
+    Then no two iterations meet in it.
+    """
+    stores = [site.access for site in sites if isinstance(site.access, Store)]
+    buffer = sites[0].access.buffer
+    is_plain = len(stores) == len(sites) and all(store.buffer is buffer for store in stores)
+    if not (is_plain and all(map(memory.is_invariant, walk.layout(buffer)))):
+        return False
     for fold in scan.folds:
         counter = fold.var
         is_rising = counter.type in (I32, I64) and all(_advances(each, counter) for each in fold.updates)
-        if is_rising and any(_advances(each, counter) for each in beside):
-            offsets = (Polynomial.of(index) - Polynomial.of(build.cast(counter, I64)) for index in store.indices)
-            if any(all(map(memory.is_invariant, offset.atoms)) for offset in offsets):
-                return all(map(memory.is_invariant, walk.layout(store.buffer)))
+        if is_rising and _are_beside_a_step(stores, counter, memory.loop.body):
+            for index, *others in zip(*(map(Polynomial.of, store.indices) for store in stores), strict=True):
+                offset = index - Polynomial.of(build.cast(counter, I64))
+                if all(other == index for other in others) and all(map(memory.is_invariant, offset.atoms)):
+                    return True
+    return False
+
+
+def _are_beside_a_step(stores: list[Store], counter: Var, body: Block) -> bool:
+    """Whether the stores all see one value of the counter, in a block that advances it."""
+    wanted = set(map(id, stores))
+    blocks = (body, *(block for each in walk.statements(body) for block in walk.blocks(each)))
+    for block in (block for block in blocks if any(_advances(each, counter) for each in block)):
+        for counts, run in groupby(block, lambda stmt: counter in walk.assigned_in((stmt,))):
+            if not counts and sum(id(each) in wanted for each in walk.statements(run)) == len(stores):
+                return True
     return False
 
 
@@ -89,8 +105,3 @@ def _advances(stmt: Stmt, counter: Var) -> bool:
         case Op(Opcode.ADD, (first, second)) if counter in (first, second):
             return 0 < (build.integer_value(second if first == counter else first) or 0) <= _LONGEST_ADVANCE
     return False
-
-
-def _block_of(stmt: Stmt, body: Block) -> Block:
-    blocks = (body, *(block for each in walk.statements(body) for block in walk.blocks(each)))
-    return next(block for block in blocks if any(each is stmt for each in block))

@@ -28,7 +28,10 @@ class Known:
 
 
 class HostView:
-    """`at` has each loop whose bounds the host knows, and that it would reach if it ran the loops around."""
+    """`at` has each loop whose bounds the host knows, and that it would reach if it ran the loops around.
+
+    Of those, the `uncertain` ones stand in a branch that only the device can decide.
+    """
 
     def __init__(self, kernel: ir.Kernel) -> None:
         given = frozenset((*kernel.scalars, *kernel.sizes))
@@ -36,15 +39,18 @@ class HostView:
         hoisted = Scopes.of(kernel.body, given).hoisted
         self.constants = {var for var, count in writes.items() if count == 1 and var not in hoisted}
         self.at: dict[ir.Var, Known] = {}
+        self.uncertain: set[ir.Var] = set()
         self._visit(kernel.body, Known(given, given))
 
     def _visit(self, block: ir.Block, known: Known) -> None:
         for stmt in block:
-            if not isinstance(stmt, ir.Assign | ir.If | ir.For) or not known.knows(*walk.operands(stmt)):
-                continue
             if isinstance(stmt, ir.If):
                 self._visit(stmt.then, known)
                 self._visit(stmt.otherwise, known)
+                if not known.knows(stmt.condition):
+                    self.uncertain.update(loop.var for loop in walk.outermost((stmt,)))
+            elif not isinstance(stmt, ir.Assign | ir.For) or not known.knows(*walk.operands(stmt)):
+                continue
             elif isinstance(stmt, ir.For):
                 self.at[stmt.var] = known
                 if not (walk.exits(stmt.body, ir.Break) or walk.exits(stmt.body, ir.Continue)):

@@ -1,8 +1,9 @@
 """Nests of independent loops whose bounds the host knows: what a grid is made of."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from types import UnionType
 
 from lanewise import ir
@@ -83,6 +84,37 @@ def unguarded(block: ir.Block, is_wanted: Callable[[ir.If], bool]) -> tuple[ir.B
         else:
             result.append(stmt)
     return tuple(result), conditions
+
+
+def predicated(block: ir.Block, is_wanted: Callable[[ir.Stmt], bool], flag: Callable[[], ir.Var]) -> ir.Block:
+    """Splits the branches that hold wanted statements, so that each of those is all of one branch in the block itself.
+
+    if c: A; wanted; B      ->      taken = c; if taken: A; if taken: wanted; if taken: B
+    """
+
+    def holds_one(stmt: ir.Stmt) -> bool:
+        return is_wanted(stmt) or (isinstance(stmt, ir.If) and any(map(holds_one, (*stmt.then, *stmt.otherwise))))
+
+    def split(inner: ir.Block, around: ir.Expr) -> Iterator[ir.Stmt]:
+        def guarded(*stmts: ir.Stmt) -> ir.Block:
+            return stmts if around == build.TRUE else (ir.If(around, stmts),)
+
+        for holds, run in groupby(inner, holds_one):
+            if not holds:
+                yield from guarded(*run)
+                continue
+            for stmt in run:
+                if not isinstance(stmt, ir.If):
+                    yield from guarded(stmt)
+                    continue
+                sides = ((stmt.condition, stmt.then), (build.negation(stmt.condition), stmt.otherwise))
+                flags = [(flag(), condition, side) for condition, side in sides if side]
+                yield from (ir.Assign(taken, build.FALSE) for taken, _, _ in flags if around != build.TRUE)
+                yield from guarded(*(ir.Assign(taken, condition) for taken, condition, _ in flags))
+                for taken, _, side in flags:
+                    yield from split(side, taken)
+
+    return tuple(split(block, build.TRUE))
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,11 @@ MILLIONS = 4 << 20
         ("across_rows", {"R": 2, "C": MILLIONS}, 2),
         ("counted", {"N": MILLIONS, "B": 9}, 1),
         ("equalized_rows", {"R": 2, "C": MILLIONS}, 2),
+        ("rows_in_branches", {"R": 2, "C": MILLIONS}, 4),
+        ("chosen_columns", {"R": MILLIONS, "C": 3}, 1),
+        ("nests_in_branches", {"N": MILLIONS}, 3),
+        ("packed_pairs", {"N": MILLIONS}, 2),
+        ("kept_rows", {"N": MILLIONS, "D": 40}, 2),
     ],
 )
 def test_each_pass_over_the_data_fills_the_device(name, sizes, long_launches, target):
@@ -96,6 +101,39 @@ def test_packing_more_than_there_is_room_for_fails_the_call(target):
     with pytest.raises(lanewise.KernelError, match="BAD_INDEX"):
         kernel(x.astype("i4"), room[:200])
     assert not room[200:].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "fill"),
+    [
+        ("nests_in_branches", {"N": 333}, {"x": 1, "out": [0, 1]}),
+        ("nests_in_branches", {"N": 333}, {"x": 1, "out": [1, 1]}),
+        ("nests_in_branches", {"N": 333}, {"x": 1, "out": [0, 0]}),
+        ("rows_in_branches", {"R": 2, "C": 71}, {"x": [1, 4]}),
+        ("rows_in_branches", {"R": 2, "C": 71}, {"x": [4, 1]}),
+    ],
+)
+def test_each_way_through_the_branches_around_long_loops(name, sizes, fill):
+    with emulable(small=True):
+        agree(SPREAD[name], CUDA, sizes=[sizes], values="whole", fill=fill, load=emulated_both_ways)
+
+
+def test_a_loop_in_a_branch_on_data_does_not_put_the_loop_around_it_on_the_host():
+    source = """def k(x: i32[N, D], y: i32[D]):
+    for i in range(N):
+        if x[i, 0] > y[0]:
+            for d in range(D):
+                y[d] = x[i, d]
+"""
+    assert decided(source)["i/d:parallelize"].code == "one-group"
+
+
+@pytest.mark.parametrize(
+    "second", ["n += 1; y[n, 0] = x[i]", "y[n + 1, 0] = x[i]; n += 1", "y[n, 1] = y[0, 0]; n += 1"]
+)
+def test_packing_that_may_reach_another_iterations_row_stays_in_order(second):
+    source = SPREAD["packed_pairs"].replace("y[n, 1] = x[i]\n            n += 1", second)
+    assert decided(source)["i:parallelize"].outcome == "missed"
 
 
 def test_a_long_scan_in_place_sees_its_own_stores():

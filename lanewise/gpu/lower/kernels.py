@@ -8,7 +8,7 @@ from lanewise.analysis.liveness import exposed_in
 from lanewise.codegen.cfamily.ranges import Range
 from lanewise.gpu import host, plan
 from lanewise.gpu.budget import Effort
-from lanewise.gpu.lower.builder import Builder
+from lanewise.gpu.lower.builder import Builder, when
 from lanewise.gpu.lower.context import Context
 from lanewise.gpu.lower.general import SERIAL
 from lanewise.gpu.lower.launches import Launches
@@ -81,6 +81,7 @@ def lower(context: Context, tilings: Mapping[type[Tiles], TileLowering], source:
 
 def _make_slots(context: Context, recipes: list[Recipe]) -> None:
     read = set[ir.Var]().union(*(exposed_in(recipe.source) for recipe in recipes))
+    read |= walk.variables(*(condition for recipe in recipes for condition in recipe.conditions))
     for recipe in recipes:
         for var in walk.assigned_in(recipe.source) if recipe.role == SERIAL else ():
             if var in read and var not in context.slots:
@@ -92,6 +93,8 @@ def _make(context: Context, recipe: Recipe, width: int, stem: str, kernels: list
     builder = Builder(context, width, recipe.effort is Effort.LEAN)
     grid = recipe.make(builder)
     body, steps = builder.launches(grid)
+    for condition in reversed(recipe.conditions):
+        body = when(condition, body)
     needed = exposed_in(body)
     body = (
         *(ir.Assign(var, build.load(slot, build.ZERO)) for var, slot in context.slots.items() if var in needed),

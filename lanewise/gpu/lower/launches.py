@@ -47,6 +47,14 @@ class Launches:
                 serial += checks
             elif isinstance(stmt, ir.For) and (slices := placement(self.program, stmt, Slices)):
                 steps += self._stages.alone(serial, stmt, slices)
+            elif isinstance(stmt, ir.If) and self._is_launched(stmt) and not context.knows(stmt.condition):
+                # The host does not wait for the outcome. It launches both sides, and each kernel looks it up.
+                taken = context.var("taken", ir.BOOL)
+                serial.append(ir.Assign(taken, stmt.condition))
+                flush()
+                for condition, side in ((taken, stmt.then), (build.negation(taken), stmt.otherwise)):
+                    with self.recipes.only_if(condition):
+                        steps += self.steps(side)
             elif self._is_launched(stmt):
                 before, stmt, after = self._flushing(stmt)
                 serial += before

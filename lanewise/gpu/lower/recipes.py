@@ -1,6 +1,7 @@
 """Launches that are decided, but whose kernels are yet to be made at each width."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -17,12 +18,16 @@ RECIPE = "recipe"
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make one launch at any width. `source` is the code that it stands for."""
+    """How to make one launch at any width. `source` is the code that it stands for.
+
+    The kernel does nothing unless all `conditions` hold. Each has a value only if those before it hold.
+    """
 
     role: str
     source: ir.Block
     make: Callable[[Builder], Grid]
     effort: Effort
+    conditions: tuple[ir.Expr, ...]
 
 
 def recipes_in(steps: Iterable[ir.Stmt]) -> list[int]:
@@ -34,6 +39,14 @@ class Recipes:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.all: list[Recipe] = []
+        self._conditions: tuple[ir.Expr, ...] = ()
+
+    @contextmanager
+    def only_if(self, condition: ir.Expr) -> Iterator[None]:
+        """For the launches in a branch that the device decides."""
+        outer, self._conditions = self._conditions, (*self._conditions, condition)
+        yield
+        self._conditions = outer
 
     def launch(
         self, role: str, source: Iterable[ir.Stmt], make: Callable[[Builder], Grid], most: Effort = Effort.ALL_WIDTHS
@@ -41,7 +54,7 @@ class Recipes:
         """A host step, which each variant fills in at its own width."""
         source = tuple(source)
         effort = min(self.context.budget.effort(source), most)
-        self.all.append(Recipe(role, source, make, effort))
+        self.all.append(Recipe(role, source, make, effort, self._conditions))
         return (ir.Effect(RECIPE, (build.const(len(self.all) - 1),)),)
 
     def as_fallback(self, steps: ir.Block) -> ir.Block:

@@ -14,7 +14,7 @@ from lanewise.gpu.lower.general import by_teams, by_threads, flushed
 from lanewise.gpu.lower.recipes import Recipes
 from lanewise.gpu.lower.saved import ItemState
 from lanewise.gpu.lower.slices import Pass, cut_with, passes
-from lanewise.gpu.nests import Nest, can_repeat, has, loaded_in, unguarded
+from lanewise.gpu.nests import Nest, can_repeat, has, loaded_in, predicated, unguarded
 from lanewise.gpu.steps import Slices
 from lanewise.gpu.steps.placement import placement
 from lanewise.ir import build, walk
@@ -65,10 +65,14 @@ class Stages:
     def _if_starved(self, nest: Nest, cuts: list[tuple[ir.For, Slices]], whole: ir.Block) -> ir.Block:
         steps, most = {loop.var: step for loop, step in cuts}, min(step.jobs for _, step in cuts) // _FEWEST
 
-        def holds_a_cut(branch: ir.If) -> bool:
-            return any(each.var in steps for each in walk.outermost(branch.then))
+        def is_cut(stmt: ir.Stmt) -> bool:
+            return isinstance(stmt, ir.For) and stmt.var in steps
 
-        body, guards = unguarded(nest.body, holds_a_cut)
+        def is_for_the_host(branch: ir.If) -> bool:
+            return self.context.knows(branch.condition) and any(map(is_cut, walk.outermost(branch.then)))
+
+        body, guards = unguarded(nest.body, is_for_the_host)
+        body = predicated(body, is_cut, lambda: self.context.var("taken", ir.BOOL))
         if any(nest.leads):  # each item repeats them, but a check in one must run even if there is no item
             body, guards = (*chain(*nest.leads), *body), [*guards, build.gt(self.context.items(nest), 0)]
             nest = replace(nest, leads=((),) * len(nest.loops))
@@ -81,19 +85,21 @@ class Stages:
 
     def _sliced(self, nest: Nest, cuts: Mapping[ir.Var, Slices], state: ItemState) -> ir.Block:
         """The code between the loops waits for a launch of its own, unless each slice can repeat it."""
-        last = max(at for at, stmt in enumerate(nest.body) if isinstance(stmt, ir.For) and stmt.var in cuts)
+        last = max(at for at, stmt in enumerate(nest.body) if _cut_in(stmt, cuts))
         body = state.with_buffers_kept(nest.body, [stmt for stmt in nest.body[:last] if isinstance(stmt, ir.Define)])
         steps, waiting, latest = list[ir.Stmt](), list[ir.Stmt](), None
         for at, stmt in enumerate(body):
-            if not (isinstance(stmt, ir.For) and (step := cuts.get(stmt.var))):
+            if not (loop := _cut_in(stmt, cuts)):
                 waiting.append(stmt)
                 continue
-            for each in passes(self.context, nest, stmt, step):
+            taken = stmt.condition if isinstance(stmt, ir.If) else build.TRUE
+            for each in passes(self.context, nest, loop, cuts[loop.var]):
                 if not can_repeat(self.program, tuple(waiting), (stmt,)):
                     steps += self._for_items(replace(nest, body=state.saving(tuple(waiting), body[at:])), latest)
                     waiting = []
-                steps += (*each.steps, *self._for_slices(nest, each, state.restoring((*waiting, *each.slices.body))))
-                waiting, latest = [*waiting, *each.combining], each
+                one_slice = state.restoring((*waiting, *when(taken, each.slices.body)))
+                steps += (*each.steps, *self._for_slices(nest, each, one_slice))
+                waiting, latest = [*waiting, *when(taken, each.combining)], each
         if has(waiting, ir.Store | ir.Check):
             steps += self._for_items(replace(nest, body=state.restoring(waiting)), latest)
         return tuple(steps)
@@ -122,3 +128,8 @@ class Stages:
             if latest.step.jobs >= _FEWEST * again.granule and context.budget.effort(nest.source) is Effort.ALL_WIDTHS:
                 steps = self._if_starved(nest, [(combining, again)], steps)
         return self.recipes.as_fallback(steps)
+
+
+def _cut_in(stmt: ir.Stmt, cuts: Mapping[ir.Var, Slices]) -> ir.For | None:
+    """The loop with slices that is the statement, or all of that branch."""
+    return next((loop for loop in walk.outermost((stmt,)) if loop.var in cuts), None)

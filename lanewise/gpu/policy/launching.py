@@ -19,5 +19,6 @@ def is_launched(facts: Facts, device: Device, view: HostView, loop: ir.For) -> b
         return False
     if facts[loop.var].independent:
         return any(sharing_step(facts, device, each) for each in walk.every_loop((loop,)))
-    inside = (is_launched(facts, device, view, inner) for inner in walk.outermost(loop.body))
-    return is_long_accumulation(facts, device, loop) or any(inside)
+    # The host would launch an uncertain loop in every iteration, however seldom its branch is taken.
+    certain = (inner for inner in walk.outermost(loop.body) if inner.var not in view.uncertain)
+    return is_long_accumulation(facts, device, loop) or any(is_launched(facts, device, view, each) for each in certain)

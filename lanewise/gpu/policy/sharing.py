@@ -31,10 +31,10 @@ def sharing_step(facts: Facts, device: Device, loop: ir.For) -> Share | None:
     known, actual = facts[loop.var], facts.find(loop.label)
     if known.parallel or not (actual and is_long(device, loop)):
         return Share(loop.label) if is_worth_spreading(facts, device, loop) else None
-    # Parallel loops inside take the threads at less cost, unless data picks the bins.
+    # Parallel loops inside take the threads at less cost, unless data picks the bins or the rows to pack.
     is_innermost = not any(is_worth_spreading(facts, device, inner) for inner in walk.every_loop(loop.body))
     if known.carried:
-        return Scan(loop.label) if is_innermost and not scan_blocker(actual, facts) else None
+        return Scan(loop.label) if (is_innermost or known.dependences) and not scan_blocker(actual, facts) else None
     stores = (each.source for each in known.dependences if isinstance(each.source, ir.Store))
     pays = is_innermost or any(is_scattered(store, loop) for store in stores)
     return Histogram(loop.label) if pays and not isinstance(histogram_kinds(actual, facts), Blocker) else None
@@ -43,7 +43,8 @@ def sharing_step(facts: Facts, device: Device, loop: ir.For) -> Share | None:
 def to_share(facts: Facts, device: Device, block: ir.Block) -> Iterator[ir.For]:
     """The outermost loops that are worth it, except where one inside walks memory better."""
     for loop in walk.outermost(block):
-        direct = (each for each in loop.body if isinstance(each, ir.For))
+        # A branch may seldom be taken, so a loop in one does not count, unless it copies the rows that a scan packs.
+        direct = (each for each in loop.body if isinstance(each, ir.For) or facts[loop.var].carried)
         if sharing_step(facts, device, loop) and not any(
             contiguity(inner.body, inner.var) > contiguity(inner.body, loop.var)
             for inner in to_share(facts, device, tuple(direct))

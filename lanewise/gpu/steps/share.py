@@ -68,7 +68,7 @@ class Scan(Share):
                                             for its c: s += A; y[c] = s
 
     Legal as `Share` is, if the carried variables would be reductions were nothing else to read them, and none is a
-    floating-point sum or product. A store may go to `y[n]` beside `n += 1`, which packs the chosen elements.
+    floating-point sum or product. Stores may go to `y[n]` or `y[n, d]` beside `n += 1`, which packs what is chosen.
     """
 
     def checked(self, program: Program, loop: ir.For) -> list[Note]:

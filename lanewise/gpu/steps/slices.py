@@ -34,8 +34,8 @@ class Slices(Placement):
     waits in the workspace; the launcher does all this only where the nest has few iterations and a loop has many.
 
     Legal for a parallel loop, a scan or a histogram whose bounds the host knows, if the host reaches it, or if it
-    stands in a launched nest, directly or in branches that the host can decide. A loop that is the whole body of one
-    with slices may be cut too, if no order matters in them; it is where the outer one leaves jobs over.
+    stands in a launched nest, directly or in branches. A loop that is the whole body of one with slices may be cut too,
+    if no order matters in them; it is where the outer one leaves jobs over.
     """
 
     loop: LoopId
@@ -80,14 +80,29 @@ def _require_known(known: Known, loop: ir.For) -> None:
 def _check_in_a_nest(program: Program, nest: Nest, loop: ir.For) -> None:
     known = known_at(program, nest.loops[0])
     body, _ = unguarded(nest.body, lambda branch: known.knows(branch.condition))
-    places = [at for at, stmt in enumerate(body) if isinstance(stmt, ir.For) and stmt.var == loop.var]
+    places = [at for at, stmt in enumerate(body) if _leads_to(stmt, loop)]
     is_plain = places and not walk.exits(nest.body, ir.Continue)
-    require(is_plain, "imperfect-nest", f"{named(loop)} is not directly in the nest's body, or that has a `continue`")
+    reason = f"{named(loop)} is not directly in the nest's body or its branches, or that has a `continue`"
+    require(is_plain, "imperfect-nest", reason)
+    is_split = isinstance(branch := body[places[0]], ir.If) and _makes_a_buffer(branch)
+    require(not is_split, "local-buffer", f"the branch around {named(loop)} makes a buffer")
     _require_known(known, loop)
     bounds = [bound for each in nest.loops for bound in walk.operands(each)]
     for buffer in (stmt.buffer for stmt in body[: places[0]] if isinstance(stmt, ir.Define)):
         reason = f"the arguments do not tell how much room `{buffer.name}` takes over the whole nest"
         require(known.is_fixed(*buffer.shape, *bounds), "local-buffer", reason)
+
+
+def _leads_to(stmt: ir.Stmt, loop: ir.For) -> bool:
+    if isinstance(stmt, ir.If):
+        return any(_leads_to(each, loop) for each in (*stmt.then, *stmt.otherwise))
+    return isinstance(stmt, ir.For) and stmt.var == loop.var
+
+
+def _makes_a_buffer(stmt: ir.Stmt) -> bool:
+    """Outside its loops."""
+    inside = (*stmt.then, *stmt.otherwise) if isinstance(stmt, ir.If) else ()
+    return isinstance(stmt, ir.Define) or any(map(_makes_a_buffer, inside))
 
 
 def is_order_free(facts: LoopFacts) -> bool:
