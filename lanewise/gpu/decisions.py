@@ -98,7 +98,7 @@ class _Report:
             yield self._carried(note, stem, line)
         for reduction in self.facts[actual.var].reductions if actual.label == loop.label else ():
             total = source_name(reduction.var)
-            is_cut = ways[0] == "slices"
+            is_cut = "slices" in ways and ways[0] not in ("team", "registers")
             how = "in slices, which a second launch combines" if is_cut else "by shuffles and shared memory"
             reason = f"Threads keep their own `{total}` over `{name}`, and merge them {how}, always in one order"
             details = {"operation": reduction.kind, "stages": 1 + ("slices" in ways)}

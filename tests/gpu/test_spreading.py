@@ -61,6 +61,7 @@ MILLIONS = 4 << 20
         ("rows_in_branches", {"R": 2, "C": MILLIONS}, 4),
         ("chosen_columns", {"R": MILLIONS, "C": 3}, 1),
         ("nests_in_branches", {"N": MILLIONS}, 3),
+        ("loss_of_rows", {"R": 2, "C": MILLIONS}, 2),
         ("packed_pairs", {"N": MILLIONS}, 2),
         ("kept_rows", {"N": MILLIONS, "D": 40}, 2),
     ],
@@ -178,6 +179,25 @@ def test_a_scan_that_is_known_to_be_short_takes_one_group(name):
     assert (found["i:parallelize"].outcome, found["i:parallelize"].code) == ("applied", "one-group")
     assert "too short" in found["i:parallelize"].reason
     assert [each.code for each in found.values() if each.kind == "carry"] == ["scan"]
+
+
+def test_a_total_over_rows_is_said_to_take_two_launches():
+    decision = decided(SPREAD["loss_of_rows"])["r/loss:reduction"]
+    assert "in slices" in decision.reason and decision.details["stages"] == 2
+
+
+def test_a_team_shares_a_row_that_a_total_may_skip():
+    source = """def k(x: i32[R, C], label: i32[R], out: i64[1]):
+    for r in range(R):
+        if label[r] >= 0:
+            total = 0
+            for c in range(C):
+                total += x[r, c]
+            out[0] += total * total
+"""
+    with emulable(small=True):
+        result = agree(source, CUDA, sizes=[{"R": 19, "C": 7}, {"R": 3, "C": 70}], load=emulated_both_ways)
+    assert [each.code for each in result.decisions if each.kind == "parallelize"] == ["slices", "team"]
 
 
 def test_a_serial_loop_that_moves_inside_a_grid_is_run_by_each_thread():

@@ -3,12 +3,12 @@
 from lanewise import ir
 from lanewise.gpu.device import Device
 from lanewise.gpu.known import HostView, Known, host_view
-from lanewise.gpu.nests import Nest, contiguity, has, without_views
+from lanewise.gpu.nests import Nest, contiguity, has, known_trips, without_views
 from lanewise.gpu.policy.launching import is_launched, is_long_accumulation
-from lanewise.gpu.policy.sharing import sharing_step
+from lanewise.gpu.policy.sharing import sharing_step, to_share
 from lanewise.gpu.steps import Collapse
-from lanewise.ir import walk
-from lanewise.schedule import Forward, Peel, Reorder
+from lanewise.ir import build, walk
+from lanewise.schedule import Distribute, Forward, Peel, Reorder
 from lanewise.schedule.replay import Draft
 from lanewise.schedule.step import require
 
@@ -16,6 +16,8 @@ _MOST_REORDERED = 8
 
 
 def arrange(device: Device, draft: Draft) -> None:
+    for loop in walk.outermost(draft.program.kernel.body):
+        _totals_apart(device, draft, loop)
     _reorder(device, draft, host_view(draft.program), draft.program.kernel.body)
     for loop in walk.every_loop(draft.program.kernel.body):
         if draft.program.facts[loop.var].dependences and not walk.every_loop(loop.body):
@@ -24,6 +26,25 @@ def arrange(device: Device, draft: Draft) -> None:
         match draft.loop(loop.label).body:
             case (ir.For() as inner,):
                 draft.tries(Collapse((loop.label, inner.label)))
+
+
+def _totals_apart(device: Device, draft: Draft, loop: ir.For) -> None:
+    """Rows can be cut into slices only if they are independent, so a total over them, as in a loss, gets its own loop.
+
+    What each row adds waits in a buffer. That is small beside the data only if the rows are those of an array.
+    """
+    program, facts = draft.program, draft.program.facts
+    is_small = loop.start == build.ZERO and (loop.stop in program.kernel.sizes or isinstance(loop.stop, ir.Const))
+    if not (is_small and (known_trips(loop) or 0) <= device.threads and loop.var in host_view(program).at):
+        return
+    if not (facts[loop.var].parallel and is_long_accumulation(facts, device, loop)):
+        return
+    if any(each is not loop for each in to_share(facts, device, (loop,))):
+        after = 1 + max(at for at, stmt in enumerate(loop.body) if has((stmt,), ir.For))
+        with draft.attempt():
+            draft.take(Distribute((loop.label,), after, "totals"))
+            is_free = draft.program.facts[draft.loop(loop.label).var].independent
+            require(is_free, "carried-variable", "the loops inside add to a total themselves")
 
 
 def _carried_in_a_variable(device: Device, draft: Draft, id_: str) -> None:

@@ -43,11 +43,9 @@ def sharing_step(facts: Facts, device: Device, loop: ir.For) -> Share | None:
 def to_share(facts: Facts, device: Device, block: ir.Block) -> Iterator[ir.For]:
     """The outermost loops that are worth it, except where one inside walks memory better."""
     for loop in walk.outermost(block):
-        # A branch may seldom be taken, so a loop in one does not count, unless it copies the rows that a scan packs.
-        direct = (each for each in loop.body if isinstance(each, ir.For) or facts[loop.var].carried)
         if sharing_step(facts, device, loop) and not any(
             contiguity(inner.body, inner.var) > contiguity(inner.body, loop.var)
-            for inner in to_share(facts, device, tuple(direct))
+            for inner in to_share(facts, device, loop.body)
         ):
             yield loop
         else:
