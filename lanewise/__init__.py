@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from lanewise.errors import RequestError as RequestError
     from lanewise.errors import ScheduleError as ScheduleError
     from lanewise.result import Result as Result
+    from lanewise.specializer import jit as jit
     from lanewise.status import Status as Status
 
 _HOMES = {
@@ -36,6 +37,7 @@ _HOMES = {
     "ScheduleError": "errors",
     "Status": "status",
     "compile": "api",
+    "jit": "specializer",
     "kernel": "decorator",
 }
 

@@ -39,6 +39,10 @@ class Bindings:
         builtins = function.__builtins__  # type: ignore[attr-defined, unused-ignore]
         return self._entry(builtins, name) if value is UNBOUND else value
 
+    def attribute(self, owner: object, name: str) -> object:
+        """One that the object holds itself, as a module does its globals."""
+        return self._entry(getattr(owner, "__dict__", {}), name)
+
     def hold(self) -> bool:
         """Whether every lookup would still find the same object, unchanged. Each call of a kernel pays for this."""
         for namespace, name, value in self._entries.values():

@@ -42,8 +42,8 @@ def copies_for(
         else:
             return {}
     # The parameters that are given one view of an output share a copy, so that a kernel that works in place still does.
-    written = {_identity(array) for entry, array in shaped.items() if entry.is_output}
-    group = {entry: view if (view := _identity(array)) in written else entry for entry, array in shaped.items()}
+    written = {identity(array) for entry, array in shaped.items() if entry.is_output}
+    group = {entry: view if (view := identity(array)) in written else entry for entry, array in shaped.items()}
     copied = [entry for entry in shaped if any(group[entry] == group[misfit] for misfit in misfits)]
     _check_overlap(found, copied)
     copies: dict[object, Array] = {}  # each is laid out for the parameter that leaves the least choice
@@ -131,18 +131,18 @@ def _check_overlap(arrays: Mapping[Parameter, Array], copied: Sequence[Parameter
     if any(entry.is_output and not _nests(arrays[entry], arrays[entry].strides) for entry in copied):
         raise refusal(Status.OVERLAP)
     for a, b in permutations(arrays, 2):
-        shares_copy = b in copied and _identity(arrays[a]) == _identity(arrays[b])
-        if a in copied and (a.is_output or b.is_output) and not shares_copy and _overlap(arrays[a], arrays[b]):
+        shares_copy = b in copied and identity(arrays[a]) == identity(arrays[b])
+        if a in copied and (a.is_output or b.is_output) and not shares_copy and overlap(arrays[a], arrays[b]):
             raise refusal(Status.OVERLAP)
 
 
-def _overlap(a: Array, b: Array) -> bool:
+def overlap(a: Array, b: Array) -> bool:
     try:
         return bool(np.shares_memory(a, b, max_work=_OVERLAP_WORK))  # type: ignore[arg-type, unused-ignore]
     except np.exceptions.TooHardError:
         return True
 
 
-def _identity(array: Array) -> object:
+def identity(array: Array) -> object:
     steps = (step for axis, step in enumerate(array.strides) if stride_counts(array, axis))
     return array.ctypes.data, array.dtype, array.shape, *steps

@@ -1,0 +1,217 @@
+"""Turns a call's arguments, and the arrays among a function's globals, into a kernel's parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.decorator.bindings import Bindings
+from lanewise.frontend.intervals import Interval
+from lanewise.ir import I64, Expr, Var, build
+from lanewise.runtime import as_ndarray
+from lanewise.runtime.arrays import Array as NDArray
+from lanewise.runtime.meaning import torch_of
+from lanewise.specializer.code.builder import Builder
+from lanewise.specializer.code.faults import Refusal
+from lanewise.specializer.code.printer import Printer
+from lanewise.specializer.host.sharing import Sharing
+from lanewise.specializer.numpy import memory, views
+from lanewise.specializer.numpy.values import (
+    Array,
+    Axis,
+    List,
+    Number,
+    Static,
+    Storage,
+    Value,
+    constant,
+    part_type,
+    rebuilt,
+)
+
+_SHORT = 4  # a last extent up to this is part of a call's signature
+_SIZES = Interval(0, 1 << 47)
+
+
+class Parameter(NamedTuple):
+    name: str
+    annotation: str
+    passed: str  # a Python expression
+
+
+class Given(NamedTuple):
+    """An array of the caller's, by Python expressions."""
+
+    original: str
+    plain: str  # as an ndarray
+    root: str  # as an ndarray with the axes of its storage
+    value: Array
+
+
+@dataclass
+class Arguments:
+    """`sharing` says which arrays are the same memory, by the order in which they are met."""
+
+    builder: Builder
+    bindings: Bindings
+    sharing: Sharing
+    parameters: list[Parameter] = field(default_factory=list)
+    arrays: list[Given] = field(default_factory=list)
+    integers: dict[Var, str] = field(default_factory=dict)  # those that Python knows before the call
+    setup: list[str] = field(default_factory=list)
+    namespace: dict[str, Any] = field(default_factory=dict)
+    _globals: dict[int, Value] = field(default_factory=dict)
+    _spans: dict[int, Storage] = field(default_factory=dict)
+
+    def held(self, thing: object) -> str:
+        """A name under which the generated Python finds an object."""
+        self.namespace[name := f"held{len(self.namespace)}"] = thing
+        return name
+
+    def argument(self, value: Any, host: str, hint: str) -> Value:
+        if isinstance(value, tuple):
+            return rebuilt(value, [self.argument(item, f"{host}[{at}]", hint) for at, item in enumerate(value)])
+        if isinstance(sample := constant(value), Number):
+            halves = [host] if len(sample.parts) == 1 else [f"{host}.real", f"{host}.imag"]
+            parts = tuple(self._scalar(hint, sample.expr, half) for half in halves)
+            return Number(parts, sample.is_weak)
+        if (array := as_ndarray(value)) is not None:
+            return self._array(array, value, host, hint, is_fixed=False)
+        if value is None or isinstance(value, str | np.dtype) or callable(value):
+            return Static(_type_of(value))
+        advice = "; pass `np.array(...)` or a tuple" if isinstance(value, list) else ""
+        raise Refusal(
+            f"`{hint}` is a {type(value).__name__}, which is not supported as an argument{advice}", "bad-parameter"
+        )
+
+    def outside(self, value: Any, name: str) -> Value:
+        """A global or a default. An array is passed at each call, so that a change to its elements is seen."""
+        if isinstance(value, np.ndarray):
+            if id(value) not in self._globals:
+                self._globals[id(value)] = self._array(
+                    np.asarray(as_ndarray(value)), value, self.held(value), name, is_fixed=True
+                )
+            return self._globals[id(value)]
+        if isinstance(value, tuple | list):
+            if isinstance(value, list):
+                self.bindings.watch(value)
+            return rebuilt(List() if isinstance(value, list) else value, [self.outside(item, name) for item in value])
+        return constant(value if isinstance(value, Enum) else _type_of(value))
+
+    def _scalar(self, hint: str, like: Expr, host: str) -> Var:
+        builder, var = self.builder, self.builder.variable(hint, like.type)
+        builder.births[var] = 0  # a global may be met inside a loop
+        self.parameters.append(Parameter(var.name, str(var.type), host))
+        if var.type.is_integer:
+            self.integers[var] = host
+        if var.type == I64 and not builder.is_careful:
+            builder.ranges.hopes.add(var)
+        return var
+
+    def size(self, hint: str) -> Var:
+        var = self.builder.variable(hint, I64)
+        self.builder.births[var], self.builder.ranges.intervals[var] = 0, _SIZES
+        return var
+
+    def _array(self, array: NDArray, original: Any, host: str, hint: str, is_fixed: bool) -> Array:
+        part_type(array.dtype)
+        at, plain = len(self.arrays), host
+        if type(original) is not np.ndarray:
+            plain = f"as_ndarray({host})"
+        extents: dict[int, Expr] = {
+            axis: build.const(extent)
+            for axis, extent in enumerate(array.shape)
+            if is_fixed or extent == 1 or (axis == array.ndim - 1 and extent <= _SHORT)
+        }
+        if at in self.sharing.same:
+            self.arrays.append(self.arrays[self.sharing.same[at]]._replace(original=host, plain=plain))
+        elif at in self.sharing.spans:
+            self.arrays.append(self._in_span(array, Given(host, plain, f"span{self.sharing.spans[at]}", None), extents))  # type: ignore[arg-type]
+        else:
+            self.arrays.append(self._apart(array, original, Given(host, plain, plain, None), hint, extents))  # type: ignore[arg-type]
+        return self.arrays[-1].value
+
+    def _apart(self, array: NDArray, original: Any, given: Given, hint: str, extents: Mapping[int, Expr]) -> Given:
+        """The kernel gets the array with its axes in the order of memory, and each of them rising."""
+        builder, rank, root = self.builder, array.ndim, given.plain
+        is_dense = array.flags.c_contiguous or array.flags.f_contiguous
+        long = [axis for axis in range(rank) if array.shape[axis] > 1]
+        falling = [] if is_dense else [axis for axis in long if array.strides[axis] < 0]
+        units = [axis for axis in long if array.strides[axis] == array.itemsize]
+        order = sorted(range(rank), key=lambda axis: axis in units[-1:])
+        if is_dense:
+            order = list(range(rank))[:: 1 if array.flags.c_contiguous else -1]
+        if falling:
+            root += f"[{', '.join('::-1' if axis in falling else ':' for axis in range(rank))}]"
+        if order != sorted(order):
+            root += ".T" if order == sorted(order)[::-1] else f".transpose({order})"
+        if not rank:
+            root += "[None]"
+        shape = [extents[axis] if axis in extents else self.size(f"{hint.upper()}_N") for axis in order]
+        is_direct = root == given.plain and array.dtype.kind != "c" and torch_of(original)
+        if not is_direct and root != given.original:
+            self.setup.append(f"root{len(self.arrays)} = {root}")
+            root = f"root{len(self.arrays)}"
+        passed = given.original if is_direct else root
+        self.integers |= {size: f"{passed}.shape[{at}]" for at, size in enumerate(shape) if isinstance(size, Var)}
+        storage = self._storage(hint, array, shape or [build.ONE])
+        storage.is_dense, layout = is_dense, ""
+        if not is_dense:
+            unit, halves = ("2", ["1"]) if array.dtype.kind == "c" else ("1", [])
+            steps = [
+                unit if axis in units[-1:] or axis not in long else self.size(f"{hint.upper()}_STEP").name
+                for axis in order
+            ]
+            layout = f".strides({', '.join([*steps, *halves])})"
+        self.declare(storage, passed, layout)
+        value = views.permuted(memory.whole(storage), [order.index(axis) for axis in range(rank)])
+        with builder.inside([]):
+            for axis in falling:
+                value = views.flipped(builder, value, axis)
+        return given._replace(root=root, value=value)
+
+    def _in_span(self, array: NDArray, given: Given, extents: Mapping[int, Expr]) -> Given:
+        """Arrays that overlap are views of one buffer that holds them all."""
+        group = self.sharing.spans[len(self.arrays)]
+        if group not in self._spans:
+            self._spans[group] = self._storage("shared", array, [self.size("SHARED_N")])
+            self._spans[group].read_only = ""
+            self.declare(self._spans[group], given.root, "")
+
+        def number(hint: str, host: str) -> Var:
+            self.builder.ranges.hopes.discard(var := self._scalar(hint, build.ZERO, host))
+            return var
+
+        axes = []
+        for axis in range(array.ndim):
+            extent = extents.get(axis) or number("extent", f"{given.plain}.shape[{axis}]")
+            if isinstance(extent, Var):
+                self.builder.ranges.intervals[extent] = _SIZES
+            axes.append(Axis(extent, 0, number("step", f"{given.plain}.strides[{axis}] // {array.itemsize}")))
+        start = number("start", f"offset({given.plain}, {given.root})")
+        return given._replace(value=Array(self._spans[group], (start,), tuple(axes)))
+
+    def _storage(self, hint: str, array: NDArray, shape: list[Expr]) -> Storage:
+        storage = memory.new_storage(self.builder, hint, array.dtype, shape)
+        storage.is_argument, storage.birth, storage.depth = True, 0, 0
+        storage.read_only = "" if array.flags.writeable else "assignment destination is read-only"
+        storage.rivals = list({given.value.storage: None for given in self.arrays})
+        for rival in storage.rivals:
+            rival.rivals.append(storage)
+        return storage
+
+    def declare(self, storage: Storage, passed: str, layout: str = "", shape: list[Expr] | None = None) -> None:
+        buffer = storage.buffer
+        if storage.dtype.kind == "c":
+            passed = f"{passed}[..., None].view('f{storage.dtype.itemsize // 2}')"
+        extents = [*(shape or storage.shape), *buffer.shape[len(storage.shape) :]]
+        self.parameters.append(Parameter(buffer.name, f"{buffer.dtype}[{Printer().listed(extents)}]{layout}", passed))
+
+
+def _type_of(value: Any) -> Any:
+    """One of Numba's scalar types stands for NumPy's."""
+    if type(value).__module__ == "numba.core.types.scalars":
+        return np.dtype(str(value)).type
+    return value

@@ -1,0 +1,200 @@
+"""Calls: of the functions in the table, and of Python functions, which are inlined."""
+
+import ast
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import FunctionType
+
+import numpy as np
+
+from lanewise.specializer.code.faults import Abandoned, Refusal
+from lanewise.specializer.code.tree import Group, Leave
+from lanewise.specializer.numpy import arithmetic, builtins, creation, elementwise, functions, library, memory, table
+from lanewise.specializer.numpy.values import (
+    NONE,
+    Array,
+    Number,
+    Static,
+    Stream,
+    Value,
+    described,
+    known,
+    mapped,
+    rebuilt,
+)
+from lanewise.specializer.python import source as sources
+from lanewise.specializer.python.frame import Frame, Program
+from lanewise.specializer.python.joins import REFUSED, Join, Names, Slots, edge
+from lanewise.specializer.python.objects import Method
+
+assert functions  # imported to fill the table
+
+_EVALUATED = (np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.result_type)
+_INSTALLED = (sys.prefix, sys.base_prefix, np.__path__[0])
+_DEEPEST = 30
+_RESULT = "result"
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A function that is defined inside the one being compiled."""
+
+    node: ast.FunctionDef | ast.Lambda
+    frame: Frame
+    defaults: dict[str, Value]
+
+
+def call(frame: Frame, callee: Value, args: list[Value], named: dict[str, Value]) -> Value:
+    if not isinstance(callee, Static) or not (callable(callee.value) or isinstance(callee.value, Method | Closure)):
+        raise Refusal(f"{described(callee)} cannot be called", "not-a-function")
+    builder, function = frame.builder, _plain(callee.value)
+    if isinstance(function, Method):
+        return call(frame, Static(function.function), [function.owner, *args], named)
+    if isinstance(function, Closure):
+        outer = function.frame
+        names = _bound(function.node, function.defaults, args, named)
+        return _inlined(_frame(outer.program, outer.function, outer.source, function.node, names, outer), function.node)
+    if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1:
+        return creation.astype(builder, args[0], Static(function), copy=Static(False))
+    if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
+        made = function(*args, **named)
+        return rebuilt(
+            made, [x if any(x is y for y in (*args, *named.values())) else frame.program.outside(x, "") for x in made]
+        )
+    if function in (min, max) and args and not named:
+        return _extreme(frame, function, args)
+    if function in _EVALUATED:
+        given = [each.dtype if isinstance(each, Array) else known(each, "a type") for each in args]
+        return frame.program.outside(function(*given), "")
+    if function in table.HANDLERS:
+        return table.call(
+            builder, function, *(_listed(frame, each) if function is np.array else each for each in args), **named
+        )
+    function = library.DEFINITIONS.get(function, function)
+    home = getattr(function, "__module__", None) or ""
+    is_foreign = home.partition(".")[0] in {"numpy", "scipy", "numba", *sys.stdlib_module_names}
+    if not isinstance(function, FunctionType) or (is_foreign and function.__code__.co_filename.startswith(_INSTALLED)):
+        name = getattr(function, "__name__", type(function).__name__)
+        raise Refusal(f"the function `{name}` is not supported", "unknown-function")
+    inner = entered(frame.program, function, args, named)
+    return _inlined(inner, inner.source.node)
+
+
+def _plain(function: object) -> object:
+    """What a decorated function was made from, and what one of Numba's own names stands for."""
+    home = (function if isinstance(function, type) else type(function)).__module__
+    if home.startswith("numba.") and getattr(function, "__name__", None) in ("prange", "literal_unroll"):
+        return range if function.__name__ == "prange" else tuple  # type: ignore[attr-defined]
+    return getattr(function, "py_func", function) if home.startswith(("numba.", "lanewise.")) else function
+
+
+def _listed(frame: Frame, value: Value) -> Value:
+    """A comprehension of numbers, as an array."""
+    if not isinstance(value, Stream):
+        return value
+    builder = frame.builder
+    site, shape = builder.reserve(), [value.length]
+    with builder.loops(shape) as at, builder.inside(builder.block, builder.depth + 1):
+        item = elementwise.number(builder, value.item(at[0]), "an item of a comprehension")
+        with builder.inside(site, builder.depth - 1):
+            result = memory.empty(builder, item.dtype, shape)
+        memory.write(builder, result, at, item)
+    return result
+
+
+def _extreme(frame: Frame, function: Callable[..., object], args: list[Value]) -> Value:
+    builder = frame.builder
+    if len(args) == 1 and not isinstance(args[0], tuple):
+        return call(frame, Static(library.first_extreme), [Static(function), *args], {})
+    items = args if len(args) > 1 else builtins.items_of(builder, args[0])
+    numbers = [elementwise.number(builder, item, f"an argument of `{function.__name__}`") for item in items]
+    return arithmetic.extreme(builder, np.maximum if function is max else np.minimum, numbers)
+
+
+def entered(program: Program, function: FunctionType, args: list[Value], named: dict[str, Value]) -> Frame:
+    source = sources.read(function)
+    program.bindings.code(function)
+    parameters = source.node.args
+    positional = [*parameters.posonlyargs, *parameters.args]
+    given = dict(zip([each.arg for each in positional][::-1], (function.__defaults__ or ())[::-1], strict=False))
+    passed = {*named, *(each.arg for each in positional[: len(args)])}
+    defaults = {
+        n: program.outside(x, n) for n, x in (given | (function.__kwdefaults__ or {})).items() if n not in passed
+    }
+    return _frame(program, function, source, source.node, _bound(source.node, defaults, args, named), None)
+
+
+def _bound(node: ast.FunctionDef | ast.Lambda, defaults: Names, args: list[Value], named: Names) -> Names:
+    given, kind = node.args, inspect.Parameter
+    if given.kwarg:
+        raise Refusal(f"`**{given.kwarg.arg}` is not supported")
+    groups = [
+        (given.posonlyargs, kind.POSITIONAL_ONLY),
+        (given.args, kind.POSITIONAL_OR_KEYWORD),
+        ([given.vararg] if given.vararg else [], kind.VAR_POSITIONAL),
+        (given.kwonlyargs, kind.KEYWORD_ONLY),
+    ]
+    parameters = [
+        kind(each.arg, how, default=defaults.get(each.arg, kind.empty)) for group, how in groups for each in group
+    ]
+    try:
+        bound = inspect.Signature(parameters, __validate_parameters__=False).bind(*args, **named)
+    except TypeError as error:
+        name = getattr(node, "name", "lambda").lstrip("_")
+        raise Refusal(f"this call of `{name}` is not supported: {error}", "argument-count") from None
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+def _frame(
+    program: Program,
+    function: FunctionType,
+    source: sources.Source,
+    node: ast.FunctionDef | ast.Lambda,
+    arguments: Names,
+    parent: Frame | None,
+) -> Frame:
+    builder, body = program.builder, node.body if isinstance(node.body, list) else [node.body]
+    uses = Counter(part.id for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load))
+    # The caller's slots do not change during the call, so they need no copies.
+    names = {name: mapped(value, builder.shared) for name, value in arguments.items()}
+    for name, value in names.items():
+        if isinstance(value, Array) and uses[name] > 1:
+            memory.reused(builder, value)
+    is_library = function.__module__ == library.__name__
+    return Frame(program, function, source, names, sources.names_set(*body) | {*names}, parent, is_library, uses=uses)
+
+
+def _inlined(frame: Frame, node: ast.FunctionDef | ast.Lambda) -> Value:
+    program, builder = frame.program, frame.builder
+    if node in program.calls or len(program.calls) > _DEEPEST:
+        raise Refusal("recursion is not supported; write a loop", "recursion")
+    join, group, count = Join(builder, Slots(builder)), builder.emit(Group(builder.place)), len(program.refusals)
+    frame.on_return = partial(_returned, frame, group)
+    body: list[ast.stmt] = (
+        node.body if isinstance(node.body, list) else [ast.copy_location(ast.Return(node.body), node)]
+    )
+    program.calls.append(node)
+    try:
+        with builder.inside(group.body):
+            program.run(frame, body)
+            if frame.is_reached:
+                frame.on_return(NONE)
+    finally:
+        program.calls.pop()
+    if not frame.returns:
+        raise Abandoned(is_reached=len(program.refusals) > count)
+    result = join.joined(frame.returns, [_RESULT])[_RESULT]
+    if result is REFUSED or (len(program.refusals) > count and not isinstance(result, Number | Array)):
+        raise Abandoned
+    return result
+
+
+def _returned(frame: Frame, group: Group, value: Value) -> None:
+    builder = frame.builder
+    frame.returns.append(edge(builder, {_RESULT: value}))
+    builder.emit(Leave(builder.place, group))

@@ -1,0 +1,141 @@
+"""Turns a Python function and one call's arguments into a kernel's source and the Python that calls it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from lanewise.decorator.bindings import Bindings
+from lanewise.errors import CompileError, Diagnostic, RequestError
+from lanewise.ir import Expr, Intrinsic, Load, Op, Opcode, Var
+from lanewise.ir import walk as expressions
+from lanewise.specializer.code import printer, tree
+from lanewise.specializer.code.builder import Builder
+from lanewise.specializer.code.faults import Abandoned, Refusal
+from lanewise.specializer.code.structure import structured
+from lanewise.specializer.code.tree import Block, Check, Group, Place
+from lanewise.specializer.host.arguments import Arguments, Parameter
+from lanewise.specializer.host.results import Results
+from lanewise.specializer.host.sharing import Sharing
+from lanewise.specializer.host.wrapper import note
+from lanewise.specializer.numpy.values import NONE, Value
+from lanewise.specializer.python import calls, source, statements
+from lanewise.specializer.python.frame import Program
+from lanewise.specializer.python.joins import REFUSED
+
+
+@dataclass(frozen=True)
+class Translation:
+    source: str
+    places: list[Place]  # of each of its lines
+    arguments: Arguments
+    results: Results
+    checks: list[Check]
+
+    @property
+    def writes_arguments(self) -> bool:
+        return _writes_arguments(self.arguments)
+
+
+def _writes_arguments(arguments: Arguments) -> bool:
+    return any(given.value.storage.writes for given in arguments.arrays)
+
+
+def error(faults: Iterable[tuple[Place, str, str]]) -> CompileError:
+    """Of places with their codes and messages."""
+    faults = sorted(set(faults))
+    result = CompileError(*(Diagnostic(place.line, place.column, code, message) for place, code, message in faults))
+    for text in dict.fromkeys(note(place) for place, _, _ in faults):
+        result.add_note(text)
+    return result
+
+
+def translate(function: FunctionType, values: Sequence[Any], is_careful: bool, sharing: Sharing) -> Translation:
+    """`values` has one argument for each parameter."""
+    try:
+        definition = source.read(function)
+    except Refusal as refusal:
+        raise RequestError(refusal.message) from None
+    heading = definition.place(definition.node)
+    builder = Builder(heading, is_careful)
+    arguments, body = Arguments(builder, Bindings(), sharing), Group(heading)
+    program = Program(builder, arguments.bindings, arguments.outside, statements.run, body, calls=[definition.node])
+    results = Results(arguments, body)
+    try:
+        with builder.inside(body.body):
+            _run(program, function, arguments, values)
+        if not program.refusals:
+            block = structured(builder, [body, *results.write(program.exits)])
+    except Refusal as refusal:
+        program.refusals.append(refusal)
+    except RecursionError:
+        program.refusals.append(Refusal("this function is nested too deeply", "too-deep"))
+    if program.refusals:
+        raise error((each.place or heading, each.code, each.message) for each in program.refusals)
+    lines = _lines(function, arguments, results, block)
+    checks = [each for each in tree.walk(block) if isinstance(each, Check)]
+    return Translation(
+        "".join(f"{text}\n" for text, _ in lines), [place for _, place in lines], arguments, results, checks
+    )
+
+
+def _run(program: Program, function: FunctionType, arguments: Arguments, values: Sequence[Any]) -> None:
+    given = source.read(function).node.args
+    names = [each.arg for each in (*given.posonlyargs, *given.args, *filter(None, [given.vararg]), *given.kwonlyargs)]
+    bound: dict[str, Value] = {}
+    for at, (name, value) in enumerate(zip(names, values, strict=False)):
+        try:
+            bound[name] = arguments.argument(value, f"a{at}", name)
+        except Refusal as refusal:
+            program.refusals.append(refusal)
+            bound[name] = REFUSED
+    named = {each.arg: bound.pop(each.arg) for each in given.kwonlyargs}
+    rest = bound.pop(given.vararg.arg) if given.vararg else ()
+    frame = calls.entered(program, function, [*bound.values(), *(rest if isinstance(rest, tuple) else ())], named)
+    frame.on_return = program.leave
+    with suppress(Abandoned):
+        statements.run(frame, frame.source.node.body)
+    if frame.is_reached:
+        program.leave(NONE)
+
+
+def _lines(function: FunctionType, arguments: Arguments, results: Results, block: Block) -> list[tuple[str, Place]]:
+    builder, heading = arguments.builder, arguments.builder.place
+    if not any("[" in parameter.annotation for parameter in arguments.parameters):  # a kernel has a buffer
+        arguments.parameters.append(Parameter("_nothing", "u8[1]", "np.empty(1, np.uint8)"))
+    used = printer.used_buffers(block)
+    storages = dict.fromkeys([*(given.value.storage for given in arguments.arrays), *results.outputs])
+    name = builder.name(function.__name__).removesuffix("_1") + "_kernel"
+    listed = ", ".join(f"{parameter.name}: {parameter.annotation}" for parameter in arguments.parameters)
+
+    def wraps(index: Expr) -> bool:
+        """A call that fails can be made again by a careful kernel, unless it has already changed an argument."""
+        return builder.is_careful or (_writes_arguments(arguments) and not _is_checked_at_entry(arguments, index))
+
+    return [
+        (f"def {name}({listed}):", heading),
+        *((f"    {printer.flattening(each.buffer, each.flat)}", heading) for each in storages if each.flat in used),
+        *(list(printer.Printer(wraps).lines(block, "    ", used)) or [("    pass", heading)]),
+    ]
+
+
+def _is_checked_at_entry(arguments: Arguments, index: Expr) -> bool:
+    ranges = arguments.builder.ranges
+
+    def is_known(part: Expr) -> bool:
+        if isinstance(part, Var) and part in ranges.bounds:
+            return all(_is_checked_at_entry(arguments, bound) for bound in ranges.bounds[part])
+        if isinstance(part, Op):
+            return part.code in (
+                Opcode.ADD,
+                Opcode.SUB,
+                Opcode.MUL,
+                Opcode.NEG,
+                Opcode.MIN,
+                Opcode.MAX,
+                Opcode.FLOORDIV,
+            )
+        return part in arguments.integers or not isinstance(part, Var | Load | Intrinsic)
+
+    return all(map(is_known, expressions.subexpressions(ranges.expanded(index))))
