@@ -30,7 +30,7 @@ class Function(SignatureTable):
     def __repr__(self) -> str:
         return f"<lanewise.jit {self.py_func.__qualname__}>"
 
-    def _values(self, args: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    def _bound(self, args: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         """One for each parameter."""
         bound = self.__signature__.bind(*args, **named)
         bound.apply_defaults()
@@ -41,10 +41,10 @@ class Function(SignatureTable):
         return self._variants.setdefault(key, Variants(self.py_func, self._settings, self._stale, self.clear))
 
     def _callable(self, /, *args: Any, **named: Any) -> Callable[..., Any]:
-        values = self._values(args, named)
+        values = self._bound(args, named)
         call, parameters = self._variants_for(values).usual(values).call, self.__signature__.parameters.values()
         if any(each.kind is each.VAR_POSITIONAL for each in parameters):
-            return lambda *args, **named: call(*self._values(args, named))
+            return lambda *args, **named: call(*self._bound(args, named))
         rest = [(each.name, each.default) for each in parameters][len(args) :]
         if named:
             return lambda *args, **named: call(*args, *[named.get(*each) for each in rest])

@@ -53,7 +53,7 @@ class Results:
 
     def write(self, exits: Sequence[Exit]) -> Block:
         """Fills each exit's site, and gives the statements that come after all of them."""
-        builder, sites = self._builder, []
+        builder, sites = self._builder, Block()
         self._code = builder.slot("exit", I64)
         self._sites: list[Block] = []
         for each in exits:

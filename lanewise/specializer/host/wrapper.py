@@ -43,7 +43,7 @@ def compiled(arguments: Arguments, count: int, lines: list[str], **given: object
 
 
 def body(arguments: Arguments, results: Results, count: int) -> Iterator[str]:
-    """It needs `kernel` and `holds`, and `stale`, `careful`, `shared` and `failed` for the calls that it cannot make."""
+    """It needs `kernel` and `holds`, and for the calls that it cannot make `stale`, `careful`, `shared`, `failed`."""
     passed = f"({''.join(f'a{at}, ' for at in range(count))})"
     yield f"if not holds(): return stale({passed})"
     for var in sorted(arguments.builder.ranges.assumed, key=lambda var: var.name):
@@ -60,7 +60,7 @@ def body(arguments: Arguments, results: Results, count: int) -> Iterator[str]:
         if given.root not in (given.original, given.plain) and given.plain != given.original
     )
     yield from (
-        f"{row} = np.empty({len(results.slots[t])}, np.{t.kind == 'f' and 'float64' or 'int64'})"
+        f"{row} = np.empty({len(results.slots[t])}, np.{(t.kind == 'f' and 'float64') or 'int64'})"
         for t, row in ROWS.items()
         if results.slots[t]
     )

@@ -40,8 +40,13 @@ _IN_PYTHON: dict[np.ufunc, Callable[..., Any]] = {
     np.greater_equal: operator.ge,
 }
 _BITWISE = {np.bitwise_and, np.bitwise_or, np.bitwise_xor}
-_GROWING = {np.multiply: Opcode.MUL, np.left_shift: Opcode.SHL, np.power: Opcode.POW}
-_CAN_OVERFLOW = {**_GROWING, np.add: Opcode.ADD, np.subtract: Opcode.SUB, np.negative: Opcode.NEG}
+_GROWING: dict[np.ufunc, Opcode] = {np.multiply: Opcode.MUL, np.left_shift: Opcode.SHL, np.power: Opcode.POW}
+_CAN_OVERFLOW: dict[np.ufunc, Opcode] = {
+    **_GROWING,
+    np.add: Opcode.ADD,
+    np.subtract: Opcode.SUB,
+    np.negative: Opcode.NEG,
+}
 _MODULAR = {*_CAN_OVERFLOW, *_BITWISE, np.invert, np.positive}  # the result's low bits need only the operands' low bits
 _LARGEST_EXPRESSION = 60
 _LARGEST_EXPONENT = 4096
@@ -105,9 +110,9 @@ def weakened(number: Number, dtype: DType) -> Number:
 
 
 def _folded(ufunc: np.ufunc, values: Sequence[Any]) -> Number:
-    if ufunc in (np.power, np.left_shift) and all(type(each) is int for each in values):
-        if values[0].bit_length() * values[1] > _LARGEST_EXPONENT:
-            raise Refusal("this integer needs more than 64 bits", "literal-too-large")
+    is_growing = ufunc in (np.power, np.left_shift) and all(type(each) is int for each in values)
+    if is_growing and values[0].bit_length() * values[1] > _LARGEST_EXPONENT:
+        raise Refusal("this integer needs more than 64 bits", "literal-too-large")
     try:
         result = constant(_IN_PYTHON[ufunc](*values))
     except (ArithmeticError, ValueError) as error:

@@ -272,7 +272,8 @@ def _in_doubles(dtype: np.dtype, ufunc: np.ufunc, exact: Callable[..., Any], bui
     return replace(arithmetic.apply(builder, ufunc, *numbers), is_weak=True)
 
 
-_UFUNC_NAMES = {"pow": "power", **{f"a{name}": f"arc{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()}}
+_INVERTED = ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+_UFUNC_NAMES = {"pow": "power", **{f"a{name}": f"arc{name}" for name in _INVERTED}}
 for _module, _dtype in ((math, _FLOAT), (cmath, _COMPLEX)):
     for _name in dir(_module):
         _ufunc, _function = getattr(np, _UFUNC_NAMES.get(_name, _name), None), getattr(_module, _name)

@@ -35,7 +35,7 @@ def dtype_of(value: Value) -> DType | None:
         return None
     given = known(value, "a dtype")
     try:
-        dtype = np.dtype(given)
+        dtype: DType = np.dtype(given)
     except TypeError:
         raise Refusal(f"{given!r:.60} is not a dtype", "unknown-type") from None
     part_type(dtype)

@@ -59,7 +59,7 @@ def _set(builder: Builder, accumulator: Number, value: Number) -> None:
 def _identity(ufunc: np.ufunc, dtype: DType) -> Number:
     type_ = part_type(dtype)
     low, high = (-math.inf, math.inf) if type_.is_float else (type_.lowest, type_.highest)
-    value = {np.add: 0, np.multiply: 1, np.maximum: low, np.minimum: high}[ufunc]
+    value = {"add": 0, "multiply": 1, "maximum": low, "minimum": high}[ufunc.__name__]
     return scalars.converted(Number((build.const(value, type_),)), dtype)
 
 
@@ -70,8 +70,8 @@ def folded(builder: Builder, ufunc: np.ufunc, dtype: DType, array: Array) -> Num
         all(isinstance(extent, Const) for extent in array.shape)
         and (build.integer_value(views.size(array)) or 0) <= _SHORT
     ):
-        for at in np.ndindex(*(build.integer_value(extent) or 0 for extent in array.shape)):
-            term = scalars.converted(memory.read(builder, array, [build.const(index) for index in at]), dtype)
+        for place in np.ndindex(*(build.integer_value(extent) or 0 for extent in array.shape)):
+            term = scalars.converted(memory.read(builder, array, [build.const(index) for index in place]), dtype)
             start = arithmetic.apply(builder, ufunc, start, term)
         return elementwise.steady(builder, start)
     total = _accumulator(builder, "total", start)
@@ -133,8 +133,7 @@ def matmul(builder: Builder, a: Array, b: Array) -> Operand:
     for axis, operand in ((rank + 1, b), (rank, a)):
         terms = terms if operand.ndim > 1 else views.narrowed(builder, terms, axis, build.ZERO, None)
     terms.storage.formula = terms.storage.formula and terms.storage.formula._replace(cost=0)  # never worth memory
-    result = along(builder, terms, [terms.ndim - 1], False, terms.dtype, partial(folded, builder, np.add, terms.dtype))
-    return result
+    return along(builder, terms, [terms.ndim - 1], False, terms.dtype, partial(folded, builder, np.add, terms.dtype))
 
 
 def _with_extent(array: Array, at: int, extent: Expr) -> Array:

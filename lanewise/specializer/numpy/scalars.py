@@ -143,7 +143,7 @@ def _power(builder: Builder, base: Expr, exponent: Expr) -> Expr:
         base = builder.shared(base) if value == 3 else base
         square = build.op(Opcode.POW, base, build.const(2, base.type))
         fourth = build.op(Opcode.POW, square, build.const(2, base.type))
-        return {1: base, 2: square, 3: build.mul(square, base), 4: fourth}[value]
+        return (base, square, build.mul(square, base), fourth)[int(value) - 1]
     if base.type.is_float and value == -1:
         return build.op(Opcode.DIV, one, base)
     if base.type.is_float and value == 0.5:
@@ -151,15 +151,6 @@ def _power(builder: Builder, base: Expr, exponent: Expr) -> Expr:
     if base.type.is_integer and isinstance(value, int) and value < 0:
         raise Refusal("NumPy refuses negative powers of integers; make the base a float", "bad-operand")
     return build.op(Opcode.POW, base, exponent)
-
-
-def _fmod(builder: Builder, a: Expr, b: Expr) -> Expr:
-    if a.type.is_float:
-        return function("fmod", a, b)
-    a, b = builder.shared(a), builder.shared(b)
-    rest = builder.shared(build.mod(a, b))
-    is_floored = build.all_of([build.ne(rest, 0), build.lt(build.op(Opcode.XOR, a, b), 0)])
-    return build.select(is_floored, build.sub(rest, b), rest)
 
 
 def _logaddexp(builder: Builder, a: Expr, b: Expr) -> Expr:
@@ -193,7 +184,7 @@ APPROXIMATE: dict[np.ufunc, Operation] = {
     np.power: _power,
     np.float_power: _power,
     np.logaddexp: _logaddexp,
-    np.fmod: _fmod,
+    np.fmod: _named("fmod"),
 }
 OPERATIONS: dict[np.ufunc, Operation] = {
     **APPROXIMATE,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ from lanewise.specializer.python.objects import Method
 
 assert functions  # imported to fill the table
 
-_EVALUATED = (np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.result_type)
+_EVALUATED: tuple[Any, ...] = (np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.result_type)
 _INSTALLED = (sys.prefix, sys.base_prefix, np.__path__[0])
 _DEEPEST = 30
 _RESULT = "result"
@@ -51,7 +52,8 @@ class Closure:
 def call(frame: Frame, callee: Value, args: list[Value], named: dict[str, Value]) -> Value:
     if not isinstance(callee, Static) or not (callable(callee.value) or isinstance(callee.value, Method | Closure)):
         raise Refusal(f"{described(callee)} cannot be called", "not-a-function")
-    builder, function = frame.builder, _plain(callee.value)
+    builder = frame.builder
+    function: Any = _plain(callee.value)
     if isinstance(function, Method):
         return call(frame, Static(function.function), [function.owner, *args], named)
     if isinstance(function, Closure):
@@ -60,7 +62,7 @@ def call(frame: Frame, callee: Value, args: list[Value], named: dict[str, Value]
         return _inlined(_frame(outer.program, outer.function, outer.source, function.node, names, outer), function.node)
     if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1:
         return creation.astype(builder, args[0], Static(function), copy=Static(False))
-    if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
+    if hasattr(function, "_fields"):
         made = function(*args, **named)
         return rebuilt(
             made, [x if any(x is y for y in (*args, *named.values())) else frame.program.outside(x, "") for x in made]

@@ -79,9 +79,13 @@ def condition(frame: Frame, node: ast.expr) -> Expr:
     """Only the truth of `a and b` matters here, so its operands need no common type."""
     with frame.at(node):
         if isinstance(node, ast.BoolOp):
-            tests = [lambda x=x: Number((condition(frame, x),), is_weak=True) for x in node.values]  # type: ignore[misc]
+            tests = [partial(_truth, frame, each) for each in node.values]
             return builtins.truth(frame.builder, _short_circuit(frame, isinstance(node.op, ast.And), tests))
         return builtins.truth(frame.builder, evaluate(frame, node))
+
+
+def _truth(frame: Frame, node: ast.expr) -> Value:
+    return Number((condition(frame, node),), is_weak=True)
 
 
 def in_order(frame: Frame, nodes: Sequence[ast.expr]) -> list[Value]:
@@ -181,7 +185,7 @@ def _short_circuit(frame: Frame, is_and: bool, operands: Sequence[Callable[[], V
     is_bool = isinstance(first, Number) and first.dtype.kind == "b"
     first = first if is_bool else mapped(first, builder.shared)
     kept = Number((build.const(not is_and, first.expr.type),), first.is_weak) if is_bool else first  # type: ignore[union-attr]
-    sides = [partial(_short_circuit, frame, is_and, operands[1:]), lambda: kept]
+    sides: list[Callable[[], Value]] = [partial(_short_circuit, frame, is_and, operands[1:]), lambda: kept]
     return _either(frame, builtins.truth(builder, first), *(sides if is_and else sides[::-1]))
 
 

@@ -102,7 +102,7 @@ def _form(value: Value) -> Hashable:
         case Slice(start, stop, step):
             return Slice, _form((start, stop, step))
         case Number() | Range():
-            return type(value)
+            return type(value).__name__
     raise Refusal(f"{described(value)} cannot be kept past this branch or loop")
 
 

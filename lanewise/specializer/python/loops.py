@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from lanewise.ir import Expr, Var, build
 from lanewise.specializer.code import tree
@@ -105,14 +106,14 @@ class _Loop:
         fixed = {name: value for name, value in frame.names.items() if name not in flags}
         entries = head.split(frame.edge()[0], self._carried)
         seen, names = list(entries), head.plan(entries, self._carried, is_loop=True)
-        logs: list[list[object]] = [
+        logs: list[list[Any]] = [
             program.exits,
             program.refusals,
             frame.returns,
             self._broken,
             self._again,
             self._finished,
-        ]  # type: ignore[list-item]
+        ]
         marks = [len(log) for log in logs]
         for _ in range(_MOST_PASSES):
             for log, mark in zip(logs, marks, strict=True):

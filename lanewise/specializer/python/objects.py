@@ -1,6 +1,7 @@
 """Attributes, subscripts and comparisons of each kind of value."""
 
 import ast
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -98,12 +99,13 @@ def attribute(program: Program, owner: Value, name: str) -> Value:
 
 
 def _of_object(program: Program, owner: object, name: str) -> Value:
-    if isinstance(owner, _UNCHANGING) or (isinstance(owner, ModuleType) and owner.__name__ in ("numpy", "math")):
-        found = getattr(owner, name, UNBOUND)
-    elif (found := program.bindings.attribute(owner, name)) is UNBOUND and isinstance(owner, ModuleType | type):
+    is_fixed = isinstance(owner, _UNCHANGING) or owner is np or owner is math  # so each call need not check
+    found = UNBOUND if is_fixed else program.bindings.attribute(owner, name)
+    if found is UNBOUND and (is_fixed or isinstance(owner, ModuleType | type)):
         found = getattr(owner, name, UNBOUND)
     if found is UNBOUND or isinstance(found, property):
-        raise Refusal(f"`.{name}` of {getattr(owner, '__name__', described(Static(owner)))} is not supported")
+        what = getattr(owner, "__name__", described(Static(owner)))
+        raise Refusal(f"`.{name}` of {what} is not supported")
     return program.outside(found, name)
 
 
@@ -113,8 +115,8 @@ def subscript(builder: Builder, owner: Value, key: Value) -> Value:
     if not isinstance(owner, tuple | Range):
         raise Refusal(f"{described(owner)} takes no subscript", "not-a-buffer")
     if isinstance(owner, tuple) and isinstance(key, Slice):
-        items = owner[slice(*known((key.start, key.stop, key.step), "a slice of a tuple"))]
-        return List(items) if isinstance(owner, List) else items
+        part = owner[slice(*known((key.start, key.stop, key.step), "a slice of a tuple"))]
+        return List(part) if isinstance(owner, List) else part
     at = builder.shared(elementwise.index(builder, key, "a subscript"))
     if isinstance(owner, tuple) and (position := build.integer_value(at)) is not None:
         if not -len(owner) <= position < len(owner):
