@@ -11,15 +11,16 @@ from lanewise.errors import CompileError, Diagnostic, RequestError
 from lanewise.ir import Expr, Intrinsic, Load, Op, Opcode, Var
 from lanewise.ir import walk as expressions
 from lanewise.specializer.code import printer, tree
-from lanewise.specializer.code.builder import Builder
+from lanewise.specializer.code.builder import Builder, Care
 from lanewise.specializer.code.faults import Abandoned, Refusal
 from lanewise.specializer.code.structure import structured
-from lanewise.specializer.code.tree import Block, Check, Group, Place
+from lanewise.specializer.code.tree import Block, Check, Group, If, Place
 from lanewise.specializer.host.arguments import Arguments, Parameter
 from lanewise.specializer.host.results import Results
 from lanewise.specializer.host.sharing import Sharing
 from lanewise.specializer.host.wrapper import note
-from lanewise.specializer.numpy.values import NONE, Value
+from lanewise.specializer.numpy import memory
+from lanewise.specializer.numpy.values import NONE, Static, Value, arrays_in
 from lanewise.specializer.python import calls, source, statements
 from lanewise.specializer.python.frame import Program
 from lanewise.specializer.python.joins import REFUSED
@@ -31,7 +32,6 @@ class Translation:
     places: list[Place]  # of each of its lines
     arguments: Arguments
     results: Results
-    checks: list[Check]
 
     @property
     def writes_arguments(self) -> bool:
@@ -51,14 +51,14 @@ def error(faults: Iterable[tuple[Place, str, str]]) -> CompileError:
     return result
 
 
-def translate(function: FunctionType, values: Sequence[Any], is_careful: bool, sharing: Sharing) -> Translation:
+def translate(function: FunctionType, values: Sequence[Any], care: Care, sharing: Sharing) -> Translation:
     """`values` has one argument for each parameter."""
     try:
         definition = source.read(function)
     except Refusal as refusal:
         raise RequestError(refusal.message) from None
     heading = definition.place(definition.node)
-    builder = Builder(heading, is_careful)
+    builder = Builder(heading, care)
     arguments, body = Arguments(builder, Bindings(), sharing), Group(heading)
     program = Program(builder, arguments.bindings, arguments.outside, statements.run, body, calls=[definition.node])
     results = Results(arguments, body)
@@ -66,6 +66,8 @@ def translate(function: FunctionType, values: Sequence[Any], is_careful: bool, s
         with builder.inside(body.body):
             _run(program, function, arguments, values)
         if not program.refusals:
+            if care is Care.EXACT:
+                _raise_at_checks(program)
             block = structured(builder, [body, *results.write(program.exits)])
     except Refusal as refusal:
         program.refusals.append(refusal)
@@ -74,10 +76,7 @@ def translate(function: FunctionType, values: Sequence[Any], is_careful: bool, s
     if program.refusals:
         raise error((each.place or heading, each.code, each.message) for each in program.refusals)
     lines = _lines(function, arguments, results, block)
-    checks = [each for each in tree.walk(block) if isinstance(each, Check)]
-    return Translation(
-        "".join(f"{text}\n" for text, _ in lines), [place for _, place in lines], arguments, results, checks
-    )
+    return Translation("".join(f"{text}\n" for text, _ in lines), [place for _, place in lines], arguments, results)
 
 
 def _run(program: Program, function: FunctionType, arguments: Arguments, values: Sequence[Any]) -> None:
@@ -98,6 +97,18 @@ def _run(program: Program, function: FunctionType, arguments: Arguments, values:
         statements.run(frame, frame.source.node.body)
     if frame.is_reached:
         program.leave(NONE)
+
+
+def _raise_at_checks(program: Program) -> None:
+    builder = program.builder
+    for array in arrays_in(tuple(each.value for each in program.exits)):
+        memory.force(builder, array.storage)
+    for block in [block for statement in tree.walk([program.body]) for block in statement.blocks]:
+        for at, check in enumerate(block):
+            if isinstance(check, Check):
+                block[at] = branch = If(check.place, check.condition)
+                with builder.inside(branch.otherwise, place=check.place):
+                    program.leave((Static(check.message),), check.error)
 
 
 def _lines(function: FunctionType, arguments: Arguments, results: Results, block: Block) -> list[tuple[str, Place]]:

@@ -1,17 +1,18 @@
 """The kernels that serve one signature. The usual one assumes the usual call, and hands any other to a careful one."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from types import FunctionType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from lanewise.api import result_of
 from lanewise.errors import CompileError, KernelError
 from lanewise.request import Request, prepare
 from lanewise.result import Result
+from lanewise.runtime.arrays import Array
 from lanewise.specializer import translation
-from lanewise.specializer.code.tree import Check
+from lanewise.specializer.code.builder import Care
 from lanewise.specializer.host import wrapper
-from lanewise.specializer.host.results import on_host
 from lanewise.specializer.host.sharing import APART, Sharing, sharing_of
 from lanewise.specializer.translation import Translation
 from lanewise.status import WHILE_RUNNING, Status
@@ -24,6 +25,10 @@ _ERRORS: dict[Status | None, tuple[type[Exception], str]] = {
     Status.NEGATIVE_POWER: (ValueError, "an integer was raised to a negative power; make the base a float"),
     Status.ZERO_STEP: (ValueError, "range() arg 3 must not be zero"),
 }
+_TOO_LATE = (
+    "an index was negative or out of bounds, or an extent of 1 had to be stretched, after the function may have "
+    "written to an argument; write `i % n` for an index that is to wrap"
+)
 _CURABLE = {Status.OUT_OF_BOUNDS, Status.BAD_INDEX, Status.ASSERTION_FAILED}
 
 
@@ -50,27 +55,27 @@ class Variants:
     ) -> None:
         self._function, self._settings, self._stale, self._recall = function, settings, stale, recall
         self._compiled: dict[Hashable, Variant] = {}
-        self._needs_care = False
+        self._care = Care.USUAL
         self.last: Variant | None = None  # the one that the latest unusual call went to
 
     def usual(self, values: Sequence[Any]) -> Variant:
-        return self._variant(values, self._needs_care, APART)
+        return self._variant(values, self._care, APART)
 
-    def _variant(self, values: Sequence[Any], is_careful: bool, sharing: Sharing) -> Variant:
-        key = is_careful, tuple(sharing.same.items()), tuple(sharing.spans.items())
+    def _variant(self, values: Sequence[Any], care: Care, sharing: Sharing) -> Variant:
+        key = care, tuple(sharing.same.items()), tuple(sharing.spans.items())
         if key not in self._compiled:
-            self._compiled[key] = self._compile(values, is_careful, sharing)
+            self._compiled[key] = self._compile(values, care, sharing)
         self.last = self._compiled[key]
         return self._compiled[key]
 
-    def _compile(self, values: Sequence[Any], is_careful: bool, sharing: Sharing) -> Variant:
-        found = translation.translate(self._function, values, is_careful, sharing)
+    def _compile(self, values: Sequence[Any], care: Care, sharing: Sharing) -> Variant:
+        found = translation.translate(self._function, values, care, sharing)
         fields: dict[str, Any] = self._settings.request.to_json() | {"source": found.source}
         try:
             result = result_of(prepare(**fields), self._settings.cache)
         except CompileError as error:
-            if not is_careful and any(each.code == "out-of-bounds" for each in error.diagnostics):
-                return self._variant(values, True, sharing)
+            if care < Care.EXACT and any(each.code == "out-of-bounds" for each in error.diagnostics):
+                return self._variant(values, Care(care + 1), sharing)
             raise translation.error(
                 (found.places[each.line - 1], each.code, each.message) for each in error.diagnostics
             ) from None
@@ -82,52 +87,49 @@ class Variants:
             kernel=result.load(copy=True),
             holds=arguments.bindings.hold,
             stale=self._stale,
-            careful=lambda values: self._variant(values, True, sharing).call(*values),
+            careful=lambda values: self._variant(values, Care.CAREFUL, sharing).call(*values),
             shared=lambda values: self._shared(found, values),
             failed=lambda error, values: self._failed(found, error, values),
         )
         return Variant(found, result, call)
 
     def _shared(self, found: Translation, values: Sequence[Any]) -> Any:
-        listed = ", ".join(given.plain for given in found.arguments.arrays)
-        sharing = sharing_of(wrapper.compiled(found.arguments, len(values), [f"return [{listed}]"])(*values))
-        if sharing == APART:
+        if (sharing := sharing_of(_arrays(found, values))) == APART:
             raise KernelError("an array that is written overlaps itself", Status.OVERLAP)
-        return self._variant(values, found.arguments.builder.is_careful, sharing).call(*values)
+        return self._variant(values, found.arguments.builder.care, sharing).call(*values)
 
     def _failed(self, found: Translation, error: KernelError, values: Sequence[Any]) -> Any:
-        sharing = found.arguments.sharing
+        sharing, care = found.arguments.sharing, found.arguments.builder.care
         if error.status is Status.OVERLAP and sharing is APART:
             return self._shared(found, values)
-        is_untouched = not found.writes_arguments or error.status not in WHILE_RUNNING
-        if error.status not in _CURABLE or found.arguments.builder.is_careful or not is_untouched:
-            _raise(found, error, values)
-        result = self._variant(values, True, sharing).call(*values)
-        self._needs_care = True  # the call was right, so there will be more like it
-        self._recall()
-        return result
-
-
-def _raise(found: Translation, error: KernelError, values: Sequence[Any]) -> NoReturn:
-    """What Python would."""
-    if error.status in _ERRORS:
+        if error.status in _CURABLE and care < Care.EXACT:
+            if not found.writes_arguments or error.status not in WHILE_RUNNING:
+                result = self._variant(values, Care(care + 1), sharing).call(*values)
+                self._care = max(self._care, Care.CAREFUL)  # the call was right, so there will be more like it
+                self._recall()
+                return result
+            with _restoring(found, values):  # too late to start again, but not to learn what Python would raise
+                self._variant(values, Care.EXACT, sharing).call(*values)
+            raise wrapper.located(KernelError(_TOO_LATE, error.status), found.places[0])
+        if error.status not in _ERRORS:
+            raise error
         kind, message = _ERRORS[error.status]
         raise wrapper.located(kind(message), found.places[0])
-    if error.status is not Status.ASSERTION_FAILED:
-        raise error
-    suspects = _suspects(found, values)
-    kinds = {check.error for check in suspects}
-    message = ", or ".join(dict.fromkeys(check.message for check in suspects))
-    failure = kinds.pop()(message) if len(kinds) == 1 else KernelError(message, error.status)
-    for place in dict.fromkeys(check.place._replace(column=1) for check in suspects):
-        wrapper.located(failure, place)
-    raise failure
 
 
-def _suspects(found: Translation, values: Sequence[Any]) -> list[Check]:
-    """The first check that the arguments alone fail, or else all that they do not decide."""
-    arguments = found.arguments
-    listed = ", ".join(str(on_host(arguments, check.condition)) for check in found.checks)
-    outcomes = wrapper.compiled(arguments, len(values), [*wrapper.setup(arguments), f"return [{listed}]"])(*values)
-    failed = [check for check, holds in zip(found.checks, outcomes, strict=True) if holds is not None and not holds]
-    return failed[:1] or [check for check, holds in zip(found.checks, outcomes, strict=True) if holds is None]
+def _arrays(found: Translation, values: Sequence[Any]) -> list[Array]:
+    listed = ", ".join(given.plain for given in found.arguments.arrays)
+    arrays: list[Array] = wrapper.compiled(found.arguments, len(values), [f"return [{listed}]"])(*values)
+    return arrays
+
+
+@contextmanager
+def _restoring(found: Translation, values: Sequence[Any]) -> Iterator[None]:
+    """Undoes what calls with these arguments write."""
+    pairs = zip(_arrays(found, values), found.arguments.arrays, strict=True)
+    saved = [(array, array.copy()) for array, given in pairs if given.value.storage.writes and array.flags.writeable]
+    try:
+        yield
+    finally:
+        for array, copy in saved:
+            array[...] = copy

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from enum import IntEnum
 from typing import TypeVar
 
 from lanewise.ir import I64, Const, Expr, Intrinsic, Load, Type, Var, build, walk
@@ -16,14 +17,19 @@ _SMALL = 16  # nodes in an integer expression that is written out again in place
 _LARGEST_DEFINITION = 200
 
 
+class Care(IntEnum):
+    """How much a kernel allows for. A call that needs more fails, and is made again by the next."""
+
+    USUAL = 0
+    CAREFUL = 1  # wraps every negative index, and stretches extents that turn out to be 1
+    EXACT = 2  # also stops at the very statement where Python would raise, and says which
+
+
 class Builder:
-    """A variable is set in one place, unless it is a slot: slots carry values round loops and out of branches.
+    """A variable is set in one place, unless it is a slot: slots carry values round loops and out of branches."""
 
-    A careful kernel wraps negative indices and stretches extents that turn out to be 1. Any other fails the call.
-    """
-
-    def __init__(self, place: Place, is_careful: bool) -> None:
-        self.place, self.is_careful = place, is_careful
+    def __init__(self, place: Place, care: Care) -> None:
+        self.place, self.care, self.is_careful = place, care, care > Care.USUAL
         self.block: Block = []
         self.ranges = Ranges()
         self.slots: set[Var] = set()

@@ -60,6 +60,7 @@ class Arguments:
     parameters: list[Parameter] = field(default_factory=list)
     arrays: list[Given] = field(default_factory=list)
     integers: dict[Var, str] = field(default_factory=dict)  # those that Python knows before the call
+    sizes: set[Var] = field(default_factory=set)  # those that may stand in an annotation
     setup: list[str] = field(default_factory=list)
     namespace: dict[str, Any] = field(default_factory=dict)
     _globals: dict[int, Value] = field(default_factory=dict)
@@ -155,6 +156,7 @@ class Arguments:
             self.setup.append(f"root{len(self.arrays)} = {root}")
             root = f"root{len(self.arrays)}"
         passed = given.original if is_direct else root
+        self.sizes |= {size for size in shape if isinstance(size, Var)}
         self.integers |= {size: f"{passed}.shape[{at}]" for at, size in enumerate(shape) if isinstance(size, Var)}
         storage = self._storage(hint, array, shape or [build.ONE])
         storage.is_dense, layout = is_dense, ""

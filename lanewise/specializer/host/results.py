@@ -18,10 +18,10 @@ from lanewise.specializer.python.frame import Exit
 from lanewise.specializer.python.objects import Method
 
 ROWS = {I64: "ints", F64: "floats"}
-_ON_HOST = {Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.NEG, Opcode.MIN, Opcode.MAX, Opcode.EQ, Opcode.GE, Opcode.LT}
+_ON_HOST = {Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.NEG, Opcode.MIN, Opcode.MAX}
 
 
-def on_host(arguments: Arguments, expr: Expr) -> str | None:
+def _on_host(arguments: Arguments, expr: Expr) -> str | None:
     """As Python that can be evaluated before the call, and cannot fail."""
     expr = arguments.builder.ranges.expanded(expr)
     for part in walk.subexpressions(expr):
@@ -140,9 +140,9 @@ class Results:
         assert isinstance(made, Allocate)
         declared, extents, unknown = [], [], []
         for extent in storage.shape:
-            is_size = isinstance(extent, Const) or (extent in arguments.integers and extent in builder.ranges.intervals)
+            is_size = isinstance(extent, Const) or extent in arguments.sizes
             declared.append(extent if is_size else arguments.size("OUT_N"))
-            if (text := on_host(arguments, extent)) is None:
+            if (text := _on_host(arguments, extent)) is None:
                 self.guesses.append(text := f"extent{len(self.guesses)}")
                 unknown.append((text, extent, declared[-1]))
             extents.append(text if is_size or text in self.guesses else f"max({text}, 0)")

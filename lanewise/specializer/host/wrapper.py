@@ -48,22 +48,18 @@ def body(arguments: Arguments, results: Results, count: int) -> Iterator[str]:
     yield f"if not holds(): return stale({passed})"
     for var in sorted(arguments.builder.ranges.assumed, key=lambda var: var.name):
         yield f"if {arguments.integers[var]} < 0: return careful({passed})"
-    yield from setup(arguments)
+    yield from _setup(arguments)
     for at, a in enumerate(arguments.arrays):
         for b in arguments.arrays[:at] if arguments.sharing is sharing.APART else ():
             if a.value.storage in b.value.storage.taken_apart or b.value.storage in a.value.storage.taken_apart:
                 yield f"if shares({a.plain}, {b.plain}): return shared({passed})"
     written = [given for given in arguments.arrays if given.value.storage.writes]
-    yield from (
-        f"announce_write({given.original})"
-        for given in written
-        if given.root not in (given.original, given.plain) and given.plain != given.original
-    )
-    yield from (
-        f"{row} = np.empty({len(results.slots[t])}, np.{(t.kind == 'f' and 'float64') or 'int64'})"
-        for t, row in ROWS.items()
-        if results.slots[t]
-    )
+    for given in written:
+        if given.original != given.plain != given.root:  # the kernel sees only a view of it
+            yield f"announce_write({given.original})"
+    for type_, row in ROWS.items():
+        if results.slots[type_]:
+            yield f"{row} = np.empty({len(results.slots[type_])}, np.{np.dtype(f'{type_.kind}8')})"
     call = [
         *results.allocations,
         f"try: kernel({', '.join(parameter.passed for parameter in arguments.parameters)})",
@@ -84,7 +80,7 @@ def body(arguments: Arguments, results: Results, count: int) -> Iterator[str]:
     yield f"    {call[-1]}"
 
 
-def setup(arguments: Arguments) -> Iterator[str]:
+def _setup(arguments: Arguments) -> Iterator[str]:
     spans = arguments.sharing.spans
     for group in sorted(set(spans.values())):
         yield f"span{group} = span({', '.join(arguments.arrays[at].plain for at in spans if spans[at] == group)})"

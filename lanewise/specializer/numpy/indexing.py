@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lanewise.ir import I64, Expr, Intrinsic, build
-from lanewise.specializer.code.builder import Builder
+from lanewise.specializer.code.builder import Builder, Care
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.code.printer import INDEX, wrapped
 from lanewise.specializer.code.ranges import simplified
@@ -77,6 +77,7 @@ def _index(builder: Builder, array: Array, at: int, value: Value, is_accessed: b
         raise Refusal("a bool as a subscript is a mask in NumPy; write `int(...)`", "not-an-integer")
     index, axis, ranges = elementwise.index(builder, value, "a subscript"), array.axes[at], builder.ranges
     is_checked = is_accessed and not array.storage.formula and views.is_whole_axis(builder, array, axis)
+    is_checked = is_checked and builder.care < Care.EXACT
     if (build.integer_value(index) or 0) < 0:
         index = simplified(build.add(axis.extent, index))
     elif not (isinstance(value, Number) and value.dtype.kind == "u") and not ranges.is_natural(index):

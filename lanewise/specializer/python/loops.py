@@ -121,7 +121,7 @@ class _Loop:
             loop = self._pass(fixed | names)
             seen += self._again
             earlier, names = names, head.plan(seen, self._carried, is_loop=True)
-            if names == earlier:
+            if names == earlier or len(program.refusals) > marks[1]:
                 break
         else:
             raise Refusal("the types of this loop's variables do not settle")
