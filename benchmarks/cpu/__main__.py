@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.cpu import report
 from benchmarks.cpu.cases import ROOT
 from benchmarks.cpu.contestant import Contestant
+from benchmarks.cpu.jit.inputs import INPUTS
 from benchmarks.cpu.problem import Missing
 from benchmarks.cpu.report import PEERS, Table
 from benchmarks.cpu.sets import CASES, SCORED, SETS, TWELVE, WIDE
@@ -42,8 +43,9 @@ def rounds(text: str) -> int:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.cpu", description=__doc__)
     add = parser.add_argument
-    add("benchmark", nargs="?", choices=[*SETS, "compile", "growth", "call"], help=f"by default {', '.join(SCORED)}")
-    add("-k", "--kernels", type=names(CASES), help="only these, with commas")
+    others = ["jit", "compile", "growth", "call"]
+    add("benchmark", nargs="?", choices=[*SETS, *others], help=f"by default {', '.join(SCORED)}")
+    add("-k", "--kernels", help="only these, with commas")
     add("-p", "--peers", type=names(PEERS), help=f"some of {','.join(PEERS)}, or none")
     add("-l", "--lanewise", type=names(), default=["cpu"], help="Lanewise's columns: targets, cpp, or none")
     add("--scale", type=scale, default="1", help="a factor for every size, or odd")
@@ -58,7 +60,12 @@ def arguments() -> argparse.Namespace:
         default=ROOT / "build" / "race",
         help="for race.md, race.svg and race.json; by default build/race",
     )
-    return parser.parse_args()
+    args = parser.parse_args()
+    try:
+        args.kernels = args.kernels and names(INPUTS if args.benchmark == "jit" else CASES)(args.kernels)
+    except argparse.ArgumentTypeError as error:
+        parser.error(f"argument -k/--kernels: {error}")
+    return args
 
 
 def kernels_by_set(args: argparse.Namespace) -> dict[str, list[str]]:
@@ -120,8 +127,11 @@ def run_race(args: argparse.Namespace) -> int:
 
 def run_other(args: argparse.Namespace) -> None:
     from benchmarks.cpu import compile_time, python_call, small_call
+    from benchmarks.cpu.jit import race
 
-    if args.benchmark == "compile":
+    if args.benchmark == "jit":
+        race.against_numba(args.kernels or list(INPUTS), args.rounds, args.duration)
+    elif args.benchmark == "compile":
         kernels = args.kernels or [*TWELVE, *WIDE]
         if others := [name for name in kernels if name not in TWELVE]:
             compile_time.alone(others, args.rounds)

@@ -29,54 +29,7 @@ class Failure(Exception):
     """A contestant crashed, raised an error or gave a wrong result."""
 
 
-class Contestant:
-    def __init__(self, module: str, *options: object) -> None:
-        self._arguments = (module, options)
-        os.environ.update(ENVIRONMENT)
-        for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-            os.environ.pop(name, None)
-        self._start()
-
-    def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, other_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(other_end, *self._arguments))
-        self._process.start()
-        other_end.close()
-
-    def prepare(self, problem: Path) -> bool:
-        """Compiles the kernel and checks its result. False if this contestant has no such kernel.
-
-        Raises Missing or Failure.
-        """
-        return bool(self._ask(problem))
-
-    def time(self, duration: float) -> float:
-        return float(self._ask(duration))
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.join()
-
-    def _ask(self, question: Path | float) -> Any:
-        pid = self._process.pid
-        assert pid is not None
-        os.kill(pid, signal.SIGCONT)
-        try:
-            self._pipe.send(question)
-            answer = self._pipe.recv()
-        except (EOFError, ConnectionError):
-            self.close()
-            status = self._process.exitcode
-            self._start()
-            raise Failure(f"its process ended with status {status}") from None
-        os.kill(pid, signal.SIGSTOP)
-        if isinstance(answer, Failure | Missing):
-            raise answer
-        return answer
-
-
-def _serve(pipe: Connection, module: str, options: tuple[object, ...]) -> None:
+def _serve(pipe: Connection, module: str, *options: object) -> None:
     prepared = None
     while True:
         question = pipe.recv()
@@ -96,3 +49,52 @@ def _serve(pipe: Connection, module: str, options: tuple[object, ...]) -> None:
             pipe.send(Missing(str(error.name).partition(".")[0]))
         except Exception:
             pipe.send(Failure(traceback.format_exc(limit=-3)))
+
+
+class Contestant:
+    serve = staticmethod(_serve)  # what its process runs
+
+    def __init__(self, *arguments: object) -> None:
+        self._arguments = arguments
+        os.environ.update(ENVIRONMENT)
+        for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+            os.environ.pop(name, None)
+        self._start()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, other_end = context.Pipe()
+        self._process = context.Process(target=self.serve, args=(other_end, *self._arguments))
+        self._process.start()
+        other_end.close()
+
+    def prepare(self, problem: Path) -> bool:
+        """Compiles the kernel and checks its result. False if this contestant has no such kernel.
+
+        Raises Missing or Failure.
+        """
+        return bool(self.ask(problem))
+
+    def time(self, duration: float) -> float:
+        return float(self.ask(duration))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def ask(self, question: object) -> Any:
+        pid = self._process.pid
+        assert pid is not None
+        os.kill(pid, signal.SIGCONT)
+        try:
+            self._pipe.send(question)
+            answer = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            self.close()
+            status = self._process.exitcode
+            self._start()
+            raise Failure(f"its process ended with status {status}") from None
+        os.kill(pid, signal.SIGSTOP)
+        if isinstance(answer, Failure | Missing):
+            raise answer
+        return answer

@@ -21,7 +21,7 @@ def add(x: "f32[N]", y: "f32[N]", out: "f32[N]"):
         out[i] = x[i] + y[i]
 
 
-def add_for_numba(x, y, out):
+def add_plain(x, y, out):
     for i in range(len(x)):
         out[i] = x[i] + y[i]
 
@@ -35,10 +35,12 @@ def overhead(rounds: int, duration: float) -> None:
         return f"{min(median_seconds(run, duration) for _ in range(rounds)) / CALLS * 1e9:.0f}"
 
     decorated = lanewise.kernel(cache=False)(add)
-    numba = import_module("numba").njit(nogil=True)(add_for_numba) if find_spec("numba") else None
-    print(table_head(["Python (ns)", "load()", "@kernel", "Numba", "Own add"]))
+    specialized = lanewise.jit(cache=False)(add_plain)
+    numba = import_module("numba").njit(nogil=True)(add_plain) if find_spec("numba") else None
+    print(table_head(["Python (ns)", "load()", "@kernel", "@jit", "Numba", "Own add"]))
     for library in (np, *([import_module("torch")] if find_spec("torch") else [])):
         x, y, out = (library.ones(1, dtype=library.float32) for _ in range(3))
-        kernels = decorated.result.load(), decorated, numba if library is np else None  # Numba takes no tensor
+        peer = numba if library is np else None  # Numba takes no tensor
+        kernels = decorated.result.load(), decorated, specialized, peer
         cells = [nanoseconds(partial(kernel, x, y, out)) if kernel else "" for kernel in kernels]
         print(table_line([library.__name__, *cells, nanoseconds(partial(library.add, x, y, out=out))]), flush=True)

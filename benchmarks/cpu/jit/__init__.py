@@ -1,0 +1,1 @@
+"""`lanewise.jit` against Numba, on the same source."""
