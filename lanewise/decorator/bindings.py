@@ -28,6 +28,11 @@ class Bindings:
         for item in table if isinstance(table, tuple | list) else ():
             self.watch(item)
 
+    @property
+    def functions(self) -> list[FunctionType]:
+        """Those whose code was asked for."""
+        return list(self._codes)
+
     def code(self, function: FunctionType) -> CodeType:
         return self._codes.setdefault(function, function.__code__)
 

@@ -56,7 +56,6 @@ class Variants:
         self._function, self._settings, self._stale, self._recall = function, settings, stale, recall
         self._compiled: dict[Hashable, Variant] = {}
         self._care = Care.USUAL
-        self.last: Variant | None = None  # the one that the latest unusual call went to
 
     def usual(self, values: Sequence[Any]) -> Variant:
         return self._variant(values, self._care, APART)
@@ -65,7 +64,6 @@ class Variants:
         key = care, tuple(sharing.same.items()), tuple(sharing.spans.items())
         if key not in self._compiled:
             self._compiled[key] = self._compile(values, care, sharing)
-        self.last = self._compiled[key]
         return self._compiled[key]
 
     def _compile(self, values: Sequence[Any], care: Care, sharing: Sharing) -> Variant:
@@ -84,7 +82,7 @@ class Variants:
             arguments,
             count,
             list(wrapper.body(arguments, found.results, count)),
-            kernel=result.load(copy=True),
+            **self._tools(found, result),
             holds=arguments.bindings.hold,
             stale=self._stale,
             careful=lambda values: self._variant(values, Care.CAREFUL, sharing).call(*values),
@@ -92,6 +90,10 @@ class Variants:
             failed=lambda error, values: self._failed(found, error, values),
         )
         return Variant(found, result, call)
+
+    def _tools(self, found: Translation, result: Result) -> dict[str, Any]:
+        """Those with which a wrapper changes its arguments."""
+        return {"kernel": result.load(copy=True)}
 
     def _shared(self, found: Translation, values: Sequence[Any]) -> Any:
         if (sharing := sharing_of(_arrays(found, values))) == APART:

@@ -38,6 +38,7 @@ class Builder:
         self.now: int | None = None  # while statements are added to an earlier place, the time of that place
         self.last_write = 0
         self.depth = 0  # how many of the user's loops are around `block`
+        self.hints: dict[str, str] = {}  # what the user calls each name
         self._uses: dict[str, int] = {}
 
     def tick(self) -> int:
@@ -48,7 +49,8 @@ class Builder:
         """The number keeps it apart from the language's own names."""
         stem = re.sub(r"\W", "_", hint, flags=re.ASCII).strip("_0123456789")[:40] or "t"
         self._uses[stem] = self._uses.get(stem, 0) + 1
-        return f"{stem}_{self._uses[stem]}"
+        self.hints[name := f"{stem}_{self._uses[stem]}"] = hint
+        return name
 
     def variable(self, hint: str, type_: Type) -> Var:
         var = Var(self.name(hint), type_)

@@ -83,6 +83,7 @@ class Arguments:
         if value is None or isinstance(value, str | np.dtype) or callable(value):
             return Static(_type_of(value))
         advice = "; pass `np.array(...)` or a tuple" if isinstance(value, list) else ""
+        advice = "; make the method static, and pass it the arrays" if hint == "self" else advice
         raise Refusal(
             f"`{hint}` is a {type(value).__name__}, which is not supported as an argument{advice}", "bad-parameter"
         )

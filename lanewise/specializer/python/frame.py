@@ -119,6 +119,8 @@ class Frame:
             value = mapped(value, lambda expr: builder.named(expr, name))
         if isinstance(value, Array) and self.uses.get(name, 0) > 1:
             memory.reused(builder, value)
+        if isinstance(value, Array) and not self.is_library and builder.hints[value.storage.buffer.name] == "array":
+            builder.hints[value.storage.buffer.name] = name
         self.names[name] = value
         self.names.pop(joins.is_set(name), None)
 

@@ -46,10 +46,11 @@ def read(function: FunctionType) -> Source:
         raise Refusal(f'the source of `{code.co_name}` is not in "{code.co_filename}"; write it in a file') from None
     if match is None:
         raise Refusal(f'"{code.co_filename}" was edited after `{code.co_name}` was imported; import it again')
-    _READ[function] = source = Source(code, match.node, match.lines)
+    source = Source(code, match.node, match.lines)
     for node in ast.walk(source.node):
         if isinstance(node, ast.FunctionDef):
             _Liveness(source, node).before(node.body, frozenset(), None)
+    _READ[function] = source  # only now, as other threads may be reading
     return source
 
 

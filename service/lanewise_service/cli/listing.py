@@ -11,8 +11,8 @@ from rich.text import Text
 
 from lanewise.decisions import Decision
 from lanewise.errors import Diagnostic
+from lanewise.notes import notes, printable
 from lanewise.result import Result
-from lanewise_service.text import printable
 
 _EVIDENCE_SHOWN = 2
 _WIDEST_LINE = 300
@@ -50,13 +50,9 @@ def print_diagnostics(file: Path, source: str, severity: str, diagnostics: Itera
 
 
 def _notes(decision: Decision) -> Iterator[Text]:
-    mark, style = ("+", "green") if decision.outcome == "applied" else ("-", "yellow")
-    width = f", width {decision.details['width']}" if "width" in decision.details else ""
-    head = f"{mark} {decision.kind} {decision.subject}: {decision.outcome}{width} [{decision.code}]"
-    yield _text(head, f"bold {style}")
-    yield _text(f"  {decision.reason}", style)
-    if decision.fix:
-        yield _text(f"  fix: {decision.fix}", "cyan")
+    colour = "green" if decision.outcome == "applied" else "yellow"
+    styles = {"heading": f"bold {colour}", "reason": colour, "fix": "cyan"}
+    yield from (_text(text, styles[role]) for role, text in notes(decision))
     for instruction in decision.evidence[:_EVIDENCE_SHOWN]:
         yield _text(f"    {' '.join(instruction.split())}", "dim")
 

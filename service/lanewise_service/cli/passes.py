@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from lanewise.errors import RequestError
+from lanewise.notes import printable
 from lanewise.passes.manager import observing
 from lanewise.printouts import listing
 from lanewise.program import Program
-from lanewise_service.text import printable
 
 
 @contextmanager

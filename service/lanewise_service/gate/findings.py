@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from lanewise.frontend.source import counted
-from lanewise_service.text import printable
+from lanewise.notes import printable
 
 _WIDEST_LINE = 300
 

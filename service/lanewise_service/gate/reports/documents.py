@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from importlib.resources import files
 
+from lanewise.notes import printable
 from lanewise_service.gate.findings import Finding, Report, Verdict
-from lanewise_service.text import printable
 
 # GitHub drops a step's summary that is over 1 MiB.
 _MOST_IN_MARKDOWN = 200

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 from lanewise import __version__
+from lanewise.notes import printable
 from lanewise_service.gate.findings import Finding, Report, Rule, Verdict
-from lanewise_service.text import printable
 
 JSON_FORMAT = 1
 _SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

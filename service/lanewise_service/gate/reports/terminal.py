@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from lanewise.notes import printable
 from lanewise_service.gate.findings import Finding, Report, Verdict
-from lanewise_service.text import printable
 
 _COLOURS = {Verdict.REGRESSION: "red", Verdict.IMPROVEMENT: "green", Verdict.NOTE: "blue"}
 
