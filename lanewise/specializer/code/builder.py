@@ -37,6 +37,7 @@ class Builder:
         self.clock = 0  # orders the making of variables and arrays, and the writes to arrays
         self.now: int | None = None  # while statements are added to an earlier place, the time of that place
         self.last_write = 0
+        self.last_doubt = 0  # when a loop last read a copy that stands for a view
         self.depth = 0  # how many of the user's loops are around `block`
         self.hints: dict[str, str] = {}  # what the user calls each name
         self._uses: dict[str, int] = {}

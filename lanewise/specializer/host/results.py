@@ -124,12 +124,13 @@ class Results:
                 return given.original
         roots = {given.value.storage: given.root for given in self._arguments.arrays}
         root = roots.get(storage) or self.outputs.get(storage) or self._output(storage)
+        half = "" if array.half is None else (".real", ".imag")[array.half]
         if views.is_whole(builder, array):
             order = [axis.root for axis in array.axes]
-            return root if order == list(range(array.ndim)) else f"{root}.transpose({order})"
+            return (root if order == list(range(array.ndim)) else f"{root}.transpose({order})") + half
         starts = ", ".join(map(self._sent, array.starts))
         axes = ", ".join(f"({self._sent(extent)}, {axis}, {self._sent(step)})" for extent, axis, step in array.axes)
-        return f"view({root}{'.reshape(-1)' if array.is_flat else ''}, [{starts}], [{axes}])"
+        return f"view({root}{'.reshape(-1)' if array.is_flat else ''}, [{starts}], [{axes}]){half}"
 
     def _output(self, storage: Storage) -> str:
         """A local array that is returned becomes a parameter."""

@@ -40,6 +40,7 @@ _IN_PYTHON: dict[np.ufunc, Callable[..., Any]] = {
     np.greater_equal: operator.ge,
 }
 _BITWISE = {np.bitwise_and, np.bitwise_or, np.bitwise_xor}
+_DIVISIONS = {np.true_divide, np.floor_divide, np.remainder}
 _GROWING: dict[np.ufunc, Opcode] = {np.multiply: Opcode.MUL, np.left_shift: Opcode.SHL, np.power: Opcode.POW}
 _CAN_OVERFLOW: dict[np.ufunc, Opcode] = {
     **_GROWING,
@@ -99,6 +100,10 @@ def operate(builder: Builder, ufunc: np.ufunc, *numbers: Number) -> Number:
         numbers = tuple(weakened(n, np.dtype(int)) if n.dtype.kind == "b" else n for n in numbers)
     if ufunc is np.power and type(values[1]) is int and values[1] < 0:
         numbers = numbers[0], _folded(np.true_divide, [values[1], 1])
+    if ufunc in _DIVISIONS and all(number.dtype.kind == "i" for number in numbers):
+        numbers = numbers[0], replace(numbers[1], parts=(divisor := builder.shared(numbers[1].expr),))
+        if not builder.ranges.at_most(build.ONE, divisor):
+            builder.require(build.ne(divisor, 0), ZeroDivisionError, "division by zero")
     return replace(apply(builder, ufunc, *numbers), is_weak=True)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir import BOOL, Expr, Intrinsic, build
+from lanewise.ir import BOOL, F64, I64, Expr, Intrinsic, Opcode, build
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.numpy import arithmetic, elementwise, indexing, memory, scalars, views
@@ -21,6 +21,7 @@ from lanewise.specializer.numpy.values import (
     NONE,
     Array,
     Choice,
+    DType,
     List,
     Number,
     Range,
@@ -33,10 +34,12 @@ from lanewise.specializer.numpy.values import (
     integer,
     is_none,
     known,
+    mapped,
 )
 
 _ZERO = constant(0)
 _MOST_SELECTS = 8
+_EXACT_DIGITS = 22  # a float holds the powers of ten up to this one
 _INT, _FLOAT, _COMPLEX = map(np.dtype, (int, float, complex))
 
 
@@ -60,7 +63,8 @@ def stream(builder: Builder, value: Value) -> Stream:
         case Choice():
             return stream(builder, elementwise.as_array(builder, value))
         case tuple() if value and all(isinstance(item, Number | tuple) for item in value):
-            return Stream(build.const(len(value)), lambda at: _picked(builder, value, builder.shared(at)))
+            held = tuple(mapped(item, builder.named) for item in value)
+            return Stream(build.const(len(held)), lambda at: _picked(builder, held, builder.shared(at)))
     raise Refusal(f"a loop over {described(value)} is not supported")
 
 
@@ -186,14 +190,22 @@ def _scalar(builder: Builder, value: Value) -> Number:
 @implements(np.ndarray.item)
 def _item(builder: Builder, a: Value, /) -> Value:
     found = _scalar(builder, a)
-    return weakened(found, np.dtype(type(found.dtype.type(0).item())))
+    return _in_python(builder, found, np.dtype(type(found.dtype.type(0).item())))
 
 
 def _converter(kind: type, builder: Builder, value: Value = _ZERO, /) -> Value:
     if isinstance(value, Static) or (isinstance(value, Number) and value.constant is not None):
         with suppress(TypeError, ValueError, OverflowError):
             return constant(kind(known(value, "this")))
-    return weakened(number(builder, value), np.dtype(kind))
+    return _in_python(builder, number(builder, value), np.dtype(kind))
+
+
+def _in_python(builder: Builder, value: Number, dtype: DType) -> Number:
+    result = weakened(value, dtype)
+    if value.dtype == np.uint64 and dtype == _INT and not scalars.span(builder, value).fits(I64):
+        result = elementwise.steady(builder, result)
+        builder.require(build.ge(result.expr, 0), OverflowError, "this integer does not fit int64; keep it a uint64")
+    return result
 
 
 HANDLERS.update({kind: partial(_converter, kind) for kind in (int, float)})
@@ -250,7 +262,19 @@ def _round(builder: Builder, number: Value, ndigits: Value = NONE) -> Value:
     x = elementwise.number(builder, number)
     if is_none(ndigits):
         return weakened(elementwise.number(builder, _round_array(builder, x)), _INT)
+    if x.is_weak and x.dtype.kind == "f" and 0 < (digits := known(ndigits, "the number of decimals")) <= _EXACT_DIGITS:
+        return Number((_decimal(builder, builder.shared(x.expr), build.const(10.0**digits, F64)),), is_weak=True)
     return replace(elementwise.number(builder, _round_array(builder, x, ndigits)), is_weak=x.is_weak)
+
+
+def _decimal(builder: Builder, x: Expr, scale: Expr) -> Expr:
+    """Python rounds the exact product, so one that only looks like a tie goes the way of its error."""
+    product = builder.shared(build.mul(x, scale))
+    nearest = builder.shared(scalars.function("round", product))
+    error = builder.shared(build.op(Opcode.FMA, x, scale, build.op(Opcode.NEG, product)))
+    is_tie = build.eq(build.op(Opcode.ABS, build.sub(product, nearest)), build.const(0.5, F64))
+    nudged = build.add(product, scalars.function("copysign", build.const(0.5, F64), error))
+    return build.op(Opcode.DIV, build.select(build.all_of([is_tie, build.ne(error, 0)]), nudged, nearest), scale)
 
 
 def _whole(ufunc: np.ufunc, builder: Builder, x: Value, /) -> Value:

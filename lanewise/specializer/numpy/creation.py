@@ -27,7 +27,7 @@ from lanewise.specializer.numpy.values import (
     part_type,
 )
 
-_ROWS, _KEEP, _YES = Static("C"), Static("K"), constant(True)
+_ROWS, _KEEP, _YES, _ZERO = Static("C"), Static("K"), constant(True), constant(0)
 
 
 def dtype_of(value: Value) -> DType | None:
@@ -180,6 +180,14 @@ def _swapaxes(builder: Builder, a: Value, axis1: Value, axis2: Value) -> Array:
     return views.permuted(array, [{first: second, second: first}.get(at, at) for at in range(array.ndim)])
 
 
+@implements(np.moveaxis)
+def _moveaxis(builder: Builder, a: Value, source: Value, destination: Value) -> Array:
+    array = as_array(builder, a)
+    moved, at = (views.axis_of(axis, array.ndim) for axis in (source, destination))
+    others = [axis for axis in range(array.ndim) if axis != moved]
+    return views.permuted(array, [*others[:at], moved, *others[at:]])
+
+
 @implements(np.reshape, np.ndarray.reshape)
 def _reshape(builder: Builder, a: Value, shape: Value, *more: Value) -> Array:
     return views.reshaped(builder, as_array(builder, a), _extents(builder, (shape, *more) if more else shape))
@@ -211,10 +219,10 @@ def _flip(builder: Builder, m: Value, axis: Value = NONE) -> Array:
 
 
 @implements(np.concatenate)
-def _concatenate(builder: Builder, arrays: Value, axis: Value = NONE) -> Array:
+def _concatenate(builder: Builder, arrays: Value, axis: Value = _ZERO) -> Array:
     if not isinstance(arrays, tuple) or not arrays:
         raise Refusal("`concatenate` takes a tuple of arrays")
-    parts = [as_array(builder, part) for part in arrays]
+    parts = [ravel(builder, part) if is_none(axis) else as_array(builder, part) for part in arrays]
     if len({part.ndim for part in parts}) > 1:
         raise Refusal("the arrays to concatenate must have the same number of dimensions")
     along = views.axis_of(constant(0) if is_none(axis) else axis, parts[0].ndim)
@@ -256,12 +264,9 @@ def _half(at: int, builder: Builder, val: Value) -> Value:
 
     if not isinstance(val, Array):
         return elementwise.each(builder, [val], half)
-    if val.dtype.kind != "c" and not at:
-        return val
-    result = as_array(builder, elementwise.each(builder, [val], half, cost=0))
-    return views.doubtful(
-        result, [val], "writing to `.real` or `.imag`, or to the array while one is held, is not supported"
-    )
+    if val.dtype.kind == "c":
+        return replace(val, half=at)
+    return _like(constant(0), builder, val) if at else val
 
 
 HANDLERS[np.real], HANDLERS[np.imag] = partial(_half, 0), partial(_half, 1)

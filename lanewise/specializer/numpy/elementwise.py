@@ -14,6 +14,7 @@ from lanewise.specializer.numpy.values import (
     Array,
     Axis,
     Choice,
+    Doubt,
     DType,
     Number,
     Range,
@@ -99,8 +100,8 @@ def _chosen(builder: Builder, choice: Choice) -> Array:
     for test, option in zip(tests, options, strict=True):
         with builder.when(test), builder.loops(option.shape) as at:
             memory.write(builder, result, at, memory.read(builder, option, at))
-    result.storage.originals = [option.storage for option in options]
-    result.storage.read_only = "which array this is depends on the path taken; give it a name first"
+    reason = "which array this is depends on the path taken; give it a name first"
+    result.storage.doubt = Doubt([option.storage for option in options], reason, build.FALSE)
     return result
 
 
@@ -126,11 +127,18 @@ def broadcast_shape(builder: Builder, shapes: Sequence[Sequence[Expr]]) -> list[
     result = []
     for axis in range(-max(map(len, shapes)), 0):
         extents = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != build.ONE]
+        if not builder.is_careful and len(set(extents)) > 1:
+            extents = [each for each in extents if not _is_short(builder, each)] or extents
         extent = min(extents, key=lambda each: not isinstance(each, Const), default=build.ONE)
         for other in extents if builder.is_careful and not isinstance(extent, Const) else ():
             extent = extent if other == extent else builder.named(build.select(build.eq(extent, 1), other, extent))
         result.append(extent)
     return result
+
+
+def _is_short(builder: Builder, extent: Expr) -> bool:
+    """Whether it is 1 or 0, as that of `x[i : i + 1]` is."""
+    return not isinstance(extent, Const) and builder.ranges.at_most(extent, build.ONE)
 
 
 def broadcast(builder: Builder, array: Array, shape: Sequence[Expr]) -> Array:
@@ -143,10 +151,11 @@ def broadcast(builder: Builder, array: Array, shape: Sequence[Expr]) -> Array:
         if axis.extent == build.ONE and extent != build.ONE:
             memory.reused(builder, array, _REPEATABLE)
             axis = Axis(extent, None)
-        elif builder.is_careful and not builder.ranges.equal(axis.extent, extent):
+        elif not builder.ranges.equal(axis.extent, extent) and (builder.is_careful or _is_short(builder, axis.extent)):
             is_one = build.eq(axis.extent, 1)
             builder.require(build.any_of([is_one, build.eq(axis.extent, extent)]), ValueError, message)
-            axis = axis._replace(step=builder.named(build.select(is_one, build.ZERO, axis.step)))
+            step = build.ZERO if _is_short(builder, axis.extent) else build.select(is_one, build.ZERO, axis.step)
+            axis = axis._replace(step=builder.named(step))
         else:
             matched(builder, [axis.extent, extent], message)
         result.append(axis._replace(extent=extent))
@@ -196,6 +205,8 @@ def operate(builder: Builder, function: np.ufunc, *values: Value) -> Operand:
     numbers = [item for item in operands if isinstance(item, Number)]
     if len(numbers) == len(operands):
         return arithmetic.operate(builder, function, *numbers)
+    if function is np.power and operands[1] == integer(build.const(2)):  # as NumPy does, which for bools gives int8
+        return ufunc(builder, np.square, operands[0])
     return ufunc(builder, function, *operands)
 
 

@@ -49,12 +49,7 @@ def _where(builder: Builder, condition: Value, x: Value = NONE, y: Value = NONE,
 
 @implements(np.nonzero)
 def _nonzero(builder: Builder, a: Value) -> Value:
-    mask = as_array(builder, a)
-
-    def along(axis: int) -> Array:
-        return indexing.compressed(builder, mask, [], np.dtype(int), lambda at: integer(at[axis]))
-
-    return tuple(map(along, range(mask.ndim)))
+    return indexing.nonzero(builder, as_array(builder, a))
 
 
 @implements(np.clip)
@@ -68,7 +63,7 @@ def _clip(
     min: Value = NONE,
     max: Value = NONE,
 ) -> Value:
-    result = elementwise.ufunc(builder, np.positive, a)
+    result = elementwise.each(builder, [a], lambda x: scalars.converted(x, x.dtype))
     for ufunc, limit in [(np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max)]:
         if result.dtype.kind in "iu" and isinstance(limit, Number) and limit.is_weak and limit.dtype.kind == "i":
             widest = np.iinfo(result.dtype)  # NumPy passes over a limit that the type cannot reach

@@ -11,7 +11,7 @@ from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.code.printer import INDEX, wrapped
 from lanewise.specializer.code.ranges import simplified
 from lanewise.specializer.numpy import elementwise, memory, scalars, views
-from lanewise.specializer.numpy.values import NONE, Array, Number, Range, Slice, Static, Value, is_none
+from lanewise.specializer.numpy.values import NONE, Array, Number, Range, Slice, Static, Value, integer, is_none
 
 _ALL = Slice(NONE, NONE, NONE)
 
@@ -145,13 +145,21 @@ def _sliced(builder: Builder, extent: Expr, part: Slice) -> tuple[Expr, Expr, Ex
 
 
 def _mask(builder: Builder, view: Array, picks: dict[int, Array]) -> Array | None:
-    if all(pick.dtype != bool for pick in picks.values()):
-        return None
-    if list(picks) != [0]:
-        raise Refusal("a mask must be the first subscript, and the only array among them")
-    for extents in zip(picks[0].shape, view.shape, strict=False):
-        elementwise.matched(builder, extents, "a mask does not have the shape of its array", IndexError)
-    return picks[0]
+    """The mask, if it is the first subscript and the only array. Any other is replaced by its indices."""
+    for at, mask in [(at, pick) for at, pick in picks.items() if pick.dtype == bool]:
+        for extents in zip(mask.shape, view.shape[at:], strict=False):
+            elementwise.matched(builder, extents, "a mask does not have the shape of its array", IndexError)
+        if list(picks) == [0]:
+            return mask
+        picks.update(enumerate(nonzero(builder, mask), at))
+    return None
+
+
+def nonzero(builder: Builder, mask: Array) -> tuple[Array, ...]:
+    def along(axis: int) -> Array:
+        return compressed(builder, mask, [], np.dtype(int), lambda at: integer(at[axis]))
+
+    return tuple(map(along, range(mask.ndim)))
 
 
 def compressed(builder: Builder, mask: Array, inner: Sequence[Expr], dtype: np.dtype, element: memory.Element) -> Array:

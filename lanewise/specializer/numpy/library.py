@@ -222,7 +222,20 @@ def _bisected(a: Any, v: Any, side: Any) -> Any:
 
 
 @_defines(np.argsort)
-def _argsort(a: Any, *, kind: Any = None) -> Any:
+def _argsort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+    return _sorted(np.asarray(a), axis, gives_order=True)
+
+
+def _sorted(a: Any, axis: Any, gives_order: Any) -> Any:
+    source = np.ravel(a) if axis is None else np.swapaxes(a, axis, -1)
+    result = np.empty_like(source, np.int64 if gives_order else source.dtype)
+    for row in np.ndindex(source.shape[:-1]):
+        order = _merge_order(source[row])
+        result[row] = order if gives_order else source[row][order]
+    return result if axis is None else np.swapaxes(result, axis, -1)
+
+
+def _merge_order(a: Any) -> Any:
     """A merge sort, so it is stable whatever `kind` asks for."""
     (count,) = a.shape
     order, merged, width = np.arange(count), np.empty(count, np.int64), 1
@@ -241,20 +254,20 @@ def _argsort(a: Any, *, kind: Any = None) -> Any:
 
 
 @_defines(np.sort)
-def _sort(a: Any, *, kind: Any = None) -> Any:
-    return a[np.argsort(a)]
+def _sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+    return _sorted(np.asarray(a), axis, gives_order=False)
 
 
 @_defines(np.ndarray.sort)
-def _sort_in_place(a: Any, *, kind: Any = None) -> Any:
-    a[:] = np.sort(a)
+def _sort_in_place(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+    a[:] = np.sort(a, axis)
 
 
 @_defines(np.median)
-def _median(a: Any) -> Any:
-    ordered = np.sort(np.ravel(a))
-    middle = ordered[(a.size - 1) // 2 : a.size // 2 + 1].mean()
-    return np.nan if a.size and ordered[-1] != ordered[-1] else middle
+def _median(a: Any, axis: Any = None) -> Any:
+    ordered = np.moveaxis(np.sort(a, axis), 0 if axis is None else axis, 0)
+    middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1].mean(axis=0)
+    return np.where(np.isnan(ordered[-1:]).any(axis=0), np.nan, middle)
 
 
 def first_extreme(choose: Any, iterable: Any) -> Any:

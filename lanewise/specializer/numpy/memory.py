@@ -14,7 +14,7 @@ from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Raises, Refusal
 from lanewise.specializer.code.tree import Allocate, Block
 from lanewise.specializer.numpy.scalars import converted
-from lanewise.specializer.numpy.values import Array, Axis, DType, Formula, Number, Storage, part_type
+from lanewise.specializer.numpy.values import Array, Axis, Doubt, DType, Formula, Number, Storage, part_type
 
 Element = Callable[[Sequence[Expr]], Number]
 
@@ -58,9 +58,10 @@ def lazy(
         if source.formula and source.formula.cost > _DEAREST:
             force(builder, source)
     formulas = [source.formula for source in sources if source.formula]
+    originals = [original for source in sources if source.doubt for original in source.doubt.originals]
     array.storage.formula = Formula(
         lambda position: converted(element([position[axis.root or 0] for axis in array.axes]), dtype),
-        frozenset(sources).union(*(formula.reads for formula in formulas)),
+        frozenset(sources).union(originals, *(formula.reads for formula in formulas)),
         cost + sum(formula.cost for formula in formulas),
     )
     return array
@@ -107,11 +108,32 @@ def read(builder: Builder, array: Array, indices: Sequence[Expr]) -> Number:
     storage, position = array.storage, array.position(indices)
     if storage.formula and (array.is_flat or builder.depth > storage.depth or _is_stale(builder, storage)):
         force(builder, storage)
-    if any(_is_written(builder, original, storage.birth) for original in storage.originals):
-        raise Refusal(storage.read_only)
+    require_current(builder, storage)
     if storage.formula:
-        return storage.formula.element([builder.shared(index) for index in position])
-    return Number(_cells(storage.flat if array.is_flat else storage.buffer, position))
+        number = storage.formula.element([builder.shared(index) for index in position])
+    else:
+        number = Number(_cells(storage.flat if array.is_flat else storage.buffer, position))
+    return number if array.half is None else Number((number.parts[array.half],))
+
+
+def require_current(builder: Builder, storage: Storage) -> None:
+    """A copy that stands for a view does not see later writes to its original."""
+    if storage.doubt:
+        builder.last_doubt = builder.tick() if builder.depth > storage.depth else builder.last_doubt
+        for original in storage.doubt.originals:
+            _watch_rivals(builder, original, storage.birth)
+            if _is_written(builder, original, storage.birth):
+                _require_copy(builder, storage.doubt)
+
+
+def _require_copy(builder: Builder, doubt: Doubt) -> None:
+    if doubt.is_copy == build.FALSE:
+        raise Refusal(doubt.reason)
+    builder.require(doubt.is_copy, ValueError, doubt.reason)
+
+
+def _watch_rivals(builder: Builder, storage: Storage, since: int) -> None:
+    storage.taken_apart.update(rival for rival in storage.rivals if _is_written(builder, rival, since))
 
 
 def _is_written(builder: Builder, storage: Storage, since: int) -> bool:
@@ -122,7 +144,7 @@ def _is_stale(builder: Builder, storage: Storage) -> bool:
     """Whether something that its formula reads has been written since."""
     assert storage.formula
     for source in storage.formula.reads:
-        source.taken_apart.update(rival for rival in source.rivals if _is_written(builder, rival, storage.birth))
+        _watch_rivals(builder, source, storage.birth)
     return any(_is_written(builder, source, storage.birth) for source in storage.formula.reads)
 
 
@@ -130,7 +152,8 @@ def write(builder: Builder, array: Array, indices: Sequence[Expr], value: Number
     storage = array.storage
     _open(builder, storage)
     buffer = storage.flat if array.is_flat else storage.buffer
-    _store(builder, buffer, array.position(indices), converted(value, storage.dtype))
+    halves = [] if array.half is None else [build.const(array.half)]
+    _store(builder, buffer, [*array.position(indices), *halves], converted(value, array.dtype))
     builder.last_write = builder.tick()
     storage.writes.append(builder.last_write)
 
@@ -138,6 +161,8 @@ def write(builder: Builder, array: Array, indices: Sequence[Expr], value: Number
 def _open(builder: Builder, storage: Storage) -> None:
     if storage.read_only:
         raise Raises(ValueError, storage.read_only) if storage.is_argument else Refusal(storage.read_only)
+    if storage.doubt:
+        _require_copy(builder, storage.doubt)
     force(builder, storage)
 
 

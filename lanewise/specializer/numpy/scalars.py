@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise.frontend import folding
 from lanewise.frontend.intervals import Interval
-from lanewise.ir import BOOL, I64, U8, U64, Const, Expr, Intrinsic, Opcode, Type, build
+from lanewise.ir import BOOL, I32, I64, U8, U64, Const, Expr, Intrinsic, Opcode, Type, build
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.numpy.values import DType, Number, part_type
@@ -43,6 +43,8 @@ def cast(expr: Expr, type_: Type) -> Expr:
         expr = Const(float(expr.value), part_type(np.dtype(float)))  # type: ignore[arg-type]
     if type_.is_bool and not expr.type.is_bool:
         return folding.operation(Opcode.NE, expr, build.const(0, expr.type))
+    if expr.type.is_float and type_.is_integer and type_ not in (I32, I64, U64):  # NumPy wraps these, and so does Numba
+        expr = folding.cast(expr, I64 if type_.bits == 32 else I32)
     return folding.cast(expr, type_)
 
 
@@ -150,6 +152,10 @@ def _power(builder: Builder, base: Expr, exponent: Expr) -> Expr:
         return function("sqrt", base)
     if base.type.is_integer and isinstance(value, int) and value < 0:
         raise Refusal("NumPy refuses negative powers of integers; make the base a float", "bad-operand")
+    if base.type.is_integer and builder.ranges.interval(exponent).low < 0:
+        exponent = builder.shared(exponent)
+        if exponent.type != I64 or not builder.ranges.is_natural(exponent):
+            builder.require(build.ge(exponent, 0), ValueError, "an integer to a negative power; make the base a float")
     return build.op(Opcode.POW, base, exponent)
 
 

@@ -73,6 +73,14 @@ class Formula(NamedTuple):
     cost: int  # roughly, in additions for each element
 
 
+class Doubt(NamedTuple):
+    """Of a copy that stands for what NumPy may have as a view. A write to either would tell the two apart."""
+
+    originals: list[Storage]
+    reason: str
+    is_copy: Expr  # where this holds, NumPy has a copy too
+
+
 @dataclass(eq=False)
 class Storage:
     """The elements behind one or more arrays, in row-major order. A complex buffer has a last axis of 2."""
@@ -90,7 +98,7 @@ class Storage:
     is_argument: bool = False
     is_dense: bool = True
     read_only: str = ""  # why it cannot be written
-    originals: list[Storage] = field(default_factory=list)  # what this is a copy of, where NumPy may have a view
+    doubt: Doubt | None = None
     rivals: list[Storage] = field(default_factory=list)  # the other arguments, any of which may be the same memory
     taken_apart: set[Storage] = field(default_factory=set)  # those of them that the kernel relies on not being
 
@@ -109,10 +117,11 @@ class Array:
     starts: tuple[Expr, ...]
     axes: tuple[Axis, ...]
     is_flat: bool = False
+    half: int | None = None  # of a complex storage: 0 for the real parts, 1 for the imaginary
 
     @property
     def dtype(self) -> DType:
-        return self.storage.dtype
+        return self.storage.dtype if self.half is None else _DTYPES[self.storage.buffer.dtype, False]
 
     @property
     def shape(self) -> tuple[Expr, ...]:

@@ -8,7 +8,7 @@ from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.code.ranges import simplified
 from lanewise.specializer.numpy import elementwise, memory
-from lanewise.specializer.numpy.values import Array, Axis, Number, Value, described, is_none, known
+from lanewise.specializer.numpy.values import Array, Axis, Doubt, Number, Value, described, is_none, known
 
 NEW_AXIS = Axis(build.ONE, None)
 
@@ -83,19 +83,49 @@ def ravelled(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
     return build.total(map(build.mul, indices, build.suffix_products(shape)))
 
 
-def doubtful(copy: Array, originals: Sequence[Array], reason: str) -> Array:
-    """A copy that stands for what may be a view. It is refused if a write could tell the two apart."""
-    copy.storage.originals, copy.storage.read_only = [original.storage for original in originals], reason
+def _doubtful(builder: Builder, array: Array, is_copy: Expr, reason: str = _MAY_COPY) -> Array:
+    """A row-major copy that stands for what may be a view."""
+    copy = memory.copied(builder, array, order=range(array.ndim))
+    earlier = array.storage.doubt.originals if array.storage.doubt else []
+    copy.storage.doubt = Doubt([array.storage, *earlier], reason, is_copy)
     return copy
+
+
+def _steps(array: Array) -> list[Expr]:
+    """Of each axis of a view of a dense storage, in elements."""
+    strides = [build.ONE] if array.is_flat else build.suffix_products(array.storage.shape)
+    return [build.ZERO if axis.root is None else build.mul(axis.step, strides[axis.root]) for axis in array.axes]
+
+
+def _has_gaps(array: Array, unit: Expr | None) -> Expr:
+    """True only if its elements are not `unit` apart in row-major order, or with None, not evenly spaced."""
+    if not array.storage.is_dense:
+        return build.FALSE
+    steps, is_measured = _steps(array), build.TRUE
+    if unit is None:
+        unit, is_measured = steps[-1], build.gt(array.shape[-1], 1)
+    gaps = [
+        build.all_of([build.gt(extent, 1), build.ne(step, build.mul(stride, unit))])
+        for extent, step, stride in zip(array.shape, steps, build.suffix_products(array.shape), strict=True)
+    ]
+    return build.any_of([build.eq(size(array), 0), build.all_of([is_measured, build.any_of(gaps)])])
+
+
+def flat(builder: Builder, array: Array) -> Array:
+    """As `.flat`, which is never a copy."""
+    reason = "a write to this array while its `.flat` is in use is not supported"
+    return reshaped(builder, _as_row(builder, array) or _doubtful(builder, array, build.FALSE, reason), [size(array)])
 
 
 def contiguous(builder: Builder, array: Array) -> Array:
     """The array itself if it is in row-major order with no gaps, or else a copy that is."""
     row = _as_row(builder, array)
-    if row and array.storage.is_dense and (row.axes[0].step == build.ONE or row.shape[0] == build.ONE):
+    is_packed = array.storage.is_dense and array.half is None
+    if row and is_packed and (row.axes[0].step == build.ONE or row.shape[0] == build.ONE):
         return array
-    copy = memory.copied(builder, array, order=range(array.ndim))
-    return copy if is_whole(builder, array) else doubtful(copy, [array], _MAY_COPY)
+    if is_whole(builder, array) or array.half is not None:
+        return memory.copied(builder, array, order=range(array.ndim))
+    return _doubtful(builder, array, _has_gaps(array, build.ONE))
 
 
 def reshaped(builder: Builder, array: Array, extents: Sequence[Expr]) -> Array:
@@ -104,7 +134,7 @@ def reshaped(builder: Builder, array: Array, extents: Sequence[Expr]) -> Array:
     if [axis.extent for axis in long] == [extent for extent in shape if extent != build.ONE]:
         return replace(array, axes=tuple(NEW_AXIS if extent == build.ONE else long.pop(0) for extent in shape))
     if (row := _as_row(builder, array)) is None:
-        row = _as_row(builder, doubtful(memory.copied(builder, array, order=range(array.ndim)), [array], _MAY_COPY))
+        row = _as_row(builder, _doubtful(builder, array, _has_gaps(array, None) if len(shape) == 1 else build.FALSE))
     assert row
     (axis,) = row.axes
     steps = (builder.named(build.mul(stride, axis.step)) for stride in build.suffix_products(shape))
@@ -133,10 +163,11 @@ def _as_row(builder: Builder, array: Array) -> Array | None:
     if not storage.is_dense or any(axis.root is None for axis in axes):
         return None
     strides = [build.ONE] if array.is_flat else build.suffix_products(storage.shape)
-    steps = [build.mul(axis.step, strides[axis.root or 0]) for axis in axes]
+    steps = _steps(replace(array, axes=tuple(axes)))
     if not all(
         builder.ranges.equal(steps[at - 1], build.mul(steps[at], axes[at].extent)) for at in range(1, len(axes))
     ):
         return None
     start = builder.named(build.total(map(build.mul, array.starts, strides)))
-    return Array(storage, (start,), (Axis(size(array), 0, steps[-1]),), array.is_flat or len(storage.shape) > 1)
+    is_flat = array.is_flat or len(storage.shape) > 1
+    return replace(array, starts=(start,), axes=(Axis(size(array), 0, steps[-1]),), is_flat=is_flat)

@@ -10,11 +10,11 @@ from lanewise.ir import Expr, build, walk
 from lanewise.specializer.code import tree
 from lanewise.specializer.code.faults import Abandoned, Raises, Refusal
 from lanewise.specializer.code.tree import Group, If
-from lanewise.specializer.numpy import arithmetic, builtins, elementwise
+from lanewise.specializer.numpy import arithmetic, builtins
 from lanewise.specializer.numpy.values import NONE, Choice, List, Number, Slice, Static, Stream, Value, constant, mapped
 from lanewise.specializer.python import calls, objects
 from lanewise.specializer.python.frame import Frame
-from lanewise.specializer.python.joins import REFUSED, Join, Slots, edge, is_set
+from lanewise.specializer.python.joins import REFUSED, Join, Slots, concrete, edge, is_set
 from lanewise.specializer.python.source import names_set
 
 _CONSTRUCTS: dict[type[ast.AST], str] = {
@@ -31,6 +31,7 @@ _CONSTRUCTS: dict[type[ast.AST], str] = {
     ast.ClassDef: "`class`",
     ast.Delete: "`del`",
 }
+_ITERATORS = (enumerate, zip, reversed)  # an iterator cannot be a choice, so these take a copy of one
 
 
 def unsupported(node: ast.AST) -> Refusal:
@@ -47,19 +48,17 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
             case ast.Name(name):
                 return _lookup(frame, name)
             case ast.Attribute(owner, name):
-                return objects.attribute(frame.program, evaluate(frame, owner), name)
+                return in_each_case(frame, partial(objects.attribute, frame.program, name=name), evaluate(frame, owner))
             case ast.Subscript(owner, key):
-                return objects.subscript(builder, *in_order(frame, [owner, key]))
+                return in_each_case(frame, partial(objects.subscript, builder), *in_order(frame, [owner, key]))
             case ast.Slice(start, stop, step):
                 given = iter(in_order(frame, [part for part in (start, stop, step) if part]))
                 return Slice(*(next(given) if part else NONE for part in (start, stop, step)))
             case ast.Tuple(items) | ast.List(items):
-                values = [
-                    elementwise.as_array(builder, x) if isinstance(x, Choice) else x for x in in_order(frame, items)
-                ]
-                return List(values) if isinstance(node, ast.List) else tuple(values)
+                kind = List if isinstance(node, ast.List) else tuple
+                return in_each_case(frame, lambda *values: kind(values), *in_order(frame, items))
             case ast.UnaryOp(op, operand):
-                return objects.unary(builder, op, evaluate(frame, operand))
+                return in_each_case(frame, partial(objects.unary, builder, op), evaluate(frame, operand))
             case ast.BinOp():
                 return _binary(frame, node)
             case ast.Compare(left, ops, others):
@@ -81,11 +80,30 @@ def condition(frame: Frame, node: ast.expr) -> Expr:
         if isinstance(node, ast.BoolOp):
             tests = [partial(_truth, frame, each) for each in node.values]
             return builtins.truth(frame.builder, _short_circuit(frame, isinstance(node.op, ast.And), tests))
-        return builtins.truth(frame.builder, evaluate(frame, node))
+        found = in_each_case(frame, partial(builtins.as_bool, frame.builder), evaluate(frame, node))
+        return builtins.truth(frame.builder, found)
 
 
 def _truth(frame: Frame, node: ast.expr) -> Value:
     return Number((condition(frame, node),), is_weak=True)
+
+
+def in_each_case(frame: Frame, operation: Callable[..., Value], *values: Value) -> Value:
+    """An operation on a choice is written once for each option."""
+    builder = frame.builder
+    if not any(isinstance(value, Choice) for value in values):
+        return operation(*values)
+    join, edges, is_refused = Join(builder, Slots(builder)), [], False
+    operands = {str(at): value for at, value in enumerate(values)}
+    for case in concrete(builder, operands, operands):
+        try:
+            with frame.at():
+                edges.append(edge(builder, {"value": operation(*case.values())}))
+        except Abandoned as abandoned:
+            is_refused |= abandoned.is_reached
+    if is_refused or not edges:
+        raise Abandoned(is_refused)
+    return join.joined(edges, ["value"])["value"]
 
 
 def in_order(frame: Frame, nodes: Sequence[ast.expr]) -> list[Value]:
@@ -153,7 +171,11 @@ def _binary(frame: Frame, node: ast.BinOp) -> Value:
         try:
             left, right = _sequence(frame, [lambda x=result: [x], partial(_items, frame, link.right)])  # type: ignore[misc]
             with frame.at(link):
-                result = left if left is REFUSED else objects.binary(frame.builder, link.op, left, right)
+                result = (
+                    left
+                    if left is REFUSED
+                    else in_each_case(frame, partial(objects.binary, frame.builder, link.op), left, right)
+                )
         except Abandoned as abandoned:
             if not abandoned.is_reached:
                 raise
@@ -166,7 +188,7 @@ def _binary(frame: Frame, node: ast.BinOp) -> Value:
 def _compare(frame: Frame, first: Callable[[], Value], ops: Sequence[ast.cmpop], others: Sequence[ast.expr]) -> Value:
     left, right = _sequence(frame, [lambda: [first()], partial(_items, frame, others[0])])
     if len(ops) == 1:
-        return objects.compare(frame.builder, ops[0], left, right)
+        return in_each_case(frame, partial(objects.compare, frame.builder, ops[0]), left, right)
     right = mapped(right, frame.builder.shared)
     tests = [partial(objects.compare, frame.builder, ops[0], left, right)]
     return _short_circuit(frame, True, [*tests, partial(_compare, frame, lambda: right, ops[1:], others[1:])])
@@ -215,8 +237,14 @@ def _call(frame: Frame, node: ast.Call) -> Value:
     nodes = [node.func, *node.args, *(keyword.value for keyword in node.keywords)]
     callee, *values = _sequence(frame, [partial(_argument, frame, each) for each in nodes])
     count = len(values) - len(node.keywords)
-    named = {str(keyword.arg): value for keyword, value in zip(node.keywords, values[count:], strict=True)}
-    return calls.call(frame, callee, values[:count], named)
+
+    def call(callee: Value, *values: Value) -> Value:
+        named = {str(keyword.arg): value for keyword, value in zip(node.keywords, values[count:], strict=True)}
+        return calls.call(frame, callee, list(values[:count]), named)
+
+    if isinstance(callee, Static) and any(callee.value is each for each in _ITERATORS):
+        return call(callee, *values)
+    return in_each_case(frame, call, callee, *values)
 
 
 def _argument(frame: Frame, node: ast.expr) -> Sequence[Value]:

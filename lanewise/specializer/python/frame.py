@@ -14,7 +14,7 @@ from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Abandoned, Raises, Refusal
 from lanewise.specializer.code.tree import Group, Leave, Place
 from lanewise.specializer.numpy import memory
-from lanewise.specializer.numpy.values import Array, Number, Stream, Value, mapped
+from lanewise.specializer.numpy.values import Array, Number, Stream, Value, arrays_in, mapped
 from lanewise.specializer.python import joins
 from lanewise.specializer.python.joins import REFUSED, Edge, Join, Names, Slots
 from lanewise.specializer.python.source import Source
@@ -40,6 +40,8 @@ class Program:
     calls: list[ast.AST] = field(default_factory=list)  # the functions that are being inlined
 
     def leave(self, value: Value, error: type[BaseException] | None = None) -> None:
+        for array in arrays_in(value):
+            memory.require_current(self.builder, array.storage)
         self.exits.append(Exit(self.builder.emit(Group(self.builder.place)), value, error))
         self.builder.emit(Leave(self.builder.place, self.body))
 
@@ -74,10 +76,10 @@ class Frame:
         return self.program.builder
 
     @contextmanager
-    def at(self, node: ast.stmt | ast.expr) -> Iterator[Place]:
+    def at(self, node: ast.stmt | ast.expr | None = None) -> Iterator[Place]:
         """Records a refusal at this node, and writes the exit for an exception that is certain."""
         builder, outer = self.builder, self.builder.place
-        builder.place = place = outer if self.is_library else self.source.place(node)
+        builder.place = place = outer if self.is_library or node is None else self.source.place(node)
         try:
             yield place
         except Refusal as refusal:

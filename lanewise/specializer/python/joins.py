@@ -93,8 +93,8 @@ def concrete(builder: Builder, names: Names, wanted: Iterable[str]) -> Iterator[
 def _form(value: Value) -> Hashable:
     """All of a value but its expressions."""
     match value:
-        case Array(storage, _, axes, is_flat):
-            return storage, is_flat, *(axis.root for axis in axes)
+        case Array(storage, _, axes, is_flat, half):
+            return storage, is_flat, half, *(axis.root for axis in axes)
         case Static(thing):
             return thing if isinstance(thing, str) else id(thing)
         case tuple():

@@ -11,7 +11,7 @@ from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Abandoned, Raises, Refusal
 from lanewise.specializer.code.tree import Block, Group, If, Jump, Leave, Loop
 from lanewise.specializer.numpy import builtins, memory
-from lanewise.specializer.numpy.values import Array, Choice, Range, Storage, Value, arrays_in, integer, rebuilt
+from lanewise.specializer.numpy.values import Array, Choice, Range, Storage, Value, arrays_in, integer, mapped, rebuilt
 from lanewise.specializer.python import joins
 from lanewise.specializer.python.assignments import assign
 from lanewise.specializer.python.expressions import condition, evaluate
@@ -21,6 +21,7 @@ from lanewise.specializer.python.source import is_endless, names_set
 
 _MOST_PASSES = 20
 _MOST_UNROLLED = 32
+_GROWS = "this array is used in the loop's next iteration, so its largest shape must be known before the loop"
 
 
 def run(frame: Frame, node: ast.For | ast.While) -> None:
@@ -42,7 +43,7 @@ def run(frame: Frame, node: ast.For | ast.While) -> None:
 def _iterable(frame: Frame, node: ast.For) -> Value:
     try:
         with frame.at(node.iter):
-            value = evaluate(frame, node.iter)
+            value = mapped(evaluate(frame, node.iter), frame.builder.named)
             is_direct = isinstance(value, Range) or (isinstance(value, tuple) and len(value) <= _MOST_UNROLLED)
             return value if is_direct else builtins.stream(frame.builder, value)
     except Abandoned as abandoned:
@@ -115,13 +116,15 @@ class _Loop:
             self._finished,
         ]
         marks = [len(log) for log in logs]
-        for _ in range(_MOST_PASSES):
+        start = builder.clock
+        for count in range(_MOST_PASSES):
             for log, mark in zip(logs, marks, strict=True):
                 del log[mark:]
             loop = self._pass(fixed | names)
             seen += self._again
             earlier, names = names, head.plan(seen, self._carried, is_loop=True)
-            if names == earlier or len(program.refusals) > marks[1]:
+            # Only a second pass shows a read that follows the last iteration's write.
+            if (names == earlier and (count or builder.last_doubt <= start)) or len(program.refusals) > marks[1]:
                 break
         else:
             raise Refusal("the types of this loop's variables do not settle")
@@ -208,12 +211,14 @@ class _Homes:
         self._homes: list[Storage] = []
 
     def moved(self, names: Names, carried: list[str]) -> Names:
-        used = {array.storage: None for name in carried if name in names for array in arrays_in(names[name])}
+        arrays = [array for name in carried if name in names for array in arrays_in(names[name])]
+        used, flattened = {array.storage: None for array in arrays}, {x.storage for x in arrays if x.is_flat}
         moves: dict[Storage, Storage] = {}
         for storage in used:
             if storage.birth > self._start and storage not in self._homes:
-                moves[storage] = self._free(storage, {*used, *moves.values()})
-                memory.fill(self._builder, memory.whole(moves[storage]), memory.whole(storage))
+                moves[storage] = home = self._free(storage, {*used, *moves.values()}, storage in flattened)
+                source = memory.whole(storage)
+                memory.fill(self._builder, replace(source, storage=home), source)
 
         def move(value: Value) -> Value:
             if isinstance(value, Array) and value.storage in moves:
@@ -229,13 +234,19 @@ class _Homes:
             (each for each in (extent, builder.ranges.expanded(extent)) if builder.is_older(each, self._start)), None
         )
 
-    def _free(self, storage: Storage, busy: set[Storage]) -> Storage:
-        shape = tuple(filter(None, map(self._outside, storage.shape)))
-        if len(shape) < len(storage.shape):
-            message = "this array is used in the loop's next iteration, so its shape must be known before the loop"
-            raise Refusal(message, place=storage.place)
-        for home in self._homes:
-            if home not in busy and (home.dtype, home.shape) == (storage.dtype, shape):
+    def _free(self, storage: Storage, busy: set[Storage], is_flattened: bool) -> Storage:
+        """An array whose shape keeps changing gets the room that it had at first."""
+        builder, shape = self._builder, tuple(filter(None, map(self._outside, storage.shape)))
+        alike = [home for home in self._homes if (home.dtype, len(home.shape)) == (storage.dtype, len(storage.shape))]
+        earlier = list(dict.fromkeys(home.shape for home in alike if home.place == storage.place))
+        if len(shape) < len(storage.shape) or (len(earlier) > 1 and shape not in earlier):
+            shape = next(iter(earlier or [home.shape for home in alike]), ())
+            pairs = list(zip(storage.shape, shape, strict=False))
+            if not shape or is_flattened or any(builder.ranges.at_most(build.add(room, 1), x) for x, room in pairs):
+                raise Refusal(_GROWS, place=storage.place)
+            builder.require(build.all_of(build.le(x, room) for x, room in pairs), ValueError, _GROWS)
+        for home in alike:
+            if home not in busy and home.shape == shape:
                 return home
         with self._builder.inside(self._site, self._depth, storage.place):
             self._homes.append(memory.empty(self._builder, storage.dtype, shape or [build.ONE]).storage)

@@ -16,11 +16,10 @@ from lanewise.ir import build
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Raises, Refusal
 from lanewise.specializer.code.printer import wrapped
-from lanewise.specializer.numpy import builtins, creation, elementwise, indexing, table
+from lanewise.specializer.numpy import builtins, elementwise, indexing, table, views
 from lanewise.specializer.numpy.library import DEFINITIONS
 from lanewise.specializer.numpy.values import (
     Array,
-    Choice,
     List,
     Number,
     Range,
@@ -29,6 +28,7 @@ from lanewise.specializer.numpy.values import (
     Value,
     constant,
     described,
+    is_none,
     known,
     rebuilt,
 )
@@ -76,7 +76,8 @@ class Method:
 
 def attribute(program: Program, owner: Value, name: str) -> Value:
     builder = program.builder
-    owner = elementwise.as_array(builder, owner) if isinstance(owner, Choice) else owner
+    if is_none(owner):
+        raise Raises(AttributeError, f"'NoneType' object has no attribute '{name}'")
     if isinstance(owner, Static):
         return _of_object(program, owner.value, name)
     if isinstance(owner, tuple) and name in (fields := getattr(owner, "_fields", ())):
@@ -87,7 +88,7 @@ def attribute(program: Program, owner: Value, name: str) -> Value:
         if name in ("dtype", "itemsize"):
             return constant(owner.dtype if name == "dtype" else owner.dtype.itemsize)
         if name == "flat":
-            return creation.ravel(builder, owner)
+            return views.flat(builder, elementwise.as_array(builder, owner))
         candidates = [getattr(home, name, None) for home in (np.ndarray, np)] if hasattr(np.ndarray, name) else []
         if name in ("conj", "conjugate") and isinstance(owner, Number):
             return Static(Method(complex.conjugate, owner))
@@ -110,8 +111,10 @@ def _of_object(program: Program, owner: object, name: str) -> Value:
 
 
 def subscript(builder: Builder, owner: Value, key: Value) -> Value:
-    if isinstance(owner, Array | Choice):
-        return indexing.get(builder, elementwise.as_array(builder, owner), key)
+    if isinstance(owner, Array):
+        return indexing.get(builder, owner, key)
+    if is_none(owner):
+        raise Raises(TypeError, "'NoneType' object is not subscriptable")
     if not isinstance(owner, tuple | Range):
         raise Refusal(f"{described(owner)} takes no subscript", "not-a-buffer")
     if isinstance(owner, tuple) and isinstance(key, Slice):
@@ -136,6 +139,8 @@ def unary(builder: Builder, op: ast.unaryop, value: Value) -> Value:
 
 
 def binary(builder: Builder, op: ast.operator, left: Value, right: Value) -> Value:
+    if is_none(left) or is_none(right):
+        raise Raises(TypeError, "unsupported operand type: 'NoneType'")
     if isinstance(op, ast.MatMult):
         return table.call(builder, np.matmul, left, right)
     sequences = [side for side in (left, right) if isinstance(side, tuple)]
@@ -163,6 +168,8 @@ def compare(builder: Builder, op: ast.cmpop, left: Value, right: Value) -> Value
         return Number((build.any_of(builtins.truth(builder, test) for test in tests),), is_weak=True)
     if isinstance(left, Static) or isinstance(right, Static):
         if not isinstance(op, ast.Eq | ast.NotEq):
+            if is_none(left) or is_none(right):
+                raise Raises(TypeError, "'NoneType' has no order")
             raise Refusal(f"{described(left)} and {described(right)} have no order", "bad-operand")
         is_equal = isinstance(left, Static) and isinstance(right, Static) and operator.eq(left.value, right.value)
         return constant(bool(is_equal) == isinstance(op, ast.Eq))
@@ -170,14 +177,18 @@ def compare(builder: Builder, op: ast.cmpop, left: Value, right: Value) -> Value
         if not isinstance(op, ast.Eq | ast.NotEq):
             raise Refusal("the order of tuples is not supported")
         pairs = (builtins.truth(builder, compare(builder, ast.Eq(), a, b)) for a, b in zip(left, right, strict=False))
-        equal = build.all_of(pairs) if len(left) == len(right) else build.FALSE
+        equal = (
+            build.all_of(pairs)
+            if (len(left), isinstance(left, List)) == (len(right), isinstance(right, List))
+            else build.FALSE
+        )
         return Number((equal if isinstance(op, ast.Eq) else build.negation(equal),), is_weak=True)
     return elementwise.operate(builder, _UFUNCS[type(op)], left, right)
 
 
 def _is(left: Value, right: Value) -> Value:
     for one, other in ((left, right), (right, left)):
-        if isinstance(one, Static) and not isinstance(other, Choice):
+        if isinstance(one, Static):
             return constant(isinstance(other, Static) and one.value is other.value)
         if isinstance(one, Number) and type(one.constant) is bool and isinstance(other, Number):
             is_bool = other.is_weak and other.dtype.kind == "b"

@@ -1,0 +1,21 @@
+"""Seeded functions give what Python gives. LANEWISE_FUNCTION_SEEDS=start:stop runs others."""
+
+import os
+
+import pytest
+from support import random_functions
+
+import lanewise
+
+SEEDS = range(*map(int, os.environ.get("LANEWISE_FUNCTION_SEEDS", "0:40").split(":")))
+LIMITS = ("Python wraps and Numba does not", "too many different arrays", "its largest shape", "depends on its strides")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_agrees_with_numpy(seed, tmp_path):
+    program = random_functions.generate(seed)
+    print(program.source)
+    try:
+        random_functions.compare(lanewise.jit(random_functions.load(program.source, tmp_path / "made.py")), program)
+    except lanewise.CompileError as error:
+        assert seed >= 40 and any(limit in str(error) for limit in LIMITS)
