@@ -137,6 +137,13 @@ def python_rounds_exactly(a, b, c):
     return round(a, 2), round(b, 2), round(c, 2)
 
 
+@case(np.array([3, 2**31 + 1, -7]), 35)
+@case(np.array([3, 200, 7], np.uint8), 5)
+@case(np.array([3]), -1, raises=ValueError, match="negative power")
+def integer_powers_are_exact(x, n):
+    return x**2, x**3, x**n, 3**n, -(x**4)
+
+
 @case(3, 0, raises=ZeroDivisionError, match="by zero")
 def integer_division(a, b):
     return a // b

@@ -111,6 +111,8 @@ class Printer:
                 return f"not {self.text(value, _NOT)}", _NOT
             case Op(Opcode.NOT | Opcode.NEG as code, (value,)):
                 return ("-" if code is Opcode.NEG else "~") + self.text(value, _SIGN), _SIGN
+            case Op(Opcode.POW, (a, b)):  # `pow` would compute integers as floats
+                return f"{self.text(a, _ATOM)} ** {self.text(b, _ATOM)}", _SIGN
             case Op(code, (a, b)) if code in _INFIX:
                 symbol, level = _INFIX[code]
                 left = self._operand(a, b, level + (code in COMPARISONS))

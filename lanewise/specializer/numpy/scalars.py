@@ -152,10 +152,6 @@ def _power(builder: Builder, base: Expr, exponent: Expr) -> Expr:
         return function("sqrt", base)
     if base.type.is_integer and isinstance(value, int) and value < 0:
         raise Refusal("NumPy refuses negative powers of integers; make the base a float", "bad-operand")
-    if base.type.is_integer and builder.ranges.interval(exponent).low < 0:
-        exponent = builder.shared(exponent)
-        if exponent.type != I64 or not builder.ranges.is_natural(exponent):
-            builder.require(build.ge(exponent, 0), ValueError, "an integer to a negative power; make the base a float")
     return build.op(Opcode.POW, base, exponent)
 
 

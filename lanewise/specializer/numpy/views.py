@@ -101,9 +101,8 @@ def _has_gaps(array: Array, unit: Expr | None) -> Expr:
     """True only if its elements are not `unit` apart in row-major order, or with None, not evenly spaced."""
     if not array.storage.is_dense:
         return build.FALSE
-    steps, is_measured = _steps(array), build.TRUE
-    if unit is None:
-        unit, is_measured = steps[-1], build.gt(array.shape[-1], 1)
+    steps = _steps(array)
+    unit, is_measured = (unit, build.TRUE) if unit else (steps[-1], build.gt(array.shape[-1], 1))
     gaps = [
         build.all_of([build.gt(extent, 1), build.ne(step, build.mul(stride, unit))])
         for extent, step, stride in zip(array.shape, steps, build.suffix_products(array.shape), strict=True)
