@@ -55,6 +55,11 @@ class Function(SignatureTable):
         values = self._bound(args, named)
         return Explanation(self.py_func, *Rehearsal(self._variants_for(values)).last_run(values))
 
+    def example_calls(self) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
+        """The arguments of each example, by position and by name."""
+        examples = _checked(self.examples() if callable(self.examples) else self.examples)
+        return [((), each) if isinstance(each, dict) else (each, {}) for each in examples]
+
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
 
@@ -117,6 +122,12 @@ def _unpickled(function: FunctionType, keywords: Keywords, sources: pickling.Sou
     return Function(function if name == function.__qualname__ else pickling.renamed(function, name), keywords)
 
 
+def _checked(examples: object) -> Sequence[Example]:
+    if not isinstance(examples, list | tuple) or not all(isinstance(each, tuple | dict) for each in examples):
+        raise RequestError("`examples` is a list with a tuple or a dict of arguments for each call, as in [(x, y)]")
+    return examples
+
+
 def _settings(keywords: Keywords) -> Settings:
     target = keywords.target
     for each in [target] if isinstance(target, str) else target:
@@ -154,6 +165,8 @@ def jit(
         plain = getattr(function, "py_func", function)
         if not isinstance(plain, FunctionType) or not plain.__name__.isidentifier():
             raise RequestError(f"lanewise.jit takes a function written with def, not {function!r:.80}")
-        return Function(plain, Keywords(target, dict(options or {}), cache), examples)
+        return Function(
+            plain, Keywords(target, dict(options or {}), cache), examples if callable(examples) else _checked(examples)
+        )
 
     return decorate if function is None else decorate(function)

@@ -42,10 +42,15 @@ def _writes_arguments(arguments: Arguments) -> bool:
     return any(given.value.storage.writes for given in arguments.arrays)
 
 
+@dataclass(frozen=True)
+class PlacedDiagnostic(Diagnostic):
+    place: Place  # which has its file
+
+
 def error(faults: Iterable[tuple[Place, str, str]]) -> CompileError:
     """Of places with their codes and messages."""
     faults = sorted(set(faults))
-    result = CompileError(*(Diagnostic(place.line, place.column, code, message) for place, code, message in faults))
+    result = CompileError(*(PlacedDiagnostic(at.line, at.column, code, message, at) for at, code, message in faults))
     for text in dict.fromkeys(note(place) for place, _, _ in faults):
         result.add_note(text)
     return result

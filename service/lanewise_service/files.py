@@ -1,6 +1,7 @@
 """Reads the files that users name."""
 
 import json
+import tokenize
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,17 @@ def read_schedule(path: Path) -> list[dict[str, Any]]:
         raise ScheduleError(f"{path}: {error}") from error
     except (ValueError, RecursionError) as error:
         raise ScheduleError(f"{path} cannot be read as JSON: {error}") from error
+
+
+def is_module(path: Path) -> bool:
+    """Kernels may be kept in a .py file too, but their language has no `import`."""
+    if path.suffix != ".py" or not path.is_file():
+        return False
+    try:
+        with tokenize.open(path) as file:
+            return any(token.string == "import" for token in tokenize.generate_tokens(file.readline))
+    except (SyntaxError, ValueError, tokenize.TokenError):
+        return False
 
 
 def language_of(path: Path) -> str:

@@ -21,7 +21,7 @@ _FEWEST_FOR_A_BAR = 4
 
 def command(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Kernel files, or folders of them.", show_default="from pyproject.toml")
+        list[Path] | None, typer.Argument(help="Kernel files, modules or folders.", show_default="from pyproject.toml")
     ] = None,
     targets: Annotated[
         list[str] | None,

@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from lanewise.errors import RequestError
-from lanewise.registry import backend_name
 from lanewise.result import Result
 from lanewise_service.client import Client
-from lanewise_service.files import language_of, read_source
+from lanewise_service.files import is_module, language_of, read_source
 from lanewise_service.gate import baseline
 from lanewise_service.gate.baseline import Baseline, Entry, Key
 from lanewise_service.gate.compare import LOOP_KINDS, Change, compare, entry_of
-from lanewise_service.gate.compiling import Outcome, Task, compile_all, require_named
-from lanewise_service.gate.findings import Finding, Report, Rule, Subject, Verdict, excerpt
+from lanewise_service.gate.compiling import Outcome, compile_all, require_named
+from lanewise_service.gate.findings import Finding, Report, Rule, Subject, Verdict
 from lanewise_service.gate.project import Project
 from lanewise_service.gate.schedules import Schedules
 from lanewise_service.gate.sources import Text, open_text
 
 Progress = Callable[[Iterable[Outcome], int], Iterable[Outcome]]
+_Files = Mapping[str, tuple[str, list[Text]]]  # by their names in the baseline, with those to show
 
 _WHOLE_FILE = "(file)"  # in place of a kernel's name, for a file that does not get as far as having kernels
 
@@ -36,10 +36,14 @@ def check(project: Project, *, update: bool, client: Client | None, jobs: int | 
     if not (update or project.baseline.exists()):
         raise RequestError(f"there is no baseline at {project.baseline}; run with --update to record one")
     old = baseline.read(project.baseline) if project.baseline.exists() else {}
-    now = _compile(project, _open_files(project, old), client, jobs, progress)
-    gone = _gone(project, old, now)
+    files = _open_files(project, old, jobs)
+    now = _compile(project, files, client, jobs, progress)
+    gone = _gone(project, files, old, now)
     if not (now or gone):
-        raise RequestError("there is no kernel file to check: no .lw or .mlir file, nor a .ll file with a cpu target")
+        raise RequestError(
+            "there is no kernel file to check: no .lw or .mlir file, nor, with a cpu target, a .ll file"
+            " or a module that has `lanewise.jit(examples=...)`"
+        )
     findings = _findings(project, old, now, gone)
     new = {} if project.whole else {key: entry for key, entry in old.items() if key not in gone}
     new |= {key: each.entry for key, each in now.items()}
@@ -54,43 +58,56 @@ def check(project: Project, *, update: bool, client: Client | None, jobs: int | 
     return Report(str(project.baseline), checked, tuple(findings), updated, stale=new != old)
 
 
-def _open_files(project: Project, old: Baseline) -> dict[str, tuple[str, Text]]:
-    """By their names in the baseline. A missing file that the baseline knows has vanished: that is no misuse."""
-    known, opened = {key.file for key in old}, {}
+def _open_files(project: Project, old: Baseline, jobs: int | None) -> _Files:
+    """A missing file that the baseline knows has vanished: that is no misuse."""
+    known = {key.file for key in old}
     for file in project.files:
-        if file.exists():
-            opened[project.name_of(file)] = file.as_posix(), open_text(read_source(file), language_of(file))
-        elif project.name_of(file) not in known:
+        if not file.exists() and project.name_of(file) not in known:
             raise RequestError(f"there is no file {file}")
-    return opened
+    modules = {file: list[Text]() for file in project.files if is_module(file)}
+    if modules:
+        from lanewise_service.gate.modules import open_modules  # it needs the whole compiler
+
+        modules = dict(zip(modules, open_modules(list(modules), jobs), strict=True))
+    return {
+        project.name_of(file): (
+            file.as_posix(),
+            modules[file] if file in modules else [open_text(read_source(file), language_of(file))],
+        )
+        for file in project.files
+        if file.exists()
+    }
 
 
 def _compile(
-    project: Project, files: Mapping[str, tuple[str, Text]], client: Client | None, jobs: int | None, progress: Progress
+    project: Project, files: _Files, client: Client | None, jobs: int | None, progress: Progress
 ) -> dict[Key, _Compiled]:
     schedules = Schedules(project.schedules, project.options)
-    tasks = [
-        (name, Task(text.source_for(kernel), text.language, kernel, target, schedules.options(shown, kernel, target)))
-        for name, (shown, text) in files.items()
+    wanted = [
+        (name, shown, text, kernel, target)
+        for name, (shown, texts) in files.items()
+        for text in texts
         for kernel in text.kernels or (None,)
-        for target in project.targets
-        if text.language != "llvm" or backend_name(target) == "cpu"
+        for target in filter(text.takes, project.targets)
     ]
-    if all(text.kernels for _, text in files.values()):  # a file that cannot be read hides its kernels
+    tasks = [
+        text.task(shown, kernel, target, schedules) for _, shown, text, kernel, target in wanted if not text.faults
+    ]
+    if all(text.kernels for _, texts in files.values() for text in texts):  # a file that cannot be read hides its own
         schedules.require_used()
-    outcomes = progress(compile_all([task for _, task in tasks], client, jobs), len(tasks))
+    outcomes = iter(list(progress(compile_all(tasks, client, jobs), len(tasks))))
     compiled = {}
-    for (name, task), outcome in zip(tasks, outcomes, strict=True):
-        shown, text = files[name]
-        kernel = task.entry or (outcome.kernel if isinstance(outcome, Result) else _WHOLE_FILE)
+    for name, shown, text, kernel, target in wanted:
+        outcome = text.faults or text.reworded(next(outcomes))
+        kernel = kernel or (outcome.kernel if isinstance(outcome, Result) else _WHOLE_FILE)
         entry = entry_of(outcome, text) if isinstance(outcome, Result) else Entry(error=outcome[0].code)
-        compiled[Key(name, kernel, task.target)] = _Compiled(Subject(shown, kernel, task.target), text, outcome, entry)
+        compiled[Key(name, kernel, target)] = _Compiled(Subject(shown, kernel, target), text, outcome, entry)
     return compiled
 
 
-def _gone(project: Project, old: Baseline, now: Mapping[Key, _Compiled]) -> dict[Key, Entry]:
+def _gone(project: Project, files: _Files, old: Baseline, now: Mapping[Key, _Compiled]) -> dict[Key, Entry]:
     """A file that exists but was not asked for is left alone, so that a hook can check only what changed."""
-    files, unreadable = {key.file for key in now}, {key.file for key in now if key.kernel == _WHOLE_FILE}
+    unreadable = {key.file for key in now if key.kernel == _WHOLE_FILE}
     return {
         key: entry
         for key, entry in old.items()
@@ -110,10 +127,10 @@ def _findings(project: Project, old: Baseline, now: Mapping[Key, _Compiled], gon
         if before is None and (moved := homeless[key.kernel, key.target]):
             before = old[moved.pop(0)]
         # A fault in a helper stops every kernel of its file.
-        fault = None if isinstance(compiled.outcome, Result) else (key.file, key.target, compiled.outcome)
+        fault = None if isinstance(compiled.outcome, Result) else (compiled.text, key.target, compiled.outcome)
         if fault in faults:
             continue
-        found = [_quoted(finding, compiled.text) for finding in _changes(before, compiled)]
+        found = [compiled.text.quoted(finding) for finding in _changes(before, compiled)]
         if fault and found:
             faults.add(fault)
         findings += found
@@ -163,7 +180,3 @@ def _decision_changes(old: Entry, new: Entry, result: Result, whole: Finding) ->
 
 def _kernel(subject: Subject) -> str:
     return "the file" if subject.kernel == _WHOLE_FILE else f"the kernel `{subject.kernel}`"
-
-
-def _quoted(finding: Finding, text: Text) -> Finding:
-    return replace(finding, excerpt=excerpt(text.lines, finding.line, finding.reason))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -54,11 +54,15 @@ class Subject(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """`what` is a decision, as in "vectorize `i`", or the kernel. `accepted`: --update has recorded the change."""
+    """`what` is a decision, as in "vectorize `i`", or the kernel. `accepted`: --update has recorded the change.
+
+    `elsewhere` is the file of `line`, where that may not be the subject's: a jit function's helper has its own.
+    """
 
     subject: Subject
     rule: Rule
     what: str
+    elsewhere: str | None = None
     line: int = 1
     column: int | None = None
     decision: str | None = None
@@ -79,8 +83,12 @@ class Finding:
         return f"{self.what} {self.rule.description}{' (accepted)' if is_waived else ''}"
 
     @property
+    def file(self) -> str:
+        return self.elsewhere or self.subject.file
+
+    @property
     def place(self) -> str:
-        return f"{self.subject.file}:{self.line}" + (f":{self.column}" if self.column else "")
+        return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
 
     @property
     def scope(self) -> str:
@@ -136,8 +144,8 @@ class Report:
         return f"Run again with --update to record this in {self.baseline}." if self.findings and self.stale else None
 
 
-def excerpt(lines: Sequence[str], line: int, reason: str | None) -> dict[int, str]:
-    """The line of a finding, and those that its reason names."""
-    numbers = sorted({line, *map(int, re.findall(r"\bline (\d{1,9})\b", reason or ""))})
-    quoted = {number: lines[number - 1].rstrip() for number in numbers if 1 <= number <= len(lines)}
+def excerpt(lines: Mapping[int, str], line: int, reason: str | None) -> dict[int, str]:
+    """The line of a finding, and those of the same file that its reason names."""
+    numbers = sorted({line, *map(int, re.findall(r"\bline (\d{1,9})\b(?! of )", reason or ""))})
+    quoted = {number: lines[number].rstrip() for number in numbers if number in lines}
     return {number: text[:_WIDEST_LINE] + "…" * (len(text) > _WIDEST_LINE) for number, text in quoted.items()}

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from lanewise.errors import RequestError
-from lanewise_service.files import LANGUAGES, read_source
+from lanewise_service.files import LANGUAGES, is_module, read_source
 from lanewise_service.gate.schedules import Given
 from lanewise_service.schemas import Body
 
@@ -107,10 +107,10 @@ def _matches(root: Path, pattern: str) -> list[Path]:
 
 
 def _expanded(path: Path) -> Iterator[Path]:
-    """A folder stands for the kernel files under it, apart from hidden ones."""
+    """A folder stands for the kernel files and Python modules under it, apart from hidden ones."""
     if not path.is_dir():
         yield path
         return
     for name in glob.iglob("**", root_dir=path, recursive=True):
-        if name.lower().endswith(_SUFFIXES) and (path / name).is_file():
+        if (name.lower().endswith(_SUFFIXES) and (path / name).is_file()) or is_module(path / name):
             yield path / name

@@ -9,11 +9,15 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
 
-from lanewise.errors import CompileError
+from lanewise.errors import CompileError, Diagnostic
 from lanewise.frontend.signature import kernels_among
 from lanewise.frontend.source import Source
 from lanewise.limits import Limits
+from lanewise.registry import backend_name
 from lanewise_service.gate.baseline import Loop
+from lanewise_service.gate.compiling import Outcome, Task
+from lanewise_service.gate.findings import Finding, excerpt
+from lanewise_service.gate.schedules import Schedules
 
 _LARGEST = 16 << 20
 _NAME = r'@(?:"(?P<quoted>[^"\n]*)"|(?P<plain>[\w$.-]+))'
@@ -33,6 +37,8 @@ def open_text(source: str, language: str) -> "Text":
 class Text:
     """MLIR or LLVM IR, read by its layout."""
 
+    faults: tuple[Diagnostic, ...] = ()  # known without a compile
+
     def __init__(self, source: str, language: str) -> None:
         self.source, self.language, self.lines = source, language, source.split("\n")
 
@@ -45,12 +51,30 @@ class Text:
             found[match["plain"] or _unescaped(match["quoted"])] = line
         return found
 
+    def takes(self, target: str) -> bool:
+        return self.language != "llvm" or backend_name(target) == "cpu"
+
+    def task(self, file: str, kernel: str | None, target: str, schedules: Schedules) -> Task:
+        return Task(self.source_for(kernel), self.language, kernel, target, schedules.options(file, kernel, target))
+
     def source_for(self, kernel: str | None) -> str:
         return self.source
+
+    def reworded(self, outcome: Outcome) -> Outcome:
+        """With the names that the user wrote."""
+        return outcome
+
+    def quoted(self, finding: Finding) -> Finding:
+        """At its place in what the user wrote."""
+        return replace(finding, excerpt=excerpt(self._numbered, finding.line, finding.reason))
 
     def loops(self, kernel: str, lines: Mapping[str, int]) -> tuple[Loop, ...]:
         """`lines` says where each loop that has a decision starts, by its path."""
         return tuple(self._loop(path, lines[path]) for path in sorted(lines, key=lines.__getitem__))
+
+    @cached_property
+    def _numbered(self) -> dict[int, str]:
+        return dict(enumerate(self.lines, 1))
 
     @cached_property
     def _code(self) -> list[str]:

@@ -18,6 +18,7 @@ _SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/sche
 def as_json(report: Report) -> str:
     findings = [
         {"verdict": each.verdict, "code": each.rule, "title": each.title, **each.subject._asdict()}
+        | {"file": each.file}
         | {name: getattr(each, name) for name in ("line", "column", "decision", "before", "after", "reason", "fix")}
         | {"source": each.excerpt.get(each.line)}
         for each in report.findings
@@ -38,7 +39,7 @@ def as_junit(report: Report) -> str:
         case = ElementTree.SubElement(suite, "testcase", classname=file, name=name, file=file)
         if worse := [each for each in findings if each.verdict is Verdict.REGRESSION]:
             failures += 1
-            case.set("line", str(worse[0].line))
+            case.attrib |= {"file": printable(worse[0].file), "line": str(worse[0].line)}
             message = printable(f"{worse[0].place}: {worse[0].title}")
             ElementTree.SubElement(case, "failure", type=worse[0].rule.value, message=message).text = _listed(worse)
         if others := [each for each in findings if each.verdict is not Verdict.REGRESSION]:
@@ -80,7 +81,7 @@ def _result(finding: Finding, rules: list[Rule]) -> dict[str, Any]:
         region: dict[str, Any] = {"startLine": line}
         if line == finding.line and finding.column:
             region["startColumn"] = finding.column
-        artifact = {"uri": quote(os.fsencode(_in_repository(finding.subject.file)))}
+        artifact = {"uri": quote(os.fsencode(_in_repository(finding.file)))}
         return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
 
     return {
@@ -100,7 +101,7 @@ def as_annotations(report: Report) -> str:
     for each in report.findings:
         if each.verdict is Verdict.NOTE:
             continue
-        properties = {"file": _in_repository(each.subject.file), "line": each.line, "col": each.column}
+        properties = {"file": _in_repository(each.file), "line": each.line, "col": each.column}
         listed = ",".join(
             f"{name}={_escaped(printable(str(value))).replace(':', '%3A').replace(',', '%2C')}"
             for name, value in (properties | {"title": f"Lanewise: {each.title}"}).items()
