@@ -56,6 +56,15 @@ def operations_on_either_array(x, y, n):
     return either(n > 4, x, y.astype(np.float32)).argmax(), either(n > 4, x, y), either(n > 4, x, None) is None
 
 
+@case(M, M[1:] * 2, True)
+@case(M, M[1:] * 2, False)
+def loop_over_either_array(x, y, first):
+    for i, row in enumerate(either(first, x, y)):
+        row[0] = i
+        for value in either(i % 2, row, x[0, 2:] + 1):
+            row[1] += value
+
+
 @case(M)
 @case(M[:0], raises=TypeError, match="NoneType")
 def starts_as_none(m):
@@ -120,6 +129,11 @@ def masks_on_later_axes(m):
 @case(M)
 def along_axes(m):
     return np.median(m, axis=0), np.argsort(m, kind="stable"), np.concatenate((m, m), axis=None)
+
+
+@case(M, np.arange(36.0).reshape(3, 6, 2))
+def dot_with_a_stack(m, stack):
+    return np.dot(m, stack)
 
 
 @case(X > 0)

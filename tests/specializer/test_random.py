@@ -8,7 +8,7 @@ from support import random_functions
 import lanewise
 
 SEEDS = range(*map(int, os.environ.get("LANEWISE_FUNCTION_SEEDS", "0:40").split(":")))
-LIMITS = ("Python wraps and Numba does not", "too many different arrays", "its largest shape", "depends on its strides")
+LIMITS = ("Numba does not", "too many different arrays", "largest shape", "on its strides", "of complex numbers")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -90,7 +90,7 @@ OVERLAPS = [lambda x: x, lambda x: x[::-1], lambda x: x.T, lambda x: x[..., ::-1
 GRAMMAR = {
     "array": """
         (<A> <op> <A>); (<A> <op> <A>); (<A> <op> <S>); (<S> <op> <A>); (<A> + <A>); (<A> * <const>); (-<A>); (~<A>);
-        abs(<A>); (<A> ** 2); (<A> @ <A>); np.dot(<A>, <A>); <mask>; <view>; <view>; <view>; <view>; <A>[<key>];
+        abs(<A>); (<A> ** 2); (<A> @ <A>); np.dot(<A>, <a>); <mask>; <view>; <view>; <view>; <view>; <A>[<key>];
         <A>[<key>, <key>]; <A>.T; <A>.copy(); <A>.astype(<dtype>); np.where(<mask>, <A>, <any>);
         np.where(<mask>, <S>, <any>); np.clip(<A>, <const>, <any>); np.maximum(<A>, <any>); np.minimum(<any>, <A>);
         <A>.<reduction>(axis=<axis>); np.<reduction>(<A>, axis=<axis>, keepdims=True); <A>[<mask>];
@@ -199,7 +199,8 @@ class Watched(ast.NodeTransformer):
             case ast.BinOp() | ast.UnaryOp():
                 return _wrapped("wide", node, is_product)
             case ast.AugAssign():
-                return [node, ast.parse(f"wide({ast.unparse(node.target)}, {is_product})").body[0]]
+                name = re.search(r"\b([abcpqs]|v\d+)\b", ast.unparse(node.target))[0]
+                return [node, ast.parse(f"wide({name}, {is_product})").body[0]]
             case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]):
                 node.left, node.comparators[0] = _wrapped("real", node.left), _wrapped("real", node.comparators[0])
             case ast.Call():

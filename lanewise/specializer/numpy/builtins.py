@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir import BOOL, F64, I64, Expr, Intrinsic, Opcode, build
+from lanewise.ir import BOOL, F64, I64, Expr, Intrinsic, Opcode, Var, build
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.numpy import arithmetic, elementwise, indexing, memory, scalars, views
@@ -29,6 +29,7 @@ from lanewise.specializer.numpy.values import (
     Static,
     Stream,
     Value,
+    arrays_in,
     constant,
     described,
     integer,
@@ -60,12 +61,32 @@ def stream(builder: Builder, value: Value) -> Stream:
             return Stream(elementwise.length(builder, value), lambda at: integer(build.add(build.mul(at, step), start)))
         case Array() if value.axes:
             return Stream(value.shape[0], lambda at: indexing.item(builder, value, at))
-        case Choice():
-            return stream(builder, elementwise.as_array(builder, value))
+        case Choice(selector, options):
+            return _either_stream(builder, selector, options)
         case tuple() if value and all(isinstance(item, Number | tuple) for item in value):
             held = tuple(mapped(item, builder.named) for item in value)
             return Stream(build.const(len(held)), lambda at: _picked(builder, held, builder.shared(at)))
     raise Refusal(f"a loop over {described(value)} is not supported")
+
+
+def _either_stream(builder: Builder, selector: Var, options: tuple[Value, ...]) -> Stream:
+    for array in arrays_in(options):  # so that a read is one expression, which only the chosen option evaluates
+        memory.force(builder, array.storage)
+    streams = [stream(builder, mapped(option, builder.named)) for option in options]
+
+    def item(at: Expr) -> Value:
+        items = tuple(each.item(at) for each in streams)
+        is_numbers = all(isinstance(each, Number) for each in items)
+        return _selected(builder, items, selector) if is_numbers else Choice(selector, items)
+
+    return Stream(builder.named(_selected(builder, [integer(each.length) for each in streams], selector).expr), item)
+
+
+def _selected(builder: Builder, items: Sequence[Value], at: Expr) -> Number:
+    *numbers, result = (number(builder, item) for item in items)
+    for position in range(len(numbers))[::-1]:
+        result = arithmetic.selected(builder, build.eq(at, position), numbers[position], result)
+    return result
 
 
 def _picked(builder: Builder, items: tuple[Value, ...], at: Expr) -> Value:
@@ -81,10 +102,7 @@ def _picked(builder: Builder, items: tuple[Value, ...], at: Expr) -> Value:
     if len(numbers) > _MOST_SELECTS:
         table = elementwise.as_array(builder, tuple(numbers))
         return replace(numbers[0], parts=memory.read(builder, table, [at]).parts)
-    result = numbers[-1]
-    for position in range(len(numbers) - 1)[::-1]:
-        result = arithmetic.selected(builder, build.eq(at, position), numbers[position], result)
-    return result
+    return _selected(builder, numbers, at)
 
 
 def items_of(builder: Builder, value: Value, count: int | None = None) -> tuple[Value, ...]:

@@ -13,8 +13,6 @@ from lanewise.specializer.numpy import arithmetic, memory, scalars
 from lanewise.specializer.numpy.values import (
     Array,
     Axis,
-    Choice,
-    Doubt,
     DType,
     Number,
     Range,
@@ -68,8 +66,6 @@ def as_array(builder: Builder, value: Value, dtype: DType | None = None) -> Arra
             return memory.lazy(builder, dtype, shape, lambda at: integer(build.add(build.mul(at[0], step), start)))
         case tuple():
             return _stacked(builder, value, dtype)
-        case Choice(_, options) if len({(x.ndim, x.dtype) if isinstance(x, Array) else x for x in options}) == 1:
-            return as_array(builder, _chosen(builder, value), dtype)
     raise Refusal(f"expected an array or a number, not {described(value)}", "not-a-number")
 
 
@@ -86,22 +82,6 @@ def _stacked(builder: Builder, items: tuple[Value, ...], dtype: DType | None) ->
         with builder.loops(shape) as inner:
             value = row if isinstance(row, Number) else memory.read(builder, row, inner)
             memory.write(builder, result, [build.const(at), *inner], value)
-    return result
-
-
-def _chosen(builder: Builder, choice: Choice) -> Array:
-    """A copy of whichever array it is."""
-    options = [as_array(builder, option) for option in choice.options]
-    tests = [build.eq(choice.selector, at) for at in range(len(options))]
-    shape = list(options[0].shape)
-    for test, option in zip(tests, options, strict=True):
-        shape = [a if a == b else build.select(test, b, a) for a, b in zip(shape, option.shape, strict=True)]
-    result = memory.empty(builder, options[0].dtype, [builder.named(extent) for extent in shape])
-    for test, option in zip(tests, options, strict=True):
-        with builder.when(test), builder.loops(option.shape) as at:
-            memory.write(builder, result, at, memory.read(builder, option, at))
-    reason = "which array this is depends on the path taken; give it a name first"
-    result.storage.doubt = Doubt([option.storage for option in options], reason, build.FALSE)
     return result
 
 

@@ -163,5 +163,8 @@ def _dot(builder: Builder, a: Value, b: Value, out: Value = NONE) -> Value:
     if not left.ndim or not right.ndim:
         return _into(builder, out, elementwise.ufunc(builder, np.multiply, left, right))
     if right.ndim > 2 and left.ndim > 1:
-        raise Refusal("`dot` with more than 2 dimensions on the right is not supported; use `@`")
+        for _ in range(right.ndim - 1):  # each row meets each matrix
+            left = views.with_axis(left, left.ndim - 1)
+        product = as_array(builder, reductions.matmul(builder, left, right))
+        return _into(builder, out, views.narrowed(builder, product, product.ndim - 2, build.ZERO, None))
     return _matmul(builder, left, right, out)

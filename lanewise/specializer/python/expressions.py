@@ -31,7 +31,7 @@ _CONSTRUCTS: dict[type[ast.AST], str] = {
     ast.ClassDef: "`class`",
     ast.Delete: "`del`",
 }
-_ITERATORS = (enumerate, zip, reversed)  # an iterator cannot be a choice, so these take a copy of one
+_ITERATORS = (enumerate, zip, reversed)  # an iterator cannot be a choice, so these choose at each item
 
 
 def unsupported(node: ast.AST) -> Refusal:
