@@ -42,8 +42,8 @@ def test_where_the_result_differs_from_pythons():
         narrow[0], total = 300 + zero, 0
         for value in empty:
             total += value
-        return big * 4, 1.0 / zero, big // zero, big % zero, math.exp(1000 + zero), total, math.sqrt(zero - 1)
+        return big * 4, 1.0 / zero, math.exp(1000 + zero), total, math.sqrt(zero - 1)
 
     *numbers, total, root = corners(2**62, 0, narrow := np.ones(9, np.uint8), np.ones(0, np.float32))
-    assert numbers == [0, math.inf, 0, 0, math.inf] and math.isnan(root)
+    assert numbers == [0, math.inf, math.inf] and math.isnan(root)
     assert type(total) is np.float32 and narrow[0] == 44

@@ -97,6 +97,14 @@ def test_subscripts_have_the_users_order_of_axes():
     assert down.explain(np.ones((9, 8), order="F")).decisions[0].reason.startswith("grid[i - 1, 0] on line")
 
 
+def test_a_tuples_arrays_are_told_apart():
+    @lanewise.jit
+    def added(pair):
+        return pair[0] + pair[1]
+
+    assert {"pair[0][_i]", "pair[1][_i]"} < set(added.explain((X, X + 1)).decisions[0].details["accesses"])
+
+
 @pytest.mark.parametrize(("options", "kind"), [({"math": "strict"}, "vectorize"), ({"threads": False}, "parallelize")])
 def test_following_a_fix_applies_the_decision(options, kind):
     missed = by_id(lanewise.jit(options=options)(total).explain(X))[f"total/value:{kind}"]

@@ -73,7 +73,8 @@ class Arguments:
 
     def argument(self, value: Any, host: str, hint: str) -> Value:
         if isinstance(value, tuple):
-            return rebuilt(value, [self.argument(item, f"{host}[{at}]", hint) for at, item in enumerate(value)])
+            items = [self.argument(item, f"{host}[{at}]", f"{hint}[{at}]") for at, item in enumerate(value)]
+            return rebuilt(value, items)
         if isinstance(sample := constant(value), Number):
             halves = [host] if len(sample.parts) == 1 else [f"{host}.real", f"{host}.imag"]
             parts = tuple(self._scalar(hint, sample.expr, half) for half in halves)
