@@ -252,9 +252,9 @@ class Writer:
                 made.append(layout(values.astype(dtype)))
             if overlap:
                 made[1] = overlap(made[0])
-            return [*made, [2, 3, -2, 0, 1][at], [1, 4, 3, -1, 0][at], number(at + 1)]
+            return [*made, [2, 3, -2, 0, 1, 4][at], [1, 4, 3, -1, 0, 2][at], number(at + 1)]
 
-        sizes = [*SIZES, choices.choice(SMALL_SIZES), (6, 6, choices.choice(OVERLAPS))]
+        sizes = [*SIZES, choices.choice(SMALL_SIZES), (6, 6, choices.choice(OVERLAPS)), (41, 35)]
         self.calls = [lambda at=at, size=size: arguments(at, *size) for at, size in enumerate(sizes)]
         self.lines, self.count, self.fixed = ["def function(a, b, c, p, q, s):"], 0, set()
         self.scopes = self.probe(1)
