@@ -136,6 +136,45 @@ def dot_with_a_stack(m, stack):
     return np.dot(m, stack)
 
 
+@case(M)
+def stacks(m):
+    rows = np.stack((m, m + 1), axis=1), np.vstack((m, m[0])), np.column_stack((m[:, 0], m))
+    return rows, np.hstack((m, m)), np.hstack((m[0], 1)), np.append(m, 1), np.argwhere(m > 2)
+
+
+@case(M, Z, np.array([np.nan, 2, 1, np.nan, 2]))
+def comparisons_and_products(m, z, x):
+    return np.inner(m, m[1:]), np.vdot(z, z), np.array_equal(m, m + 0), np.array_equal(m, m.T), np.unique(x)
+
+
+@case(X, 3)
+def bounds_from_a_branch(x, n):
+    if n > 2:
+        x = x[n:]
+    for _ in range(n):
+        x = x * 2
+    return x, n in range(len(x)), n in range(9, 0, -2), n in range(0, 9, 2), np.mean([2 * value for value in x])
+
+
+def bump(x):
+    x[1] += 1
+    return 99
+
+
+@case(X)
+def owner_is_read_before_arguments(x):
+    return x[1].clip(0, bump(x))
+
+
+def twice(items):
+    return sum(items) + sum(items)
+
+
+@case(X, raises=lanewise.CompileError, match="an iterator")
+def iterator_is_used_up(x):
+    return twice(reversed(x))
+
+
 @case(X > 0)
 def bools(b):
     return b**2, np.clip(b, 0, 1), (1, 2) == [1, 2]

@@ -74,6 +74,7 @@ DTYPES = [
     "c16",
     "c8",
 ]
+MOST_LINES = 24
 SIZES = [(7, 6), (18, 5), (5, 9)]
 SMALL_SIZES = [(0, 5), (1, 5), (5, 0), (5, 1), (2, 3), (1, 1), (3, 2)]
 LAYOUTS = [
@@ -101,7 +102,7 @@ GRAMMAR = {
         mirrored(<A>); either(<C>, <a>, <a>); (<A> if <C> else <same>[::-1]); <A>.real; <A>.imag""",
     "library": """
         np.cumsum(<A>); np.cumsum(<A>, axis=<axis>); np.roll(<A>, <I>); np.diff(<A>); np.sort(<A>);
-        np.outer(<A>, <A>);
+        np.outer(<A>, <A>); np.stack((<A>, <same>), axis=<axis>); np.hstack((<A>, <A>)); np.unique(<A>);
         np.flip(<A>); np.eye(<extent>); np.flatnonzero(<A>); np.ascontiguousarray(<A>); np.ptp(<A>, axis=<axis>)""",
     "view": "<a>[<key>]; <a>[<slice>]; <a>[<key>, <key>]; <a>[..., <key>]; <a>.T; <a>[::-1]; <a>[1:]; <a>[:-1]",
     "mask": "(<A> <comparison> <any>); (<a> > 0); ((<A> > <const>) & (<same> != 0))",
@@ -185,6 +186,13 @@ def real(value):
     return value
 
 
+def alike(condition, x, y):
+    """Both are compiled, so the one that is not picked has to suit the same uses."""
+    if (x.ndim, x.dtype.kind) != (y.ndim, y.dtype.kind):
+        raise Unfit
+    return x if condition else y
+
+
 def _wrapped(name, node, *more):
     return ast.Call(ast.Name(name, ast.Load()), [node, *map(ast.Constant, more)], [])
 
@@ -205,7 +213,7 @@ class Watched(ast.NodeTransformer):
                 node.left, node.comparators[0] = _wrapped("real", node.left), _wrapped("real", node.comparators[0])
             case ast.Call():
                 if re.search(
-                    "max|min|clip|sort|ptp|sign|rint|find|nested",
+                    "max|min|clip|sort|unique|ptp|sign|rint|find|nested",
                     getattr(node.func, "attr", "") + getattr(node.func, "id", ""),
                 ):
                     node.args = [_wrapped("real", each) for each in node.args]
@@ -217,6 +225,7 @@ class Watched(ast.NodeTransformer):
 
 _GLOBALS = {"exact": exact, "wide": wide, "real": real}
 exec(HELPERS, _GLOBALS)
+_GLOBALS["either"] = alike
 
 
 def run(text, mode, names):
@@ -338,7 +347,7 @@ class Writer:
     def block(self, depth, count, in_loop):
         indent, chance = "    " * depth, self.random.random
         for _ in range(count * 6):
-            if count == 0:
+            if count == 0 or len(self.lines) > MOST_LINES:
                 break
             with suppress(ValueError, IndexError):  # no variable of some kind
                 if depth < 4 and chance() < 0.35 / depth**0.5:

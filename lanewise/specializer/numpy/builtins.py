@@ -13,7 +13,7 @@ import numpy as np
 from lanewise.ir import BOOL, F64, I64, Expr, Intrinsic, Opcode, Var, build
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
-from lanewise.specializer.numpy import arithmetic, elementwise, indexing, memory, scalars, views
+from lanewise.specializer.numpy import arithmetic, complexes, elementwise, indexing, memory, scalars, views
 from lanewise.specializer.numpy.arithmetic import weakened
 from lanewise.specializer.numpy.elementwise import number
 from lanewise.specializer.numpy.table import HANDLERS, implements
@@ -316,11 +316,11 @@ def _in_doubles(dtype: np.dtype, ufunc: np.ufunc, exact: Callable[..., Any], bui
 
 _INVERTED = ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 _UFUNC_NAMES = {"pow": "power", **{f"a{name}": f"arc{name}" for name in _INVERTED}}
-for _module, _dtype in ((math, _FLOAT), (cmath, _COMPLEX)):
+for _module, _dtype, _known in ((math, _FLOAT, scalars.OPERATIONS), (cmath, _COMPLEX, complexes.OPERATIONS)):
     for _name in dir(_module):
         _ufunc, _function = getattr(np, _UFUNC_NAMES.get(_name, _name), None), getattr(_module, _name)
         # `remainder` means something else in NumPy.
-        if isinstance(_ufunc, np.ufunc) and _ufunc in scalars.OPERATIONS and _name != "remainder":
+        if isinstance(_ufunc, np.ufunc) and _ufunc in _known and _name != "remainder":
             HANDLERS.setdefault(_function, partial(_in_doubles, _dtype, _ufunc, _function))
 
 

@@ -105,7 +105,7 @@ def _arange(builder: Builder, start: Value, stop: Value = NONE, step: Value = NO
         elementwise.steady(builder, elementwise.number(builder, each))
         for each in (*given, constant(1) if is_none(step) else step)
     )
-    if all(each.dtype.kind in "iu" for each in (first, last, gap)):
+    if np.result_type(int, first.dtype, last.dtype, gap.dtype).kind == "i":
         numbers = Range(*(elementwise.index(builder, each, "a bound") for each in (first, last, gap)))
         return as_array(builder, numbers, dtype_of(dtype))
     result = dtype_of(dtype) or np.dtype(float)

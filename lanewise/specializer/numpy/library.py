@@ -180,6 +180,69 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     return result.reshape(a.shape) if axis is None else np.swapaxes(result, axis, 0)
 
 
+@_defines(np.stack)
+def _stack(arrays: Any, axis: Any = 0) -> Any:
+    return np.concatenate(tuple([np.expand_dims(each, axis) for each in arrays]), axis)
+
+
+@_defines(np.atleast_1d)
+def _atleast_1d(a: Any, /) -> Any:
+    return np.asarray(a) if np.ndim(a) else np.asarray(a)[None]
+
+
+@_defines(np.atleast_2d)
+def _atleast_2d(a: Any, /) -> Any:
+    return np.asarray(a) if np.ndim(a) > 1 else np.atleast_1d(a)[None]
+
+
+@_defines(np.vstack)
+def _vstack(tup: Any) -> Any:
+    return np.concatenate(tuple([np.atleast_2d(each) for each in tup]))
+
+
+@_defines(np.hstack)
+def _hstack(tup: Any) -> Any:
+    return np.concatenate(tuple([np.atleast_1d(each) for each in tup]), min(np.ndim(tup[0]), 2) // 2)
+
+
+@_defines(np.column_stack)
+def _column_stack(tup: Any) -> Any:
+    return np.concatenate(tuple([each if np.ndim(each) > 1 else np.atleast_2d(each).T for each in tup]), 1)
+
+
+@_defines(np.append)
+def _append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return np.concatenate((arr, values), axis)
+
+
+@_defines(np.inner)
+def _inner(a: Any, b: Any, /) -> Any:
+    return np.dot(a, np.swapaxes(b, -1, -2) if np.ndim(a) and np.ndim(b) > 1 else b)
+
+
+@_defines(np.vdot)
+def _vdot(a: Any, b: Any, /) -> Any:
+    return np.dot(np.conj(np.ravel(a)), np.ravel(b))
+
+
+@_defines(np.argwhere)
+def _argwhere(a: Any) -> Any:
+    return np.array(np.nonzero(a)).T
+
+
+@_defines(np.array_equal)
+def _array_equal(a1: Any, a2: Any) -> Any:
+    return np.shape(a1) == np.shape(a2) and bool((np.ravel(a1) == np.ravel(a2)).all())
+
+
+@_defines(np.unique)
+def _unique(ar: Any) -> Any:
+    ordered = np.sort(ar, None)
+    is_new = np.ones(len(ordered), np.bool_)
+    is_new[1:] = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])
+    return ordered[is_new]
+
+
 @_defines(np.bincount)
 def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     count = int(minlength)

@@ -72,10 +72,10 @@ def call(frame: Frame, callee: Value, args: list[Value], named: dict[str, Value]
     if function in _EVALUATED:
         given = [each.dtype if isinstance(each, Array) else known(each, "a type") for each in args]
         return frame.program.outside(function(*given), "")
+    if getattr(function, "__module__", None) == "numpy":
+        args = [_listed(frame, each) for each in args]
     if function in table.HANDLERS:
-        return table.call(
-            builder, function, *(_listed(frame, each) if function is np.array else each for each in args), **named
-        )
+        return table.call(builder, function, *args, **named)
     function = library.DEFINITIONS.get(function, function)
     home = getattr(function, "__module__", None) or ""
     is_foreign = home.partition(".")[0] in {"numpy", "scipy", "numba", *sys.stdlib_module_names}
@@ -168,6 +168,8 @@ def _frame(
         if isinstance(value, Array) and uses[name] > 1:
             memory.reused(builder, value)
     is_library = function.__module__ == library.__name__
+    if not is_library and any(isinstance(value, Stream) for value in names.values()):
+        raise Refusal("an iterator or a comprehension cannot be passed to this function; pass an array")
     return Frame(program, function, source, names, sources.names_set(*body) | {*names}, parent, is_library, uses=uses)
 
 

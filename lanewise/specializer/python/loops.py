@@ -17,7 +17,7 @@ from lanewise.specializer.python.assignments import assign
 from lanewise.specializer.python.expressions import condition, evaluate
 from lanewise.specializer.python.frame import Frame, Jumps
 from lanewise.specializer.python.joins import REFUSED, Edge, Join, Names
-from lanewise.specializer.python.source import is_endless, names_set
+from lanewise.specializer.python.source import is_endless, names_read, names_set
 
 _MOST_PASSES = 20
 _MOST_UNROLLED = 32
@@ -27,6 +27,7 @@ _GROWS = "this array is used in the loop's next iteration, so its largest shape 
 def run(frame: Frame, node: ast.For | ast.While) -> None:
     builder, source = frame.builder, frame.source
     iterable = _iterable(frame, node) if isinstance(node, ast.For) else None
+    frame.names |= {name: _held(builder, frame.names[name]) for name in sorted(names_read(node) & {*frame.names})}
     changed, live = names_set(node), source.live_after[node]
     with frame.carrying(changed & (source.live_at_head[node] | live)) as join:
         broken: list[Edge] = []
@@ -38,6 +39,13 @@ def run(frame: Frame, node: ast.For | ast.While) -> None:
                 _Loop(frame, node, iterable, whole, broken).write()
             frame.program.run(frame, node.orelse)
             frame.resume(join, [*frame.edge(), *broken], live)
+
+
+def _held(builder: Builder, value: Value) -> Value:
+    """With the bounds of its arrays out of their slots, so that the loop knows them to be fixed."""
+    if isinstance(value, Choice):
+        return Choice(value.selector, tuple(_held(builder, option) for option in value.options))
+    return mapped(value, builder.named) if isinstance(value, Array) else value
 
 
 def _iterable(frame: Frame, node: ast.For) -> Value:

@@ -30,6 +30,7 @@ from lanewise.specializer.numpy.values import (
     described,
     is_none,
     known,
+    mapped,
     rebuilt,
 )
 from lanewise.specializer.python.frame import Program
@@ -89,6 +90,7 @@ def attribute(program: Program, owner: Value, name: str) -> Value:
             return constant(owner.dtype if name == "dtype" else owner.dtype.itemsize)
         if name == "flat":
             return views.flat(builder, elementwise.as_array(builder, owner))
+        owner = mapped(owner, builder.named)  # the arguments of a call may write to memory
         candidates = [getattr(home, name, None) for home in (np.ndarray, np)] if hasattr(np.ndarray, name) else []
         if name in ("conj", "conjugate") and isinstance(owner, Number):
             return Static(Method(complex.conjugate, owner))
@@ -162,6 +164,11 @@ def compare(builder: Builder, op: ast.cmpop, left: Value, right: Value) -> Value
     if isinstance(op, ast.Is):
         return _is(left, right)
     if isinstance(op, ast.In):
+        if isinstance(right, Range) and isinstance(left, Number) and left.dtype.kind in "iu":
+            gap = builder.shared(build.sub(elementwise.index(builder, left, "this"), right.start))
+            at = builder.shared(build.floordiv(gap, right.step))
+            is_item = [build.eq(build.mod(gap, right.step), 0), build.ge(at, 0)]
+            return Number((build.all_of([*is_item, build.lt(at, elementwise.length(builder, right))]),), is_weak=True)
         if isinstance(right, Array):
             return builtins.as_bool(builder, table.call(builder, np.any, compare(builder, ast.Eq(), right, left)))
         tests = [compare(builder, ast.Eq(), left, item) for item in builtins.items_of(builder, right)]
