@@ -30,15 +30,16 @@ class LoadedKernel(Dispatcher, Reloadable):
     ) -> None:
         super().__init__()
         self.__name__ = self.__qualname__ = function.__name__
-        self._function, self._signature, self._copy, self._handler = function, signature, copy, handler
-        self._binder, self._thunk = Binder(signature), machine_code.thunk(signature)
+        self.function, self.signature, self._copy, self._handler = function, signature, copy, handler
+        self._binder, self.thunk = Binder(signature), machine_code.thunk(signature)
+        self.address = ctypes.cast(function, ctypes.c_void_p).value or 0
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}>"
 
     def with_handler(self, handler: Callable[..., Any]) -> "LoadedKernel":
         """The same kernel, but in place of raising a KernelError it returns `handler(error, *args, **named)`."""
-        kernel = LoadedKernel(self._function, self._signature, self._copy, handler)
+        kernel = LoadedKernel(self.function, self.signature, self._copy, handler)
         kernel.reload = partial(self.with_handler, handler)
         return kernel
 
@@ -73,12 +74,11 @@ class LoadedKernel(Dispatcher, Reloadable):
             return self._run(arguments)
 
     def _learn(self, key: bytes, given: Mapping[str, Any], arguments: Arguments) -> None:
-        address = ctypes.cast(self._function, ctypes.c_void_p).value or 0
-        steps = steps_for(self._signature, given, arguments, self._thunk, address)
+        steps = steps_for(self.signature, given, arguments, self.thunk, self.address)
         if steps or all(arguments.sizes.values()):  # a factor of 0 may hide a size that the next call tells
             self._remember(key, steps)
 
     def _run(self, arguments: Arguments) -> int:
         with without_pools() if orphaned else nullcontext():
-            status: int = self._function(*arguments.values)
+            status: int = self.function(*arguments.values)
         return status

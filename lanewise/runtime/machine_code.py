@@ -22,7 +22,7 @@ def builtin(state: tuple[object, ...]) -> Callable[..., Any] | None:
 
 def thunk(signature: Sequence[Parameter]) -> int:
     """Its address, or 0 where LLVM cannot run."""
-    return _compiled(_thunk(signature), "thunk") if _can_compile() else 0
+    return compiled(_thunk(signature), "thunk") if _can_compile() else 0
 
 
 def _thunk(signature: Sequence[Parameter]) -> str:
@@ -60,11 +60,11 @@ def _can_compile() -> bool:
 
 @cache
 def _method() -> int:
-    return _compiled((files(__package__) / "dispatcher.ll").read_text("utf-8"), "method")
+    return compiled((files(__package__) / "dispatcher.ll").read_text("utf-8"), "method")
 
 
 @cache
-def _compiled(text: str, symbol: str) -> int:
+def compiled(text: str, symbol: str) -> int:
     """The address of a symbol of an LLVM module."""
     from llvmlite import binding
 

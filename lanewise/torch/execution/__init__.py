@@ -1,0 +1,1 @@
+"""Runs a lowered graph: its kernels, its memory and its packed weights."""

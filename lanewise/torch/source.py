@@ -1,0 +1,103 @@
+"""Finishes a nest, and writes it in the kernel language. Equal nests give equal text, and so compile once."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.ir import I64, Expr, Load, Op, Var, build, walk
+from lanewise.specializer.code import tree
+from lanewise.specializer.code.printer import Printer
+from lanewise.specializer.code.ranges import simplified
+from lanewise.specializer.code.structure import structured
+from lanewise.specializer.code.tree import Allocate, Assign, Block, Check, If, Loop, Statement
+from lanewise.torch.tensors import Nest, Tensor
+
+
+class Source(NamedTuple):
+    text: str
+    buffers: dict[str, Tensor]  # by the names of the parameters
+
+
+def source_of(nest: Nest) -> Source:
+    for level in reversed(nest.every_level):
+        _sort(level.sites)
+    body = structured(nest, nest.body)
+    if nest.renamed:
+        _rewrite(body, lambda expr: walk.substitute(expr, nest.renamed))
+    _merge_loops(body)
+    printer = Printer()
+    declared = [f"{buffer.name}: {buffer.dtype}[{printer.listed(buffer.shape)}]" for buffer in nest.buffers.values()]
+    sizes = walk.variables(*(extent for buffer in nest.buffers.values() for extent in buffer.shape))
+    read = {part for each in tree.walk(body) for part in walk.subexpressions(*each.operands) if isinstance(part, Var)}
+    declared += [f"{var.name}: i64" for var in nest.sizes.variables.values() if var in read - sizes]
+    lines = [f"def fused({', '.join(declared)}):", *(text for text, _ in printer.lines(body, "    ", set()))]
+    return Source("\n".join([*lines, ""]), {buffer.name: tensor for tensor, buffer in nest.buffers.items()})
+
+
+def _sort(sites: Block) -> None:
+    """Each after those whose values it uses."""
+    setters = {each.target: site for site in sites for each in site.blocks[0] if isinstance(each, Assign)}
+    needs = {}
+    for site in sites:
+        parts = walk.subexpressions(*(expr for each in tree.walk([site]) for expr in each.operands))
+        needs[site] = [setters[part] for part in parts if isinstance(part, Var) and setters.get(part, site) is not site]
+    sites[:] = TopologicalSorter(needs).static_order()
+
+
+def _rewrite(block: Block, change: Callable[[Expr], Expr]) -> None:
+    for statement in tree.walk(block):
+        match statement:
+            case Assign(_, target, value):
+                statement.value = change(value)
+                if isinstance(target, Load):
+                    statement.target = replace(target, indices=tuple(map(change, target.indices)))
+            case Check() | If():
+                statement.condition = change(statement.condition)
+            case Loop():
+                statement.header = tuple(map(change, statement.header))
+
+
+def _merge_loops(block: Block) -> None:
+    """Makes one loop of two where every subscript walks them as one.
+
+    for i in range(R):
+        for j in range(C): A(i * C + j)    ->    for j in range(R * C): A(j)
+    """
+    for outer in block:
+        for inner in outer.blocks:
+            _merge_loops(inner)
+        while isinstance(outer, Loop) and len(outer.body) == 1 and isinstance(loop := outer.body[0], Loop):
+            if not (outer.var and loop.var and outer.header[0] == loop.header[0] == build.ZERO):
+                break
+            if not all(_walks_as_one(each, outer.var, loop) for each in tree.walk([loop])):
+                break
+            _rewrite(loop.body, lambda expr, var=outer.var: _without(expr, var))  # type: ignore[misc]
+            count = simplified(build.mul(outer.header[1], loop.header[1]))
+            outer.var, outer.header, outer.body = loop.var, (build.ZERO, count, build.ONE), loop.body
+
+
+def _without(expr: Expr, var: Var) -> Expr:
+    def change(part: Expr) -> Expr:
+        if isinstance(part, Load):
+            return replace(part, indices=tuple(map(simplified, part.indices)))
+        return build.ZERO if part == var else part
+
+    return walk.rewrite(expr, change)
+
+
+def _walks_as_one(statement: Statement, row: Var, loop: Loop) -> bool:
+    column, length = loop.var, Polynomial.of(loop.header[1])
+    assert column
+
+    def holds(expr: Expr) -> bool:
+        if expr.type != I64 or not isinstance(expr, Var | Op):
+            return all(map(holds, walk.operands(expr)))
+        polynomial = Polynomial.of(expr)
+        along, down = polynomial.split(column), polynomial.split(row)
+        if not along or not down or {row, column} & {*along[0].atoms} or along[0] * length != down[0]:
+            return False
+        return all(holds(part) for atom in polynomial.atoms for part in walk.operands(atom))
+
+    return not isinstance(statement, Allocate) and all(map(holds, statement.operands))
