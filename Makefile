@@ -1,7 +1,9 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e . -r pyproject.toml --all-extras
+# Not the torch extra: which build of PyTorch suits a machine is its owner's choice.
+EXTRAS := --extra cuda --extra mlir --extra intel --extra cluster
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e . -r pyproject.toml $(EXTRAS)
 
 .PHONY: serve setup test lint gate baseline openapi constraints
 
@@ -31,7 +33,7 @@ openapi: | $(BIN)/uv
 
 # Keeps the pins that still fit pyproject.toml; ARGS=--upgrade moves them all.
 constraints: | $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --quiet $(EXTRAS) --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate -o constraints.txt $(ARGS)
 
 $(BIN)/uv:

@@ -37,7 +37,7 @@ _Loop = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_int64, ctypes
 
 
 class KernelSequence:
-    """It takes the arguments of all the kernels, which must be addresses and integers, and gives the first bad status."""
+    """It takes all the kernels' arguments, which must be addresses and integers, and gives the first bad status."""
 
     def __init__(self, kernels: Sequence[LoadedKernel]) -> None:
         self._kernels = kernels

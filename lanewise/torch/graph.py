@@ -77,7 +77,7 @@ class Graph:
         if isinstance(value, SYMBOLIC) and self.sizes.knows(value):
             return
         if node.target is operator.getitem and isinstance(parts := self._lowered.get(source), tuple | list):
-            self._lowered[node] = parts[node.args[1]]  # type: ignore[index]
+            self._lowered[node] = parts[node.args[1]]
             return
         try:
             self._lowered[node] = self._lower(node)
@@ -148,7 +148,7 @@ class Graph:
         return tuple(map(self.sizes.expr, value.stride()))
 
     def _real(self, node: Node) -> str:
-        """A Python variable with the node's value as eager PyTorch has it: with its strides, and as a view if it is one."""
+        """A Python variable with the node's value as PyTorch has it: with its strides, and as a view if it is one."""
         if node in self._names:
             return self._names[node]
         value, tensor = node.meta.get("val"), self._lowered.get(node)
@@ -182,14 +182,15 @@ class Graph:
 
     def _call(self, node: Node, reason: str) -> None:
         reads: list[str] = []
-        text = f"{self._held(node.target)}(*{self._spelled(node.args, reads)}, **{self._spelled(dict(node.kwargs), reads)})"
+        args, kwargs = (self._spelled(each, reads) for each in (node.args, dict(node.kwargs)))
+        text = f"{self._held(node.target)}(*{args}, **{kwargs})"
         self._names[node] = f"value{len(self._names)}"
         self.steps.append(Call(node, self._names[node], text, reads, reason))
 
 
 def _is_view(node: Node) -> bool:
     if node.target is operator.getitem:
-        return _is_view(node.args[0])  # type: ignore[arg-type]
+        return _is_view(node.args[0])
     return bool(getattr(node.target, "is_view", False))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from lanewise.frontend.intervals import Interval
 from lanewise.ir import F32, I64, Buffer, Const, Expr, Load, Type, Var, build, walk
@@ -79,7 +79,8 @@ class Level:
     guards: frozenset[Var] = frozenset()  # a read that depends on these is valid only in here
 
 
-class Use(NamedTuple):
+@dataclass(frozen=True)
+class Use:
     nest: Nest
     levels: tuple[Level, ...]
     index: tuple[Expr, ...]

@@ -4,7 +4,6 @@ import types
 
 import numpy as np
 import pytest
-import torch
 from support.jitted import agrees, assert_same
 
 import lanewise
@@ -52,6 +51,8 @@ def test_defaults_and_keywords():
 
 
 def test_other_libraries_arrays():
+    torch = pytest.importorskip("torch")
+
     class Column:
         def __array__(self, dtype=None, copy=None):
             return TABLE

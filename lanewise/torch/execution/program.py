@@ -162,9 +162,8 @@ class Program:
     def _launch(self, launches: list[Launch]) -> None:
         for tensor in (each.tensor for each in launches if each.tensor.name):
             shape, strides = (Printer().listed(each or ()) for each in (tensor.shape, tensor.strides))
-            self._emit(
-                f"{tensor.name} = torch.empty_strided([{shape}], [{strides}], dtype={_DTYPES[tensor.type]}, device=device)"
-            )
+            kind = f"dtype={_DTYPES[tensor.type]}, device=device"
+            self._emit(f"{tensor.name} = torch.empty_strided([{shape}], [{strides}], {kind})")
         for tensor in (tensor for each in launches for tensor in each.source.buffers.values() if tensor.name):
             self._handles[tensor] = self._handle(tensor, tensor.name)
         self._emit(f"if {self._sequence(launches)}: return failed(inputs)")

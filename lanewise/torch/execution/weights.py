@@ -67,6 +67,6 @@ def _sampler(weights: Sequence[torch.Tensor]) -> Callable[[], bytes]:
     if not places:
         return bytes
     low = min(places)
-    memory = np.frombuffer((ctypes.c_uint8 * (max(places) - low + 1)).from_address(low), np.uint8)
+    memory = np.ctypeslib.as_array((ctypes.c_uint8 * (max(places) - low + 1)).from_address(low))
     picks = np.array(places) - low
     return lambda: memory.take(picks).tobytes()

@@ -1,7 +1,6 @@
 """Operators that move elements: padding, joining, gathering and scattering."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -46,15 +45,13 @@ def _cat(op: Operator, parts: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Each part has a loop of its own, inside the loops that they share."""
     axis = dim % len(op.shape)
     parts = [part for part in parts if build.ZERO not in part.shape]
-    starts, order = (
-        list(accumulate((part.shape[axis] for part in parts), build.add, initial=build.ZERO)),
-        parts[0].order,
-    )
+    starts = [simplified(build.total(part.shape[axis] for part in parts[:at])) for at in range(len(parts))]
+    order = parts[0].order
     shared, own = order[: order.index(axis)], order[order.index(axis) :]
 
     def write(nest: Nest) -> None:
         with nest.loops(op.shape, shared) as outer:
-            for part, start in zip(parts, starts, strict=False):
+            for part, start in zip(parts, starts, strict=True):
                 with nest.loops(part.shape, own) as inner:
                     at = list(map(build.add, outer, inner))
                     nest.store(replaced(at, axis, build.add(at[axis], start)), broadcast(nest, part, at, op.type))

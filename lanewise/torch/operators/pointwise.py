@@ -77,6 +77,10 @@ def _sign(_: Nest, x: Expr) -> Expr:
     return x if x.type.is_bool else sub(cast(build.gt(x, 0), x.type), cast(build.lt(x, 0), x.type))
 
 
+def _signbit(nest: Nest, x: Expr) -> Expr:
+    return OPERATIONS[np.signbit](nest, x) if x.type.is_float else build.lt(cast(x, I64), 0)
+
+
 def _power(nest: Nest, base: Expr, exponent: Expr) -> Expr:
     if isinstance(exponent, Const) and exponent.value == -0.5:
         return quotient(number(1, base), function("sqrt", base))
@@ -98,7 +102,7 @@ _NUMPY_NAMES = {
 }
 _TESTS = {
     **dict(zip(("eq", "ne", "lt", "le", "gt", "ge"), COMPARISONS, strict=True)),
-    **{name: getattr(np, name) for name in ("isnan", "isinf", "signbit")},
+    **{name: getattr(np, name) for name in ("isnan", "isinf")},
 }
 _FORMULAS: dict[str, tuple[Formula, int]] = {
     "relu": (lambda _, x: build.maximum(x, 0), 1),
@@ -122,6 +126,7 @@ for _name, (_formula, _cost) in _FORMULAS.items():
     _register(_name, partial(_plain, _formula, _cost))
 for _name, _ufunc in _TESTS.items():
     _register(_name, partial(_test, OPERATIONS[_ufunc]))
+_register("signbit", partial(_test, _signbit))
 for _name in ("logical_and", "logical_or", "logical_xor", "logical_not"):
     _register(_name, partial(_plain, OPERATIONS[getattr(np, _name)], 1))
 

@@ -1,6 +1,6 @@
 """The table of lowerings. Each takes the node as an `Operator`, then the operator's own arguments.
 
-A tensor argument is a `Tensor`, and a symbolic size an `Expr`. PyTorch has already worked out the result's shape and type.
+A tensor argument is a `Tensor`, and a symbolic size an `Expr`. The result's shape and type are PyTorch's to work out.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -117,7 +117,7 @@ def order_of(example: torch.Tensor, sizes: Sizes) -> tuple[int, ...]:
 
 def whole(value: Any) -> Expr:
     """An integer argument, which may be symbolic."""
-    return build.const(value) if isinstance(value, int) else value  # type: ignore[no-any-return]
+    return build.const(value) if isinstance(value, int) else value
 
 
 def known(value: Any) -> int:

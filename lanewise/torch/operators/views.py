@@ -1,7 +1,6 @@
 """Views, which fold into subscripts."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import Any
 
 from lanewise.ir import Const, Expr, build
@@ -99,8 +98,8 @@ def _select(op: Operator, x: Tensor, dim: int, index: Any) -> Tensor:
 @lowers(aten.split_with_sizes.default)
 def _split(op: Operator, x: Tensor, sizes: Sequence[Any], dim: int = 0) -> list[Tensor]:
     extents = list(map(whole, sizes))
-    starts = accumulate(extents, build.add, initial=build.ZERO)
-    return [sliced(op, x, dim % len(x.shape), start, extent) for start, extent in zip(starts, extents, strict=False)]
+    starts = [build.total(extents[:at]) for at in range(len(extents))]
+    return [sliced(op, x, dim % len(x.shape), start, extent) for start, extent in zip(starts, extents, strict=True)]
 
 
 @lowers(aten.diagonal.default)

@@ -1,0 +1,5 @@
+"""PyTorch is an extra."""
+
+from importlib.util import find_spec
+
+collect_ignore_glob = [] if find_spec("torch") else ["*"]

@@ -1,0 +1,179 @@
+"""Small models with random weights, through `torch.compile`."""
+
+import copy
+import subprocess
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+from support.compiled_graphs import agrees, assert_close
+from torch import nn
+
+from lanewise.torch import Backend
+
+pytestmark = pytest.mark.filterwarnings("error:a kernel refused")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+    torch._dynamo.reset()
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.norm, self.last = nn.Embedding(70, 32), nn.RMSNorm(32), nn.LayerNorm(32)
+        self.qkv, self.gate, self.up, self.down = nn.Linear(32, 64), *(nn.Linear(32, 32) for _ in range(3))
+
+    def forward(self, tokens):
+        x = self.embedding(tokens)
+        heads = self.qkv(self.norm(x)).unflatten(-1, (8, 8)).transpose(1, 2)
+        q, k, v = heads.split([4, 2, 2], dim=1)
+        q = q + torch.cat([-q[..., 4:], q[..., :4]], dim=-1)
+        x = x + F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True).transpose(1, 2).flatten(2)
+        x = x + self.down(F.silu(self.gate(x)) * F.gelu(self.up(x)))
+        return F.linear(self.last(x), self.embedding.weight)
+
+
+def convolutions():
+    model = nn.Sequential(
+        nn.Conv2d(3, 24, 3, stride=2, padding=1),
+        nn.BatchNorm2d(24),
+        nn.ReLU(),
+        nn.MaxPool2d(3, 2, 1),
+        nn.Conv2d(24, 24, 3, padding=1, groups=24),
+        nn.GroupNorm(4, 24),
+        nn.Upsample(scale_factor=2),
+        nn.Conv2d(24, 8, 1),
+        nn.AdaptiveAvgPool2d(2),
+        nn.Flatten(),
+        nn.Linear(32, 10),
+    )
+    model[1].running_mean.normal_()
+    return model.eval()
+
+
+def kernels(backend):
+    return [launch for graph in backend.graphs for launch in graph.launches if not launch.is_folded]
+
+
+def operators(launch):
+    return {str(node.target).split(".")[1] for node in launch.nodes}
+
+
+def test_a_decoder_is_fused_and_takes_any_size():
+    model = Decoder().eval()
+    compiled, backend = agrees(model, torch.randint(70, (2, 9)), dynamic=True)
+    with torch.no_grad():
+        for tokens in (torch.randint(70, (3, 130)), torch.randint(70, (5, 2))):
+            assert_close(compiled(tokens), model(tokens))
+    assert len(backend.graphs) == 1
+    assert any({"addmm", "gelu", "silu", "mul"} <= operators(each) for each in kernels(backend))
+    assert sum("native_layer_norm" in operators(each) for each in kernels(backend)) == 1
+
+
+def test_a_convolution_has_its_epilogue():
+    _, backend = agrees(convolutions(), torch.randn(2, 3, 19, 22))
+    assert any({"convolution", "relu"} <= operators(each) for each in kernels(backend))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
+def test_other_floats(dtype):
+    model = nn.Sequential(nn.Linear(20, 70), nn.GELU(), nn.LayerNorm(70), nn.Linear(70, 9), nn.Softmax(-1))
+    agrees(model.to(dtype), torch.randn(5, 20, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    ("make", "example"),
+    [(Decoder, lambda: torch.randint(70, (2, 9))), (convolutions, lambda: torch.randn(2, 3, 12, 12))],
+)
+def test_training(make, example):
+    theirs, given, backend = make().train(), example(), Backend(keeps=True)
+    ours = copy.deepcopy(theirs)
+    for model in (theirs, torch.compile(ours, backend=backend, fullgraph=True)):
+        for _ in range(2):
+            model(given).square().mean().backward()
+            torch.optim.SGD(model.parameters(), 0.01).step()
+    assert_close(ours.state_dict(), theirs.state_dict())
+    assert len(backend.graphs) == 2
+    assert backend.graphs[1].launches
+
+
+def _replace(layer):
+    layer.weight.data = torch.randn(70, 40)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: layer.weight.mul_(2),
+        lambda layer: layer.weight.data[3, 7].fill_(50),
+        lambda layer: layer.weight.detach().numpy().__setitem__((5, 5), 50),
+        lambda layer: layer.load_state_dict(nn.Linear(40, 70).state_dict()),
+        lambda layer: setattr(layer, "weight", nn.Parameter(torch.randn(70, 40))),
+        _replace,
+    ],
+)
+def test_a_changed_weight_is_noticed(change):
+    layer, x = nn.Linear(40, 70), torch.randn(6, 40)
+    compiled, backend = agrees(layer, x)
+    assert any(launch.is_folded for launch in backend.graphs[0].launches)
+    with torch.no_grad():
+        change(layer)
+        assert_close(compiled(x), layer(x))
+
+
+def test_a_weight_that_numpy_rewrites_is_noticed():
+    layer, x, array = nn.Linear(40, 70), torch.randn(6, 40), torch.randn(70, 40).numpy().copy()
+    layer.weight = nn.Parameter(torch.from_numpy(array))
+    compiled, _ = agrees(layer, x)
+    array *= 2
+    with torch.no_grad():
+        assert_close(compiled(x), layer(x))
+
+
+def test_mutation_and_aliasing():
+    def function(x, y):
+        x[1:].mul_(2)
+        z = (x + y).t()
+        return x[0], y.t(), z, z[1:], z.clone(), z.contiguous(), x + y
+
+    compiled, _ = agrees(function, torch.randn(5, 6), torch.randn(6, 5).t())
+    x, y = torch.randn(5, 6), torch.randn(6, 5).t()
+    with torch.no_grad():
+        results = compiled(x, y)
+    owners = [each.untyped_storage().data_ptr() for each in (x, y, *results)]
+    assert [owners.index(each) for each in owners] == [0, 1, 0, 1, 4, 4, 6, 7, 8]
+
+
+def test_what_has_no_lowering_runs_in_pytorch():
+    def function(x):
+        values, _ = (x * 2).t().sort(dim=0)
+        return torch.fft.rfft(values + torch.eye(6)).abs().sqrt()
+
+    agrees(
+        function,
+        torch.randn(6, 6),
+        fallbacks=["aten.sort.default", "aten._fft_r2c.default", "aten.abs.default"],
+    )
+
+
+def test_a_bad_index_raises_pytorchs_error():
+    compiled, _ = agrees(nn.Embedding(5, 8), torch.tensor([0, 4]))
+    for wrong in (5, -1):
+        with torch.no_grad(), pytest.raises(IndexError, match="index out of range in self"):
+            compiled(torch.tensor([0, wrong]))
+
+
+def test_cuda_kernels_in_emulation():
+    _, backend = agrees(Decoder().eval(), torch.randint(70, (2, 9)), options={"target": "cuda:sm_80", "emulate": True})
+    assert {launch.result.backend for launch in backend.graphs[0].launches} == {"cuda"}
+
+
+def test_the_core_does_not_import_pytorch():
+    code = (
+        "import sys, lanewise, lanewise.pipeline, lanewise_service.cli; lanewise.jit; sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
