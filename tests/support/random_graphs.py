@@ -115,7 +115,10 @@ def _window(rng, x, weight):
         at = weight(x.shape[1], rng.choice([1, 9]), *[size] * rank)
         function = getattr(F, f"conv_transpose{rank}d")
         return lambda x, y, w: function(x, w[at], None, stride, padding, stride - 1, groups, dilation)
-    at, function = weight(groups * rng.choice([1, 2, 9]), x.shape[1] // groups, *[size] * rank), getattr(F, f"conv{rank}d")
+    at, function = (
+        weight(groups * rng.choice([1, 2, 9]), x.shape[1] // groups, *[size] * rank),
+        getattr(F, f"conv{rank}d"),
+    )
     return lambda x, y, w: function(x, w[at], None, stride, padding, dilation, groups)
 
 

@@ -79,6 +79,25 @@ def test_a_convolution_has_its_epilogue():
     assert any({"convolution", "relu"} <= operators(each) for each in kernels(backend))
 
 
+@pytest.mark.parametrize("is_norm_first", [False, True])
+def test_pytorchs_fused_layers(is_norm_first):
+    encoder = nn.TransformerEncoderLayer(
+        16, 4, 24, activation="gelu", batch_first=True, norm_first=is_norm_first
+    ).eval()
+    attention, causal = nn.MultiheadAttention(16, 2, batch_first=True).eval(), torch.ones(7, 7).triu(1).bool()
+
+    def function(x, padding):
+        x = encoder(x, causal if is_norm_first else None, padding)
+        return attention(x, x, x, padding, need_weights=False)[0]
+
+    agrees(function, torch.randn(2, 7, 16), torch.arange(7) > torch.tensor([[3], [9]]))
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean"])
+def test_embedding_bags(mode):
+    agrees(nn.EmbeddingBag(50, 20, mode=mode), torch.randint(50, (30,)), torch.tensor([0, 4, 4, 19]))
+
+
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
 def test_other_floats(dtype):
     model = nn.Sequential(nn.Linear(20, 70), nn.GELU(), nn.LayerNorm(70), nn.Linear(70, 9), nn.Softmax(-1))

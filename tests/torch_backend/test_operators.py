@@ -18,7 +18,8 @@ SAMPLES = int(os.environ.get("LANEWISE_TEST_SAMPLES", 2))
 COMPOSITE = """
     conv1d conv2d conv3d linear matmul layer_norm group_norm batch_norm rms_norm softmax log_softmax cross_entropy pad
     interpolate max_pool1d max_pool2d max_pool3d adaptive_avg_pool2d scaled_dot_product_attention reshape split stack
-    __getitem__ std tril roll
+    embedding_bag
+    conv_transpose1d conv_transpose2d conv_transpose3d __getitem__ std tril roll
 """
 NAMES = {str(operator).split(".")[1] for operator in LOWERINGS} | set(COMPOSITE.split())
 INFOS = [

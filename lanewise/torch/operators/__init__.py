@@ -7,6 +7,7 @@ from typing import Any
 from torch._decomp import core_aten_decompositions, get_decompositions
 
 from lanewise.torch.operators import attention, placement, pointwise, products, reductions, views, windows
+from lanewise.torch.operators.rewrites import REWRITES
 from lanewise.torch.operators.table import LOWERINGS, aten
 
 __all__ = [
@@ -45,4 +46,4 @@ _ALSO_DECOMPOSED = [
 @cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table = dict(core_aten_decompositions()) | get_decompositions(_ALSO_DECOMPOSED)
-    return {operator: rule for operator, rule in table.items() if operator not in LOWERINGS}
+    return {operator: rule for operator, rule in table.items() if operator not in LOWERINGS} | REWRITES

@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir import I64, Expr, build
+from lanewise.ir import I64, Expr, Opcode, build
 from lanewise.specializer.code.printer import wrapped
 from lanewise.specializer.code.ranges import simplified
+from lanewise.specializer.code.tree import Allocate
 from lanewise.specializer.numpy.scalars import OPERATIONS, cast
 from lanewise.torch.indices import Index
 from lanewise.torch.operators.table import Operator, aten, broadcast, lowers, replaced, whole
 from lanewise.torch.operators.views import position
 from lanewise.torch.sizes import Unsupported
 from lanewise.torch.tensors import Kind, Nest, Tensor, computed
+
+_MEAN, _MAXIMUM = 1, 2  # the modes of an embedding bag
 
 
 def within(nest: Nest, index: Index, shape: Sequence[Expr]) -> Expr:
@@ -72,6 +75,52 @@ def _embedding(op: Operator, table: Tensor, rows: Tensor, *_: Any, **__: Any) ->
         return nest.read(table, [_checked(nest, nest.read(rows, at[:-1]), table.shape[0]), at[-1]])
 
     return op.tensor(Kind.POINTWISE, [table, rows], element, order=op.order, cost=2)
+
+
+@lowers(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
+def _embedding_bag(
+    op: Operator,
+    table: Tensor,
+    rows: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int = -1,
+) -> Any:
+    """A sum or a mean of rows. The other results are for training."""
+    if mode == _MAXIMUM or padding_idx >= 0 or any(user.args[1] and user.users for user in op.node.users):
+        raise Unsupported("a bag's maximum, its padding, or training")
+    type_, (bags, width), count = computed(table.type), op.shape, rows.shape[0]
+
+    def write(nest: Nest) -> None:
+        with nest.loops([bags]) as (bag,):
+            following, last = build.add(bag, 1), build.sub(offsets.shape[0], 1)
+            start, stop = (cast(nest.read(offsets, [at]), I64) for at in (bag, build.minimum(following, last)))
+            stop = build.select(build.le(following, last), stop, count)
+            is_ordered = [build.ge(start, 0), build.le(start, stop), build.le(stop, count)]
+            is_ordered.append(build.any_of([build.gt(bag, 0), build.eq(start, 0)]))
+            nest.require(build.all_of(is_ordered), IndexError, "the offsets do not rise from 0")
+            totals = build.dense_buffer(nest.name("totals"), type_, [width])
+            nest.emit(Allocate(nest.place, totals, build.dense_buffer("", type_, []), []))
+            with nest.loop(stop, start) as at:
+                row = _checked(nest, nest.read(rows, [at]), table.shape[0])
+                with nest.loops([width]) as (column,):
+                    term = nest.read(table, [row, column])
+                    term = build.mul(term, nest.read(per_sample_weights, [at])) if per_sample_weights else term
+                    nest.assign(build.load(totals, column), build.add(build.load(totals, column), term))
+            with nest.loops([width]) as (column,):
+                total, length = build.load(totals, column), cast(build.maximum(build.sub(stop, start), 1), type_)
+                nest.store([bag, column], build.op(Opcode.DIV, total, length) if mode == _MEAN else total)
+
+    return (
+        op.tensor(Kind.WHOLE, [table, rows, offsets, per_sample_weights], write=write, order=op.order),
+        None,
+        None,
+        None,
+    )
 
 
 @lowers(aten.gather.default, aten.index_select.default)

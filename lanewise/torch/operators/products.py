@@ -132,7 +132,7 @@ def _convolution(
 ) -> Tensor:
     """With the channels last, the channels of a row of the window are one run in memory."""
     if transposed:
-        raise Unsupported("a transposed convolution")
+        raise Unsupported("a transposed convolution with dilation")
     rank, (filters, channels, *window) = len(x.shape) - 2, weight.shape
     stride, padding, dilation = (
         [known(each[at % len(each)]) for at in range(rank)] for each in (stride, padding, dilation)
