@@ -85,7 +85,7 @@ LAYOUTS = [
     lambda x: x[::-1].copy()[::-1],
     lambda x: np.flip(np.flip(x).copy("F")),
 ]
-OVERLAPS = [lambda x: x, lambda x: x[::-1], lambda x: x.T, lambda x: x[..., ::-1]]
+OVERLAPS = [lambda x: x, lambda x: x[1:], lambda x: x[::-1], lambda x: x[1:].T, lambda x: x[..., ::-1]]
 
 # Each `<kind>` is replaced by a random piece of that kind. `<same>` repeats the piece before it.
 GRAMMAR = {
@@ -259,8 +259,9 @@ class Writer:
                 )
                 values = {"c": real + 1j * imaginary, "f": real / 2, "b": real % 2}.get(kind, real)
                 made.append(layout(values.astype(dtype)))
-            if overlap:
-                made[1] = overlap(made[0])
+            if overlap and made[0].dtype == made[1].dtype:
+                both = np.concatenate((made[0], made[0][:1]))
+                made[0], made[1] = both[:-1], overlap(both)[:6][(0,) * (both.ndim - made[1].ndim)]
             return [*made, [2, 3, -2, 0, 1, 4][at], [1, 4, 3, -1, 0, 2][at], number(at + 1)]
 
         sizes = [*SIZES, choices.choice(SMALL_SIZES), (6, 6, choices.choice(OVERLAPS)), (41, 35)]
