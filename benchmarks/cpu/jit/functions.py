@@ -366,3 +366,683 @@ def longest_collatz(limit):
     for n in prange(1, limit):
         longest = max(longest, _collatz(np.int64(n)))
     return longest
+
+
+def monte_carlo_pi(n):
+    state, inside = 12345, 0
+    for _ in range(n):
+        state = (state * 1103515245 + 12345) % 2147483648
+        x = state / 2147483648
+        state = (state * 1103515245 + 12345) % 2147483648
+        y = state / 2147483648
+        if x * x + y * y < 1.0:
+            inside += 1
+    return 4.0 * inside / n
+
+
+def knapsack(weights, values, capacity):
+    best = np.zeros(capacity + 1, dtype=np.int64)
+    for i in range(len(weights)):
+        for w in range(capacity, weights[i] - 1, -1):
+            best[w] = max(best[w], best[w - weights[i]] + values[i])
+    return best[capacity]
+
+
+def floyd_warshall(graph):
+    dist = graph.copy()
+    n = dist.shape[0]
+    for k in range(n):
+        for i in prange(n):
+            for j in range(n):
+                if dist[i, k] + dist[k, j] < dist[i, j]:
+                    dist[i, j] = dist[i, k] + dist[k, j]
+    return dist
+
+
+def insertion_sort(values):
+    a = values.copy()
+    for i in range(1, len(a)):
+        key = a[i]
+        j = i - 1
+        while j >= 0 and a[j] > key:
+            a[j + 1] = a[j]
+            j -= 1
+        a[j + 1] = key
+    return a
+
+
+def bubble_sort(values):
+    a = values.copy()
+    for end in range(len(a), 1, -1):
+        for i in range(end - 1):
+            if a[i] > a[i + 1]:
+                a[i], a[i + 1] = a[i + 1], a[i]
+    return a
+
+
+def interpolate(x, xp, fp):
+    out = np.empty_like(x)
+    for i in prange(len(x)):
+        low, high = 0, len(xp) - 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            if xp[middle] <= x[i]:
+                low = middle
+            else:
+                high = middle
+        t = (x[i] - xp[low]) / (xp[high] - xp[low])
+        out[i] = fp[low] + t * (fp[high] - fp[low])
+    return out
+
+
+def _find(parent, i):
+    while parent[i] != i:
+        parent[i] = parent[parent[i]]
+        i = parent[i]
+    return i
+
+
+def components(n, edges):
+    parent = np.arange(n)
+    count = n
+    for e in range(len(edges)):
+        a, b = _find(parent, edges[e, 0]), _find(parent, edges[e, 1])
+        if a != b:
+            parent[a] = b
+            count -= 1
+    return count
+
+
+def flood_distances(walls, row, column):
+    h, w = walls.shape
+    distance = np.full((h, w), -1, dtype=np.int32)
+    queue = np.empty((h * w, 2), dtype=np.int64)
+    queue[0, 0], queue[0, 1], distance[row, column] = row, column, 0
+    head, tail = 0, 1
+    while head < tail:
+        y, x = queue[head, 0], queue[head, 1]
+        head += 1
+        for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0)):
+            ny, nx = y + dy, x + dx
+            if 0 <= ny < h and 0 <= nx < w and not walls[ny, nx] and distance[ny, nx] < 0:
+                distance[ny, nx] = distance[y, x] + 1
+                queue[tail, 0], queue[tail, 1] = ny, nx
+                tail += 1
+    return distance
+
+
+def thomas(a, b, c, d):
+    n = len(d)
+    cp, dp, x = np.empty(n), np.empty(n), np.empty(n)
+    cp[0], dp[0] = c[0] / b[0], d[0] / b[0]
+    for i in range(1, n):
+        m = b[i] - a[i] * cp[i - 1]
+        cp[i] = c[i] / m
+        dp[i] = (d[i] - a[i] * dp[i - 1]) / m
+    x[-1] = dp[-1]
+    for i in range(n - 2, -1, -1):
+        x[i] = dp[i] - cp[i] * x[i + 1]
+    return x
+
+
+def gauss_seidel(grid, source, sweeps):
+    u = grid.copy()
+    for _ in range(sweeps):
+        for i in range(1, u.shape[0] - 1):
+            for j in range(1, u.shape[1] - 1):
+                u[i, j] = 0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1] - source[i, j])
+    return u
+
+
+def rsi(close, period):
+    out = np.full(len(close), np.nan)
+    gain, loss = 0.0, 0.0
+    for i in range(1, len(close)):
+        change = close[i] - close[i - 1]
+        gain = (gain * (period - 1) + max(change, 0.0)) / period
+        loss = (loss * (period - 1) + max(-change, 0.0)) / period
+        if i >= period:
+            out[i] = 100.0 if loss == 0 else 100.0 - 100.0 / (1.0 + gain / loss)
+    return out
+
+
+def max_drawdown(prices):
+    peak, worst = prices[0], 0.0
+    for price in prices:
+        if price > peak:
+            peak = price
+        worst = max(worst, (peak - price) / peak)
+    return worst
+
+
+def welford(x):
+    mean, m2 = 0.0, 0.0
+    for i, value in enumerate(x):
+        delta = value - mean
+        mean += delta / (i + 1)
+        m2 += delta * (value - mean)
+    return mean, m2 / (len(x) - 1)
+
+
+def moving_average(x, window):
+    out = np.empty(len(x) - window + 1)
+    total = x[:window].sum()
+    out[0] = total / window
+    for i in range(window, len(x)):
+        total += x[i] - x[i - window]
+        out[i - window + 1] = total / window
+    return out
+
+
+def ising_sweep(spins, chances, beta):
+    lattice = spins.copy()
+    n, m = lattice.shape
+    for i in range(n):
+        for j in range(m):
+            around = lattice[(i + 1) % n, j] + lattice[(i - 1) % n, j] + lattice[i, (j + 1) % m] + lattice[i, j - 1]
+            change = 2 * lattice[i, j] * around
+            if change <= 0 or chances[i, j] < np.exp(-beta * change):
+                lattice[i, j] *= -1
+    return lattice
+
+
+def cloud_in_cell(x, y, charge, cells):
+    grid = np.zeros((cells, cells))
+    for p in range(len(x)):
+        i, j = int(x[p] * (cells - 1)), int(y[p] * (cells - 1))
+        fx, fy = x[p] * (cells - 1) - i, y[p] * (cells - 1) - j
+        grid[i, j] += charge[p] * (1 - fx) * (1 - fy)
+        grid[i + 1, j] += charge[p] * fx * (1 - fy)
+        grid[i, j + 1] += charge[p] * (1 - fx) * fy
+        grid[i + 1, j + 1] += charge[p] * fx * fy
+    return grid
+
+
+def radial_distribution(pos, box, bins):
+    counts = np.zeros(bins)
+    for i in range(len(pos)):
+        for j in range(i + 1, len(pos)):
+            r2 = 0.0
+            for k in range(3):
+                d = abs(pos[i, k] - pos[j, k])
+                d = min(d, box - d)
+                r2 += d * d
+            r = math.sqrt(r2)
+            if r < box / 2:
+                counts[int(r / (box / 2) * bins)] += 2
+    return counts
+
+
+def cholesky(A):
+    n = len(A)
+    L = np.zeros_like(A)
+    for i in range(n):
+        for j in range(i + 1):
+            s = 0.0
+            for k in range(j):
+                s += L[i, k] * L[j, k]
+            if i == j:
+                L[i, j] = math.sqrt(A[i, i] - s)
+            else:
+                L[i, j] = (A[i, j] - s) / L[j, j]
+    return L
+
+
+def cosine_similarity(A, B):
+    out = np.empty((len(A), len(B)))
+    for i in prange(len(A)):
+        for j in range(len(B)):
+            out[i, j] = np.dot(A[i], B[j]) / (np.linalg.norm(A[i]) * np.linalg.norm(B[j]))
+    return out
+
+
+def resize_bilinear(image, height, width):
+    h, w, channels = image.shape
+    out = np.empty((height, width, channels), dtype=np.float32)
+    for i in prange(height):
+        for j in range(width):
+            y, x = i * (h - 1) / (height - 1), j * (w - 1) / (width - 1)
+            y0, x0 = int(y), int(x)
+            y1, x1 = min(y0 + 1, h - 1), min(x0 + 1, w - 1)
+            for c in range(channels):
+                top = image[y0, x0, c] * (1 - (x - x0)) + image[y0, x1, c] * (x - x0)
+                bottom = image[y1, x0, c] * (1 - (x - x0)) + image[y1, x1, c] * (x - x0)
+                out[i, j, c] = top * (1 - (y - y0)) + bottom * (y - y0)
+    return out
+
+
+def median_filter(image):
+    h, w = image.shape
+    out = image.copy()
+    for i in prange(1, h - 1):
+        window = np.empty(9, dtype=image.dtype)
+        for j in range(1, w - 1):
+            count = 0
+            for di in range(-1, 2):
+                for dj in range(-1, 2):
+                    value, at = image[i + di, j + dj], count
+                    while at > 0 and window[at - 1] > value:
+                        window[at] = window[at - 1]
+                        at -= 1
+                    window[at] = value
+                    count += 1
+            out[i, j] = window[4]
+    return out
+
+
+def crc32(data, table):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc = table[(crc ^ int(byte)) & 0xFF] ^ (crc >> 8)
+    return crc ^ 0xFFFFFFFF
+
+
+def _is_prime(n):
+    if n < 2:
+        return False
+    d = 2
+    while d * d <= n:
+        if n % d == 0:
+            return False
+        d += 1
+    return True
+
+
+def count_primes(limit):
+    count = 0
+    for n in prange(limit):
+        if _is_prime(np.int64(n)):
+            count += 1
+    return count
+
+
+def binomial_option(spot, strike, rate, volatility, years, steps):
+    dt = years / steps
+    up = math.exp(volatility * math.sqrt(dt))
+    p, discount = (math.exp(rate * dt) - 1 / up) / (up - 1 / up), math.exp(-rate * dt)
+    prices = spot * up ** (2.0 * np.arange(steps + 1) - steps)
+    values = np.maximum(strike - prices, 0.0)
+    for step in range(steps, 0, -1):
+        for j in range(step):
+            prices[j] *= up
+            values[j] = max(discount * (p * values[j + 1] + (1 - p) * values[j]), strike - prices[j])
+    return values[0]
+
+
+def matrix_factorization(users, items, ratings, P0, Q0, rate):
+    P, Q = P0.copy(), Q0.copy()
+    for n in range(len(ratings)):
+        u, i = users[n], items[n]
+        error = ratings[n]
+        for f in range(P.shape[1]):
+            error -= P[u, f] * Q[i, f]
+        for f in range(P.shape[1]):
+            p = P[u, f]
+            P[u, f] += rate * (error * Q[i, f] - 0.02 * p)
+            Q[i, f] += rate * (error * p - 0.02 * Q[i, f])
+    return P, Q
+
+
+def find_peaks(x, height):
+    peaks = np.empty(len(x), dtype=np.int64)
+    count = 0
+    for i in range(1, len(x) - 1):
+        if x[i] > height and x[i] > x[i - 1] and x[i] >= x[i + 1]:
+            peaks[count] = i
+            count += 1
+    return peaks[:count]
+
+
+def fft(signal):
+    n = len(signal)
+    a = signal.copy()
+    j = 0
+    for i in range(1, n):
+        bit = n >> 1
+        while j & bit:
+            j ^= bit
+            bit >>= 1
+        j ^= bit
+        if i < j:
+            a[i], a[j] = a[j], a[i]
+    size = 2
+    while size <= n:
+        turn = np.exp(-2j * np.pi / size)
+        for start in range(0, n, size):
+            w = 1.0 + 0.0j
+            for k in range(size // 2):
+                u, v = a[start + k], a[start + k + size // 2] * w
+                a[start + k], a[start + k + size // 2] = u + v, u - v
+                w *= turn
+        size *= 2
+    return a
+
+
+def kalman(measured, q, r):
+    out = np.empty_like(measured)
+    x, p = measured[0], 1.0
+    for t in range(len(measured)):
+        p += q
+        gain = p / (p + r)
+        x += gain * (measured[t] - x)
+        p *= 1 - gain
+        out[t] = x
+    return out
+
+
+def dijkstra(weights, source):
+    n = len(weights)
+    dist, done = np.full(n, np.inf), np.zeros(n, dtype=np.bool_)
+    dist[source] = 0.0
+    for _ in range(n):
+        u, best = -1, np.inf
+        for v in range(n):
+            if not done[v] and dist[v] < best:
+                u, best = v, dist[v]
+        if u < 0:
+            break
+        done[u] = True
+        for v in range(n):
+            if weights[u, v] > 0 and dist[u] + weights[u, v] < dist[v]:
+                dist[v] = dist[u] + weights[u, v]
+    return dist
+
+
+def trace_and_shift(a):
+    trace = 0.0
+    for i in range(a.shape[0]):
+        trace += np.tanh(a[i, i])
+    return a + trace
+
+
+def count_matches(text, pattern):
+    count = 0
+    for i in range(len(text) - len(pattern) + 1):
+        for j in range(len(pattern)):
+            if text[i + j] != pattern[j]:
+                break
+        else:
+            count += 1
+    return count
+
+
+def merge_sorted(a, b):
+    out = np.empty(len(a) + len(b), dtype=a.dtype)
+    i = j = k = 0
+    while i < len(a) and j < len(b):
+        if a[i] <= b[j]:
+            out[k] = a[i]
+            i += 1
+        else:
+            out[k] = b[j]
+            j += 1
+        k += 1
+    out[k : k + len(a) - i] = a[i:]
+    out[k + len(a) - i :] = b[j:]
+    return out
+
+
+def wave_2d(u0, speed, dx, dy, dt, steps):
+    u, before, after = u0.copy(), u0.copy(), u0.copy()
+    for _ in range(steps):
+        for i in prange(1, u.shape[0] - 1):
+            for j in range(1, u.shape[1] - 1):
+                uxx = (u[i + 1, j] - 2 * u[i, j] + u[i - 1, j]) / dx**2
+                uyy = (u[i, j + 1] - 2 * u[i, j] + u[i, j - 1]) / dy**2
+                after[i, j] = 2 * u[i, j] - before[i, j] + (speed * dt) ** 2 * (uxx + uyy)
+        before, u, after = u, after, before
+    return u
+
+
+def standardize(X):
+    out = np.empty_like(X)
+    for j in prange(X.shape[1]):
+        column = X[:, j]
+        out[:, j] = (column - column.mean()) / column.std()
+    return out
+
+
+def polynomial(coefficients, x):
+    out = np.empty_like(x)
+    for i in prange(len(x)):
+        y = 0.0
+        for c in coefficients:
+            y = y * x[i] + c
+        out[i] = y
+    return out
+
+
+def sample_entropy(x, m, r):
+    short, long = 0, 0
+    for i in prange(len(x) - m):
+        for j in range(i + 1, len(x) - m):
+            k = 0
+            while k < m and abs(x[i + k] - x[j + k]) <= r:
+                k += 1
+            if k == m:
+                short += 1
+                if abs(x[i + m] - x[j + m]) <= r:
+                    long += 1
+    return -math.log(long / short)
+
+
+def rolling_median(x, window):
+    out = np.empty(len(x) - window + 1)
+    for i in prange(len(out)):
+        out[i] = np.median(x[i : i + window])
+    return out
+
+
+def gini_split(feature, labels, classes):
+    order = np.argsort(feature)
+    left, right = np.zeros(classes), np.zeros(classes)
+    for label in labels:
+        right[label] += 1
+    best, at, n = np.inf, 0, len(labels)
+    for i in range(1, n):
+        label = labels[order[i - 1]]
+        left[label] += 1
+        right[label] -= 1
+        score = i * (1 - np.sum((left / i) ** 2)) + (n - i) * (1 - np.sum((right / (n - i)) ** 2))
+        if score < best:
+            best, at = score, i
+    return best, at
+
+
+def tree_predict(X, feature, threshold, left, right, value):
+    out = np.empty(len(X))
+    for i in prange(len(X)):
+        node = 0
+        while left[node] >= 0:
+            node = left[node] if X[i, feature[node]] <= threshold[node] else right[node]
+        out[i] = value[node]
+    return out
+
+
+def pagerank(sources, targets, n, steps):
+    degree = np.zeros(n)
+    for source in sources:
+        degree[source] += 1
+    rank = np.full(n, 1.0 / n)
+    for _ in range(steps):
+        new = np.full(n, 0.15 / n)
+        for e in range(len(sources)):
+            new[targets[e]] += 0.85 * rank[sources[e]] / degree[sources[e]]
+        rank = new
+    return rank
+
+
+def forward_algorithm(start, transitions, emissions, observed):
+    states = len(start)
+    alpha, new = start.copy(), np.empty(states)
+    likelihood = 0.0
+    for symbol in observed:
+        total = 0.0
+        for j in range(states):
+            s = 0.0
+            for i in range(states):
+                s += alpha[i] * transitions[i, j]
+            new[j] = s * emissions[j, symbol]
+            total += new[j]
+        for j in range(states):
+            alpha[j] = new[j] / total
+        likelihood += math.log(total)
+    return likelihood
+
+
+def dither(image):
+    work = image.astype(np.float64)
+    h, w = work.shape
+    for y in range(h - 1):
+        for x in range(1, w - 1):
+            new = 255.0 if work[y, x] > 127 else 0.0
+            error = work[y, x] - new
+            work[y, x] = new
+            work[y, x + 1] += error * 7 / 16
+            work[y + 1, x - 1] += error * 3 / 16
+            work[y + 1, x] += error * 5 / 16
+            work[y + 1, x + 1] += error / 16
+    return work
+
+
+def max_pool(x, size):
+    n, c, h, w = x.shape
+    out = np.empty((n, c, h // size, w // size), dtype=x.dtype)
+    for b in prange(n):
+        for k in range(c):
+            for i in range(h // size):
+                for j in range(w // size):
+                    out[b, k, i, j] = np.max(x[b, k, i * size : (i + 1) * size, j * size : (j + 1) * size])
+    return out
+
+
+def pendulum(theta, omega, dt, steps):
+    path = np.empty((steps, 2))
+    for t in range(steps):
+        omega -= 9.81 * math.sin(theta) * dt
+        theta += omega * dt
+        path[t, 0], path[t, 1] = theta, omega
+    return path
+
+
+def _gcd(a, b):
+    while b:
+        a, b = b, a % b
+    return a
+
+
+def coprime_pairs(n):
+    count = 0
+    for a in prange(1, n):
+        for b in range(1, n):
+            if _gcd(np.int64(a), b) == 1:
+                count += 1
+    return count
+
+
+def heap_sort(values):
+    a = values.copy()
+    for start in range(len(a) // 2 - 1, -1, -1):
+        _sift(a, start, len(a))
+    for end in range(len(a) - 1, 0, -1):
+        a[0], a[end] = a[end], a[0]
+        _sift(a, 0, end)
+    return a
+
+
+def _sift(a, root, end):
+    while 2 * root + 1 < end:
+        child = 2 * root + 1
+        if child + 1 < end and a[child] < a[child + 1]:
+            child += 1
+        if a[root] >= a[child]:
+            return
+        a[root], a[child] = a[child], a[root]
+        root = child
+
+
+def solve(matrix, rhs):
+    A, b = matrix.copy(), rhs.copy()
+    n = len(b)
+    for k in range(n):
+        pivot = k + np.argmax(np.abs(A[k:, k]))
+        if pivot != k:
+            for j in range(n):
+                A[k, j], A[pivot, j] = A[pivot, j], A[k, j]
+            b[k], b[pivot] = b[pivot], b[k]
+        for i in range(k + 1, n):
+            factor = A[i, k] / A[k, k]
+            for j in range(k, n):
+                A[i, j] -= factor * A[k, j]
+            b[i] -= factor * b[k]
+    x = np.zeros(n)
+    for i in range(n - 1, -1, -1):
+        x[i] = (b[i] - np.dot(A[i, i + 1 :], x[i + 1 :])) / A[i, i]
+    return x
+
+
+def rolling_max(x, window):
+    out = np.full(len(x), np.nan)
+    for i in prange(window - 1, len(x)):
+        highest = x[i]
+        for j in range(i - window + 1, i):
+            highest = max(highest, x[j])
+        out[i] = highest
+    return out
+
+
+def pair_forces(pos, pairs, stiffness):
+    forces = np.zeros_like(pos)
+    for p in range(len(pairs)):
+        i, j = pairs[p]
+        d = pos[j] - pos[i]
+        length = math.sqrt(d[0] ** 2 + d[1] ** 2 + d[2] ** 2)
+        for k in range(3):
+            f = stiffness * (length - 1.0) * d[k] / length
+            forces[i, k] += f
+            forces[j, k] -= f
+    return forces
+
+
+def run_lengths(x):
+    values, lengths = np.empty_like(x), np.empty(len(x), dtype=np.int64)
+    count, start = 0, 0
+    for i in range(1, len(x) + 1):
+        if i == len(x) or x[i] != x[start]:
+            values[count], lengths[count] = x[start], i - start
+            count += 1
+            start = i
+    return values[:count], lengths[:count]
+
+
+def grayscale(image):
+    h, w, _ = image.shape
+    out = np.empty((h, w), dtype=np.uint8)
+    for i in prange(h):
+        for j in range(w):
+            out[i, j] = int(0.299 * image[i, j, 0] + 0.587 * image[i, j, 1] + 0.114 * image[i, j, 2])
+    return out
+
+
+def dense_layers(X, W1, b1, W2, b2):
+    hidden = np.maximum(X @ W1 + b1, 0.0)
+    return np.tanh(hidden @ W2 + b2)
+
+
+def two_opt_gain(distances, tour):
+    best, n = 0.0, len(tour)
+    for i in range(1, n - 1):
+        for j in range(i + 1, n):
+            a, b, c, d = tour[i - 1], tour[i], tour[j], tour[(j + 1) % n]
+            gain = distances[a, b] + distances[c, d] - distances[a, c] - distances[b, d]
+            if gain > best:
+                best = gain
+    return best
+
+
+def garch_likelihood(returns, omega, alpha, beta):
+    variance = np.empty(len(returns))
+    variance[0] = np.var(returns)
+    for t in range(1, len(returns)):
+        variance[t] = omega + alpha * returns[t - 1] ** 2 + beta * variance[t - 1]
+    return -0.5 * np.sum(np.log(variance) + returns**2 / variance)
