@@ -1,9 +1,10 @@
 """What identifies the compiler itself in a cache key."""
 
 import hashlib
+import os
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 
 from lanewise.discovery import installed
 
@@ -18,21 +19,19 @@ def plugin_fingerprint(group: str, name: str) -> str:
 def package_fingerprint(package: str) -> str:
     """A hash of a package's files: in an editable install they change while its version stays."""
     digest = hashlib.sha256()
-    for root, path in _files(package):
-        digest.update(f"{path.relative_to(root).as_posix()}\0".encode())
-        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    for name, path in sorted(_files(package)):
+        with open(path, "rb", buffering=0) as file:
+            digest.update(f"{name}\0".encode() + hashlib.sha256(file.read()).digest())
     return digest.hexdigest()
 
 
-def _files(package: str) -> list[tuple[Path, Path]]:
+def _files(package: str) -> Iterator[tuple[str, str]]:
+    """Each one's name in the package, and its path. Every process asks, and pathlib would take three times as long."""
     spec = find_spec(package)
-    if spec is None:
-        return []
-    if spec.submodule_search_locations is None:
-        return [(Path(spec.origin).parent, Path(spec.origin))] if spec.origin else []
-    return [
-        (root, path)
-        for root in map(Path, spec.submodule_search_locations)
-        for path in sorted(root.rglob("[!.]*"))
-        if "__pycache__" not in path.parts and path.is_file()
-    ]
+    if spec and spec.origin and spec.submodule_search_locations is None:
+        yield os.path.basename(spec.origin), spec.origin
+    for root in (spec and spec.submodule_search_locations) or ():
+        for folder, folders, names in os.walk(root):
+            folders[:] = [name for name in folders if name != "__pycache__"]
+            paths = (os.path.join(folder, name) for name in names if not name.startswith("."))
+            yield from ((path.removeprefix(root), path) for path in paths if os.path.isfile(path))

@@ -16,8 +16,6 @@ from lanewise.decisions import Decision
 from lanewise.errors import RequestError
 from lanewise.plugin import Artifact, Job, Output
 from lanewise.printouts import printouts
-from lanewise_cpu.cpp import cpp_source
-from lanewise_cpu.package import source_package
 
 
 def compile_job(job: Job) -> Output:
@@ -36,12 +34,24 @@ def compile_job(job: Job) -> Output:
     makers: Makers = {
         **native_makers(symbol, target, module.text(), listing.text, object_file),
         "header": lambda: abi.header(job),
-        "cpp": lambda: Artifact("cpp", f"{symbol}.cpp", cpp_source(job, portable).encode()),
-        "python": lambda: source_package(job, portable),
+        "cpp": lambda: _cpp(job, portable),
+        "python": lambda: _package(job, portable),
         **printouts(symbol, lowered[portable]),
     }
     reports = [report(program, lowered[each], listing.variant(at)) for at, each in enumerate(targets)]
     return Output(tuple(makers[kind]() for kind in job.emit), _merged(targets, reports))
+
+
+def _cpp(job: Job, target: Target) -> Artifact:
+    from lanewise_cpu.cpp import cpp_source  # most processes never need it
+
+    return Artifact("cpp", f"{job.symbol}.cpp", cpp_source(job, target).encode())
+
+
+def _package(job: Job, target: Target) -> Artifact:
+    from lanewise_cpu.package import source_package
+
+    return source_package(job, target)
 
 
 def _merged(targets: Sequence[Target], reports: Sequence[tuple[Decision, ...]]) -> tuple[Decision, ...]:

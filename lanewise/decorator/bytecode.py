@@ -49,7 +49,7 @@ def _functions(
     try:
         with warnings.catch_warnings(action="ignore"):  # Python gave them at the import
             tree = ast.parse(text)
-            nodes = {_start(node): node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+            nodes = {_start(node): node for node in _statements(tree) if isinstance(node, ast.FunctionDef)}
             if rewriter:  # pytest changed the module's asserts before it was compiled
                 rewriter.rewrite_asserts(tree := ast.parse(text), text.encode(), None, config)
             pieces = [ast.Module([statement], []) for statement in tree.body] if piecewise else [tree]
@@ -58,6 +58,14 @@ def _functions(
         return []
     chains = (chain for module in modules for chain in _nested((module,)))
     return [(node, chain) for chain in chains if (node := nodes.get((chain[-1].co_name, chain[-1].co_firstlineno)))]
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, without the expressions, which are most of a file."""
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, field, ()):
+            yield child
+            yield from _statements(child)
 
 
 def _start(node: ast.FunctionDef) -> tuple[str, int]:
