@@ -85,6 +85,11 @@ def typical_trips(loop: For | While, typical: Mapping[Var, Expr]) -> int:
         return TYPICAL_WHILE
     count = build.trip_count(loop.start, loop.stop, loop.step)
     found = value_at(count, typical)
+    if found is None and not walk.loads(count):
+        # A window has one length wherever it lies.
+        moving = walk.variables(count) - typical.keys()
+        one, other = (value_at(count, {**typical, **{x: build.const(at, x.type) for x in moving}}) for at in (1, 3))
+        found = one if one == other and 1 < (one or 0) < TYPICAL_SIZE // 8 else None
     if found is not None and found < 2:
         guessed = (var for var in walk.variables(count) if typical.get(var) == build.const(TYPICAL_SIZE, var.type))
         found = found if sum(1 for _ in guessed) < 2 else None  # two guesses have cancelled out, as in `N - lag`
@@ -107,10 +112,10 @@ def outer_cost(block: Block, var: Var | None = None) -> float:
     """Of the scalar statements of a loop that are in no inner `for`; with `var`, of the cache lines they miss too."""
     total = 0.0
     for stmt in block:
-        total += statement_cost(stmt)
+        repeats = TYPICAL_WHILE if isinstance(stmt, While) else 1
+        total += repeats * statement_cost(stmt)
         total += CACHE_LINE * sum(jumps_lines(access, var) for access in accesses(stmt)) if var else 0
         if not isinstance(stmt, For):
-            repeats = TYPICAL_WHILE if isinstance(stmt, While) else 1
             total += repeats * sum(outer_cost(inner, var) for inner in walk.blocks(stmt))
     return total
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -237,7 +237,8 @@ class LoopMemory:
         try:
             with bounded_effort():
                 apart = f"{self.loop.step} * d = {iterations[1]} - {iterations[0]}"
-                return _least_distances(system, [*meet, apart])
+                found = (_nearest(system.text(*meet, apart, f"{s} * d >= 1", shown="d"), s) for s in (1, -1))
+                return [(distance, False) for distance in found if distance is not None]
         except TooHard:
             self._exact_tests = _MOST_EXACT_TESTS  # the others would be as hard
             return unknown
@@ -277,14 +278,12 @@ def _differ_in_parity(left: Polynomial, right: Polynomial) -> bool:
     return [term for term, factor in parity(left - right).terms.items() if factor % 2] == [()]
 
 
-def _least_distances(system: System, constraints: list[str]) -> list[tuple[int, bool]]:
+@lru_cache(maxsize=1024)  # the steps that are tried on a loop ask the same again
+def _nearest(described: str, sign: int) -> int | None:
     import islpy
 
-    found = []
-    for sign in (1, -1):
-        distances = system.solutions(*constraints, f"{sign} * d >= 1", shown="d")
-        if not distances.is_empty():
-            distances = distances.project_out(islpy.dim_type.param, 0, distances.dim(islpy.dim_type.param))
-            nearest = distances.dim_min_val(0) if sign > 0 else distances.dim_max_val(0)
-            found.append((nearest.to_python(), False))
-    return found
+    distances = islpy.Set(described)
+    if distances.is_empty():
+        return None
+    distances = distances.project_out(islpy.dim_type.param, 0, distances.dim(islpy.dim_type.param))
+    return int((distances.dim_min_val(0) if sign > 0 else distances.dim_max_val(0)).to_python())

@@ -157,12 +157,15 @@ class System:
         """The parameters' values, and those of the unknown named `shown`, for which everything holds."""
         import islpy
 
+        return islpy.Set(self.text(*more, shown=shown))
+
+    def text(self, *more: str, shown: str = "") -> str:
         hidden = ", ".join(term.text for term in self.unknowns.values())
         formula = " and ".join(["0 = 0", *self.constraints, *more])
         if hidden:
             formula = f"exists {hidden} : {formula}"
         names = ", ".join(term.text for term in self.parameters.values())
-        return islpy.Set(f"[{names}] -> {{ [{shown}] : {formula} }}")
+        return f"[{names}] -> {{ [{shown}] : {formula} }}"
 
     def as_condition(self, members: "islpy.Set", given: "islpy.Set") -> Expr | None:
         """An expression that tests the parameters for membership, or None if evaluating it could wrap."""

@@ -90,3 +90,17 @@ def conjuncts(condition: Expr) -> list[Expr]:
         case Op(Opcode.AND, (a, b)) | Select(a, b, Const(False)):
             return [*conjuncts(a), *conjuncts(b)]
     return [condition]
+
+
+def orderings(condition: Expr, holds: bool = True) -> list[tuple[Expr, Expr, bool]]:
+    """What a condition says of integers: `a`, `b` and whether `a < b`."""
+    match condition:
+        case Op(Opcode.NOT, (opposite,)):
+            return orderings(opposite, not holds)
+        case Select(a, b, Const(False)) if holds:
+            return [*orderings(a), *orderings(b)]
+        case Select(a, Const(True), b) if not holds:
+            return [*orderings(a, False), *orderings(b, False)]
+        case Op(Opcode.LT | Opcode.GE as code, (a, b)) | Op(Opcode.GT | Opcode.LE as code, (b, a)) if a.type.is_integer:
+            return [(a, b, holds == (code in (Opcode.LT, Opcode.GT)))]
+    return []

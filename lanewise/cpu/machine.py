@@ -28,7 +28,7 @@ class Machine:
 
     @property
     def features(self) -> Features:
-        return Features(self.has_fma, self.has_f16, frozenset({Opcode.POPCOUNT}))
+        return Features(self.has_fma, self.has_f16, frozenset({Opcode.POPCOUNT}), branches=True)
 
     @property
     def vector_features(self) -> Features:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from lanewise import schedule
-from lanewise.cpu import overlaps
+from lanewise.cpu import overlaps, scalar
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.planner import plan
 from lanewise.cpu.vectorize import lowering
@@ -27,6 +27,7 @@ def passes(machine: Machine) -> tuple[Pass, ...]:
         Pass("schedule", lambda program: scheduled(program, partial(plan, machine), schedule.STEPS)),
         Pass("accurate-sums", _accurate_sums),
         Pass("widen", partial(lowering.run, machine)),
+        Pass("scalar", scalar.run),
         Pass("entry-checks", overlaps.run),
         Pass("math", partial(_math, machine)),
     )

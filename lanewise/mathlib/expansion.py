@@ -1,5 +1,6 @@
 """Rewrites scalar IR until only the operations that machines have are left."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -17,6 +18,7 @@ class Features:
     native: frozenset[Opcode] = (
         frozenset()
     )  # float operations that the target's library has, POPCOUNT, and those on words
+    branches: bool = False  # the code is scalar, so it pays only for the side of a branch that it takes
 
 
 _ROUTINES = {
@@ -57,7 +59,7 @@ _ROUTINES = {
     Opcode.SHR: "shift_right",
 }
 _ON_WORDS = frozenset({*DOTS, Opcode.WORD})
-_EXPANDED = frozenset({*_ROUTINES, *_ON_WORDS, Opcode.RSQRT, Opcode.CAST})
+_EXPANDED = frozenset({*_ROUTINES, *_ON_WORDS, Opcode.RSQRT, Opcode.CAST, Opcode.DIV})
 
 
 def expand(block: ir.Block, features: Features) -> ir.Block:
@@ -133,6 +135,8 @@ class _Expansion:
             return expr
         if expr.code is Opcode.CAST:
             return self.cast(expr)
+        if expr.code is Opcode.DIV and (factor := exact_reciprocal(expr.args[1])):
+            return build.mul(expr.args[0], factor)
         if expr.code in _ON_WORDS and expr.code not in self.features.native:
             is_word = expr.code is Opcode.WORD
             return by_shifts(expr.args) if is_word else ir.Call(dot_routine(expr.code, expr.type), expr.args)
@@ -150,6 +154,8 @@ class _Expansion:
             return op
         if op.code is Opcode.RSQRT:
             return _reciprocal(build.op(Opcode.SQRT, *op.args))
+        if op.code in (Opcode.SIN, Opcode.COS) and self.features.branches and not self.library:
+            return self.call(f"{_ROUTINES[op.code]}_branching", op.type, *op.args)
         return self.call(_ROUTINES[op.code], op.type, *op.args)
 
     def simple_power(self, base: ir.Expr, exponent: ir.Expr) -> ir.Expr | None:
@@ -160,6 +166,8 @@ class _Expansion:
         if value in (0.5, -0.5):
             root = self.call("half_power", base.type, base)
             return root if value == 0.5 else _reciprocal(root)
+        if value in (1.5, -1.5):
+            return self.call("three_halves_power" if value == 1.5 else "inverse_three_halves_power", base.type, base)
         return _reciprocal(base) if value == -1 else None
 
     def integer_operation(self, op: ir.Op) -> ir.Expr:
@@ -175,6 +183,8 @@ class _Expansion:
             return ir.Call(_constant_power(type_, known), (a,)) if known > 0 else build.const(known == 0, type_)
         elif known is not None and known > 0:
             return self.division_by_positive(op, known)
+        elif op.code is not Opcode.POW and type_.bits == 64 and self.features.branches and not self.library:
+            return self.call(f"{_ROUTINES[op.code]}_narrowing", type_, a, b)
         return self.call(_ROUTINES[op.code], type_, a, b)
 
     def division_by_positive(self, op: ir.Op, divisor: int) -> ir.Expr:
@@ -223,6 +233,13 @@ def _call(function: ir.Function, *args: ir.Expr) -> ir.Expr:
             if all(isinstance(arg, ir.Var | ir.Const) or parts.count(param) == 1 for param, arg in values.items()):
                 return walk.substitute(value, values)
     return ir.Call(function, args)
+
+
+def exact_reciprocal(divisor: ir.Expr) -> ir.Expr | None:
+    """Of a constant power of two."""
+    value = divisor.value if isinstance(divisor, ir.Const) else None
+    is_exact = isinstance(value, float) and abs(math.frexp(value)[0]) == 0.5 and 2.0**-100 < abs(value) < 2.0**100
+    return build.const(1 / value, divisor.type) if is_exact and isinstance(value, float) else None
 
 
 def _bitcast(value: ir.Expr, type_: ir.Type) -> ir.Expr:

@@ -77,7 +77,9 @@ class _Counting:
         leave = (If(build.negation(each), (Break(loop.loc),), (), loop.loc) for each in others)
         count = build.floordiv((room + pace).expr(), pace.expr())
         var = self.code.fresh(source_name(counter))
-        counted = For(var, build.ZERO, count, 1, (*leave, *loop.body), loop.label, loop.loc)
+        # It runs the way that the counter does, so that it can serve as the index of an address.
+        stop, step = (count, 1) if slopes[0] == (sign < 0) else (build.sub(build.ZERO, count), -1)
+        counted = For(var, build.ZERO, stop, step, (*leave, *loop.body), loop.label, loop.loc)
         is_small = (overflow.is_small(each, self.reach) for each in (a, b, pace.expr()))
         is_exact = build.all_of([build.gt(pace.expr(), 0), *is_small])
         if is_exact == build.TRUE:

@@ -50,7 +50,8 @@ def _closed(loop: For, code: Code) -> Block:
     def after(var: Var, iterations: Expr) -> Expr:
         return build.add(bases[var], build.cast(build.mul(iterations, steps[var]), var.type))
 
-    closed = {var: after(var, build.floordiv(build.sub(loop.var, start), loop.step)) for var in steps}
+    done = build.floordiv(build.sub(loop.var, start) if loop.step > 0 else build.sub(start, loop.var), abs(loop.step))
+    closed = {var: after(var, done) for var in steps}
     for _ in range(_LONGEST_LAG):
         for var, value in values.items():
             if var not in closed and var.type == I64 and walk.variables(value) & changing.keys() <= {*closed, loop.var}:

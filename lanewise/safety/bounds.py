@@ -15,7 +15,7 @@ from lanewise.analysis.access import Access, written_as
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.presburger import Identify, System, TooHard, bounded_effort
-from lanewise.analysis.ranges import LARGEST_SIZE, Ranges, conjuncts
+from lanewise.analysis.ranges import LARGEST_SIZE, Ranges, conjuncts, orderings
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.ir import (
     COMPARISONS,
@@ -122,6 +122,8 @@ class _Checker:
         self.clock = 0
         # Where a subscript was last found safe: it is then safe in all that lies inside.
         self.settled: dict[tuple[Expr, Expr], _Context] = {}
+        # Where one that variables decide was last checked, and which values they had then.
+        self.checked: dict[tuple[Expr, Expr], tuple[_Context, Hashable]] = {}
         self.exact_tests = 0
 
     def block(self, block: Block, context: _Context) -> Block:
@@ -140,6 +142,8 @@ class _Checker:
     def _statement(self, stmt: Stmt, context: _Context) -> list[Stmt]:
         if isinstance(stmt, While):
             return self._while(stmt, context)
+        if isinstance(stmt, If) and not stmt.otherwise:
+            return self._conjunction(stmt, context)
         checks = [check for operand in walk.operands(stmt) for check in self._expression(operand, context)]
         match stmt:
             case Store():
@@ -162,6 +166,26 @@ class _Checker:
             case For():
                 return [*checks, *self._for(stmt, context, bool(checks))]
         return [*checks, stmt]
+
+    def _conjunction(self, branch: If, context: _Context) -> list[Stmt]:
+        """A test that needs a check gets a branch of its own, or the check would repeat the tests before it.
+
+        if i >= 0 and x[i] > 0: A      ->      if i >= 0:
+                                                   check i < N
+                                                   if x[i] > 0: A
+        """
+        levels: list[tuple[list[Stmt], Expr]] = []
+        inside, now = context, self._now()
+        for test, so_far in _in_turn(branch.condition):
+            if (checks := self._expression(test, inside)) or not levels:
+                levels.append((checks, test))
+            else:
+                levels[-1] = levels[-1][0], build.select(levels[-1][1], test, build.FALSE)
+            inside = (*context, _Guard(so_far, now))
+        result = list(self.block(branch.then, inside))
+        for checks, test in reversed(levels):
+            result = [*checks, replace(branch, condition=test, then=tuple(result))]
+        return result
 
     def _for(self, loop: For, context: _Context, pinned: bool) -> list[Stmt]:
         may_overstep, checks = overflow.may_overstep(loop, self.reach), []
@@ -207,6 +231,8 @@ class _Checker:
             if self._ranges(context).contains(index, extent):
                 self.settled[index, extent] = context
                 continue
+            if not self._is_steady(index, extent) and self._was_tested(index, extent, context):
+                continue
             complaint = (
                 f"{written_as(access)} is out of bounds: `{_as_written(index)}` leaves"
                 f" range({_as_written(extent)}), whatever the sizes"
@@ -216,8 +242,22 @@ class _Checker:
             needed = self._discharge(obligation, context, pinned)
             if not needed and self._is_steady(index, extent):
                 self.settled[index, extent] = context
+            self.checked[index, extent] = context, self._now()(build.sub(extent, index))
             checks += needed
         return checks
+
+    def _was_tested(self, index: Expr, extent: Expr, context: _Context) -> bool:
+        """By a check, or by branches that spell it out. Such tests hold even if the subscript has wrapped."""
+        if walk.loads(index, extent):
+            return False
+        both = build.sub(extent, index)
+        values = self._now()(both)
+        earlier, then = self.checked.get((index, extent), (None, None))
+        if earlier is not None and context[: len(earlier)] == earlier and then == values:
+            return True
+        guards = (frame for frame in context if isinstance(frame, _Guard) and frame.identify(both) == values)
+        known = {fact for guard in guards for fact in orderings(guard.condition)}
+        return {(index, build.ZERO, False), (index, extent, True)} <= known
 
     def _discharge(self, obligation: _Obligation, context: _Context, pinned: bool) -> list[Stmt]:
         """`pinned` says that the condition reads memory that is itself only checked here."""
@@ -427,6 +467,13 @@ class _Checker:
             return max((self.changes[name][bisect(self.changes[name], moment) - 1] for name in inputs), default=0)
 
         return identify
+
+
+def _in_turn(condition: Expr) -> list[tuple[Expr, Expr]]:
+    """The tests of `a and b and ...`, each with the condition up to and including it."""
+    if isinstance(condition, Select) and condition.otherwise == build.FALSE:
+        return [*_in_turn(condition.condition), (condition.then, condition)]
+    return [(condition, condition)]
 
 
 def _as_written(expr: Expr) -> str:

@@ -29,7 +29,7 @@ def test_function_of_two_is_within_four_ulp(name, real, target):
     assert_within_bound(found, getattr(np, name)(x.astype(WIDER[x.dtype]), y.astype(WIDER[x.dtype])), x, y)
 
 
-@pytest.mark.parametrize("exponent", [-1, -0.5, 0.5, 2, 3, 4])
+@pytest.mark.parametrize("exponent", [-1.5, -1, -0.5, 0.5, 1.5, 2, 3, 4])
 def test_constant_power_is_within_four_ulp(exponent, real, target):
     x = unary_inputs(np.random.default_rng(3), REALS[real], 500)
     found = elementwise(f"a ** {exponent}", [real], real, target)(x)

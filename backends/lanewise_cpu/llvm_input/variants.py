@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -82,7 +83,7 @@ def definitions(routines: Iterable[Routine], target: Target) -> Module:
 def _defined(routine: Routine, target: Target) -> ir.Function:
     scalar, lanes = Routine(routine.operation, routine.type.element).function, routine.type.lanes
     results = tuple(ir.Var(f"result.{at}", type_) for at, type_ in enumerate(scalar.results))
-    body = expand((_computed(scalar, results),), target.machine.features)
+    body = expand((_computed(scalar, results),), replace(target.machine.features, branches=lanes == 1))
     params = scalar.params
     if lanes > 1:
         widen(code := Code(), body, lanes, {}, (*params, *results))

@@ -53,7 +53,9 @@ class Addresses:
         instruction = f"getelementptr {element}, ptr {base}, i64 {step}"
         if not may_move:
             return self.body.value(instruction)
-        return self.body.pure(instruction, (base, step), lambda: self.body.value(instruction))
+        # A machine folds the last step into the access only within one block.
+        block = self.body.label if self.body.is_changing(step) else ""
+        return self.body.pure((instruction, block), (base, step), lambda: self.body.value(instruction))
 
     def _add(self, terms: Terms, value: str, factor: int, steps: int) -> None:
         if (known := _literal(value)) is not None:

@@ -61,6 +61,10 @@ class Body:
         depth = self._depths.get(value, 0)
         return depth if depth < self._depth else self._depth
 
+    def is_changing(self, value: str) -> bool:
+        """Whether the innermost loop may change it."""
+        return 0 < self._depth == self.depth(value)
+
     def pure(self, key: Hashable, operands: Iterable[str], write: Callable[[], str]) -> str:
         """The value that `write` computes from `operands` alone, without any chance of a fault. `key` identifies it."""
         known = self._known.get(key)

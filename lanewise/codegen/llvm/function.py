@@ -226,8 +226,12 @@ class FunctionEmitter:
             case ir.Select():
                 return self._select(expr)
             case ir.Call(callee, args):
-                typed = ", ".join(map(self.typed, args))
-                return self.body.value(f"call fastcc {result_type(callee)} @{self.module.helper(callee)}({typed})")
+                values = [self.value(arg) for arg in args]
+                typed = ", ".join(f"{value_type(arg.type)} {value}" for arg, value in zip(args, values, strict=True))
+                call = f"call fastcc {result_type(callee)} @{self.module.helper(callee)}({typed})"
+                # Our routines cannot fail, so they may leave loops.
+                is_free = callee.builtin and not callee.cold and all(arg.type.lanes == 1 for arg in args)
+                return self._pure(call, *values) if is_free and args else self.body.value(call)
             case ir.Shuffle(first, second, picks):
                 mask = constant(ir.Const(picks, ir.I32.widened(len(picks))))
                 return self.body.value(
@@ -252,7 +256,7 @@ class FunctionEmitter:
         args, type_ = [self.value(arg) for arg in op.args], op.type
         if op.code in _REGROUPED and type_ == ir.I64:
             return self.addresses.arithmetic(op.code, *args)
-        if type_.lanes > 1 or type_.is_float or op.args[0].type.lanes > 1 or _must_wait(op):
+        if type_.lanes > 1 or op.args[0].type.lanes > 1 or _must_wait(op):
             result = operation(self.body, op, args, self._is_x86)
             if type_.is_bool and (count := leading_count(op)):
                 self._leading[result] = self.value(count)

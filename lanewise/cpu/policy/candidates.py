@@ -44,6 +44,7 @@ from lanewise.schedule.vectorize import MOST_LANES
 # In cycles a register. A body runs several registers at a time to hide the latency of its chains, unless it is long.
 _SHORT_BODY, _LONG_BODY = 12, 160
 _LANES_BOUNDS = 1.5  # cycles to step, compare and test a loop variable that differs between lanes
+_IDLING = 4.0  # what goes lane by lane also runs for the lanes that have left a loop, until the last has
 _DIVISIONS = (Opcode.FLOORDIV, Opcode.MOD)
 
 
@@ -123,6 +124,7 @@ class _Estimate:
         self.uniformity, self.machine, self.typical = uniformity, machine, typical
         self.patterns: dict[str, Pattern] = {}
         self.regular = True
+        self.idling = 1.0
         self.hottest = 0.0  # the cost of one pass through the costliest innermost loop
 
     def data_types(self, body: Block, values: list[Type]) -> list[Type]:
@@ -153,7 +155,10 @@ class _Estimate:
             if isinstance(stmt, For | While):
                 diverges = self.uniformity.diverges(stmt)
                 self.regular &= not diverges
-                inner = self.of(stmt.body, width, stmt.var if isinstance(stmt, For) else innermost, masked or diverges)
+                outside, self.idling = self.idling, _IDLING if diverges else self.idling
+                body = (If(stmt.condition, (), ()), *stmt.body) if isinstance(stmt, While) else stmt.body
+                inner = self.of(body, width, stmt.var if isinstance(stmt, For) else innermost, masked or diverges)
+                self.idling = outside
                 if not any(isinstance(each, For | While) for each in walk.statements(stmt.body)):
                     self.hottest = max(self.hottest, inner)
                 control = costs.LOOP + (_LANES_BOUNDS if diverges and isinstance(stmt, For) else 0)
@@ -179,7 +184,8 @@ class _Estimate:
             return 3 * self._registers(F32, width) + sum(self._expression(x, width) for x in walk.operands(expr))
         is_division = isinstance(expr, Op) and expr.code in _DIVISIONS and expr.type.is_integer
         is_scalarized = is_division and build.integer_value(walk.operands(expr)[1]) is None
-        own = costs.own_cost(expr) * (0.75 * width if is_scalarized else self._registers(expr.type, width))
+        times = 0.75 * self.idling * width if is_scalarized else self._registers(expr.type, width)
+        own = costs.own_cost(expr) * times
         return own + sum(self._expression(operand, width) for operand in walk.operands(expr))
 
     def _access(self, access: Access, width: int, innermost: Var | None, masked: bool) -> float:
@@ -200,7 +206,7 @@ class _Estimate:
         is_far = kind == "strided" and (distance is None or distance * access.buffer.dtype.itemsize >= CACHE_LINE)
         lines = missing if innermost else costs.CACHE_LINE * is_far
         # As scalar code would, it pays for each lane; moving values in and out of lanes overlaps with that.
-        return width * (unit + lines + 0.25)
+        return width * (unit + lines + 0.25) * (1 if self.machine.has_quick_gather else self.idling)
 
 
 def _values(stmt: Stmt) -> tuple[Expr, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lanewise.analysis import costs
-from lanewise.ir import APPROXIMATE, Assign, Call, Expr, For, Op, Opcode, Var, walk
+from lanewise.ir import APPROXIMATE, Assign, Call, Expr, For, Load, Op, Opcode, Var, walk
 from lanewise.ir.loops import most_trips
 from lanewise.program import Program
 from lanewise.schedule import Guess
@@ -33,7 +33,9 @@ def guess_for(loop: For, program: Program) -> Guess | None:
     if walk.outermost(loop.body) or (cost := costs.cost(loop.body)) > _COSTLIEST:
         return None
     state = program.facts.state(loop.var)
-    if not state or not all(var.type.is_float for var in state) or not program.facts.memory(loop.var).by_root:
+    if not state or not all(var.type.is_float for var in state):
+        return None
+    if not any(isinstance(part, Load) for part in walk.expressions(loop.body)):  # only a new input hides the past
         return None
     longest = max((_feedback(loop, var) for var in state), key=lambda path: path.cycles)
     # A running sum or product never forgets.

@@ -6,7 +6,7 @@ from lanewise.analysis import costs
 from lanewise.analysis.access import sites
 from lanewise.analysis.graph import memory_edges, shared_variables, variable_edges
 from lanewise.analysis.in_place import NO_PAIRS
-from lanewise.ir import For, walk
+from lanewise.ir import Check, For, walk
 from lanewise.program import Program
 from lanewise.schedule.permute import MOST_PERMUTED
 from lanewise.schedule.speculate import stuck_variables
@@ -40,7 +40,8 @@ def around_recurrence(loop: For, program: Program) -> Parts:
     serial |= {at for at in order if not walk.assigned_in((loop.body[at],)).keys().isdisjoint(stuck)}
 
     def if_worth(part: list[int]) -> list[int]:
-        return part if serial and costs.cost(tuple(loop.body[at] for at in part)) > _HIDDEN_COST else []
+        work = tuple(stmt for at in part if not isinstance(stmt := loop.body[at], Check))
+        return part if serial and costs.cost(work) > _HIDDEN_COST else []
 
     first = if_worth([at for at in order if serial.isdisjoint(needs[at])])
     last = if_worth([at for at in order if at not in first and not any(at in needs[each] for each in serial)])

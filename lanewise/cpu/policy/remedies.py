@@ -182,6 +182,8 @@ class Remedies:
     def _speculate(self, id_: str) -> bool:
         draft, loop, before = self.draft, self.draft.loop(id_), self.draft.program
         state, around = stuck_variables(loop, before), self._around(id_)
+        if around and walk.exits(loop.body, Break) and before.facts[loop.var].dependences:
+            return False  # such as an insertion into a sorted row, which mostly ends at once
         if costs.typical_trips(loop, before.typical) < _SHORTEST_SPECULATED or not self._keeps(id_, Speculate(id_)):
             return False
         # A change of state is rare if it raises the bar for the next, as a new minimum does.
@@ -204,7 +206,9 @@ class Remedies:
         if draft.tries(*steps):
             draft.tries(Stage(id_, id_, (id_,), name="term", least_cost=_COSTLY_TERM))
         parts = (draft.program.facts.find(made_id(id_, name)) for name in ("before", "after", "term"))
-        if not any(part and is_worth_lanes(part, draft.program, self.machine) for part in parts):
+        if not any(
+            part and self._is_regular(part) and is_worth_lanes(part, draft.program, self.machine) for part in parts
+        ):
             draft.program = before
             return
         self._leave_scalar(made_id(id_, "aliased"))

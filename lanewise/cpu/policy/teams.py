@@ -7,15 +7,16 @@ from lanewise.analysis import costs
 from lanewise.analysis.facts import Blocker
 from lanewise.analysis.nests import moving_with, perfect_nest
 from lanewise.cpu.policy.recipe import Recipe
-from lanewise.ir import Assign, Const, Expr, For, build, walk
-from lanewise.ir.loops import trips
+from lanewise.ir import Assign, Const, Expr, For, While, build, walk
+from lanewise.ir.loops import is_aside, made_id, trips
 from lanewise.program import Program
-from lanewise.schedule import Length, Parallelize
+from lanewise.schedule import Length, Parallelize, Specialize, Vectorize
 from lanewise.schedule.partials import folded_buffers
 from lanewise.schedule.replay import Draft
 
 _ROUNDS = 8
 _SHORTEST_DIVIDED = 64
+_SHORT_VECTORS = 16
 _THREADS_OFF = Blocker("threads-off", "the option `threads` is false", "Set it to true")
 
 
@@ -56,9 +57,17 @@ class Teams:
             step = replace(step, setup=(self.setup[ids[-2]], self.setup[ids[-1]]))
         unless = self.unless.get(loop.label)
         with draft.attempt() as blockers:
+            self._spare_short_calls(loop)
             if not (unless and draft.tries(replace(step, unless=unless))):
                 draft.take(step)
         return next(iter(blockers), None)
+
+    def _spare_short_calls(self, loop: For) -> None:
+        """Even a team of one costs more than a short row does, so a loop that starts often gets a copy for those."""
+        width, draft = self.lanes.get(loop.label), self.draft
+        if width and not walk.outermost(loop.body) and _is_repeated(loop, draft.program):
+            short = Specialize(loop.label, (Length(loop.label, at_most=_SHORT_VECTORS * width),), "short")
+            draft.tries(short, Vectorize(made_id(loop.label, "short"), width))
 
     def _lanes_in(self, loop: For) -> dict[str, int]:
         return {each.label: self.lanes[each.label] for each in walk.every_loop((loop,)) if each.label in self.lanes}
@@ -77,6 +86,11 @@ class Teams:
                 break
             nest.append(inner)
         return nest[:8]
+
+
+def _is_repeated(loop: For, program: Program) -> bool:
+    around = (stmt for stmt in walk.statements(program.kernel.body) if isinstance(stmt, For | While))
+    return not is_aside(loop) and any(each is loop for outer in around for each in walk.outermost(outer.body))
 
 
 def _is_uneven(loop: For) -> bool:

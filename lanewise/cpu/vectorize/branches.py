@@ -20,7 +20,10 @@ from lanewise.ir import Assign, Block, Expr, If, Load, Stmt, Store, Unpack, Var,
 
 def straightened(body: Block) -> Block:
     """A loop's body as the widening takes it: with no jumps, and with as few accesses under conditions as can be."""
-    body = without_jumps(body)
+    return with_merged_arms(without_jumps(body))
+
+
+def with_merged_arms(body: Block) -> Block:
     return _Merger(body).block(body, set()) if any(isinstance(stmt, If) for stmt in walk.statements(body)) else body
 
 

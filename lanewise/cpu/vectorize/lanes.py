@@ -10,7 +10,7 @@ from lanewise.analysis.reductions import Reduction
 from lanewise.cpu.machine import CACHE_LINE, Machine
 from lanewise.cpu.peephole.gathers import with_scalar_indices
 from lanewise.cpu.peephole.hoist import hoist_invariants
-from lanewise.cpu.peephole.loads import with_shared_loads
+from lanewise.cpu.peephole.loads import reloads, with_shared_loads
 from lanewise.cpu.peephole.stencils import has_neighbouring_loads, with_fewer_loads
 from lanewise.cpu.vectorize.blocks import BlockSums
 from lanewise.cpu.vectorize.branches import straightened
@@ -174,7 +174,7 @@ class VectorLoop:
         mask = tail.mask if tail else None
         steps, small = {var: self.loop.step}, [var] if self.lanes.is_small else []
         # A load without a mask is as cheap to repeat as its value is to keep.
-        body = self.shared if tail or _has_branches(self.body) else self.body
+        body = self.shared if tail or _has_branches(self.body) or reloads(self.body) else self.body
 
         def in_lanes(block: Block, state: list[Var]) -> None:
             widen(code, block, count, steps, state, mask, self.aliases, small, tail)

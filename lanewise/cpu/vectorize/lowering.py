@@ -13,6 +13,7 @@ from lanewise.cpu.machine import Machine
 from lanewise.cpu.peephole.division import with_float_divisions
 from lanewise.cpu.peephole.fences import with_fences
 from lanewise.cpu.peephole.narrowing import narrowed
+from lanewise.cpu.peephole.reciprocals import with_reciprocals
 from lanewise.cpu.vectorize.blocks import BlockSums, with_block_sums
 from lanewise.cpu.vectorize.carries import prelude_of
 from lanewise.cpu.vectorize.dot_notes import applied, dot_notes
@@ -125,6 +126,8 @@ class _Lowering:
         results = frozenset((*carried, *operands, *(var for each in reductions for var in each.variables)))
         narrow = narrowed(code, body, loop.var, results)
         cheaper = with_float_divisions(narrow)
+        if self.program.options.math != "fast":  # which needs no mending
+            cheaper = with_reciprocals(cheaper, {loop.var, *walk.assigned_in(cheaper)}, self.machine)
         self._note_arithmetic(loop, narrow != body, cheaper is not narrow)
         padded, plain = self._padded(loop, lanes), replace(loop, body=self._for_machine(cheaper, loop.var))
 
@@ -169,12 +172,12 @@ class _Lowering:
             }
         self.log += dot_notes(loop, lanes.tag, dots, self.machine)
 
-    def _note_arithmetic(self, loop: For, is_narrowed: bool, divides_in_floats: bool) -> None:
+    def _note_arithmetic(self, loop: For, is_narrowed: bool, has_reciprocal: bool) -> None:
         if is_narrowed:
             reason = "Integers are computed in fewer bits than their type has, with the same result"
             self.log.append(Note(loop.label, "arithmetic", "narrow", reason, shown_by="vector"))
-        if divides_in_floats:
-            reason = "Integers are divided by multiplying with a reciprocal, with the same result"
+        if has_reciprocal:
+            reason = "A division multiplies with a reciprocal, with the same result"
             self.log.append(Note(loop.label, "arithmetic", "reciprocal", reason, shown_by="vector"))
 
     def _note_loop(self, loop: For, lanes: Lanes, vector: VectorLoop) -> None:
