@@ -735,6 +735,10 @@ components:
                 type: boolean
                 description: 'With false: no OpenMP and no libgomp'
                 default: true
+              look_ahead:
+                type: boolean
+                description: 'With false: no pass over the inputs to find a bad subscript before anything is written'
+                default: true
               cxx_compiler:
                 enum:
                 - gcc
@@ -1028,6 +1032,10 @@ components:
                 type: boolean
                 description: 'With false: no OpenMP and no libgomp'
                 default: true
+              look_ahead:
+                type: boolean
+                description: 'With false: no pass over the inputs to find a bad subscript before anything is written'
+                default: true
               cxx_compiler:
                 enum:
                 - gcc
@@ -1124,6 +1132,10 @@ components:
               threads:
                 type: boolean
                 description: 'With false: no OpenMP and no libgomp'
+                default: true
+              look_ahead:
+                type: boolean
+                description: 'With false: no pass over the inputs to find a bad subscript before anything is written'
                 default: true
               cxx_compiler:
                 enum:

@@ -27,6 +27,7 @@ class Options:
     bind: dict[str, int] = field(default_factory=dict)
     symbol: str | None = None
     threads: bool = True
+    look_ahead: bool = True
     cxx_compiler: CxxCompiler = "gcc"
     cuda_version: str | None = None
     schedule: list[dict[str, Any]] | None = None  # steps, in place of the policy's; each checks its own fields
@@ -61,7 +62,7 @@ def _checked(name: str, value: object) -> object:
             return _sizes(name, value)
         case "schedule":
             return checked_schedule(value)
-        case "threads":
+        case "threads" | "look_ahead":
             _require(isinstance(value, bool), name, "true or false", value)
         case "cuda_version":
             fits = isinstance(value, str) and re.fullmatch(r"\d{1,3}\.\d{1,3}(\.\d{1,4})?", value, re.ASCII)

@@ -80,8 +80,9 @@ def _sizes_checked(options: Options, kernel: Kernel) -> tuple[Options, list[Diag
             )
         if size > LARGEST_SIZE:
             raise RequestError(f"bind.{name} is {size}, but a size is at most {LARGEST_SIZE}")
-    if not (strays := ", ".join(name for name in options.sizes if name not in names)):
+    integers = {*names, *(scalar.name for scalar in kernel.scalars if scalar.type.is_integer)}
+    if not (strays := ", ".join(name for name in options.sizes if name not in integers)):
         return options, []
     message = f"options.sizes names {strays:.200}, which {kernel.name} lacks; its sizes: {', '.join(names) or 'none'}"
     warning = Diagnostic.at(kernel.loc, "unknown-size", message)
-    return replace(options, sizes={name: size for name, size in options.sizes.items() if name in names}), [warning]
+    return replace(options, sizes={name: size for name, size in options.sizes.items() if name in integers}), [warning]

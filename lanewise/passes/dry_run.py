@@ -32,10 +32,10 @@ LABEL = ""
 
 
 def run(program: Program) -> Program:
-    return program.with_body(with_inspector(program.kernel.body))
+    return program.with_body(with_inspector(program.kernel.body, program.options.look_ahead))
 
 
-def with_inspector(body: Block) -> Block:
+def with_inspector(body: Block, reads_inputs: bool = True) -> Block:
     checks = [stmt for stmt in walk.statements(body) if isinstance(stmt, Check)]
     if not checks:
         return body
@@ -45,7 +45,7 @@ def with_inspector(body: Block) -> Block:
     # also stays in the body, since an input that is passed as an output as well changes under way.
     # An assert that data guards is about that data, as in `if x[i] < 0: assert False`, and is not worth a second pass.
     left = (check for check in checks if id(check) not in blind.moved and check.status is not Status.ASSERTION_FAILED)
-    if any(not blind.needs_data(_demand(check), counting=True) for check in left):
+    if reads_inputs and any(not blind.needs_data(_demand(check), counting=True) for check in left):
         changing = walk.stored_in(body) | {stmt.buffer for stmt in walk.statements(body) if isinstance(stmt, Define)}
         dry_run = _Slicer(body, lambda load: load.buffer in changing).sliced(body)
     dry_run = _pruned(dry_run)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -32,10 +33,16 @@ class Translation:
     places: list[Place]  # of each of its lines
     arguments: Arguments
     results: Results
+    must_fail_early: bool  # a negative index fails the call, which then has to be made again on the same arguments
 
     @property
     def writes_arguments(self) -> bool:
         return _writes_arguments(self.arguments)
+
+    @property
+    def options(self) -> dict[str, object]:
+        """For its compile."""
+        return {"sizes": self.arguments.short_sizes(), "look_ahead": self.must_fail_early}
 
 
 def _writes_arguments(arguments: Arguments) -> bool:
@@ -81,7 +88,11 @@ def translate(function: FunctionType, values: Sequence[Any], care: Care, sharing
     if program.refusals:
         raise error((each.place or heading, each.code, each.message) for each in program.refusals)
     lines = _lines(function, arguments, results, block)
-    return Translation("".join(f"{text}\n" for text, _ in lines), [place for _, place in lines], arguments, results)
+    parts = expressions.subexpressions(*(operand for statement in tree.walk(block) for operand in statement.operands))
+    indices = (part.args[0] for part in parts if isinstance(part, Intrinsic) and part.name == printer.INDEX)
+    must_fail_early = _writes_arguments(arguments) and not all(_wraps(arguments, index) for index in indices)
+    text = "".join(f"{text}\n" for text, _ in lines)
+    return Translation(text, [place for _, place in lines], arguments, results, must_fail_early)
 
 
 def _run(program: Program, function: FunctionType, arguments: Arguments, values: Sequence[Any]) -> None:
@@ -124,16 +135,17 @@ def _lines(function: FunctionType, arguments: Arguments, results: Results, block
     storages = dict.fromkeys([*(given.value.storage for given in arguments.arrays), *results.outputs])
     name = builder.name(function.__name__).removesuffix("_1") + "_kernel"
     listed = ", ".join(f"{parameter.name}: {parameter.annotation}" for parameter in arguments.parameters)
-
-    def wraps(index: Expr) -> bool:
-        """A call that fails can be made again by a careful kernel, unless it has already changed an argument."""
-        return builder.is_careful or (_writes_arguments(arguments) and not _is_checked_at_entry(arguments, index))
-
     return [
         (f"def {name}({listed}):", heading),
         *((f"    {printer.flattening(each.buffer, each.flat)}", heading) for each in storages if each.flat in used),
-        *(list(printer.Printer(wraps).lines(block, "    ", used)) or [("    pass", heading)]),
+        *(list(printer.Printer(partial(_wraps, arguments)).lines(block, "    ", used)) or [("    pass", heading)]),
     ]
+
+
+def _wraps(arguments: Arguments, index: Expr) -> bool:
+    """A call that fails can be made again by a careful kernel, unless it has already changed an argument."""
+    is_careful = arguments.builder.is_careful
+    return is_careful or (_writes_arguments(arguments) and not _is_checked_at_entry(arguments, index))
 
 
 def _is_checked_at_entry(arguments: Arguments, index: Expr) -> bool:

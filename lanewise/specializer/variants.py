@@ -69,6 +69,7 @@ class Variants:
     def _compile(self, values: Sequence[Any], care: Care, sharing: Sharing) -> Variant:
         found = translation.translate(self._function, values, care, sharing)
         fields: dict[str, Any] = self._settings.request.to_json() | {"source": found.source}
+        fields["options"] = fields["options"] | found.options
         try:
             result = result_of(prepare(**fields), self._settings.cache)
         except CompileError as error:

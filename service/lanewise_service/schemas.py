@@ -19,6 +19,11 @@ _OPTIONS = {
         "bind": _SIZES | {"description": "Sizes fixed at compile time, and checked at the call"},
         "symbol": {"type": "string", "description": "The C function's name"},
         "threads": {"type": "boolean", "default": True, "description": "With false: no OpenMP and no libgomp"},
+        "look_ahead": {
+            "type": "boolean",
+            "default": True,
+            "description": "With false: no pass over the inputs to find a bad subscript before anything is written",
+        },
         "cxx_compiler": {"enum": list(get_args(CxxCompiler)), "default": "gcc", "description": "What builds `cpp`"},
         "cuda_version": {"type": "string", "description": "The toolkit that the code is meant for, such as 12.6"},
         "schedule": {

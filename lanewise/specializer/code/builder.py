@@ -87,11 +87,15 @@ class Builder:
     def is_older(self, expr: Expr, time: int) -> bool:
         return all(self.births[var] <= time for var in walk.variables(expr))
 
+    def is_cheap(self, expr: Expr) -> bool:
+        """Whether it may be written several times in one statement."""
+        parts = walk.subexpressions(expr)
+        is_index = all(part.type == I64 and not isinstance(part, Intrinsic | Load) for part in parts)
+        return isinstance(expr, Var | Const) or (is_index and len(parts) <= _SMALL)
+
     def is_plain(self, expr: Expr) -> bool:
         """Whether it is steady, and too cheap to need a name."""
-        parts = walk.subexpressions(expr)
-        is_index = all(part.type == I64 and not isinstance(part, Intrinsic) for part in parts)
-        return (isinstance(expr, Var | Const) or (is_index and len(parts) <= _SMALL)) and self.is_steady(expr)
+        return self.is_cheap(expr) and self.is_steady(expr)
 
     def named(self, expr: Expr, hint: str = "t") -> Expr:
         """Its present value, as a plain expression."""

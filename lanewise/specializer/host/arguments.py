@@ -32,6 +32,7 @@ from lanewise.specializer.numpy.values import (
 )
 
 _SHORT = 4  # a last extent up to this is part of a call's signature
+_LONGEST_HINT, _LARGE_CALL = 32, 2000
 _SIZES = Interval(0, 1 << 47)
 
 
@@ -65,6 +66,17 @@ class Arguments:
     namespace: dict[str, Any] = field(default_factory=dict)
     _globals: dict[int, Value] = field(default_factory=dict)
     _spans: dict[int, Storage] = field(default_factory=dict)
+    _samples: dict[Var, int] = field(default_factory=dict)  # integers and extents, as this call has them
+    _largest: int = 0  # of the arrays' sizes
+
+    def short_sizes(self) -> dict[str, int]:
+        """The windows and rows that are short in this call, for the cost models. A small call may be only a warm-up.
+
+        They are rounded up to powers of two, so that like calls share an entry of the cache.
+        """
+        if max([self._largest, *self._samples.values()]) < _LARGE_CALL:
+            return {}
+        return {var.name: 1 << (n - 1).bit_length() for var, n in self._samples.items() if 1 < n <= _LONGEST_HINT}
 
     def held(self, thing: object) -> str:
         """A name under which the generated Python finds an object."""
@@ -78,6 +90,8 @@ class Arguments:
         if isinstance(sample := constant(value), Number):
             halves = [host] if len(sample.parts) == 1 else [f"{host}.real", f"{host}.imag"]
             parts = tuple(self._scalar(hint, sample.expr, half) for half in halves)
+            if sample.expr.type.is_integer:
+                self._samples[parts[0]] = int(value)
             return Number(parts, sample.is_weak)
         if (array := as_ndarray(value)) is not None:
             return self._array(array, value, host, hint, is_fixed=False)
@@ -160,6 +174,8 @@ class Arguments:
         passed = given.original if is_direct else root
         self.sizes |= {size for size in shape if isinstance(size, Var)}
         self.integers |= {size: f"{passed}.shape[{at}]" for at, size in enumerate(shape) if isinstance(size, Var)}
+        self._samples |= {x: array.shape[axis] for axis, x in zip(order, shape, strict=True) if isinstance(x, Var)}
+        self._largest = max(self._largest, array.size)
         storage = self._storage(hint, array, shape or [build.ONE])
         storage.is_dense, layout = is_dense, ""
         if not is_dense:

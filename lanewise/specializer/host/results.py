@@ -9,7 +9,7 @@ from lanewise.ir import F64, I64, U64, Const, Expr, Op, Opcode, Type, Var, build
 from lanewise.runtime.arrays import Array as NDArray
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.code.printer import Printer
-from lanewise.specializer.code.tree import Allocate, Block, Group, Leave
+from lanewise.specializer.code.tree import Allocate, Block, Check, Group, Leave
 from lanewise.specializer.host.arguments import Arguments
 from lanewise.specializer.numpy import memory, scalars, views
 from lanewise.specializer.numpy.values import Array, Formatted, List, Number, Static, Storage, Value, described
@@ -48,6 +48,7 @@ class Results:
         self._taken = dict.fromkeys(ROWS, 0)
         self.outputs: dict[Storage, str] = {}
         self.allocations: list[str] = []
+        self._promises: list[Expr] = []
         self.guesses: list[str] = []  # the extents that only the kernel can tell, which start as 0
         self.endings: list[list[str]] = []  # Python statements, by the number that the kernel gives
 
@@ -68,6 +69,9 @@ class Results:
         else:
             for site in self._sites:
                 site.clear()
+        self._body.body[:0] = (
+            Check(self._body.place, each, ValueError, "an extent is too large") for each in self._promises
+        )
         with builder.inside(sites):
             for type_, row in ROWS.items():
                 if self.slots[type_]:
@@ -146,6 +150,8 @@ class Results:
             if (text := _on_host(arguments, extent)) is None:
                 self.guesses.append(text := f"extent{len(self.guesses)}")
                 unknown.append((text, extent, declared[-1]))
+            elif not is_size:  # it holds, and lets the compiler prove the subscripts
+                self._promises.append(build.ge(declared[-1], builder.ranges.expanded(extent)))
             extents.append(text if is_size or text in self.guesses else f"max({text}, 0)")
         is_cleared = bool(made.clear) and not storage.depth
         self.allocations.append(

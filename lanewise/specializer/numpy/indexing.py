@@ -68,6 +68,7 @@ def _element(builder: Builder, array: Array, items: list[Value], subscript: Valu
         return None
     if isinstance(subscript, Static) or not all(isinstance(item, Number) for item in items):
         return None
+    memory.prepare_read(builder, array)  # a buffer checks its own subscripts
     return [_index(builder, array, at, item) for at, item in enumerate(items)]
 
 
@@ -81,7 +82,7 @@ def _index(builder: Builder, array: Array, at: int, value: Value, is_accessed: b
     if (build.integer_value(index) or 0) < 0:
         index = simplified(build.add(axis.extent, index))
     elif not (isinstance(value, Number) and value.dtype.kind == "u") and not ranges.is_natural(index):
-        index = builder.shared(index)
+        index = index if builder.is_cheap(index) else builder.shared(index)
         if not views.is_whole_axis(builder, array, axis):
             index = builder.named(wrapped(index, axis.extent))
         else:

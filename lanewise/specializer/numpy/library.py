@@ -291,29 +291,34 @@ def _argsort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
 
 def _sorted(a: Any, axis: Any, gives_order: Any) -> Any:
     source = np.ravel(a) if axis is None else np.swapaxes(a, axis, -1)
-    result = np.empty_like(source, np.int64 if gives_order else source.dtype)
+    result: Any = np.empty_like(source, np.int64 if gives_order else source.dtype)
     for row in np.ndindex(source.shape[:-1]):
-        order = _merge_order(source[row])
-        result[row] = order if gives_order else source[row][order]
+        keys, order = source[row].copy(), np.arange(source.shape[-1]) if gives_order else None
+        _merge_sort(keys, order)
+        result[row] = order if gives_order else keys
     return result if axis is None else np.swapaxes(result, axis, -1)
 
 
-def _merge_order(a: Any) -> Any:
-    """A merge sort, so it is stable whatever `kind` asks for."""
-    (count,) = a.shape
-    order, merged, width = np.arange(count), np.empty(count, np.int64), 1
+def _merge_sort(keys: Any, order: Any) -> None:
+    """It is stable, whatever `kind` asks for. `order`, if there is one, moves with the keys."""
+    count, width = len(keys), 1
+    merged, moved = np.empty_like(keys), None if order is None else np.empty_like(order)
     while width < count:
         for start in range(0, count, 2 * width):
             middle, stop = min(start + width, count), min(start + 2 * width, count)
             left, right = start, middle
             for at in range(start, stop):
-                if left < middle and not (right < stop and _is_before(a[order[right]], a[order[left]])):
-                    merged[at], left = order[left], left + 1
-                else:
-                    merged[at], right = order[right], right + 1
-        order[:] = merged
+                # Random keys would foil a branch, so both are read and the choice is arithmetic.
+                a, b = keys[left], keys[min(right, stop - 1)]
+                is_right = (left >= middle) | ((right < stop) & ((b < a) | ((a != a) & (b == b))))
+                merged[at] = b if is_right else a
+                if moved is not None:
+                    moved[at] = order[right if is_right else left]
+                left, right = left + 1 - int(is_right), right + int(is_right)
+        keys[:] = merged
+        if moved is not None:
+            order[:] = moved
         width *= 2
-    return order
 
 
 @_defines(np.sort)
@@ -328,9 +333,42 @@ def _sort_in_place(a: Any, axis: Any = -1, kind: Any = None) -> Any:
 
 @_defines(np.median)
 def _median(a: Any, axis: Any = None) -> Any:
-    ordered = np.moveaxis(np.sort(a, axis), 0 if axis is None else axis, 0)
-    middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1].mean(axis=0)
-    return np.where(np.isnan(ordered[-1:]).any(axis=0), np.nan, middle)
+    source = np.ravel(a) if axis is None else np.moveaxis(a, axis, -1)
+    if source.ndim == 1:
+        return _middle(source.copy())
+    result = np.empty(source.shape[:-1], np.float32 if source.dtype == np.float32 else np.float64)
+    for row in np.ndindex(result.shape):
+        result[row] = _middle(source[row].copy())
+    return result
+
+
+def _middle(a: Any) -> Any:
+    """Quickselect. Each round keeps only the side that holds the upper middle element, without a branch on data."""
+    kind = np.float32 if a.dtype == np.float32 else np.float64
+    count, rank, seed = len(a), len(a) // 2, 1
+    if count == 0 or np.count_nonzero(a != a):
+        return kind(np.nan)
+    lower = a[0]
+    while True:
+        seed = (seed * 69069 + 1) & 0xFFFF_FFFF
+        pivot, kept = a[seed % count], 0
+        below, through = np.count_nonzero(a[:count] < pivot), np.count_nonzero(a[:count] <= pivot)
+        if below <= rank < through:
+            break
+        for i in range(count):
+            value = a[i]
+            a[kept] = value
+            kept += int(value < pivot if rank < below else value > pivot)
+        if rank >= through:
+            lower, rank = pivot, rank - int(through)
+        count = kept
+    if len(a) % 2:
+        return kind(pivot)
+    if rank > below:
+        lower = pivot
+    elif below:
+        lower = np.where(a[:count] < pivot, a[:count], a[:count].min()).max()
+    return (kind(lower) + kind(pivot)) / kind(2)
 
 
 def first_extreme(choose: Any, iterable: Any) -> Any:

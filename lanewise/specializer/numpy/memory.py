@@ -104,10 +104,16 @@ def reused(builder: Builder, array: Array, limit: int = COSTLY) -> None:
         force(builder, array.storage)
 
 
-def read(builder: Builder, array: Array, indices: Sequence[Expr]) -> Number:
-    storage, position = array.storage, array.position(indices)
+def prepare_read(builder: Builder, array: Array) -> None:
+    """Gives it memory, unless its formula will do here."""
+    storage = array.storage
     if storage.formula and (array.is_flat or builder.depth > storage.depth or _is_stale(builder, storage)):
         force(builder, storage)
+
+
+def read(builder: Builder, array: Array, indices: Sequence[Expr]) -> Number:
+    storage, position = array.storage, array.position(indices)
+    prepare_read(builder, array)
     require_current(builder, storage)
     if storage.formula:
         number = storage.formula.element([builder.shared(index) for index in position])

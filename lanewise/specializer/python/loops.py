@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from lanewise.ir import Expr, Var, build
+from lanewise.ir import Expr, Var, build, walk
 from lanewise.specializer.code import tree
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Abandoned, Raises, Refusal
+from lanewise.specializer.code.ranges import simplified
 from lanewise.specializer.code.tree import Block, Group, If, Jump, Leave, Loop
 from lanewise.specializer.numpy import builtins, memory
 from lanewise.specializer.numpy.values import Array, Choice, Range, Storage, Value, arrays_in, integer, mapped, rebuilt
@@ -147,11 +148,14 @@ class _Loop:
         frame, builder, node, iterable = self._frame, self._frame.builder, self._node, self._iterable
         header: tuple[Expr, ...] = (build.TRUE,)
         counter: Var | None = None
+        origin: Expr = build.ZERO
         if isinstance(node, ast.For):
             if isinstance(iterable, Range):
                 header = iterable.start, iterable.stop, iterable.step
                 if header[2] == build.ZERO:
                     raise Raises(ValueError, "range() arg 3 must not be zero")
+                if length := _window(builder, iterable):
+                    origin, header = iterable.start, (build.ZERO, length, build.ONE)
             else:
                 header = build.ZERO, getattr(iterable, "length", build.ONE), build.ONE
             is_named = isinstance(node.target, ast.Name) and isinstance(iterable, Range)
@@ -161,7 +165,7 @@ class _Loop:
         def item() -> Value:
             assert counter and iterable
             if isinstance(iterable, Range) or iterable is REFUSED:
-                return REFUSED if iterable is REFUSED else integer(counter)
+                return REFUSED if iterable is REFUSED else integer(build.add(counter, origin))
             return builtins.stream(builder, iterable).item(counter)
 
         with builder.inside(loop.body, builder.depth + 1):
@@ -202,6 +206,16 @@ class _Loop:
         for case in joins.concrete(builder, self._frame.names, self._carried):
             names = {name: value for name, value in case.items() if name.partition(" ")[0] in self._live}
             self._again.append(joins.edge(builder, self._homes.moved(names, self._carried)))
+
+
+def _window(builder: Builder, numbers: Range) -> Expr | None:
+    """The length of a range that slides with a loop around. Counted from 0, it is the same in all lanes."""
+    counters = builder.ranges.bounds.keys()
+    if numbers.step != build.ONE or counters.isdisjoint(walk.variables(numbers.start)):
+        return None
+    length = simplified(build.sub(numbers.stop, numbers.start))
+    is_fixed = counters.isdisjoint(walk.variables(builder.ranges.expanded(length)))
+    return length if is_fixed and builder.is_plain(numbers.start) and builder.is_plain(length) else None
 
 
 class _Homes:
