@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import traceback
+from collections.abc import Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -53,10 +54,11 @@ def _serve(pipe: Connection, module: str, *options: object) -> None:
 
 class Contestant:
     serve = staticmethod(_serve)  # what its process runs
+    environment: Mapping[str, str] = ENVIRONMENT
 
     def __init__(self, *arguments: object) -> None:
         self._arguments = arguments
-        os.environ.update(ENVIRONMENT)
+        os.environ.update(self.environment)
         for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
             os.environ.pop(name, None)
         self._start()

@@ -1,0 +1,1 @@
+"""Whole models through `torch.compile`. See docs/performance.md."""
