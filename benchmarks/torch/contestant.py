@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 import torch._inductor.config
-
 from benchmarks.cpu.contestant import Contestant, Failure
 from benchmarks.torch import models
 from lanewise.bench.timing import median_seconds

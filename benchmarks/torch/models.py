@@ -115,7 +115,9 @@ def _mobilenet() -> Case:
 
     blocks = map(block, widths := [16, 24, 24, 32, 32, 64, 64, 160, 160], widths[1:])
     head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(160, 1000)
-    return Case(nn.Sequential(*convolution(3, 16, 3, 2), nn.Hardswish(), *blocks, *head), (torch.randn(1, 3, 224, 224),))
+    return Case(
+        nn.Sequential(*convolution(3, 16, 3, 2), nn.Hardswish(), *blocks, *head), (torch.randn(1, 3, 224, 224),)
+    )
 
 
 def _convnext() -> Case:

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 from lanewise.analysis.access import Access
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.ir import Buffer, Expr, For, Opcode, build
+from lanewise.ir import Buffer, Expr, For, Opcode, build, walk
 from lanewise.ir.layouts import map_accesses
 from lanewise.ir.loops import trips
 from lanewise.program import Note, Program
@@ -44,10 +44,20 @@ class Coalesce(Step):
         var, columns = code.fresh(source_name(inner.var)), _length(inner, program)
         flat = FlatRows(code, facts.memory([*around, outer][0].var))
 
+        def joined(index: Expr) -> Expr:
+            down = Polynomial.of(index).split(outer.var)
+            along = down and down[1].split(inner.var)
+            if not (down and along and along[0].terms and along[0] * Polynomial.of(columns) == down[0]):
+                return index
+            if not walk.variables(*along[0].atoms, *along[1].atoms).isdisjoint((outer.var, inner.var)):
+                return index
+            first = build.add(build.mul(outer.start, columns), inner.start)
+            return (along[0] * Polynomial.of(build.add(first, var)) + along[1]).expr()
+
         def flattened(access: Access) -> tuple[Buffer, tuple[Expr, ...]]:
             walks_rows = access.indices[-2:] == (outer.var, inner.var) and access.buffer not in program.scratch
             if not walks_rows or (inner.start, inner.stop) != (build.ZERO, access.buffer.shape[-1]):
-                return access.buffer, access.indices
+                return access.buffer, tuple(map(joined, access.indices))
             view, indices = flat.place(access)
             is_flat = view is not access.buffer
             return view, (*indices[:-1], build.add(build.mul(outer.start, columns), var)) if is_flat else indices

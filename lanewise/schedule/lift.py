@@ -62,7 +62,7 @@ class Lift(Step):
         early = _independent_statements(loop.body, once, carried) if _is_pure(once) else 0
         body = (*(repeated if is_needed else ()), *loop.body[:early], opening, *loop.body[early:], closing)
         lifted: Block = (*code.statements, replace(loop, body=nested(nest, body)))
-        if not (loop.length and loop.length[0]):
+        if not (loop.length[0] if loop.length else build.integer_value(count)):
             lifted = (If(build.gt(count, 0), lifted, copied(nested(nest, (*before, *after)), self.name, code)),)
         return rewritten(scratch.added_to(program), nest[0], lifted)
 

@@ -38,7 +38,9 @@ class Reorder(Step):
         _check_bounds(order, program, outer)
         _check_leads(leads, body, program, outer)
         places = [next(at for at, loop in enumerate(nest) if loop is each) for each in order]
-        edges = memory_edges(outer, facts, program.in_place)
+        # A loop keeps its dependences when a thread's part hides its range, which a new test would need.
+        is_free = all(facts[each.var].independent for each in nest)
+        edges = [] if is_free else memory_edges(outer, facts, program.in_place)
         for edge in edges:
             reason = f"it would change the order of the accesses to `{edge.through.name}`"
             require(not _is_reversed(edge, places), "dependence", reason)

@@ -3,14 +3,17 @@ from dataclasses import dataclass, replace
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.reductions import COMBINERS, identity_of
 from lanewise.ir import F32, F64, Assign, Stmt, build, walk
+from lanewise.ir.loops import most_trips
 from lanewise.program import Program
 from lanewise.schedule.editing import code_for, find, named, require_no_jumps, rewritten
 from lanewise.schedule.step import LoopId, Step, require
 
+_FEW = 16  # additions, which lose little beside those of a part
+
 
 @dataclass(frozen=True)
 class Rfactor(Step):
-    """Gives each iteration partial results of its own. The total of an f32 sum is an f64.
+    """Gives each iteration partial results of its own. The total of an f32 sum is an f64, unless they are few.
 
         for block:                        total = 0
             for k: s += A         ->      for block:
@@ -35,7 +38,7 @@ class Rfactor(Step):
         opening, merging, closing = list[Stmt](), list[Stmt](), list[Stmt]()
         for each in folds:
             var, part, combiner, loc = each.var, parts[each.var], COMBINERS[each.kind], each.updates[0].loc
-            type_ = F64 if (each.kind, var.type) == ("sum", F32) else var.type
+            type_ = F64 if (each.kind, var.type) == ("sum", F32) and most_trips(loop) > _FEW else var.type
             total = code.variable(source_name(var), identity_of(each.kind, type_))
             opening.append(Assign(part, each.identity, loc))
             merging.append(Assign(total, build.op(combiner, total, build.cast(part, type_)), loc))

@@ -43,6 +43,8 @@ def _is_inlined(tensor: Tensor, sizes: Sizes) -> bool:
         return True
     if tensor.is_static and not all(use.nest.root.is_static for use in uses) and tensor.cost > _CHEAP:
         return False  # then it is computed once for all calls
+    if tensor.is_checked and any(use.nest.has_product for use in uses):
+        return False
     if tensor.kind is Kind.POINTWISE:
         return len(uses) <= _MOST_COPIES and evaluations <= size * (_CHEAP if tensor.cost <= _CHEAP else 1)
     others = {each.kind for each in uses[0].nest.inlined} - {Kind.POINTWISE}

@@ -24,6 +24,8 @@ def source_of(nest: Nest) -> Source:
     for level in reversed(nest.every_level):
         _sort(level.sites)
     body = structured(nest, nest.body)
+    if nest.own_loops and nest.has_product:
+        _sum_first(nest, body)
     if nest.renamed:
         _rewrite(body, lambda expr: walk.substitute(expr, nest.renamed))
     _merge_loops(body)
@@ -44,6 +46,33 @@ def _sort(sites: Block) -> None:
         parts = walk.subexpressions(*(expr for each in tree.walk([site]) for expr in each.operands))
         needs[site] = [setters[part] for part in parts if isinstance(part, Var) and setters.get(part, site) is not site]
     sites[:] = TopologicalSorter(needs).static_order()
+
+
+def _sum_first(nest: Nest, body: Block) -> None:
+    """Moves what a product's sum does not need behind it, so that it takes no registers from the sum.
+
+    for i:                              for i:
+        a = A[i]                            for j:
+        for j:                    ->            for k: s += ...
+            b = B[j]                            a = A[i]; b = B[j]
+            for k: s += ...
+    """
+    blocks = [each.body for each in tree.walk(body) if each in nest.own_loops and isinstance(each, Loop)]
+    inner = blocks[-1]
+    end = next((at + 1 for at, each in enumerate(inner) if isinstance(each, Loop)), 0)
+    later, needed = inner[end:], set[Expr]()
+    del inner[end:]
+    for block in reversed(blocks):
+        for statement in block[::-1]:
+            parts = list(tree.walk([statement]))
+            if statement in nest.own_loops:
+                continue
+            if isinstance(statement, Loop) or any(isinstance(x, Assign) and x.target in needed for x in parts):
+                needed |= walk.variables(*(expr for each in parts for expr in each.operands))
+            else:
+                block.remove(statement)
+                later.insert(0, statement)
+    inner += later if nest.is_column == build.TRUE else [If(nest.place, nest.is_column, later)]
 
 
 def _rewrite(block: Block, change: Callable[[Expr], Expr]) -> None:

@@ -52,6 +52,7 @@ class Tensor:
     cost: int = 1  # of one element, in additions and loads, if nothing that it reads were stored
     is_static: bool = False  # the weights alone decide it
     reads_memory: bool = True
+    is_checked: bool = False  # its formula checks a subscript
     is_stored: bool = False
     strides: tuple[Expr, ...] | None = None  # once it has memory
     name: str = ""  # the Python variable, if PyTorch sees it
@@ -103,9 +104,14 @@ class Nest(Builder):
         self.buffers: dict[Tensor, Buffer] = {}
         self.inlined: list[Tensor] = [root]
         self.renamed: dict[Var, Expr] = {}  # the variables of loops that were cut
+        self.is_column: Expr = build.TRUE  # and not the padding of the last panel
         self._panels: tuple[Expr, Expr] | None = None
         self._homes: dict[Var, Level] = {}
         self._read: dict[tuple[Tensor, tuple[Expr, ...], Level], Var] = {}
+
+    @property
+    def has_product(self) -> bool:
+        return any(each.kind is Kind.PRODUCT for each in self.inlined)
 
     @contextmanager
     def _level(self, trips: int, guards: frozenset[Var] = frozenset()) -> Iterator[Level]:
@@ -195,10 +201,10 @@ class Nest(Builder):
         count = build.floordiv(build.add(extent, width - 1), width)
         panel, column = self.counter("p", build.ZERO, count), self.variable("c", I64)
         start = build.mul(panel, width)
-        is_whole = build.mod(extent, width) == build.ZERO
-        length = build.const(width) if is_whole else build.minimum(build.sub(extent, start), width)
+        if build.mod(extent, width) != build.ZERO:
+            self.is_column = build.lt(loop.var, extent)
         self.renamed[loop.var] = build.add(start, column)
-        loop.var, loop.header = column, (build.ZERO, length, build.ONE)
+        loop.var, loop.header = column, (build.ZERO, build.const(width), build.ONE)
         self._homes[panel] = self._homes[column] = self.innermost
         self.body[1:] = [Loop(self.place, panel, (build.ZERO, count, build.ONE), self.body[1:])]
         self._panels = panel, column

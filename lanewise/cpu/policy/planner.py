@@ -13,6 +13,7 @@ from lanewise.cpu.policy.filters import guess_for
 from lanewise.cpu.policy.grids import GridRemedies
 from lanewise.cpu.policy.hidden_products import HiddenProducts, hoist_one_sided_sums
 from lanewise.cpu.policy.loops import Plain, jam_recipe, plain_recipe
+from lanewise.cpu.policy.panels import Panels, panels_recipe
 from lanewise.cpu.policy.pipelines import fuse_producers
 from lanewise.cpu.policy.products import Tiles, product_recipe
 from lanewise.cpu.policy.recipe import Recipe
@@ -147,6 +148,8 @@ class _Nest:
         if (product := find_product(loop, self.program.facts)) is None:
             return None
         tiles = self.refused.get((Tiles, product.columns.label)) or product_recipe(product, self.program, self.machine)
+        if (Panels, product.columns.label) not in self.refused:
+            tiles = panels_recipe(product, self.program, self.machine) or tiles
         if isinstance(tiles, Blocker):
             self.missed.append(Note.missed(product.rows.label, "tile", tiles))
             return None

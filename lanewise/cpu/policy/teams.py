@@ -82,10 +82,14 @@ class Teams:
         for inner in perfect_nest(loop, self.draft.program.facts)[1:]:
             known = build.integer_value(trips(inner))
             is_in_lanes = nest[-1].label in self.lanes and inner.label not in self.divisible
-            if is_in_lanes or (known is not None and known < _SHORTEST_DIVIDED):
+            if is_in_lanes or (known is not None and known < self._shortest_divided(inner)):
                 break
             nest.append(inner)
         return nest[:8]
+
+    def _shortest_divided(self, loop: For) -> int:
+        granule = self.granules.get(loop.label, 1)
+        return 2 * granule if loop.label in self.setup else max(_SHORTEST_DIVIDED, granule + 1)
 
 
 def _is_repeated(loop: For, program: Program) -> bool:

@@ -44,7 +44,8 @@ class Shape:
         return self.rows * _ROW_TILES
 
 
-def tile_shape(product: Product, program: Program, machine: Machine) -> Shape | Blocker:
+def tile_shape(product: Product, program: Program, machine: Machine, in_place: bool = False) -> Shape | Blocker:
+    """`in_place`, nothing is packed, so a tile suits two rows already, and is no wider than the columns."""
     if blocker := program.facts[product.depths[0].var].blocker or _control_flow(product):
         return blocker
     body, totals = product.depths[-1].body, [each.var for each in program.facts[product.depths[0].var].reductions]
@@ -53,11 +54,14 @@ def tile_shape(product: Product, program: Program, machine: Machine) -> Shape | 
     if not types or len({each.itemsize for each in types}) > 1 or types[0].itemsize < 4:
         return Blocker("narrow-elements", "a register tile needs accumulators that all have 32 bits, or all 64")
     blocked = max(product.depths, key=lambda each: _likely_length(product, each))
-    dots = dots_for(blocked, product.columns, program, machine) if blocked is product.depths[-1] else None
+    is_last = blocked is product.depths[-1]
+    dots = dots_for(blocked, product.columns, program, machine) if is_last and not in_place else None
 
     # The rows share each load from the L2 cache, so with several accumulators a tile gets narrower, not shorter.
     own = max(sum(var in along and var in down for var in totals), 1)
     width, vectors = machine.lanes(types[0]), max(machine.registers // 8 >> (own - 1).bit_length(), 1)
+    while in_place and vectors > 1 and vectors * width > most_trips(product.columns):
+        vectors //= 2
     # The accumulators fill the registers but for a row of each right operand, one left value and, unfused, a product.
     right, unfused = (dots.right, dots.spare) if dots else (len(product.right), not machine.has_fma)
     spare = vectors * (right + len(types) - own) + 1 + unfused
@@ -74,7 +78,7 @@ def tile_shape(product: Product, program: Program, machine: Machine) -> Shape | 
         return prod(costs.typical_trips(each, program.typical) for each in loops)
 
     sides = [length(side, *product.beside(side)) for side in (product.rows, product.columns)]
-    if sides[0] < 4 or sides[1] < columns // 2 or length(*product.depths) < 8:
+    if sides[0] < (2 if in_place else 4) or sides[1] < columns // 2 or length(*product.depths) < 8:
         return Blocker("too-small", f"the loops do not fill a register tile of {rows} x {columns}")
 
     others = [each for each in product.depths if each is not blocked]

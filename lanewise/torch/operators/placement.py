@@ -14,7 +14,7 @@ from lanewise.torch.indices import Index
 from lanewise.torch.operators.table import Operator, aten, broadcast, lowers, replaced, whole
 from lanewise.torch.operators.views import position
 from lanewise.torch.sizes import Unsupported
-from lanewise.torch.tensors import Kind, Nest, Tensor, computed
+from lanewise.torch.tensors import Element, Kind, Nest, Tensor, computed
 
 _MEAN, _MAXIMUM = 1, 2  # the modes of an embedding bag
 
@@ -69,12 +69,18 @@ def _checked(nest: Nest, value: Expr, extent: Expr, may_wrap: bool = False) -> E
     return index
 
 
+def _gathered(op: Operator, operands: Sequence[Any], element: Element, order: Sequence[int], cost: int = 4) -> Tensor:
+    tensor = op.tensor(Kind.POINTWISE, operands, element, order=order, cost=cost)
+    tensor.is_checked = True
+    return tensor
+
+
 @lowers(aten.embedding.default)
 def _embedding(op: Operator, table: Tensor, rows: Tensor, *_: Any, **__: Any) -> Tensor:
     def element(nest: Nest, at: Index) -> Expr:
         return nest.read(table, [_checked(nest, nest.read(rows, at[:-1]), table.shape[0]), at[-1]])
 
-    return op.tensor(Kind.POINTWISE, [table, rows], element, order=op.order, cost=2)
+    return _gathered(op, [table, rows], element, op.order, cost=2)
 
 
 @lowers(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
@@ -133,7 +139,7 @@ def _gather(op: Operator, x: Tensor, dim: int, index: Tensor, **_: Any) -> Tenso
         found = nest.read(index, at if op.node.target is aten.gather.default else at[axis : axis + 1])
         return nest.read(x, replaced(at, axis, _checked(nest, found, x.shape[axis])))
 
-    return op.tensor(Kind.POINTWISE, [x, index], element, order=op.order, cost=4)
+    return _gathered(op, [x, index], element, op.order)
 
 
 def _picked(nest: Nest, x: Tensor, lists: Sequence[Tensor | None], at: Index) -> list[Expr]:
@@ -158,9 +164,7 @@ def _require_integers(lists: Sequence[Tensor | None]) -> None:
 def _index(op: Operator, x: Tensor, lists: Sequence[Tensor | None]) -> Tensor:
     _require_integers(lists)
     order = x.order if len(x.shape) == len(op.shape) and not lists[0] else op.order
-    return op.tensor(
-        Kind.POINTWISE, [x, *lists], lambda nest, at: nest.read(x, _picked(nest, x, lists, at)), order=order, cost=4
-    )
+    return _gathered(op, [x, *lists], lambda nest, at: nest.read(x, _picked(nest, x, lists, at)), order)
 
 
 def _updated(

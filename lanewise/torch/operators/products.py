@@ -19,7 +19,8 @@ from lanewise.torch.tensors import Kind, Nest, Tensor, computed
 
 Factor = Callable[[Nest, Index, Index], Expr]  # at an element of the result, and a point of the depth
 
-_FEWEST_COLUMNS = 8
+_FEWEST_COLUMNS = 2
+_NARROWING = 1, 1.1, 1.6  # the time that a column takes in the widest panel, in half of it and in a quarter
 
 
 def stored(op: Operator, x: Tensor, order: Sequence[int]) -> Tensor:
@@ -42,9 +43,11 @@ def _in_panels(op: Operator, weight: Tensor) -> Factor:
     """Of a weight whose last axis has the columns, and whose others are the depth."""
     assert op.panel
     *depth, columns = weight.shape
-    width = op.panel(computed(weight.type))
-    while width // 2 >= known(columns):
-        width //= 2
+    widest = op.panel(computed(weight.type))
+    width = min(
+        (widest >> halvings for halvings in range(len(_NARROWING))),
+        key=lambda each: -(-known(columns) // each) * each * _NARROWING[(widest // each).bit_length() - 1],
+    )
     count, zero = -(-known(columns) // width), build.const(0, computed(weight.type))
 
     def element(nest: Nest, at: Index) -> Expr:
