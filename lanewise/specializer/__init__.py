@@ -57,8 +57,7 @@ class Function(SignatureTable):
 
     def example_calls(self) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
         """The arguments of each example, by position and by name."""
-        examples = _checked(self.examples() if callable(self.examples) else self.examples)
-        return [((), each) if isinstance(each, dict) else (each, {}) for each in examples]
+        return calls_of(self.examples)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
@@ -120,6 +119,11 @@ def _unpickled(function: FunctionType, keywords: Keywords, sources: pickling.Sou
         return owner
     pickling.restore(function, sources)
     return Function(function if name == function.__qualname__ else pickling.renamed(function, name), keywords)
+
+
+def calls_of(examples: Examples) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
+    listed = _checked(examples() if callable(examples) else examples)
+    return [((), each) if isinstance(each, dict) else (each, {}) for each in listed]
 
 
 def _checked(examples: object) -> Sequence[Example]:

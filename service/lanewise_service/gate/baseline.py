@@ -61,12 +61,17 @@ class Loop:
 
 @dataclass(frozen=True)
 class Entry:
-    """One kernel on one target. `error` is the code with which the target refuses it. Loops are in source order."""
+    """One kernel on one target. `error` is the code with which the target refuses it. Loops are in source order.
+
+    A model has an entry with only `fallbacks`, and one for each kernel, with the `count` of its launches.
+    """
 
     error: str | None = None
     decisions: tuple[Record, ...] = ()
     buffers: tuple[str, ...] = ()
     loops: tuple[Loop, ...] = ()
+    fallbacks: tuple[str, ...] = ()
+    count: int = 1
 
 
 class Key(NamedTuple):

@@ -13,6 +13,7 @@ from lanewise_service.gate.baseline import Baseline, Entry, Key
 from lanewise_service.gate.compare import LOOP_KINDS, Change, compare, entry_of
 from lanewise_service.gate.compiling import Outcome, compile_all, require_named
 from lanewise_service.gate.findings import Finding, Report, Rule, Subject, Verdict
+from lanewise_service.gate.pairing import match_kernels, model_of
 from lanewise_service.gate.project import Project
 from lanewise_service.gate.schedules import Schedules
 from lanewise_service.gate.sources import Text, open_text
@@ -42,7 +43,7 @@ def check(project: Project, *, update: bool, client: Client | None, jobs: int | 
     if not (now or gone):
         raise RequestError(
             "there is no kernel file to check: no .lw or .mlir file, nor, with a cpu target, a .ll file"
-            " or a module that has `lanewise.jit(examples=...)`"
+            " or a module that has `lanewise.jit(examples=...)`, nor a module that has `lanewise.torch.gated`"
         )
     findings = _findings(project, old, now, gone)
     new = {} if project.whole else {key: entry for key, entry in old.items() if key not in gone}
@@ -68,7 +69,7 @@ def _open_files(project: Project, old: Baseline, jobs: int | None) -> _Files:
     if modules:
         from lanewise_service.gate.modules import open_modules  # it needs the whole compiler
 
-        modules = dict(zip(modules, open_modules(list(modules), jobs), strict=True))
+        modules = dict(zip(modules, open_modules(list(modules), project.targets, jobs), strict=True))
     return {
         project.name_of(file): (
             file.as_posix(),
@@ -91,16 +92,19 @@ def _compile(
         for target in filter(text.takes, project.targets)
     ]
     tasks = [
-        text.task(shown, kernel, target, schedules) for _, shown, text, kernel, target in wanted if not text.faults
+        text.task(shown, kernel, target, schedules)
+        for _, shown, text, kernel, target in wanted
+        if text.is_compiled and not text.faults
     ]
     if all(text.kernels for _, texts in files.values() for text in texts):  # a file that cannot be read hides its own
         schedules.require_used()
     outcomes = iter(list(progress(compile_all(tasks, client, jobs), len(tasks))))
     compiled = {}
     for name, shown, text, kernel, target in wanted:
-        outcome = text.faults or text.reworded(next(outcomes))
+        outcome = text.faults or (text.reworded(next(outcomes)) if text.is_compiled else ())
         kernel = kernel or (outcome.kernel if isinstance(outcome, Result) else _WHOLE_FILE)
-        entry = entry_of(outcome, text) if isinstance(outcome, Result) else Entry(error=outcome[0].code)
+        entry = entry_of(outcome, text) if isinstance(outcome, Result) else Entry(outcome[0].code if outcome else None)
+        entry = text.completed(entry)
         compiled[Key(name, kernel, target)] = _Compiled(Subject(shown, kernel, target), text, outcome, entry)
     return compiled
 
@@ -119,11 +123,16 @@ def _gone(project: Project, files: _Files, old: Baseline, now: Mapping[Key, _Com
 def _findings(project: Project, old: Baseline, now: Mapping[Key, _Compiled], gone: Baseline) -> list[Finding]:
     homeless: dict[tuple[str, str], list[Key]] = defaultdict(list)
     for key in gone:
-        homeless[key.kernel, key.target].append(key)
+        if not model_of(key):
+            homeless[key.kernel, key.target].append(key)
+    partners = match_kernels(
+        {key: entry for key, entry in old.items() if key in now or key in gone},
+        {key: each.entry for key, each in now.items()},
+    )
     findings: list[Finding] = []
     faults = set()
     for key, compiled in now.items():
-        before = old.get(key)
+        before = old[partners[key]] if key in partners else None if model_of(key) else old.get(key)
         if before is None and (moved := homeless[key.kernel, key.target]):
             before = old[moved.pop(0)]
         # A fault in a helper stops every kernel of its file.
@@ -138,13 +147,17 @@ def _findings(project: Project, old: Baseline, now: Mapping[Key, _Compiled], gon
         subject = Subject(project.file_named(key.file).as_posix(), key.kernel, key.target)
         reason, fix = "The baseline has it, but no checked file does", "Restore it, or drop it with --update"
         findings.append(Finding(subject=subject, rule=Rule.VANISHED, what=_kernel(subject), reason=reason, fix=fix))
+    for key in sorted(gone.keys() - partners.values()):  # fusion decides which kernels a model has
+        if (model := model_of(key)) and model in now and not now[model].entry.error:
+            subject = now[model].subject._replace(kernel=key.kernel)
+            findings.append(now[model].text.quoted(Finding(subject=subject, rule=Rule.REMOVED, what=_kernel(subject))))
     return findings
 
 
 def _changes(before: Entry | None, now: _Compiled) -> Iterator[Finding]:
     line = now.text.kernels.get(now.subject.kernel, 1)
     whole = Finding(subject=now.subject, rule=Rule.ADDED, what=_kernel(now.subject), line=line)
-    if not isinstance(now.outcome, Result):
+    if now.entry.error and not isinstance(now.outcome, Result):
         was = None if before is None else f"error [{before.error}]" if before.error else "compiled"
         broken = replace(whole, rule=Rule.BROKEN, before=was)
         for fault in () if before == now.entry else now.outcome:
@@ -154,8 +167,10 @@ def _changes(before: Entry | None, now: _Compiled) -> Iterator[Finding]:
         yield whole
     elif before.error:
         yield replace(whole, rule=Rule.IMPROVED, before=f"error [{before.error}]", after="compiled")
-    else:
+    elif isinstance(now.outcome, Result):
         yield from _decision_changes(before, now.entry, now.outcome, whole)
+    else:
+        yield from now.text.changes(before, now.entry, whole)
 
 
 def _decision_changes(old: Entry, new: Entry, result: Result, whole: Finding) -> Iterator[Finding]:

@@ -37,6 +37,7 @@ class Rule(StrEnum):
     SPILLS = "spills", "has new spills"
     BROKEN = "does-not-compile", "does not compile"
     VANISHED = "vanished", "has vanished"
+    FALLBACK = "fallback", "is newly left to PyTorch"
     IMPROVED = "improved", "got better", Verdict.IMPROVEMENT
     MOVED = "moved", "moved here from another loop of its nest", Verdict.NOTE
     CHANGED = "changed", "has another reason", Verdict.NOTE

@@ -14,7 +14,7 @@ from lanewise.frontend.signature import kernels_among
 from lanewise.frontend.source import Source
 from lanewise.limits import Limits
 from lanewise.registry import backend_name
-from lanewise_service.gate.baseline import Loop
+from lanewise_service.gate.baseline import Entry, Loop
 from lanewise_service.gate.compiling import Outcome, Task
 from lanewise_service.gate.findings import Finding, excerpt
 from lanewise_service.gate.schedules import Schedules
@@ -38,6 +38,7 @@ class Text:
     """MLIR or LLVM IR, read by its layout."""
 
     faults: tuple[Diagnostic, ...] = ()  # known without a compile
+    is_compiled = True
 
     def __init__(self, source: str, language: str) -> None:
         self.source, self.language, self.lines = source, language, source.split("\n")
@@ -63,6 +64,14 @@ class Text:
     def reworded(self, outcome: Outcome) -> Outcome:
         """With the names that the user wrote."""
         return outcome
+
+    def completed(self, entry: Entry) -> Entry:
+        """With what a compile cannot tell."""
+        return entry
+
+    def changes(self, old: Entry, new: Entry, whole: Finding) -> Iterable[Finding]:
+        """For a text that is not compiled, and so has no decisions."""
+        return ()
 
     def quoted(self, finding: Finding) -> Finding:
         """At its place in what the user wrote."""

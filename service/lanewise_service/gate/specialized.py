@@ -20,7 +20,7 @@ from lanewise_service.gate.schedules import Schedules
 from lanewise_service.gate.sources import PythonText
 
 
-class _Generated(PythonText):
+class Generated(PythonText):
     """Each of its lines stands for a place in the user's Python."""
 
     def __init__(self, label: str | None, source: str, places: Sequence[Place]) -> None:
@@ -42,7 +42,7 @@ class _Generated(PythonText):
         )
 
 
-class Specialized(_Generated):
+class Specialized(Generated):
     def __init__(self, label: str, wording: Wording, options: Mapping[str, Any]) -> None:
         super().__init__(label, wording.source, wording.places)
         self._wording, self._options = wording, options
@@ -75,9 +75,13 @@ class Specialized(_Generated):
         return {kernel.name: kernel}
 
 
-class Faulty(_Generated):
+class Faulty(Generated):
     """It never became a kernel. With no label, it is the whole module that failed."""
 
-    def __init__(self, label: str | None, faults: Sequence[tuple[Place, str, str]]) -> None:
+    def __init__(self, label: str | None, faults: Sequence[tuple[Place, str, str]], is_jit: bool = True) -> None:
         super().__init__(label, "", [place for place, _, _ in faults])
         self.faults = tuple(Diagnostic(at, 1, code, message) for at, (_, code, message) in enumerate(faults, 1))
+        self._is_jit = is_jit
+
+    def takes(self, target: str) -> bool:
+        return not self._is_jit or super().takes(target)
