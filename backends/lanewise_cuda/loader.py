@@ -8,6 +8,7 @@ from lanewise.gpu.launch_code import Launches
 from lanewise.gpu.launcher import Launcher
 from lanewise.result import Reloadable, Result
 from lanewise.runtime import dlpack_view, refusal
+from lanewise.runtime.tracing import is_traced, traced_call
 from lanewise.status import Status
 from lanewise_cuda.binding import DeviceBinder, Layout
 from lanewise_cuda.driver import LEGACY_STREAM, OUT_OF_MEMORY, Device, DriverError, Function, open_driver
@@ -39,6 +40,9 @@ class CudaKernel(Reloadable):
             self._stream = int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))) or LEGACY_STREAM
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
+        if is_traced():
+            traced_call(self, *args, **named)
+            return
         try:
             layout, values = self._binder.bind(args, named)
             _, workspace_bytes, launches = layout.choose(*values)

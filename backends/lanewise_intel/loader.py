@@ -17,6 +17,7 @@ from lanewise.errors import KernelError, RequestError, UnavailableError
 from lanewise.gpu.launcher import Call, Launcher
 from lanewise.result import Reloadable, Result
 from lanewise.runtime import ArrayView, Binder, DeviceType, host_view, refusal
+from lanewise.runtime.tracing import is_traced, traced_call
 from lanewise.status import Status
 from lanewise_intel.identity import choose, is_intel_gpu
 
@@ -101,6 +102,9 @@ class IntelKernel(Reloadable):
         self._binder, self._lock = Binder(launcher.signature, self._view), threading.Lock()
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
+        if is_traced():
+            traced_call(self, *args, **named)
+            return
         arguments = self._binder.bind(args, named)
         try:
             with self._lock:  # a kernel object holds its arguments

@@ -15,6 +15,7 @@ from lanewise.decorator.names import Program, resolve
 from lanewise.errors import CompileError, RequestError
 from lanewise.request import Request, prepare
 from lanewise.result import Reloadable, Result
+from lanewise.runtime.tracing import is_traced, traced_call
 
 _VARIANTS_KEPT = 16  # so that a constant that switches between a few values loads each kernel once
 
@@ -28,6 +29,9 @@ class _Variant(Reloadable):
         self.call: Callable[..., None] = self._first_call
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
+        if is_traced():
+            traced_call(self, *args, **named)
+            return
         self.call(*args, **named)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,6 +75,9 @@ class Kernel(Reloadable):
         return self._current().result
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
+        if is_traced():
+            traced_call(self, *args, **named)
+            return
         self._current().call(*args, **named)
 
     def __reduce__(self) -> str | tuple[Any, ...]:

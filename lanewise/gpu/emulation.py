@@ -17,6 +17,7 @@ from lanewise.errors import KernelError, LanewiseError, RequestError, Unavailabl
 from lanewise.gpu.launcher import Launch, Launcher
 from lanewise.result import Reloadable
 from lanewise.runtime import ArrayView, Binder, open_library, refusal
+from lanewise.runtime.tracing import is_traced, traced_call
 from lanewise.status import Status
 
 Order: TypeAlias = Literal["forward", "backward"]
@@ -89,6 +90,9 @@ class Emulator(Reloadable, ABC):
         self._outputs = {entry.name for entry in launcher.signature if entry.is_output}
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
+        if is_traced():
+            traced_call(self, *args, **named)
+            return
         arguments = self._binder.bind(args, named)
         call, launched = self.launcher.call(arguments.values), list[Launch]()
         try:

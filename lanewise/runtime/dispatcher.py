@@ -13,6 +13,7 @@ from lanewise.forks import delaying_forks
 from lanewise.runtime import dlpack, machine_code
 from lanewise.runtime.arrays import may_be_array
 from lanewise.runtime.binding import make_room
+from lanewise.runtime.tracing import TracedSlot
 
 Outcome = bytes | int | None
 
@@ -38,8 +39,8 @@ kinds: dict[object, int] = {**dict.fromkeys(NUMBERS, Kind.NOTHING), np.ndarray: 
 
 class Dispatcher:
     # Each object's `__call__` is a built-in function, so that no Python code comes before it.
-    __slots__ = ("__call__", "__dict__", "__weakref__")
-    __call__: Callable[..., Any]
+    __slots__ = ("__dict__", "__weakref__", "_call")
+    __call__: Callable[..., Any] = TracedSlot("_call")  # type: ignore[assignment]
 
     def __init__(self) -> None:
         self.__signature__ = _ANY_ARGUMENTS  # inspect would look for it in the class's `__call__`
@@ -47,7 +48,7 @@ class Dispatcher:
         self._values: dict[Hashable, Hashable] = {}
         self._state = (self._known, kinds, self._values, self._slow)
         with delaying_forks():
-            self.__call__ = machine_code.builtin(self._state) or partial(self._slow, None)
+            self._call = machine_code.builtin(self._state) or partial(self._slow, None)
 
     def _slow(self, outcome: Outcome, /, *args: Any, **named: Any) -> Any:
         """Makes a call that machine code did not, or reports its status."""

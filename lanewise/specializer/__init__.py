@@ -15,6 +15,7 @@ from lanewise.specializer import pickling
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.explain.explanation import Explanation
 from lanewise.specializer.explain.rehearsal import Rehearsal
+from lanewise.specializer.host.outline import Outline, outline
 from lanewise.specializer.python import source
 from lanewise.specializer.variants import Settings, Variants
 
@@ -23,6 +24,7 @@ CPU_BACKENDS = ("cpu", "mlir")
 # An example is a call's arguments, by position or by name. A function that makes them costs nothing at an import.
 Example: TypeAlias = tuple[Any, ...] | dict[str, Any]
 Examples: TypeAlias = Sequence[Example] | Callable[[], Sequence[Example]]
+Call: TypeAlias = tuple[Sequence[Any], Mapping[str, Any]]
 
 
 class Keywords(NamedTuple):
@@ -54,6 +56,12 @@ class Function(SignatureTable):
         """The decisions of the kernel that this call runs. It makes the call on copies, and raises what that does."""
         values = self._bound(args, named)
         return Explanation(self.py_func, *Rehearsal(self._variants_for(values)).last_run(values))
+
+    def outline(self, sample: Call, traced: Call) -> Outline:
+        """For a tracer: `sample` has real arguments of the same kinds as those that it has."""
+        values = self._bound(*sample)
+        found = self._variants_for(values).usual(values).translation
+        return outline(found.arguments, found.results, self._bound(*traced))
 
     def example_calls(self) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
         """The arguments of each example, by position and by name."""

@@ -64,6 +64,7 @@ class Arguments:
     sizes: set[Var] = field(default_factory=set)  # those that may stand in an annotation
     setup: list[str] = field(default_factory=list)
     namespace: dict[str, Any] = field(default_factory=dict)
+    torch: Any = None  # the module, if an argument is one of its tensors
     _globals: dict[int, Value] = field(default_factory=dict)
     _spans: dict[int, Storage] = field(default_factory=dict)
     _samples: dict[Var, int] = field(default_factory=dict)  # integers and extents, as this call has them
@@ -94,6 +95,7 @@ class Arguments:
                 self._samples[parts[0]] = int(value)
             return Number(parts, sample.is_weak)
         if (array := as_ndarray(value)) is not None:
+            self.torch = self.torch or torch_of(value)
             return self._array(array, value, host, hint, is_fixed=False)
         if value is None or isinstance(value, str | np.dtype) or callable(value):
             return Static(_type_of(value))

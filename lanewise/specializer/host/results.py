@@ -47,6 +47,8 @@ class Results:
         self.slots: dict[Type, list[Var]] = {I64: [], F64: []}
         self._taken = dict.fromkeys(ROWS, 0)
         self.outputs: dict[Storage, str] = {}
+        self.extents: dict[Storage, list[str]] = {}  # of each output, in Python
+        self.returned: list[Value] = []
         self.allocations: list[str] = []
         self._promises: list[Expr] = []
         self.guesses: list[str] = []  # the extents that only the kernel can tell, which start as 0
@@ -60,7 +62,8 @@ class Results:
         for each in exits:
             self._taken = dict.fromkeys(ROWS, 0)
             with builder.inside(each.site.body, place=each.site.place):
-                text = self._text(each.value)
+                text = self._text(each.value, bool(self._arguments.torch) and not each.error)
+            self.returned += [] if each.error else [each.value]
             if each.error:
                 text = f"located({self._arguments.held(each.error)}(*{text}), {self._arguments.held(each.site.place)})"
             self._ending(each.site.body, [f"{'raise' if each.error else 'return'} {text}"])
@@ -101,7 +104,7 @@ class Results:
         self._builder.assign(slots[at], scalars.cast(expr, type_))
         return f"{ROWS[type_]}.item({at})" + (" % 2**64" if expr.type == U64 else "")
 
-    def _text(self, value: Value) -> str:
+    def _text(self, value: Value, as_tensors: bool) -> str:
         held = self._arguments.held
         match value:
             case Number(parts, is_weak):
@@ -109,23 +112,38 @@ class Results:
                 text = self._sent(parts[0]) if len(parts) == 1 else f"complex({', '.join(map(self._sent, parts))})"
                 if is_weak:
                     return f"bool({text})" if value.dtype.kind == "b" else text
-                return f"np.{value.dtype}({text})"
+                return (
+                    self._tensor(f"np.array({text}, np.{value.dtype})") if as_tensors else f"np.{value.dtype}({text})"
+                )
             case Array():
-                return self._array(value)
+                return self._array(value, as_tensors)
             case Static(thing) if not isinstance(thing, Closure | Method):
                 return "None" if thing is None else held(thing)
             case tuple():
-                items = "".join(f"{self._text(item)}, " for item in value)
+                as_tensors &= not isinstance(value, Formatted)
+                items = "".join(f"{self._text(item, as_tensors)}, " for item in value)
                 if isinstance(value, List | Formatted):
                     return f"[{items}]" if isinstance(value, List) else f"str.format({items})"
                 return f"({items})" if type(value) is tuple else f"{held(type(value))}({items})"
         raise Refusal(f"{described(value)} cannot be returned", "bad-return", self._builder.place)
 
-    def _array(self, array: Array) -> str:
-        builder, storage = self._builder, array.storage
+    def _tensor(self, array: str) -> str:
+        return f"{self._arguments.held(self._arguments.torch.from_numpy)}({array})"
+
+    def _array(self, array: Array, as_tensor: bool) -> str:
         for given in self._arguments.arrays:
             if given.value == array:
                 return given.original
+        text = self._ndarray(array)
+        if not as_tensor:
+            return text
+        if array.storage in self.outputs and views.is_whole(self._builder, array):
+            return self._tensor(text)
+        owners = (given.original for given in self._arguments.arrays if given.value.storage is array.storage)
+        return f"tensor_view({text}, {next(owners, None) or self.outputs[array.storage]})"
+
+    def _ndarray(self, array: Array) -> str:
+        builder, storage = self._builder, array.storage
         roots = {given.value.storage: given.root for given in self._arguments.arrays}
         root = roots.get(storage) or self.outputs.get(storage) or self._output(storage)
         half = "" if array.half is None else (".real", ".imag")[array.half]
@@ -153,6 +171,7 @@ class Results:
             elif not is_size:  # it holds, and lets the compiler prove the subscripts
                 self._promises.append(build.ge(declared[-1], builder.ranges.expanded(extent)))
             extents.append(text if is_size or text in self.guesses else f"max({text}, 0)")
+        self.extents[storage] = extents
         is_cleared = bool(made.clear) and not storage.depth
         self.allocations.append(
             f"{name} = np.{'zeros' if is_cleared else 'empty'}(({', '.join(extents)},), np.{storage.dtype})"

@@ -8,10 +8,12 @@ import numpy as np
 from lanewise.errors import KernelError
 from lanewise.runtime import as_ndarray
 from lanewise.runtime.meaning import announce_write
+from lanewise.runtime.tracing import is_traced, untraced_call
 from lanewise.specializer.code.tree import Place
 from lanewise.specializer.host import sharing
 from lanewise.specializer.host.arguments import Arguments
 from lanewise.specializer.host.results import ROWS, Results, view
+from lanewise.specializer.host.tensors import tensor_view
 
 
 def note(place: Place) -> str:
@@ -27,6 +29,7 @@ _TOOLS = {
     "np": np,
     "i64": int,
     "KernelError": KernelError,
+    **{tool.__name__: tool for tool in (is_traced, untraced_call, tensor_view)},
     **{
         tool.__name__: tool
         for tool in (as_ndarray, announce_write, located, view, sharing.span, sharing.offset, sharing.shares)
@@ -45,6 +48,7 @@ def compiled(arguments: Arguments, count: int, lines: list[str], **given: object
 def body(arguments: Arguments, results: Results, count: int) -> Iterator[str]:
     """It needs `kernel` and `holds`, and for the calls that it cannot make `stale`, `careful`, `shared`, `failed`."""
     passed = f"({''.join(f'a{at}, ' for at in range(count))})"
+    yield f"if is_traced(): return untraced_call(call, {passed}, {{}})"
     yield f"if not holds(): return stale({passed})"
     for var in sorted(arguments.builder.ranges.assumed, key=lambda var: var.name):
         yield f"if {arguments.integers[var]} < 0: return careful({passed})"
