@@ -121,4 +121,4 @@ def test_the_gate(tmp_path, monkeypatch, capsys):
     edited = MODULE.replace("self.linear", "self.dense").replace(".relu(),", ".relu(), torch.linalg.qr(x).R,")
     write("model.py", "# moved\n" + edited.replace("randn(4096)", "randn(4096).double()"))
     found = [each for each in gate.findings(*arguments, verdict=None) if each["target"] == V3]
-    assert [(each["code"], each["line"]) for each in found] == [("fallback", 14), ("narrower", 6)]
+    assert [(each["code"], each["line"]) for each in found] == [("fallback", 14), ("narrower", 6), ("improved", 6)]
