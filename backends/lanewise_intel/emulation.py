@@ -9,6 +9,7 @@ from lanewise.errors import KernelError
 from lanewise.gpu import emulation
 from lanewise.gpu.launcher import Launcher
 from lanewise.result import Result
+from lanewise.runtime.tracing import is_traced, traced_call
 from lanewise.status import Status
 
 
@@ -16,6 +17,9 @@ class StrictEmulator(emulation.SourceEmulator):
     """It refuses a call in which a message broke a rule of the hardware."""
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
+        if is_traced():
+            traced_call(self, *args, **named)
+            return
         broken_rule = self._library["lw_broken_rule"]
         broken_rule.restype = ctypes.c_char_p
         try:

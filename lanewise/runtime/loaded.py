@@ -16,7 +16,7 @@ from lanewise.runtime.meaning import torch_of
 from lanewise.runtime.openmp import orphaned, without_pools
 from lanewise.runtime.staging import copies_for, writing_back
 from lanewise.runtime.steps import steps_for
-from lanewise.runtime.tracing import is_traced, untraced_call
+from lanewise.runtime.tracing import is_watched, untraced_call
 
 
 class LoadedKernel(Dispatcher, Reloadable):
@@ -45,7 +45,7 @@ class LoadedKernel(Dispatcher, Reloadable):
         return kernel
 
     def _slow(self, outcome: Outcome, /, *args: Any, **named: Any) -> Any:
-        if is_traced():
+        if is_watched():
             return untraced_call(self._slow, (outcome, *args), named)
         news = [tuple(named), *filter(torch_of, (*args, *named.values()))]
         if not isinstance(outcome, int) and self._introduce(news) and outcome is None:

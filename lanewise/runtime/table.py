@@ -7,7 +7,7 @@ from lanewise.runtime.arrays import Array, as_ndarray
 from lanewise.runtime.binding import about
 from lanewise.runtime.dispatcher import Dispatcher, Kind, Outcome, is_described, kind_of
 from lanewise.runtime.loaded import LoadedKernel
-from lanewise.runtime.tracing import is_traced, untraced_call
+from lanewise.runtime.tracing import is_watched, untraced_call
 
 _SHORT = 4
 
@@ -37,7 +37,7 @@ class SignatureTable(Dispatcher):
         return SignatureTable, (self._miss,)
 
     def _slow(self, outcome: Outcome, /, *args: Any, **named: Any) -> Any:
-        if is_traced():
+        if is_watched():
             return untraced_call(self._slow, (outcome, *args), named)
         if self._introduce([*args, *named.values(), tuple(named)]) and outcome is None:
             return self(*args, **named)

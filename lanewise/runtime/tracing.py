@@ -3,6 +3,7 @@
 Dynamo reads bytecode, and heeds marks on functions. The marks are plain attributes, so nothing here imports PyTorch.
 """
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from operator import attrgetter
@@ -17,6 +18,12 @@ def is_traced() -> bool:
     return False
 
 
+def is_watched() -> bool:
+    """Also true in code that runs while Dynamo would trace what it calls. It is too slow for every call."""
+    frames = sys.modules.get("torch._C._dynamo.eval_frame")
+    return bool(frames and frames.get_eval_frame_callback())
+
+
 def traced_call(kernel: Any, /, *args: Any, **named: Any) -> Any:
     """What Dynamo should trace in place of the kernel's own call."""
     _load()
@@ -25,8 +32,7 @@ def traced_call(kernel: Any, /, *args: Any, **named: Any) -> Any:
 
 def untraced_call(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> Any:
     """For a frame of ours that Dynamo meets below one that it gave up on."""
-    _load()
-    return _calls.untraced(function, args, named)
+    return sys.modules["torch"].compiler.disable(function)(*args, **named)
 
 
 def _load() -> bool:
@@ -50,5 +56,5 @@ class TracedSlot(property):
         self.__name__, self.__code__ = "__call__", traced_call.__code__
 
 
-vars(is_traced)["_torchdynamo_inline"] = lambda: True
+vars(is_traced)["_torchdynamo_inline"] = vars(is_watched)["_torchdynamo_inline"] = lambda: True
 vars(_load)["_dynamo_marked_constant"] = True

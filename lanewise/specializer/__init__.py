@@ -24,7 +24,6 @@ CPU_BACKENDS = ("cpu", "mlir")
 # An example is a call's arguments, by position or by name. A function that makes them costs nothing at an import.
 Example: TypeAlias = tuple[Any, ...] | dict[str, Any]
 Examples: TypeAlias = Sequence[Example] | Callable[[], Sequence[Example]]
-Call: TypeAlias = tuple[Sequence[Any], Mapping[str, Any]]
 
 
 class Keywords(NamedTuple):
@@ -57,11 +56,11 @@ class Function(SignatureTable):
         values = self._bound(args, named)
         return Explanation(self.py_func, *Rehearsal(self._variants_for(values)).last_run(values))
 
-    def outline(self, sample: Call, traced: Call) -> Outline:
-        """For a tracer: `sample` has real arguments of the same kinds as those that it has."""
-        values = self._bound(*sample)
+    def outliner(self, /, *args: Any, **named: Any) -> Callable[..., Outline]:
+        """For a tracer: a function of arguments that are like these, but may have symbolic sizes and no memory."""
+        values = self._bound(args, named)
         found = self._variants_for(values).usual(values).translation
-        return outline(found.arguments, found.results, self._bound(*traced))
+        return lambda *args, **named: outline(found.arguments, found.results, self._bound(args, named))
 
     def example_calls(self) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
         """The arguments of each example, by position and by name."""

@@ -108,7 +108,8 @@ def _outline(kernel: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Outl
             raise Unknown("the data decides the shape of an argument")
         samples = tree_unflatten(list(map(_sample, leaves)), structure)
         with _disable_current_modes():
-            return kernel.outline(samples, (args, named))
+            outline = kernel.outliner(*samples[0], **samples[1])
+        return outline(*args, **named)
     holder = getattr(kernel, "result", None) or getattr(kernel, "launcher", kernel)
     given = dict(zip((each.name for each in holder.signature), args, strict=False)) | dict(named)
     return Outline([given.get(each.name) for each in holder.signature if each.is_output], None, "")

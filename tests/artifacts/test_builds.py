@@ -33,4 +33,7 @@ def test_a_kernel_runs_under_torch_compile(tmp_path):
     # Inductor's check of the CPU's vector instructions and its precompiled headers take longer than the example.
     settings = {"ATEN_CPU_CAPABILITY": "default", "TORCHINDUCTOR_VEC_ISA_OK": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     settings |= {"TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
-    assert run(sys.executable, EXAMPLES / "torch_model.py", "inductor", env=os.environ | settings) == "it agrees with PyTorch\n"
+    assert (
+        run(sys.executable, EXAMPLES / "torch_model.py", "inductor", env=os.environ | settings)
+        == "it agrees with PyTorch\n"
+    )

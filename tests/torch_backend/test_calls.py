@@ -42,6 +42,11 @@ def applied(function, x):
     return function(x)
 
 
+@lanewise.jit
+def squared(n):
+    return n * n
+
+
 def agree(function, compiler, *calls, **keywords):
     compiled = torch.compile(function, backend=compiler, **keywords)
     for args in calls:
@@ -81,7 +86,7 @@ def test_a_jit_function_is_in_the_graph_for_any_size(compiler):
 @BACKENDS
 def test_what_only_the_call_can_tell_breaks_the_graph(compiler):
     def function(x):
-        kept, count = positive(x.sin())
+        kept, count = positive(x.sin() * squared(3))
         for _ in range(2):  # Dynamo gives up on a frame with a break in a loop
             kept = applied(np.sqrt, kept)
             loaded(1.0, x, x)
@@ -96,13 +101,26 @@ def test_errors_are_those_of_a_plain_call():
         compiled(torch.ones(3, requires_grad=True), torch.ones(3))
     with pytest.raises(lanewise.KernelError, match="y must have shape"):
         compiled(torch.ones(3), torch.ones(4))
-    with pytest.raises(Exception, match="the data decides the shape"):
+    with pytest.raises(Exception, match="the data decides"):
         torch.compile(lambda x: positive(x + 1), backend=backend, fullgraph=True)(torch.ones(3))
 
 
 @lanewise.jit
 def pieces(x):
     return x[1:, ::2], x.T, x[::-1], (x + 1)[0], x.sum(), x.size
+
+
+@lanewise.jit
+def reverse(x, out):
+    out[:] = x[::-1]
+
+
+def test_tensors_that_overlap_are_noticed():
+    for views in (lambda m: (m[1:], m[:-1]), lambda m: (m.T[:4, :3], m.T[1:5, 1:4]), lambda m: (m[:2], m[2:4])):
+        ours, theirs = torch.arange(30.0).view(5, 6), np.arange(30, dtype=np.float32).reshape(5, 6)
+        reverse(*views(ours))
+        reverse.py_func(*views(theirs))
+        assert ours.tolist() == theirs.tolist()
 
 
 def test_a_jit_function_gives_tensors_for_tensors():

@@ -51,7 +51,7 @@ print(len({line.split()[-1] for line in open("/proc/self/maps") if "/libgomp" in
 def test_it_needs_no_compiler_and_has_pytorchs_threads(tmp_path):
     """Lanewise is imported first, and its kernel is loaded before PyTorch is."""
     (script := tmp_path / "script.py").write_text(SCRIPT)
-    environment = os.environ | {"PATH": "", "CXX": "none", "LANEWISE_CACHE_DIR": str(tmp_path)}
+    environment = os.environ | {"PATH": "", "CXX": "none", "LANEWISE_DATA_DIR": str(tmp_path)}
     run = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert run.stdout.split() == ["0", "4", "1"], run.stderr
 

@@ -49,6 +49,8 @@ class Given(NamedTuple):
     plain: str  # as an ndarray
     root: str  # as an ndarray with the axes of its storage
     value: Array
+    is_tensor: bool = False
+    is_direct: bool = False  # the kernel is given a tensor, and so tells autograd of its writes
 
 
 @dataclass
@@ -150,6 +152,7 @@ class Arguments:
             self.arrays.append(self._in_span(array, Given(host, plain, f"span{self.sharing.spans[at]}", None), extents))  # type: ignore[arg-type]
         else:
             self.arrays.append(self._apart(array, original, Given(host, plain, plain, None), hint, extents))  # type: ignore[arg-type]
+        self.arrays[-1] = self.arrays[-1]._replace(is_tensor=bool(torch_of(original)))
         return self.arrays[-1].value
 
     def _apart(self, array: NDArray, original: Any, given: Given, hint: str, extents: Mapping[int, Expr]) -> Given:
@@ -169,11 +172,12 @@ class Arguments:
         if not rank:
             root += "[None]"
         shape = [extents[axis] if axis in extents else self.size(f"{hint.upper()}_N") for axis in order]
-        is_direct = root == given.plain and array.dtype.kind != "c" and torch_of(original)
-        if not is_direct and root != given.original:
-            self.setup.append(f"root{len(self.arrays)} = {root}")
-            root = f"root{len(self.arrays)}"
-        passed = given.original if is_direct else root
+        is_direct, passed = array.dtype.kind != "c" and bool(torch_of(original)), given.original
+        if root != (given.plain if is_direct else given.original):
+            passed = f"root{len(self.arrays)}"
+            view = f"{given.original}.permute({order})" if rank else f"{given.original}[None]"
+            self.setup.append(f"{passed} = {view if is_direct else root}")
+        root = root if is_direct else passed
         self.sizes |= {size for size in shape if isinstance(size, Var)}
         self.integers |= {size: f"{passed}.shape[{at}]" for at, size in enumerate(shape) if isinstance(size, Var)}
         self._samples |= {x: array.shape[axis] for axis, x in zip(order, shape, strict=True) if isinstance(x, Var)}
@@ -192,7 +196,7 @@ class Arguments:
         with builder.inside([]):
             for axis in falling:
                 value = views.flipped(builder, value, axis)
-        return given._replace(root=root, value=value)
+        return given._replace(root=root, value=value, is_direct=is_direct)
 
     def _in_span(self, array: NDArray, given: Given, extents: Mapping[int, Expr]) -> Given:
         """Arrays that overlap are views of one buffer that holds them all."""

@@ -76,7 +76,7 @@ def _text(arguments: Arguments, results: Results, value: Value, seen: set[Storag
                     return given.original
             is_whole = value.half is None and views.is_whole(arguments.builder, value)
             if storage in seen or storage not in results.extents or not is_whole:
-                raise Unknown("it returns a view")
+                raise Unknown("it returns a view, or an array whose shape the data decides")
             seen.add(storage)
             order = [axis.root for axis in value.axes]
             return f"Blank([{', '.join(results.extents[storage])}], {order}, '{storage.dtype}')"

@@ -1,10 +1,17 @@
-"""A call that is given PyTorch's tensors gives tensors."""
+"""What a wrapper needs for a call that is given PyTorch's tensors, and so gives tensors."""
 
 import sys
 from typing import Any
 
 from lanewise.runtime import as_ndarray
 from lanewise.runtime.arrays import Array
+
+
+def may_meet(a: Any, b: Any) -> bool:
+    """Whether two tensors may overlap. It spares a call their conversion to arrays, which takes far longer."""
+    gap = b.data_ptr() - a.data_ptr()
+    low = a if gap >= 0 else b
+    return bool(abs(gap) < (low.nbytes if low.is_contiguous() else low.untyped_storage().nbytes()))
 
 
 def tensor_view(array: Array, tensor: Any) -> Any:

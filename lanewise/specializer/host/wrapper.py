@@ -13,7 +13,7 @@ from lanewise.specializer.code.tree import Place
 from lanewise.specializer.host import sharing
 from lanewise.specializer.host.arguments import Arguments
 from lanewise.specializer.host.results import ROWS, Results, view
-from lanewise.specializer.host.tensors import tensor_view
+from lanewise.specializer.host.tensors import may_meet, tensor_view
 
 
 def note(place: Place) -> str:
@@ -29,7 +29,7 @@ _TOOLS = {
     "np": np,
     "i64": int,
     "KernelError": KernelError,
-    **{tool.__name__: tool for tool in (is_traced, untraced_call, tensor_view)},
+    **{tool.__name__: tool for tool in (is_traced, untraced_call, may_meet, tensor_view)},
     **{
         tool.__name__: tool
         for tool in (as_ndarray, announce_write, located, view, sharing.span, sharing.offset, sharing.shares)
@@ -56,10 +56,11 @@ def body(arguments: Arguments, results: Results, count: int) -> Iterator[str]:
     for at, a in enumerate(arguments.arrays):
         for b in arguments.arrays[:at] if arguments.sharing is sharing.APART else ():
             if a.value.storage in b.value.storage.taken_apart or b.value.storage in a.value.storage.taken_apart:
-                yield f"if shares({a.plain}, {b.plain}): return shared({passed})"
+                first = f"may_meet({a.original}, {b.original}) and " if a.is_tensor and b.is_tensor else ""
+                yield f"if {first}shares({a.plain}, {b.plain}): return shared({passed})"
     written = [given for given in arguments.arrays if given.value.storage.writes]
     for given in written:
-        if given.original != given.plain != given.root:  # the kernel sees only a view of it
+        if given.original != given.plain != given.root and not given.is_direct:  # the kernel sees only a view of it
             yield f"announce_write({given.original})"
     for type_, row in ROWS.items():
         if results.slots[type_]:
