@@ -1046,3 +1046,211 @@ def garch_likelihood(returns, omega, alpha, beta):
     for t in range(1, len(returns)):
         variance[t] = omega + alpha * returns[t - 1] ** 2 + beta * variance[t - 1]
     return -0.5 * np.sum(np.log(variance) + returns**2 / variance)
+
+
+def sobel(image):
+    h, w = image.shape
+    out = np.zeros_like(image)
+    for i in prange(1, h - 1):
+        for j in range(1, w - 1):
+            p = image[i - 1 : i + 2, j - 1 : j + 2]
+            gx = p[0, 2] + 2 * p[1, 2] + p[2, 2] - p[0, 0] - 2 * p[1, 0] - p[2, 0]
+            gy = p[2, 0] + 2 * p[2, 1] + p[2, 2] - p[0, 0] - 2 * p[0, 1] - p[0, 2]
+            out[i, j] = math.sqrt(gx * gx + gy * gy)
+    return out
+
+
+def smith_waterman(a, b, match, mismatch, gap):
+    H = np.zeros((len(a) + 1, len(b) + 1), dtype=np.int32)
+    best = 0
+    for i in range(1, len(a) + 1):
+        for j in range(1, len(b) + 1):
+            score = match if a[i - 1] == b[j - 1] else mismatch
+            H[i, j] = max(0, int(H[i - 1, j - 1]) + score, int(H[i - 1, j]) - gap, int(H[i, j - 1]) - gap)
+            if H[i, j] > best:
+                best = H[i, j]
+    return best
+
+
+def gray_scott(U0, V0, feed, kill, steps):
+    U, V = U0.copy(), V0.copy()
+    n = len(U)
+    for _ in range(steps):
+        U2, V2 = np.empty_like(U), np.empty_like(V)
+        for i in prange(n):
+            up, down = (i + n - 1) % n, (i + 1) % n
+            for j in range(n):
+                left, right = (j + n - 1) % n, (j + 1) % n
+                lu = U[up, j] + U[down, j] + U[i, left] + U[i, right] - 4 * U[i, j]
+                lv = V[up, j] + V[down, j] + V[i, left] + V[i, right] - 4 * V[i, j]
+                reaction = U[i, j] * V[i, j] ** 2
+                U2[i, j] = U[i, j] + 0.16 * lu - reaction + feed * (1 - U[i, j])
+                V2[i, j] = V[i, j] + 0.08 * lv + reaction - (feed + kill) * V[i, j]
+        U, V = U2, V2
+    return U, V
+
+
+def autocorrelation(x, lags):
+    centred = x - x.mean()
+    out = np.empty(lags)
+    for lag in prange(lags):
+        total = 0.0
+        for t in range(len(x) - lag):
+            total += centred[t] * centred[t + lag]
+        out[lag] = total
+    return out / out[0]
+
+
+def non_max_suppression(boxes, threshold):
+    keep = np.ones(len(boxes), dtype=np.bool_)
+    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    for i in range(len(boxes)):
+        if not keep[i]:
+            continue
+        for j in range(i + 1, len(boxes)):
+            if keep[j]:
+                w = max(0.0, min(boxes[i, 2], boxes[j, 2]) - max(boxes[i, 0], boxes[j, 0]))
+                h = max(0.0, min(boxes[i, 3], boxes[j, 3]) - max(boxes[i, 1], boxes[j, 1]))
+                if w * h / (areas[i] + areas[j] - w * h) > threshold:
+                    keep[j] = False
+    return keep
+
+
+def asian_option(noise, spot, strike, rate, volatility):
+    paths, steps = noise.shape
+    dt, total = 1.0 / steps, 0.0
+    for p in prange(paths):
+        price, mean = spot, 0.0
+        for t in range(steps):
+            price *= math.exp((rate - 0.5 * volatility**2) * dt + volatility * math.sqrt(dt) * noise[p, t])
+            mean += price / steps
+        total += max(mean - strike, 0.0)
+    return math.exp(-rate) * total / paths
+
+
+def kepler(mean_anomaly, eccentricity):
+    out = np.empty_like(mean_anomaly)
+    for i in prange(len(out)):
+        E = mean_anomaly[i]
+        for _ in range(50):
+            step = (E - eccentricity * math.sin(E) - mean_anomaly[i]) / (1 - eccentricity * math.cos(E))
+            E -= step
+            if abs(step) < 1e-12:
+                break
+        out[i] = E
+    return out
+
+
+def inverse_distance(points, values, xs, ys, power):
+    grid = np.empty((len(ys), len(xs)))
+    for i in prange(len(ys)):
+        for j in range(len(xs)):
+            top = bottom = 0.0
+            for k in range(len(points)):
+                weight = 1.0 / (math.hypot(xs[j] - points[k, 0], ys[i] - points[k, 1]) ** power + 1e-12)
+                top += weight * values[k]
+                bottom += weight
+            grid[i, j] = top / bottom
+    return grid
+
+
+def integrate_and_fire(current, tau, threshold, dt):
+    steps, neurons = current.shape
+    v, spikes = np.zeros(neurons), np.zeros(neurons, dtype=np.int64)
+    for t in range(steps):
+        for n in range(neurons):
+            v[n] += dt * (current[t, n] - v[n]) / tau
+            if v[n] >= threshold:
+                v[n] = 0.0
+                spikes[n] += 1
+    return spikes
+
+
+def confusion_matrix(truth, predicted, classes):
+    matrix = np.zeros((classes, classes), dtype=np.int64)
+    for t, p in zip(truth, predicted):  # noqa: B905 (Numba's zip has no `strict`)
+        matrix[t, p] += 1
+    return matrix
+
+
+def backtest(prices, signals, fee):
+    cash, position = 1000.0, 0.0
+    equity = np.empty(len(prices))
+    for t in range(len(prices)):
+        if signals[t] > 0 and position == 0:
+            position, cash = cash * (1 - fee) / prices[t], 0.0
+        elif signals[t] < 0 and position > 0:
+            cash, position = position * prices[t] * (1 - fee), 0.0
+        equity[t] = cash + position * prices[t]
+    return equity
+
+
+def lasso(X, y, penalty, sweeps):
+    w, residual = np.zeros(X.shape[1]), y.copy()
+    norms = (X**2).sum(axis=0)
+    for _ in range(sweeps):
+        for j in range(X.shape[1]):
+            rho = np.dot(X[:, j], residual) + norms[j] * w[j]
+            new = np.sign(rho) * max(abs(rho) - penalty, 0.0) / norms[j]
+            residual -= (new - w[j]) * X[:, j]
+            w[j] = new
+    return w
+
+
+def symmetric_distances(X):
+    n = len(X)
+    D = np.zeros((n, n))
+    for i in prange(n):
+        for j in range(i + 1, n):
+            D[i, j] = D[j, i] = np.sqrt(np.sum((X[i] - X[j]) ** 2))
+    return D
+
+
+def condensed_distances(X):
+    n = len(X)
+    out = np.empty(n * (n - 1) // 2)
+    for i in prange(n):
+        for j in range(i + 1, n):
+            total = 0.0
+            for k in range(X.shape[1]):
+                total += abs(X[i, k] - X[j, k])
+            out[n * i - i * (i + 1) // 2 + j - i - 1] = total
+    return out
+
+
+def normalize_rows(data, indptr):
+    out = np.empty_like(data)
+    for row in prange(len(indptr) - 1):
+        total = 0.0
+        for k in range(indptr[row], indptr[row + 1]):
+            total += data[k]
+        for k in range(indptr[row], indptr[row + 1]):
+            out[k] = data[k] / total
+    return out
+
+
+def red_black(grid, omega, sweeps):
+    u = grid.copy()
+    for _ in range(sweeps):
+        for colour in range(2):
+            for i in prange(1, u.shape[0] - 1):
+                for j in range(1 + (i + colour) % 2, u.shape[1] - 1, 2):
+                    u[i, j] += omega * (0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]) - u[i, j])
+    return u
+
+
+def chunked_histogram(keys, bins, chunks):
+    partial = np.zeros((chunks, bins))
+    size = (len(keys) + chunks - 1) // chunks
+    for c in prange(chunks):
+        for i in range(c * size, min((c + 1) * size, len(keys))):
+            partial[c, keys[i]] += 1.0
+    return partial.sum(axis=0)
+
+
+def flat_transform(values, rows, columns):
+    out = np.empty(rows * columns)
+    for at in prange(rows * columns):
+        i, j = at // columns, at % columns
+        out[i * columns + j] = values[i] * j + values[j]
+    return out

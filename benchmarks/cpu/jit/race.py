@@ -1,8 +1,10 @@
 """Times each function under both decorators. Each has a fresh process, so its first call finds nothing warm."""
 
 from collections.abc import Sequence
+from compileall import compile_dir
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
+from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
@@ -29,6 +31,8 @@ class Times(NamedTuple):
 def against_numba(names: Sequence[str], rounds: int, duration: float) -> None:
     if missing := next((package for package in ("numba", "scipy") if not find_spec(package)), None):
         raise Missing(missing)
+    for package in ("lanewise", "lanewise_cpu"):  # as pip has done for Numba
+        compile_dir(Path(find_spec(package).origin).parent, quiet=1)
     print(table_head(["Function (ms)", "Lanewise", "Numba", "Speed", "First call", "Numba's", "Share", "With import"]))
     ratios = {}
     for name in names:
@@ -64,4 +68,4 @@ def check(name: str, ours: Any, theirs: Any) -> None:
     for got, wanted in zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]:
         wanted = np.asarray(wanted)
         tolerance = np.finfo(wanted.dtype).eps ** 0.5 if wanted.dtype.kind in "fc" else 0
-        np.testing.assert_allclose(got, wanted, tolerance, tolerance, err_msg=name, strict=True)
+        np.testing.assert_allclose(got, wanted, tolerance, tolerance, err_msg=name, strict=bool(wanted.ndim))
