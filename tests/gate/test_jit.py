@@ -85,7 +85,8 @@ def test_a_server_gets_kernel_text_and_the_decorators_options(gate):
     with mock.patch.object(Client, "compile", side_effect=lanewise.compile) as sent:
         gate.record("sums.py", "-t", V3, "--server", "http://127.0.0.1:1", "--math", "fast")
     (request,) = (call.kwargs for call in sent.call_args_list)
-    assert request["options"] == {"math": "strict"} and "f64[" in request["source"] and "private" not in str(request)
+    assert request["options"] == {"math": "strict", "look_ahead": False, "sizes": {}}
+    assert "f64[" in request["source"] and "private" not in str(request)
     assert '"Sums.total"' in Path("lanewise-baseline.json").read_text()
 
 

@@ -61,7 +61,7 @@ def test_decisions_have_the_users_names_and_lines():
     assert [(each.subject, each.outcome) for each in made] == [("_i", "applied")] and made[0].evidence
     assert len(found) == len(explanation.result.decisions)
     assert not re.search(r"[a-zA-Z]_\d", str([(d.id, d.subject, d.reason, d.fix, d.details) for d in found.values()]))
-    assert lanewise.compile(explanation.source, options={"look_ahead": False}).id == explanation.result.id
+    assert lanewise.compile(explanation.source, options=explanation.options).id == explanation.result.id
 
 
 def test_the_terminal_and_the_notebook_show_the_same():

@@ -15,10 +15,13 @@ from lanewise.specializer.translation import Translation
 
 
 class Explanation(Page):
-    """`decisions` have the user's names, files and lines. `result` is that of `source`, the generated kernel."""
+    """`decisions` have the user's names, files and lines. `result` is that of `source`, the generated kernel.
+
+    It was compiled with `options` beside the decorator's.
+    """
 
     def __init__(self, function: FunctionType, found: Translation, result: Result) -> None:
-        self.source, self.result = found.source, result
+        self.source, self.options, self.result = found.source, found.options, result
         self.wording = Wording(function.__name__, found)
         self.decisions = tuple(self.wording.decisions(result.decisions))
         inlined = (each for each in found.arguments.bindings.functions if each.__module__ != library.__name__)

@@ -131,7 +131,8 @@ def _texts(name: str, function: Function, file: Path) -> Iterator[Text]:
     for number, (args, named) in enumerate(examples, 1):
         label = name if number == 1 else f"{name}#{number}"
         try:
-            yield Specialized(label, function.explain(*args, **named).wording, function.keywords.options)
+            explanation = function.explain(*args, **named)
+            yield Specialized(label, explanation.wording, function.keywords.options | explanation.options)
         except Exception as error:
             yield faulty(label, error)
 

@@ -48,7 +48,7 @@ class Specialized(Generated):
         self._wording, self._options = wording, options
 
     def task(self, file: str, kernel: str | None, target: str, schedules: Schedules) -> Task:
-        """With the decorator's options alone, as its calls have."""
+        """With the options of its calls, and none of the project's."""
         return Task(self.source, self.language, None, target, self._options)
 
     def reworded(self, outcome: Outcome) -> Outcome:
