@@ -119,3 +119,16 @@ def test_only_a_call_that_may_have_to_start_again_looks_ahead():
         agrees(function, *args)
     with pytest.raises(IndexError):
         lanewise.jit(picked)(args[0], np.zeros(5), np.zeros(9))
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (0, 3), (3, 0), (-2, -3), (-2, 3)])
+def test_a_flattened_loop_becomes_a_nest(shape):
+    def table(rows, columns):
+        out = np.zeros((9, 9))
+        for at in range(rows * columns):
+            i, j = at // columns, at % columns
+            out[i, j] = at + 0.5 * j
+        return out
+
+    source, done = compiled(table, *shape)
+    assert min(shape) < 0 or ("//" not in source and "parallelize/independent" in done)

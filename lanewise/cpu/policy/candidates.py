@@ -184,7 +184,7 @@ class _Estimate:
             return 3 * self._registers(F32, width) + sum(self._expression(x, width) for x in walk.operands(expr))
         is_division = isinstance(expr, Op) and expr.code in _DIVISIONS and expr.type.is_integer
         is_scalarized = is_division and build.integer_value(walk.operands(expr)[1]) is None
-        times = 0.75 * self.idling * width if is_scalarized else self._registers(expr.type, width)
+        times = 1.25 * self.idling * width if is_scalarized else self._registers(expr.type, width)
         own = costs.own_cost(expr) * times
         return own + sum(self._expression(operand, width) for operand in walk.operands(expr))
 

@@ -7,8 +7,7 @@
 The loop around them can then take the lanes, and the threads too if the array was made ahead of it.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import product
 
 from lanewise.ir import Buffer, Const, Expr, Intrinsic, Load, Var, build
@@ -16,7 +15,7 @@ from lanewise.ir import walk as expressions
 from lanewise.ir.folding import folded_once
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.printer import INDEX, used_buffers
-from lanewise.specializer.code.tree import Allocate, Assign, Block, Check, If, Jump, Loop, Statement, walk
+from lanewise.specializer.code.tree import Allocate, Assign, Block, Check, If, Jump, Loop, Statement, mapped, walk
 
 _MOST_COPIES, _MOST_STATEMENTS, _MOST_ELEMENTS = 4, 48, 16
 
@@ -37,7 +36,7 @@ def in_variables(builder: Builder, block: Block) -> Block:
     def held(statement: Statement) -> Block:
         if isinstance(statement, Allocate) and statement.buffer in small:
             return [Assign(statement.place, names[x], build.const(0, x.type)) for x in _cells(statement.buffer)]
-        return [_mapped(statement, lambda part: names.get(part, part) if isinstance(part, Load) else part, held)]
+        return [mapped(statement, lambda part: names.get(part, part) if isinstance(part, Load) else part, held)]
 
     return [made for statement in block for made in held(statement)] if small else block
 
@@ -97,7 +96,7 @@ def _at(block: Block, var: Var, value: Expr) -> Block:
         return value if part == var else folded_once(part)
 
     def copy(statement: Statement) -> Block:
-        match made := _mapped(statement, settled, copy):
+        match made := mapped(statement, settled, copy):
             case If(_, Const(is_taken), then, otherwise):
                 return then if is_taken else otherwise
             case Check(_, build.TRUE):
@@ -105,24 +104,3 @@ def _at(block: Block, var: Var, value: Expr) -> Block:
         return [made]
 
     return [made for statement in block for made in copy(statement)]
-
-
-def _mapped(statement: Statement, change: Callable[[Expr], Expr], inner: Callable[[Statement], Block]) -> Statement:
-    """A copy, with `change` applied to each part of its expressions and `inner` to each statement of its blocks."""
-
-    def changed(expr: Expr) -> Expr:
-        return expressions.rewrite(expr, change)
-
-    blocks = [[made for each in block for made in inner(each)] for block in statement.blocks]
-    match statement:
-        case Assign(place, target, value):
-            moved = changed(target) if isinstance(target, Load) else target
-            assert isinstance(moved, Var | Load)
-            return Assign(place, moved, changed(value))
-        case Check(_, condition):
-            return replace(statement, condition=changed(condition))
-        case If(place, condition):
-            return If(place, changed(condition), *blocks)
-        case Loop(place, var, header):
-            return Loop(place, var, tuple(map(changed, header)), *blocks)
-    return statement

@@ -7,6 +7,7 @@ from lanewise.ir import BOOL, Buffer, Expr, Load, Var, build
 from lanewise.ir import walk as expressions
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
+from lanewise.specializer.code.nests import as_nests
 from lanewise.specializer.code.small import in_variables
 from lanewise.specializer.code.tree import Allocate, Assign, Block, Group, If, Jump, Leave, Loop, Statement, walk
 
@@ -16,7 +17,7 @@ Path = tuple[tuple[Block, Statement], ...]  # from the kernel's body down to a s
 def structured(builder: Builder, body: Block) -> Block:
     body = _ungrouped(builder, body)
     _hoist_buffers(builder, body)
-    body = in_variables(builder, _ungrouped(builder, body))
+    body = in_variables(builder, as_nests(builder, _ungrouped(builder, body)))
     _initialize(body)
     return body
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from lanewise.ir import Buffer, Expr, Load, Var
+from lanewise.ir import walk as expressions
 
 
 class Place(NamedTuple):
@@ -128,3 +129,24 @@ def walk(block: Block) -> Iterator[Statement]:
         yield statement
         for inner in statement.blocks:
             yield from walk(inner)
+
+
+def mapped(statement: Statement, change: Callable[[Expr], Expr], inner: Callable[[Statement], Block]) -> Statement:
+    """A copy, with `change` applied to each part of its expressions and `inner` to each statement of its blocks."""
+
+    def changed(expr: Expr) -> Expr:
+        return expressions.rewrite(expr, change)
+
+    blocks = [[made for each in block for made in inner(each)] for block in statement.blocks]
+    match statement:
+        case Assign(place, target, value):
+            moved = changed(target) if isinstance(target, Load) else target
+            assert isinstance(moved, Var | Load)
+            return Assign(place, moved, changed(value))
+        case Check(_, condition):
+            return replace(statement, condition=changed(condition))
+        case If(place, condition):
+            return If(place, changed(condition), *blocks)
+        case Loop(place, var, header):
+            return Loop(place, var, tuple(map(changed, header)), *blocks)
+    return statement
