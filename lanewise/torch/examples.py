@@ -46,8 +46,8 @@ class Gated:
         torch._dynamo.reset()
         torch.manual_seed(0)
         backend = partial(through_autograd, is_frozen=self.is_frozen, compiler=lower)
-        model = torch.compile(self.make(), backend=backend, dynamic=self.dynamic)
-        with torch.set_grad_enabled(self.training), _own_errors():
+        model = torch.compile(plain := self.make(), backend=backend, dynamic=self.dynamic)
+        with torch.set_grad_enabled(self.training), _own_errors(lambda: plain(*args, **named)):
             results = [x for x in tree_leaves(model(*args, **named)) if getattr(x, "requires_grad", False)]
             if self.training:
                 torch.autograd.backward(results, list(map(torch.ones_like, results)))
@@ -57,9 +57,13 @@ class Gated:
 
 
 @contextmanager
-def _own_errors() -> Iterator[None]:
+def _own_errors(eagerly: Callable[[], object]) -> Iterator[None]:
+    """Dynamo wraps an error in a page of advice, and drops the model's line."""
     try:
         yield
+    except torch._dynamo.exc.TorchRuntimeError:
+        eagerly()
+        raise
     except torch._dynamo.exc.BackendCompilerFailed as error:
         raise error.inner_exception from None
 

@@ -89,6 +89,12 @@ def test_a_bad_option_is_named(keywords, message):
     assert isinstance(caught.value.inner_exception, RequestError)
 
 
+def test_a_gated_example_that_does_not_fit_raises_pytorchs_own_error():
+    make = lanewise.torch.gated(examples=[(torch.ones(2, 3),)])(lambda: Block())
+    with pytest.raises(RuntimeError, match=r"^mat1 and mat2 shapes"):
+        make._lanewise_gated.reports(*make._lanewise_gated.example_calls()[0], [V3])
+
+
 MODULE = """import torch, lanewise.torch
 
 class Head(torch.nn.Module):
