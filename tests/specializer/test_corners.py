@@ -26,6 +26,41 @@ def either(condition, x, y):
     return y
 
 
+@case(X)
+def first_set_by_an_iteration(x):
+    total = 0.0
+    for i in range(len(x)):
+        if i:
+            total += x[i] * previous  # noqa: F821
+        previous = x[i]  # noqa: F841
+    return total
+
+
+@case(X, Y)
+def two_arrays_shrink(prices, values):
+    for _ in range(len(prices) - 1):
+        prices = prices[:-1] * 0.5
+        values = np.maximum(values[1:] + values[:-1], prices)
+    return values[0]
+
+
+@case(X, Y, True, False, True, True)
+def each_option_replaces_an_array(x, y, p, q, r, s):
+    a, b, c, d = x, y, x, y
+    if p:
+        a = a + 1
+    if q:
+        b = b * 2
+    if r:
+        c = -c
+    if s:
+        d = d[::-1].copy()
+    total = 0.0
+    for i in range(len(x)):
+        total += a[i] * b[i] + c[i] * d[i]
+    return total
+
+
 @case(Z)
 def halves_are_views(z):
     held, doubled = z.real, z * 2

@@ -5,6 +5,8 @@ for at in range(R * C):                        for row in range(R):
                                                        out[row, column] = x[row * C + column]
 """
 
+from dataclasses import replace
+
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import Expr, Op, Opcode, build
 from lanewise.ir import walk as expressions
@@ -46,4 +48,4 @@ def _nest(builder: Builder, loop: Loop) -> Loop:
         return [mapped(statement, lambda part: values.get(part, part), copy)]
 
     body = [made for statement in loop.body for made in copy(statement)]
-    return Loop(loop.place, row, headers[0], [Loop(loop.place, column, headers[1], body)])
+    return replace(loop, var=row, header=headers[0], body=[replace(loop, var=column, header=headers[1], body=body)])

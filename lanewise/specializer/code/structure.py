@@ -175,5 +175,9 @@ def _initialize(body: Block) -> None:
 
 
 def _mentioned(statement: Statement) -> set[Expr]:
+    """A loop counts as using what it carries, so that no iteration resets it."""
     target = [statement.target] if isinstance(statement, Assign) else []
-    return {part for part in expressions.subexpressions(*statement.operands, *target) if isinstance(part, Var)}
+    carried = statement.carried if isinstance(statement, Loop) else ()
+    return {
+        part for part in expressions.subexpressions(*statement.operands, *target, *carried) if isinstance(part, Var)
+    }

@@ -85,6 +85,7 @@ class Loop(Statement):
     var: Var | None
     header: tuple[Expr, ...]
     body: Block = field(default_factory=list)
+    carried: frozenset[Var] = frozenset()  # the slots that one iteration may set for the next
 
     @property
     def operands(self) -> tuple[Expr, ...]:
@@ -147,6 +148,6 @@ def mapped(statement: Statement, change: Callable[[Expr], Expr], inner: Callable
             return replace(statement, condition=changed(condition))
         case If(place, condition):
             return If(place, changed(condition), *blocks)
-        case Loop(place, var, header):
-            return Loop(place, var, tuple(map(changed, header)), *blocks)
+        case Loop(_, _, header):
+            return replace(statement, header=tuple(map(changed, header)), body=blocks[0])
     return statement

@@ -31,7 +31,7 @@ from lanewise.specializer.numpy.values import (
 Names: TypeAlias = dict[str, Value]
 
 REFUSED = Static(object())  # what a refused statement assigned; nothing more is said of its uses
-_MOST_STATES = 8
+_MOST_STATES = 32
 
 
 def is_set(name: str) -> str:
@@ -108,7 +108,12 @@ def _form(value: Value) -> Hashable:
 
 def _leaves(value: Value) -> list[Expr]:
     found: list[Expr] = []
-    mapped(value, lambda expr: found.append(expr) or expr)  # type: ignore[func-returns-value]
+
+    def collect(expr: Expr) -> Expr:
+        found.append(expr)
+        return expr
+
+    mapped(value, collect)
     return found
 
 
@@ -205,6 +210,12 @@ class Join:
             leaves.append(column[0] if is_kept else self._slots.get(name, (key, at), column[0].type))
         remaining = iter(leaves)
         return mapped(values[0], lambda _: next(remaining))
+
+    @property
+    def carried(self) -> frozenset[Var]:
+        """The slots of the last plan."""
+        leaves = (leaf for template in self._templates.values() for leaf in _leaves(template))
+        return frozenset(leaf for leaf in leaves if isinstance(leaf, Var) and leaf in self._builder.slots)
 
     def connect(self, path: Edge) -> None:
         """Sets the slots of the last plan, at the end of one of its edges."""

@@ -139,6 +139,7 @@ class _Loop:
             raise Refusal("the types of this loop's variables do not settle")
         for each in (*entries, *self._again):
             head.connect(each)
+        loop.carried = head.carried
         builder.emit(loop)
         frame.names, frame.is_reached = fixed | names, loop.var is not None or loop.header != (build.TRUE,)
         if not frame.is_reached:
