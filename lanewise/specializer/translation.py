@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from types import FunctionType
 from typing import Any
 
 from lanewise.decorator.bindings import Bindings
 from lanewise.errors import CompileError, Diagnostic, RequestError
-from lanewise.ir import Expr, Intrinsic, Load, Op, Opcode, Var
+from lanewise.ir import Intrinsic
 from lanewise.ir import walk as expressions
 from lanewise.specializer.code import printer, tree
 from lanewise.specializer.code.builder import Builder, Care
@@ -25,6 +24,7 @@ from lanewise.specializer.numpy.values import NONE, Static, Value, arrays_in
 from lanewise.specializer.python import calls, source, statements
 from lanewise.specializer.python.frame import Program
 from lanewise.specializer.python.joins import REFUSED
+from lanewise.specializer.subscripts import wrapping
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,9 @@ class Translation:
     must_fail_early: bool  # a negative index fails the call, which then has to be made again on the same arguments
 
     @property
-    def writes_arguments(self) -> bool:
-        return _writes_arguments(self.arguments)
-
-    @property
     def options(self) -> dict[str, object]:
         """For its compile."""
         return {"sizes": self.arguments.short_sizes(), "look_ahead": self.must_fail_early}
-
-
-def _writes_arguments(arguments: Arguments) -> bool:
-    return any(given.value.storage.writes for given in arguments.arrays)
 
 
 @dataclass(frozen=True)
@@ -87,10 +79,11 @@ def translate(function: FunctionType, values: Sequence[Any], care: Care, sharing
         program.refusals.append(Refusal("this function is nested too deeply", "too-deep"))
     if program.refusals:
         raise error((each.place or heading, each.code, each.message) for each in program.refusals)
-    lines = _lines(function, arguments, results, block)
+    wraps = wrapping(arguments, block)
+    lines = _lines(function, arguments, results, block, printer.Printer(wraps))
     parts = expressions.subexpressions(*(operand for statement in tree.walk(block) for operand in statement.operands))
     indices = (part.args[0] for part in parts if isinstance(part, Intrinsic) and part.name == printer.INDEX)
-    must_fail_early = _writes_arguments(arguments) and not all(_wraps(arguments, index) for index in indices)
+    must_fail_early = arguments.are_written and not all(map(wraps, indices))
     text = "".join(f"{text}\n" for text, _ in lines)
     return Translation(text, [place for _, place in lines], arguments, results, must_fail_early)
 
@@ -127,7 +120,9 @@ def _raise_at_checks(program: Program) -> None:
                     program.leave((Static(check.message),), check.error)
 
 
-def _lines(function: FunctionType, arguments: Arguments, results: Results, block: Block) -> list[tuple[str, Place]]:
+def _lines(
+    function: FunctionType, arguments: Arguments, results: Results, block: Block, writer: printer.Printer
+) -> list[tuple[str, Place]]:
     builder, heading = arguments.builder, arguments.builder.place
     if not any("[" in parameter.annotation for parameter in arguments.parameters):  # a kernel has a buffer
         arguments.parameters.append(Parameter("_nothing", "u8[1]", "np.empty(1, np.uint8)"))
@@ -138,32 +133,5 @@ def _lines(function: FunctionType, arguments: Arguments, results: Results, block
     return [
         (f"def {name}({listed}):", heading),
         *((f"    {printer.flattening(each.buffer, each.flat)}", heading) for each in storages if each.flat in used),
-        *(list(printer.Printer(partial(_wraps, arguments)).lines(block, "    ", used)) or [("    pass", heading)]),
+        *(list(writer.lines(block, "    ", used)) or [("    pass", heading)]),
     ]
-
-
-def _wraps(arguments: Arguments, index: Expr) -> bool:
-    """A call that fails can be made again by a careful kernel, unless it has already changed an argument."""
-    is_careful = arguments.builder.is_careful
-    return is_careful or (_writes_arguments(arguments) and not _is_checked_at_entry(arguments, index))
-
-
-def _is_checked_at_entry(arguments: Arguments, index: Expr) -> bool:
-    ranges = arguments.builder.ranges
-
-    def is_known(part: Expr) -> bool:
-        if isinstance(part, Var) and part in ranges.bounds:
-            return all(_is_checked_at_entry(arguments, bound) for bound in ranges.bounds[part])
-        if isinstance(part, Op):
-            return part.code in (
-                Opcode.ADD,
-                Opcode.SUB,
-                Opcode.MUL,
-                Opcode.NEG,
-                Opcode.MIN,
-                Opcode.MAX,
-                Opcode.FLOORDIV,
-            )
-        return part in arguments.integers or not isinstance(part, Var | Load | Intrinsic)
-
-    return all(map(is_known, expressions.subexpressions(ranges.expanded(index))))

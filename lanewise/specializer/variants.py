@@ -106,7 +106,7 @@ class Variants:
         if error.status is Status.OVERLAP and sharing is APART:
             return self._shared(found, values)
         if error.status in _CURABLE and care < Care.EXACT:
-            if not found.writes_arguments or error.status not in WHILE_RUNNING:
+            if not found.arguments.are_written or error.status not in WHILE_RUNNING:
                 result = self._variant(values, Care(care + 1), sharing).call(*values)
                 self._care = max(self._care, Care.CAREFUL)  # the call was right, so there will be more like it
                 self._recall()

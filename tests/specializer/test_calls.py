@@ -167,6 +167,21 @@ def test_an_index_from_data_is_checked():
             counts(np.array([0, 1, 2, 3, wrong]), np.zeros(6))
 
 
+def test_an_index_that_wraps_under_a_condition_on_data():
+    @lanewise.jit
+    def filled(m):
+        for i in range(m.shape[0]):
+            for j in range(m.shape[1]):
+                m[i, j] += 1
+                if m[i, j] > 1.5:
+                    m[i, j] = m[i - 1, j]
+                if m[i, j] < 1.2:
+                    continue
+                m[i, j] -= m[i, j - 1]
+
+    agrees(filled, rng.random((6, 7)))
+
+
 def test_an_extent_that_turns_out_to_be_one_is_stretched():
     @lanewise.jit
     def added(x, k):

@@ -33,7 +33,7 @@ class Rehearsal(Variants):
 
     def _tools(self, found: Translation, result: Result) -> dict[str, Any]:
         tools, arguments = super()._tools(found, result), found.arguments
-        theirs = {given.value.storage.buffer.name for given in arguments.arrays if found.writes_arguments}
+        theirs = {given.value.storage.buffer.name for given in arguments.arrays if found.arguments.are_written}
         positions = [at for at, parameter in enumerate(arguments.parameters) if parameter.name in theirs]
 
         def kernel(*passed: Any) -> None:

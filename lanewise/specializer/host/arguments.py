@@ -81,6 +81,10 @@ class Arguments:
             return {}
         return {var.name: 1 << (n - 1).bit_length() for var, n in self._samples.items() if 1 < n <= _LONGEST_HINT}
 
+    @property
+    def are_written(self) -> bool:
+        return any(given.value.storage.writes for given in self.arrays)
+
     def held(self, thing: object) -> str:
         """A name under which the generated Python finds an object."""
         self.namespace[name := f"held{len(self.namespace)}"] = thing
