@@ -116,7 +116,6 @@ def save(tables: list[Table], folder: Path) -> None:
 
 def run_race(args: argparse.Namespace) -> int:
     args.output.mkdir(parents=True, exist_ok=True)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # or the stopped contestants would be left behind
     tables = [table for each in kernels_by_set(args).items() if (table := race_set(*each, args)).rows]
     if not tables:
         sys.exit("there is no one to time")
@@ -148,6 +147,7 @@ def run_other(args: argparse.Namespace) -> None:
 
 def main() -> int:
     args = arguments()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # or the stopped contestants would be left behind
     if args.benchmark in (None, *SETS):
         return run_race(args)
     try:

@@ -48,14 +48,16 @@ def against_numba(names: Sequence[str], rounds: int, duration: float) -> None:
 
 
 def _race(name: str, rounds: int, duration: float) -> list[Times]:
-    with closing(_Side(name, side.reference_decorator)) as reference:  # fastmath may drop a test for NaN
-        wanted = reference.ask(None).result
     with ExitStack() as stack:
         sides, firsts = [], []
         for decorator in (side.lanewise_decorator, side.numba_decorator):
             sides.append(stack.enter_context(closing(_Side(name, decorator))))
             firsts.append(sides[-1].ask(None))
-        check(name, firsts[0].result, wanted)
+        try:
+            check(name, firsts[0].result, firsts[1].result)
+        except AssertionError:  # fastmath may drop a test for NaN, so Numba without it decides
+            with closing(_Side(name, side.reference_decorator)) as reference:
+                check(name, firsts[0].result, reference.ask(None).result)
         turns = [[each.time(duration) for each in sides] for _ in range(rounds)]
     best = map(min, zip(*turns, strict=True))
     return [
