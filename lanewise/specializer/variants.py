@@ -6,7 +6,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from lanewise.api import result_of
-from lanewise.errors import CompileError, KernelError
+from lanewise.errors import CompileError, KernelError, LimitError
 from lanewise.request import Request, prepare
 from lanewise.result import Result
 from lanewise.runtime.arrays import Array
@@ -72,6 +72,9 @@ class Variants:
         fields["options"] = fields["options"] | found.options
         try:
             result = result_of(prepare(**fields), self._settings.cache)
+        except LimitError as error:
+            message = f"this function is too large, with its helpers inlined and a version for each array: {error}"
+            raise translation.error([(found.places[0], "too-large", message)]) from None
         except CompileError as error:
             if care < Care.EXACT and any(each.code == "out-of-bounds" for each in error.diagnostics):
                 return self._variant(values, Care(care + 1), sharing)
@@ -115,6 +118,9 @@ class Variants:
                 self._variant(values, Care.EXACT, sharing).call(*values)
             raise wrapper.located(KernelError(_TOO_LATE, error.status), found.places[0])
         if error.status not in _ERRORS:
+            name, _, rest = str(error).partition(" ")
+            if name in found.arguments.builder.hints:  # the kernel's name for an argument
+                error.args = (f"{found.arguments.builder.hints[name]} {rest}",)
             raise error
         kind, message = _ERRORS[error.status]
         raise wrapper.located(kind(message), found.places[0])

@@ -36,6 +36,17 @@ def first_set_by_an_iteration(x):
     return total
 
 
+@case(M)
+def small_array_made_by_some_iterations(m):
+    out = np.zeros((len(m), 3))
+    for i in range(len(m)):
+        if i % 3 == 0:
+            total = np.zeros(3)
+        total += m[i, :3]
+        out[i] = total
+    return out
+
+
 @case(X, Y)
 def two_arrays_shrink(prices, values):
     for _ in range(len(prices) - 1):

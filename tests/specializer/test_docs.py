@@ -33,7 +33,11 @@ def test_the_examples_of_the_readme_and_the_gate(tmp_path):
 def test_the_functions_listed_are_those_of_the_tables():
     rows = re.findall(r"^\| `([\w.]+)` \| ((?:`\w+` )+)\|$", (ROOT / "docs/jit.md").read_text("utf-8"), re.M)
     listed = {getattr(pkgutil.resolve_name(home), name) for home, row in rows for name in re.findall(r"\w+", row)}
-    assert listed - {min, max} == {*table.HANDLERS, *library.DEFINITIONS} - {complex.conjugate, int.bit_count}
+    assert listed - {min, max, map} == {*table.HANDLERS, *library.DEFINITIONS} - {
+        complex.conjugate,
+        int.bit_count,
+        int.bit_length,
+    }
 
 
 def test_where_the_result_differs_from_pythons():

@@ -133,3 +133,29 @@ def test_a_function_needs_its_source():
 def test_it_looks_like_the_function():
     assert inspect.signature(lanewise.jit(summed)) == inspect.signature(summed)
     assert lanewise.jit(summed).__name__ == "summed"
+
+
+def test_arguments_go_by_the_users_names():
+    @lanewise.jit
+    def square(side):
+        return side * side
+
+    with pytest.raises(lanewise.KernelError, match=r"^side = \d+ does not fit"):
+        square(2**70)
+    with pytest.raises(lanewise.CompileError, match="`side` is a matrix"):
+        square(np.eye(2).view(np.matrix))
+
+
+def test_a_callable_that_cannot_be_hashed():
+    class Scale:
+        __hash__ = None
+
+        def __call__(self, x):
+            return 2 * x
+
+    scale = Scale()
+
+    def caller(x):
+        return scale(x)
+
+    assert faults(caller, X) == [("scale(x)", "the function `Scale` is not supported")]

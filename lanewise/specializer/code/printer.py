@@ -7,9 +7,8 @@ from lanewise.ir import COMPARISONS, I64, Buffer, Const, Expr, Intrinsic, Load, 
 from lanewise.specializer.code import tree
 from lanewise.specializer.code.tree import Allocate, Assign, Block, Check, If, Jump, Loop, Place
 
-INDEX = (
-    "index"  # an intrinsic of a subscript and an extent: the subscript may be negative, and then counts from the end
-)
+# An intrinsic of a subscript and an extent: the subscript may be negative, and then counts from the end.
+INDEX = "index"
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SIGN, _ATOM = 0, 1, 2, 3, 4, 11, 12
 _INFIX = {

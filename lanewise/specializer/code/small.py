@@ -23,7 +23,7 @@ _MOST_COPIES, _MOST_STATEMENTS, _MOST_ELEMENTS = 4, 48, 16
 def in_variables(builder: Builder, block: Block) -> Block:
     used = used_buffers(block)
     made = (each for each in walk(block) if isinstance(each, Allocate) and each.flat not in used)
-    small = {each.buffer for each in made if _size(each.buffer) <= _MOST_ELEMENTS}
+    small = {each.buffer for each in made if each.buffer in used and _size(each.buffer) <= _MOST_ELEMENTS}
     block = _unrolled(block, small, is_alone=False)
     small -= {load.buffer for load in _loads(block) if not _is_fixed(load)}
     names: dict[Expr, Var] = {

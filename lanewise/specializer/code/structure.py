@@ -129,7 +129,8 @@ def _hoist_buffers(builder: Builder, body: Block) -> None:
         block, outer = _around([path, *uses[made.buffer], *uses[made.flat]])
         if block is not home:
             shape = tuple(build.maximum(_before(builder, outer, extent, made), 0) for extent in made.buffer.shape)
-            block.insert(block.index(outer), replace(made, buffer=replace(made.buffer, shape=shape)))
+            buffer = made.buffer if shape == made.buffer.shape else replace(made.buffer, shape=shape)
+            block.insert(block.index(outer), replace(made, buffer=buffer))
             home[home.index(made)] = Group(made.place, made.clear)
 
 

@@ -24,7 +24,7 @@ class Explanation(Page):
         self.source, self.options, self.result = found.source, found.options, result
         self.wording = Wording(function.__name__, found)
         self.decisions = tuple(self.wording.decisions(result.decisions))
-        inlined = (each for each in found.arguments.bindings.functions if each.__module__ != library.__name__)
+        inlined = (each for each in found.arguments.bindings.functions if not library.is_definition(each))
         self._definitions = list({(each := source.read(one)).code: each for one in (function, *inlined)}.values())
         sharing = found.arguments.sharing
         causes = ["negative indices and extents of 1"] if found.arguments.builder.care is not Care.USUAL else []

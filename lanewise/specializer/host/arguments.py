@@ -30,6 +30,7 @@ from lanewise.specializer.numpy.values import (
     part_type,
     rebuilt,
 )
+from lanewise.specializer.python import numba_objects
 
 _SHORT = 4  # a last extent up to this is part of a call's signature
 _LONGEST_HINT, _LARGE_CALL = 32, 2000
@@ -100,11 +101,13 @@ class Arguments:
             if sample.expr.type.is_integer:
                 self._samples[parts[0]] = int(value)
             return Number(parts, sample.is_weak)
+        if isinstance(value, np.matrix):
+            raise Refusal(f"`{hint}` is a matrix, whose `*` is not an array's; pass `np.asarray(...)`", "bad-parameter")
         if (array := as_ndarray(value)) is not None:
             self.torch = self.torch or torch_of(value)
             return self._array(array, value, host, hint, is_fixed=False)
         if value is None or isinstance(value, str | np.dtype) or callable(value):
-            return Static(_type_of(value))
+            return Static(numba_objects.equivalent(value))
         advice = "; pass `np.array(...)` or a tuple" if isinstance(value, list) else ""
         advice = "; make the method static, and pass it the arrays" if hint == "self" else advice
         raise Refusal(
@@ -123,7 +126,7 @@ class Arguments:
             if isinstance(value, list):
                 self.bindings.watch(value)
             return rebuilt(List() if isinstance(value, list) else value, [self.outside(item, name) for item in value])
-        return constant(value if isinstance(value, Enum) else _type_of(value))
+        return constant(value if isinstance(value, Enum) else numba_objects.equivalent(value))
 
     def _scalar(self, hint: str, like: Expr, host: str) -> Var:
         builder, var = self.builder, self.builder.variable(hint, like.type)
@@ -238,10 +241,3 @@ class Arguments:
             passed = f"{passed}[..., None].view('f{storage.dtype.itemsize // 2}')"
         extents = [*(shape or storage.shape), *buffer.shape[len(storage.shape) :]]
         self.parameters.append(Parameter(buffer.name, f"{buffer.dtype}[{Printer().listed(extents)}]{layout}", passed))
-
-
-def _type_of(value: Any) -> Any:
-    """One of Numba's scalar types stands for NumPy's."""
-    if type(value).__module__ == "numba.core.types.scalars":
-        return np.dtype(str(value)).type
-    return value

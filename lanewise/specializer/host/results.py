@@ -1,5 +1,6 @@
 """How a value gets from the kernel to the caller: new arrays are the caller's to make, and numbers come in two rows."""
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -123,7 +124,7 @@ class Results:
                 as_tensors &= not isinstance(value, Formatted)
                 items = "".join(f"{self._text(item, as_tensors)}, " for item in value)
                 if isinstance(value, List | Formatted):
-                    return f"[{items}]" if isinstance(value, List) else f"str.format({items})"
+                    return f"[{items}]" if isinstance(value, List) else f"{held(operator.call)}({items})"
                 return f"({items})" if type(value) is tuple else f"{held(type(value))}({items})"
         raise Refusal(f"{described(value)} cannot be returned", "bad-return", self._builder.place)
 

@@ -252,11 +252,6 @@ def _abs(builder: Builder, x: Value, /) -> Value:
     return elementwise.operate(builder, np.absolute, x)
 
 
-@implements(pow)
-def _pow(builder: Builder, base: Value, exp: Value) -> Value:
-    return elementwise.operate(builder, np.power, base, exp)
-
-
 @implements(divmod, np.divmod)
 def _divmod(builder: Builder, x: Value, y: Value, /) -> Value:
     return tuple(elementwise.operate(builder, ufunc, x, y) for ufunc in (np.floor_divide, np.remainder))

@@ -104,7 +104,7 @@ def _basic(builder: Builder, array: Array, items: list[Value]) -> tuple[Array, d
             array = views.with_axis(array, at)
         elif isinstance(item, Slice):
             array = (
-                array if item == _ALL else views.narrowed(builder, array, at, *_sliced(builder, array.shape[at], item))
+                array if item == _ALL else views.narrowed(builder, array, at, *sliced(builder, array.shape[at], item))
             )
         elif isinstance(item, Array):
             picks[at] = item
@@ -116,7 +116,7 @@ def _basic(builder: Builder, array: Array, items: list[Value]) -> tuple[Array, d
     return array, picks
 
 
-def _sliced(builder: Builder, extent: Expr, part: Slice) -> tuple[Expr, Expr, Expr]:
+def sliced(builder: Builder, extent: Expr, part: Slice) -> tuple[Expr, Expr, Expr]:
     """The start, the length and the step. An end needs a clamp on one side only: past the other, nothing is left."""
     ranges, last, before = builder.ranges, simplified(build.sub(extent, 1)), build.const(-1)
     step = build.ONE if is_none(part.step) else builder.named(elementwise.index(builder, part.step, "a slice's step"))

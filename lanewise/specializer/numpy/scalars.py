@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise.frontend import folding
 from lanewise.frontend.intervals import Interval
-from lanewise.ir import BOOL, I32, I64, U8, U64, Const, Expr, Intrinsic, Opcode, Type, build
+from lanewise.ir import BOOL, F64, I32, I64, U8, U64, Const, Expr, Intrinsic, Opcode, Type, build
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.numpy.values import DType, Number, part_type
@@ -40,7 +40,7 @@ def settled(number: Number) -> Number:
 
 def cast(expr: Expr, type_: Type) -> Expr:
     if isinstance(expr, Const) and expr.type == I64 and type_.is_float:
-        expr = Const(float(expr.value), part_type(np.dtype(float)))  # type: ignore[arg-type]
+        expr = Const(float(build.integer_value(expr) or 0), F64)
     if type_.is_bool and not expr.type.is_bool:
         return folding.operation(Opcode.NE, expr, build.const(0, expr.type))
     if expr.type.is_float and type_.is_integer and type_ not in (I32, I64, U64):  # NumPy wraps these, and so does Numba
@@ -131,7 +131,7 @@ def _logical(code: Opcode) -> Operation:
 
 
 def _scaled(factor: float) -> Operation:
-    return lambda _, x: build.mul(x, cast(Const(factor, part_type(np.dtype(float))), x.type))
+    return lambda _, x: build.mul(x, cast(Const(factor, F64), x.type))
 
 
 def _ignoring_nan(code: Opcode, builder: Builder, a: Expr, b: Expr) -> Expr:
@@ -236,4 +236,4 @@ OPERATIONS: dict[np.ufunc, Operation] = {
 
 
 def _real(expr: Expr) -> Expr:
-    return expr if expr.type.is_float else cast(expr, part_type(np.dtype(float)))
+    return expr if expr.type.is_float else cast(expr, F64)

@@ -188,7 +188,7 @@ class List(tuple["Value", ...]):
 
 
 class Formatted(tuple["Value", ...]):
-    """An exception's message: a template for `str.format`, and its fields."""
+    """An exception's message: the function that makes the text, then its arguments."""
 
 
 Value: TypeAlias = Number | Array | Static | Slice | Range | Stream | Choice | tuple["Value", ...]

@@ -4,7 +4,7 @@ import ast
 import inspect
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
@@ -12,12 +12,26 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.ir import Expr
+from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Abandoned, Refusal
 from lanewise.specializer.code.tree import Group, Leave
-from lanewise.specializer.numpy import arithmetic, builtins, creation, elementwise, functions, library, memory, table
+from lanewise.specializer.numpy import (
+    arithmetic,
+    builtins,
+    creation,
+    elementwise,
+    functions,
+    library,
+    memory,
+    scalars,
+    table,
+)
+from lanewise.specializer.numpy.library.registry import unsupported
 from lanewise.specializer.numpy.values import (
     NONE,
     Array,
+    DType,
     Number,
     Static,
     Stream,
@@ -27,6 +41,7 @@ from lanewise.specializer.numpy.values import (
     mapped,
     rebuilt,
 )
+from lanewise.specializer.python import numba_objects
 from lanewise.specializer.python import source as sources
 from lanewise.specializer.python.frame import Frame, Program
 from lanewise.specializer.python.joins import REFUSED, Join, Names, Slots, edge
@@ -35,7 +50,6 @@ from lanewise.specializer.python.objects import Method
 assert functions  # imported to fill the table
 
 _EVALUATED: tuple[Any, ...] = (np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.result_type)
-_INSTALLED = (sys.prefix, sys.base_prefix, np.__path__[0])
 _DEEPEST = 30
 _RESULT = "result"
 
@@ -52,66 +66,118 @@ class Closure:
 def call(frame: Frame, callee: Value, args: list[Value], named: dict[str, Value]) -> Value:
     if not isinstance(callee, Static) or not (callable(callee.value) or isinstance(callee.value, Method | Closure)):
         raise Refusal(f"{described(callee)} cannot be called", "not-a-function")
-    builder = frame.builder
-    function: Any = _plain(callee.value)
+    builder, function = frame.builder, callee.value
     if isinstance(function, Method):
         return call(frame, Static(function.function), [function.owner, *args], named)
     if isinstance(function, Closure):
         outer = function.frame
         names = _bound(function.node, function.defaults, args, named)
         return _inlined(_frame(outer.program, outer.function, outer.source, function.node, names, outer), function.node)
+    if helper := numba_objects.helper(function):
+        return _numba_helper(frame, helper, args, named)
+    function = numba_objects.equivalent(function)
+    if type(function).__module__.startswith("lanewise."):
+        function = getattr(function, "py_func", function)
     if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1:
         return creation.astype(builder, args[0], Static(function), copy=Static(False))
     if hasattr(function, "_fields"):
-        made = function(*args, **named)
-        return rebuilt(
-            made, [x if any(x is y for y in (*args, *named.values())) else frame.program.outside(x, "") for x in made]
-        )
+        made, passed = function(*args, **named), {id(each) for each in (*args, *named.values())}
+        return rebuilt(made, [item if id(item) in passed else frame.program.outside(item, "") for item in made])
     if function in (min, max) and args and not named:
         return _extreme(frame, function, args)
+    if function is map and len(args) > 1 and not named:
+        return _map(frame, args[0], table.call(builder, zip, *args[1:]))
+    if function is unsupported:
+        raise Refusal(known(args[0], "a message"))
     if function in _EVALUATED:
         given = [each.dtype if isinstance(each, Array) else known(each, "a type") for each in args]
         return frame.program.outside(function(*given), "")
-    if getattr(function, "__module__", None) == "numpy":
-        args = [_listed(frame, each) for each in args]
-    if function in table.HANDLERS:
+    if str(getattr(function, "__module__", "")).partition(".")[0] == "numpy":
+        args = [_listed(builder, each) for each in args]
+    if isinstance(function, Hashable) and function in table.HANDLERS:
         return table.call(builder, function, *args, **named)
-    function = library.DEFINITIONS.get(function, function)
-    home = getattr(function, "__module__", None) or ""
-    is_foreign = home.partition(".")[0] in {"numpy", "scipy", "numba", *sys.stdlib_module_names}
-    if not isinstance(function, FunctionType) or (is_foreign and function.__code__.co_filename.startswith(_INSTALLED)):
-        name = getattr(function, "__name__", type(function).__name__)
-        raise Refusal(f"the function `{name}` is not supported", "unknown-function")
-    inner = entered(frame.program, function, args, named)
+    inner = entered(frame.program, _definition(function), args, named)
     return _inlined(inner, inner.source.node)
 
 
-def _plain(function: object) -> object:
-    """What a decorated function was made from, and what one of Numba's own names stands for."""
-    home = (function if isinstance(function, type) else type(function)).__module__
-    if home.startswith("numba.") and getattr(function, "__name__", None) in ("prange", "literal_unroll"):
-        return range if function.__name__ == "prange" else tuple  # type: ignore[attr-defined]
-    return getattr(function, "py_func", function) if home.startswith(("numba.", "lanewise.")) else function
+def _definition(function: object) -> FunctionType:
+    """The Python to inline. That of an installed library is not looked into, as its faults would mean nothing."""
+    found = library.DEFINITIONS.get(function, function) if isinstance(function, Hashable) else function
+    if isinstance(found, FunctionType):
+        package = (found.__module__ or "").partition(".")[0]
+        is_standard = package in sys.stdlib_module_names and found.__code__.co_filename.startswith(sys.base_prefix)
+        if not is_standard and package not in ("numpy", "scipy", "numba"):
+            return found
+    name = getattr(function, "__name__", type(function).__name__)
+    raise Refusal(f"the function `{name}` is not supported", "unknown-function")
 
 
-def _listed(frame: Frame, value: Value) -> Value:
-    """A comprehension of numbers, as an array."""
+def _numba_helper(frame: Frame, helper: numba_objects.Helper, args: list[Value], named: Names) -> Value:
+    """Python would call Numba's code for it, which converts numbers to the types that its signature declares."""
+    builder = frame.builder
+
+    def once(args: list[Value], named: Names) -> Value:
+        inner = entered(frame.program, helper.function, args, named)
+        *types, result_type = helper.types_for(list(inner.names.values()))
+        for name, dtype in zip(list(inner.names), types, strict=True):
+            inner.names[name] = mapped(_declared(inner.names[name], dtype), builder.shared)
+        return _declared(_inlined(inner, inner.source.node), result_type)
+
+    if not helper.is_ufunc:
+        return once(args, named)
+    if named or len(args) != helper.function.__code__.co_argcount:
+        raise Refusal(f"`{helper.function.__name__}` must be given just its operands, by position", "argument-count")
+    operands = [elementwise.operand(builder, each) for each in args]
+    if not (shapes := [each.shape for each in operands if isinstance(each, Array)]):
+        return once(list(operands), {})
+    shape = elementwise.broadcast_shape(builder, shapes)
+    arrays = [elementwise.broadcast(builder, elementwise.as_array(builder, each), shape) for each in operands]
+    return _tabulated(builder, shape, lambda at: once([memory.read(builder, each, at) for each in arrays], {}))
+
+
+def _declared(value: Value, dtype: DType | None) -> Value:
+    return scalars.converted(value, dtype) if dtype is not None and isinstance(value, Number) else value
+
+
+def _map(frame: Frame, function: Value, zipped: Value) -> Value:
+    builder = frame.builder
+
+    def applied(row: Value) -> Value:
+        return call(frame, function, list(builtins.items_of(builder, row)), {})
+
+    if isinstance(zipped, tuple):
+        return tuple(mapped(applied(row), builder.named) for row in zipped)
+    rows = builtins.stream(builder, zipped)
+    return Stream(rows.length, lambda at: applied(rows.item(at)))
+
+
+def _listed(builder: Builder, value: Value) -> Value:
+    """A comprehension, as an array."""
     if not isinstance(value, Stream):
         return value
-    builder = frame.builder
-    site, shape = builder.reserve(), [value.length]
+    return _tabulated(builder, [value.length], lambda at: _listed(builder, value.item(at[0])))
+
+
+def _tabulated(builder: Builder, shape: list[Expr], item: Callable[[list[Expr]], Value]) -> Array:
+    """An array of the items, each computed once and in order. Those that are arrays add their axes."""
+    site, start = builder.reserve(), builder.clock
     with builder.loops(shape) as at, builder.inside(builder.block, builder.depth + 1):
-        item = elementwise.number(builder, value.item(at[0]), "an item of a comprehension")
+        found = elementwise.operand(builder, item(at))
+        inner = [builder.ranges.expanded(extent) for extent in found.shape] if isinstance(found, Array) else []
+        if not all(builder.is_older(extent, start) for extent in inner):
+            raise Refusal("the items of this comprehension must have a shape that is known before it")
         with builder.inside(site, builder.depth - 1):
-            result = memory.empty(builder, item.dtype, shape)
-        memory.write(builder, result, at, item)
+            result = memory.empty(builder, found.dtype, [*shape, *inner])
+        with builder.loops(inner) as within:
+            element = memory.read(builder, found, within) if isinstance(found, Array) else found
+            memory.write(builder, result, [*at, *within], element)
     return result
 
 
 def _extreme(frame: Frame, function: Callable[..., object], args: list[Value]) -> Value:
     builder = frame.builder
     if len(args) == 1 and not isinstance(args[0], tuple):
-        return call(frame, Static(library.first_extreme), [Static(function), *args], {})
+        return call(frame, Static(library.standard.first_extreme), [Static(function), *args], {})
     items = args if len(args) > 1 else builtins.items_of(builder, args[0])
     numbers = [elementwise.number(builder, item, f"an argument of `{function.__name__}`") for item in items]
     return arithmetic.extreme(builder, np.maximum if function is max else np.minimum, numbers)
@@ -167,7 +233,7 @@ def _frame(
     for name, value in names.items():
         if isinstance(value, Array) and uses[name] > 1:
             memory.reused(builder, value)
-    is_library = function.__module__ == library.__name__
+    is_library = library.is_definition(function)
     if not is_library and any(isinstance(value, Stream) for value in names.values()):
         raise Refusal("an iterator or a comprehension cannot be passed to this function; pass an array")
     return Frame(program, function, source, names, sources.names_set(*body) | {*names}, parent, is_library, uses=uses)

@@ -29,8 +29,9 @@ _CONSTRUCTS: dict[type[ast.AST], str] = {
     ast.Starred: "`*` here",
     ast.ImportFrom: "`import`",
     ast.ClassDef: "`class`",
-    ast.Delete: "`del`",
+    ast.Delete: "`del` of anything but a name",
 }
+_Comprehension = ast.GeneratorExp | ast.ListComp
 _ITERATORS = (enumerate, zip, reversed)  # an iterator cannot be a choice, so these choose at each item
 
 
@@ -161,28 +162,30 @@ def _binary(frame: Frame, node: ast.BinOp) -> Value:
     chain = [node]
     while isinstance(chain[-1].left, ast.BinOp):
         chain.append(chain[-1].left)
-    try:
-        result = evaluate(frame, chain[-1].left)
-    except Abandoned as abandoned:
-        if not abandoned.is_reached:
-            raise
-        result = REFUSED
+    result = or_refused(partial(evaluate, frame, chain[-1].left))
     for link in reversed(chain):
-        try:
-            left, right = _sequence(frame, [lambda x=result: [x], partial(_items, frame, link.right)])  # type: ignore[misc]
-            with frame.at(link):
-                result = (
-                    left
-                    if left is REFUSED
-                    else in_each_case(frame, partial(objects.binary, frame.builder, link.op), left, right)
-                )
-        except Abandoned as abandoned:
-            if not abandoned.is_reached:
-                raise
-            result = REFUSED
+        result = or_refused(partial(_link, frame, link, result))
     if result is REFUSED:
         raise Abandoned
     return result
+
+
+def _link(frame: Frame, node: ast.BinOp, left: Value) -> Value:
+    first, second = _sequence(frame, [lambda: [left], partial(_items, frame, node.right)])
+    if left is REFUSED:
+        return left
+    with frame.at(node):
+        return in_each_case(frame, partial(objects.binary, frame.builder, node.op), first, second)
+
+
+def or_refused(evaluation: Callable[[], Value]) -> Value:
+    """Goes on after a fault, as what follows may have faults of its own."""
+    try:
+        return evaluation()
+    except Abandoned as abandoned:
+        if not abandoned.is_reached:
+            raise
+        return REFUSED
 
 
 def _compare(frame: Frame, first: Callable[[], Value], ops: Sequence[ast.cmpop], others: Sequence[ast.expr]) -> Value:
@@ -204,9 +207,11 @@ def _short_circuit(frame: Frame, is_and: bool, operands: Sequence[Callable[[], V
         if abandoned.is_reached:
             _short_circuit(frame, is_and, operands[1:])
         raise
-    is_bool = isinstance(first, Number) and first.dtype.kind == "b"
-    first = first if is_bool else mapped(first, builder.shared)
-    kept = Number((build.const(not is_and, first.expr.type),), first.is_weak) if is_bool else first  # type: ignore[union-attr]
+    kept: Value  # the result if the other operands are skipped
+    if isinstance(first, Number) and first.dtype.kind == "b":
+        kept = Number((build.const(not is_and, first.expr.type),), first.is_weak)
+    else:
+        kept = first = mapped(first, builder.shared)
     sides: list[Callable[[], Value]] = [partial(_short_circuit, frame, is_and, operands[1:]), lambda: kept]
     return _either(frame, builtins.truth(builder, first), *(sides if is_and else sides[::-1]))
 
@@ -248,8 +253,10 @@ def _call(frame: Frame, node: ast.Call) -> Value:
 
 
 def _argument(frame: Frame, node: ast.expr) -> Sequence[Value]:
-    if not isinstance(node, ast.GeneratorExp | ast.ListComp):
-        return _items(frame, node)
+    return [_comprehension(frame, node)] if isinstance(node, _Comprehension) else _items(frame, node)
+
+
+def _comprehension(frame: Frame, node: _Comprehension) -> Value:
     with frame.at(node):
         clause = node.generators[0]
         if len(node.generators) > 1 or clause.ifs:
@@ -258,13 +265,13 @@ def _argument(frame: Frame, node: ast.expr) -> Sequence[Value]:
         def element(item: Value) -> Value:
             scope = frame.inner(dict.fromkeys(names_set(clause.target), NONE))
             unpack(scope, clause.target, item, lambda target, value: scope.bind(ast.unparse(target), value))
-            return evaluate(scope, node.elt)
+            return _argument(scope, node.elt)[0]
 
         source = evaluate(frame, clause.iter)
         if isinstance(source, tuple):
-            return [List(mapped(element(item), frame.builder.named) for item in source)]
+            return List(mapped(element(item), frame.builder.named) for item in source)
         items = builtins.stream(frame.builder, source)
-        return [Stream(items.length, lambda at: element(items.item(at)))]
+        return Stream(items.length, lambda at: element(items.item(at)))
 
 
 def unpack(frame: Frame, target: ast.expr, value: Value, assign: Callable[[ast.expr, Value], None]) -> None:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from lanewise.ir import Expr, Var, build, walk
@@ -15,19 +16,21 @@ from lanewise.specializer.numpy import builtins, memory
 from lanewise.specializer.numpy.values import Array, Choice, Range, Storage, Value, arrays_in, integer, mapped, rebuilt
 from lanewise.specializer.python import joins
 from lanewise.specializer.python.assignments import assign
-from lanewise.specializer.python.expressions import condition, evaluate
+from lanewise.specializer.python.expressions import condition, evaluate, or_refused
 from lanewise.specializer.python.frame import Frame, Jumps
 from lanewise.specializer.python.joins import REFUSED, Edge, Join, Names
 from lanewise.specializer.python.source import is_endless, names_read, names_set
 
 _MOST_PASSES = 20
 _MOST_UNROLLED = 32
+_LONGEST = 30_000  # by the builder's clock; a loop's body is written once for each array that a name can stand for
+_TOO_MANY = "these loops need too many versions; where one gives a name a new array, assign to `name[:]` instead"
 _GROWS = "this array is used in the loop's next iteration, so its largest shape must be known before the loop"
 
 
 def run(frame: Frame, node: ast.For | ast.While) -> None:
     builder, source = frame.builder, frame.source
-    iterable = _iterable(frame, node) if isinstance(node, ast.For) else None
+    iterable = or_refused(partial(_iterable, frame, node)) if isinstance(node, ast.For) else None
     frame.names |= {name: _held(builder, frame.names[name]) for name in sorted(names_read(node) & {*frame.names})}
     changed, live = names_set(node), source.live_after[node]
     with frame.carrying(changed & (source.live_at_head[node] | live)) as join:
@@ -50,15 +53,10 @@ def _held(builder: Builder, value: Value) -> Value:
 
 
 def _iterable(frame: Frame, node: ast.For) -> Value:
-    try:
-        with frame.at(node.iter):
-            value = mapped(evaluate(frame, node.iter), frame.builder.named)
-            is_direct = isinstance(value, Range) or (isinstance(value, tuple) and len(value) <= _MOST_UNROLLED)
-            return value if is_direct else builtins.stream(frame.builder, value)
-    except Abandoned as abandoned:
-        if not abandoned.is_reached:
-            raise
-        return REFUSED  # the body may have faults of its own
+    with frame.at(node.iter):
+        value = mapped(evaluate(frame, node.iter), frame.builder.named)
+        is_direct = isinstance(value, Range) or (isinstance(value, tuple) and len(value) <= _MOST_UNROLLED)
+        return value if is_direct else builtins.stream(frame.builder, value)
 
 
 def _iteration(frame: Frame, node: ast.For | ast.While, item: Callable[[], Value], jumps: Jumps) -> None:
@@ -82,18 +80,16 @@ def _unrolled(frame: Frame, node: ast.For, items: tuple[Value, ...], whole: Grou
     """A tuple's items can be of different kinds, so each has its own copy of the body."""
     builder = frame.builder
 
-    def jump(edges: list[Edge], group: Group) -> Callable[[], None]:
-        def write() -> None:
-            edges.extend(frame.edge())
-            builder.emit(Leave(builder.place, group))
+    def jump(edges: list[Edge], group: Group) -> None:
+        edges.extend(frame.edge())
+        builder.emit(Leave(builder.place, group))
 
-        return write
-
-    for item in items:
+    for at in range(len(items)):
         continued: list[Edge] = []
         with frame.carrying(frozenset()) as join, builder.inside((group := builder.emit(Group(builder.place))).body):
             if frame.is_reached:
-                _iteration(frame, node, lambda: item, Jumps(jump(broken, whole), jump(continued, group)))  # noqa: B023
+                jumps = Jumps(partial(jump, broken, whole), partial(jump, continued, group))
+                _iteration(frame, node, partial(items.__getitem__, at), jumps)
             frame.resume(join, [*continued, *frame.edge()], frame.source.live_at_head[node])
 
 
@@ -147,6 +143,8 @@ class _Loop:
 
     def _pass(self, names: Names) -> Loop:
         frame, builder, node, iterable = self._frame, self._frame.builder, self._node, self._iterable
+        if builder.clock > _LONGEST and not frame.program.refusals:
+            raise Refusal(_TOO_MANY, "too-large")
         header: tuple[Expr, ...] = (build.TRUE,)
         counter: Var | None = None
         origin: Expr = build.ZERO

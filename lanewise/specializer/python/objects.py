@@ -102,6 +102,8 @@ def attribute(program: Program, owner: Value, name: str) -> Value:
 
 
 def _of_object(program: Program, owner: object, name: str) -> Value:
+    if isinstance(owner, np.ufunc) and getattr(np.ufunc, name, None) in DEFINITIONS:
+        return Static(Method(getattr(np.ufunc, name), Static(owner)))
     is_fixed = isinstance(owner, _UNCHANGING) or owner is np or owner is math  # so each call need not check
     found = UNBOUND if is_fixed else program.bindings.attribute(owner, name)
     if found is UNBOUND and (is_fixed or isinstance(owner, ModuleType | type)):
@@ -117,11 +119,17 @@ def subscript(builder: Builder, owner: Value, key: Value) -> Value:
         return indexing.get(builder, owner, key)
     if is_none(owner):
         raise Raises(TypeError, "'NoneType' object is not subscriptable")
+    if isinstance(owner, Number) and not owner.is_weak and key == ():
+        return owner
     if not isinstance(owner, tuple | Range):
         raise Refusal(f"{described(owner)} takes no subscript", "not-a-buffer")
     if isinstance(owner, tuple) and isinstance(key, Slice):
         part = owner[slice(*known((key.start, key.stop, key.step), "a slice of a tuple"))]
         return List(part) if isinstance(owner, List) else part
+    if isinstance(owner, Range) and isinstance(key, Slice):
+        first, count, step = indexing.sliced(builder, elementwise.length(builder, owner), key)
+        start, step = build.add(owner.start, build.mul(first, owner.step)), build.mul(step, owner.step)
+        return Range(*map(builder.named, (start, build.add(start, build.mul(count, step)), step)))
     at = builder.shared(elementwise.index(builder, key, "a subscript"))
     if isinstance(owner, tuple) and (position := build.integer_value(at)) is not None:
         if not -len(owner) <= position < len(owner):

@@ -44,6 +44,8 @@ def read(function: FunctionType) -> Source:
         match = next(matches(code, function.__globals__), None)
     except OSError:
         raise Refusal(f'the source of `{code.co_name}` is not in "{code.co_filename}"; write it in a file') from None
+    except RecursionError:
+        raise Refusal(f'"{code.co_filename}" has an expression that is too long to read; split it') from None
     if match is None:
         raise Refusal(f'"{code.co_filename}" was edited after `{code.co_name}` was imported; import it again')
     source = Source(code, match.node, match.lines)

@@ -1,15 +1,16 @@
 """Runs statements."""
 
 import ast
+import operator
 from collections.abc import Callable, Iterable
 from functools import partial
 
 from lanewise.ir import build
 from lanewise.specializer.code.faults import Abandoned, Refusal
 from lanewise.specializer.code.tree import If
-from lanewise.specializer.numpy.values import NONE, Choice, Formatted, Static, Value, constant, mapped
+from lanewise.specializer.numpy.values import NONE, Choice, Formatted, Static, Value, constant, known, mapped
 from lanewise.specializer.python import assignments, joins, loops
-from lanewise.specializer.python.expressions import closure, condition, evaluate, unsupported
+from lanewise.specializer.python.expressions import closure, condition, evaluate, in_order, unsupported
 from lanewise.specializer.python.frame import Frame
 from lanewise.specializer.python.joins import REFUSED, Edge
 from lanewise.specializer.python.source import blocks_of, names_read, names_set
@@ -92,6 +93,10 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             frame.is_reached = False
         case ast.Raise(ast.expr() as error, None):
             _raise_statement(frame, error)
+        case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
+            for name in names_set(node):
+                frame.names.pop(name, None)
+                frame.names.pop(joins.is_set(name), None)
         case ast.FunctionDef(name, decorator_list=[]):
             frame.bind(name, closure(frame, node))
         case _:
@@ -118,8 +123,8 @@ def _branch(
         if not abandoned.is_reached:
             raise
         found = builder.slot("refused", build.TRUE.type)
-    if (known := build.integer_value(found)) is not None:
-        then() if known else otherwise()
+    if (taken := build.integer_value(found)) is not None:
+        then() if taken else otherwise()
         return
     live, names = frame.source.live_after[node], frame.names
     with frame.carrying(names_set(node) & live) as join:
@@ -147,7 +152,16 @@ def _raise(frame: Frame, error: type[BaseException], arguments: list[ast.expr]) 
 
 
 def _message(frame: Frame, node: ast.expr) -> Value:
-    """An f-string is put together by the caller."""
+    """The caller puts it together, from an f-string, `%`, `.format`, or a sum of text and `str(...)`."""
+    match node:
+        case ast.BinOp(ast.Constant(str(template)), ast.Mod(), right):
+            return Formatted((Static(operator.mod), constant(template), evaluate(frame, right)))
+        case ast.Call(ast.Attribute(ast.Constant(str(template)), "format"), args, []):
+            return Formatted((Static(str.format), constant(template), *in_order(frame, args)))
+        case ast.Call(ast.Name("str") as name, [value], []) if known(evaluate(frame, name), "`str`") is str:
+            return Formatted((Static(str), evaluate(frame, value)))
+        case ast.BinOp(left, ast.Add(), right) if any(isinstance(getattr(x, "value", 0), str) for x in ast.walk(node)):
+            return Formatted((Static(operator.add), _message(frame, left), _message(frame, right)))
     if not isinstance(node, ast.JoinedStr):
         return evaluate(frame, node)
     template, fields = "", []
@@ -161,4 +175,4 @@ def _message(frame: Frame, node: ast.expr) -> Value:
             ]
         elif isinstance(part, ast.Constant):
             template += str(part.value).replace("{", "{{").replace("}", "}}")
-    return Formatted((constant(template), *fields))
+    return Formatted((Static(str.format), constant(template), *fields))
