@@ -87,6 +87,7 @@ def through_autograd(module: GraphModule, inputs: Sequence[Any], is_frozen: bool
 
     def compile_(graph: GraphModule, _: Sequence[Any], is_inference: bool = False, is_backward: bool = False) -> Any:
         weights = _weights() if is_inference and is_frozen else set()
+        graph.meta["is_backward"] = is_backward  # whose inputs Dynamo does not guard
         with torch._subclasses.fake_tensor.unset_fake_temporarily():
             run: Any = compiler(graph, weights, None if is_backward else ending)
         run._boxed_call = True

@@ -133,7 +133,8 @@ class Graph:
         shape = tuple(map(self.sizes.expr, value.shape))
         tensor = Tensor(Kind.GIVEN, shape, TYPES[value.dtype], order_of(value, self.sizes), node, name=self._real(node))
         tensor.strides, tensor.is_stored = self._strides(value), True
-        if node.op == "call_function":  # an operator does not always give the strides that tracing expected
+        # An operator does not always give the strides that tracing expected, and nor does a hook on saved tensors.
+        if node.op == "call_function" or self.module.meta.get("is_backward"):
             layout = (", ".join(map(self.sizes.python, each)) for each in (value.shape, value.stride()))
             text = f"laid_out({tensor.name}, [{next(layout)}], [{next(layout)}], {value.dtype})"
             self.steps.append(Call(node, name := f"{tensor.name}_laid_out", text, [tensor.name], ""))

@@ -4,6 +4,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch.utils._sympy.functions import Max
 from torch.utils._sympy.printers import PythonPrinter
 
 from lanewise.analysis.polynomial import Polynomial
@@ -54,6 +55,14 @@ class Sizes:
             return build.product([self._converted(term.base, shapes)] * int(term.exp))
         if (term.is_Add or term.is_Mul) and all(part.is_integer for part in term.args):
             return (build.total if term.is_Add else build.product)(self._converted(part, shapes) for part in term.args)
+        bounds = shapes.bound_sympy(term)
+        if bounds.lower < 0 and any(shapes.bound_sympy(symbol).lower < 0 for symbol in term.free_symbols):
+            # It may be part of a size, as in `x[-n:]`, and a kernel refuses a negative size variable.
+            below = self._variable(Max(-term, 0), shapes)
+            return build.sub(self._variable(Max(term, 0), shapes) if bounds.upper > 0 else build.ZERO, below)
+        return self._variable(term, shapes)
+
+    def _variable(self, term: sympy.Expr, shapes: Any) -> Var:
         if term not in self.variables:
             self.variables[term] = var = Var(f"S{len(self.variables)}", I64)
             hint = term.xreplace(shapes.backed_var_to_val)

@@ -153,6 +153,39 @@ def test_a_weight_that_numpy_rewrites_is_noticed():
         assert_close(compiled(x), layer(x))
 
 
+def test_each_graph_notices_a_write_that_is_not_counted():
+    layer, inputs = nn.Linear(40, 70), [torch.randn(rows, 40) for rows in (6, 7)]
+    compiled = torch.compile(layer, backend=Backend(), dynamic=False)
+    layer.weight.detach().numpy()  # which leaves the memory in another state
+    with torch.no_grad():
+        for column in range(3):
+            layer.weight.data[3, column] = 50
+            assert_close(list(map(compiled, inputs)), list(map(layer, inputs)))
+
+
+def test_a_hook_may_change_the_strides_of_a_saved_tensor():
+    def function(x, y):
+        return (x.t() * y).sin().sum()
+
+    args = torch.randn(5, 6, requires_grad=True), torch.randn(6, 5, requires_grad=True)
+    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.contiguous, lambda tensor: tensor):
+        loss = torch.compile(function, backend=Backend())(*args)
+    assert_close(torch.autograd.grad(loss, args), torch.autograd.grad(function(*args), args))
+
+
+def test_a_negative_number_may_be_part_of_a_size():
+    def function(x, n):
+        return x[n:] * 2, F.pad(x, (n, 1)) + n, x[n] + 1
+
+    compiled, _ = agrees(function, torch.randn(9, 7), -3, dynamic=True)
+    for n in (-2, -5):
+        assert_close(compiled(x := torch.randn(12, 8), n), function(x, n))
+
+
+def test_a_factor_of_rank_0_keeps_its_range():
+    agrees(lambda x, scale: (x * scale, x / (1 / scale)), torch.rand(9).half() / 2, torch.tensor(1e5))
+
+
 def test_mutation_and_aliasing():
     def function(x, y):
         x[1:].mul_(2)

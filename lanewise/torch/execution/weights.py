@@ -20,11 +20,18 @@ _address = torch.Tensor.const_data_ptr
 _is_marked = torch._C._is_cow_tensor
 
 
+class _Mark:
+    """Lives until its memory is freed or marked anew. A new mark would hide a write from the other graphs."""
+
+
+_marks: weakref.WeakKeyDictionary[torch.UntypedStorage, _Mark] = weakref.WeakKeyDictionary()
+
+
 class _Entry(NamedTuple):
     state: Callable[[Sequence[torch.Tensor]], object]
     expected: object
     values: Any
-    owners: list[object]  # each drops the entry when a weight's memory is freed
+    owners: Sequence[object]  # each drops the entry when a weight's mark ends
 
 
 class Folded:
@@ -40,17 +47,22 @@ class Folded:
             return entry.values
         entry = entries.pop(key, None)
         del entry  # before its successor takes as much memory
-        values, state = self._compute(*weights), _watch(weights)
-        owners = [weakref.ref(each.untyped_storage(), lambda _: entries.pop(key, None)) for each in weights]
-        entries[key] = _Entry(state, state(weights), values, list(owners))
-        return values
+        owners = [weakref.ref(_marked(each), lambda _: entries.pop(key, None)) for each in weights]
+        state = _watch(weights)
+        entries[key] = entry = _Entry(state, state(weights), self._compute(*weights), owners)
+        return entry.values
+
+
+def _marked(weight: torch.Tensor) -> _Mark:
+    storage = weight.untyped_storage()
+    if not _is_marked(weight):
+        with suppress(RuntimeError):  # PyTorch did not allocate it
+            torch._lazy_clone(weight.detach())
+            _marks.pop(storage, None)
+    return _marks.setdefault(storage, _Mark())
 
 
 def _watch(weights: Sequence[torch.Tensor]) -> Callable[[Sequence[torch.Tensor]], object]:
-    for weight in weights:
-        with suppress(RuntimeError):
-            if weight.untyped_storage().resizable() and not weight.is_shared():
-                torch._lazy_clone(weight.detach())
     counted = [at for at, weight in enumerate(weights) if not weight.is_inference()]
     sample = _sampler([weight for weight in weights if weight.is_cpu])
     return lambda now: ([now[at]._version for at in counted], list(map(_is_marked, now)), sample())

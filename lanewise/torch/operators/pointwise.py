@@ -143,6 +143,14 @@ _register("add", partial(_scaled, np.add))
 _register("sub", partial(_scaled, np.subtract))
 
 
+@lowers(aten.mul.Tensor, aten.div.Tensor)
+def _times(op: Operator, a: Any, b: Any) -> Tensor:
+    """A factor of rank 0 is not rounded to 16 bits, where it may not fit."""
+    formula, cost = _FORMULAS[op.node.target._opname]
+    type_ = computed(op.type) if isinstance(b, Tensor) and not b.shape else op.type
+    return pointwise(op, formula, a, b, type_=type_, cost=cost)
+
+
 @lowers(aten.div.Tensor_mode, aten.div.Scalar_mode)
 def _divide(op: Operator, a: Any, b: Any, *, rounding_mode: str | None) -> Tensor:
     def formula(nest: Nest, a: Expr, b: Expr) -> Expr:
