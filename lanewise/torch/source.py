@@ -1,5 +1,6 @@
 """Finishes a nest, and writes it in the kernel language. Equal nests give equal text, and so compile once."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from graphlib import TopologicalSorter
@@ -12,12 +13,14 @@ from lanewise.specializer.code.printer import Printer
 from lanewise.specializer.code.ranges import simplified
 from lanewise.specializer.code.structure import structured
 from lanewise.specializer.code.tree import Allocate, Assign, Block, Check, If, Loop, Statement
+from lanewise.torch.indices import divided
 from lanewise.torch.tensors import Nest, Tensor
 
 
 class Source(NamedTuple):
     text: str
     buffers: dict[str, Tensor]  # by the names of the parameters
+    sizes: dict[str, str]  # the graph's name for each
 
 
 def source_of(nest: Nest) -> Source:
@@ -27,6 +30,7 @@ def source_of(nest: Nest) -> Source:
     if nest.own_loops and nest.has_product:
         _sum_first(nest, body)
     if nest.renamed:
+        _in_rows(nest, body)
         _rewrite(body, lambda expr: walk.substitute(expr, nest.renamed))
     _merge_loops(body)
     printer = Printer()
@@ -35,7 +39,11 @@ def source_of(nest: Nest) -> Source:
     read = {part for each in tree.walk(body) for part in walk.subexpressions(*each.operands) if isinstance(part, Var)}
     declared += [f"{var.name}: i64" for var in nest.sizes.variables.values() if var in read - sizes]
     lines = [f"def fused({', '.join(declared)}):", *(text for text, _ in printer.lines(body, "    ", set()))]
-    return Source("\n".join([*lines, ""]), {buffer.name: tensor for tensor, buffer in nest.buffers.items()})
+    # Each layer's cache has a size of its own, and they share a kernel all the same.
+    names: dict[str, str] = {}
+    text = re.sub(r"\bS\d+\b", lambda found: names.setdefault(found[0], f"N{len(names)}"), "\n".join([*lines, ""]))
+    buffers = {buffer.name: tensor for tensor, buffer in nest.buffers.items()}
+    return Source(text, buffers, {own: name for name, own in names.items()})
 
 
 def _sort(sites: Block) -> None:
@@ -72,7 +80,20 @@ def _sum_first(nest: Nest, body: Block) -> None:
             else:
                 block.remove(statement)
                 later.insert(0, statement)
-    inner += later if nest.is_column == build.TRUE else [If(nest.place, nest.is_column, later)]
+    is_padded = nest.renamed and build.mod(nest.columns, nest.own_loops[-1].header[1]) != build.ZERO
+    inner += [If(nest.place, build.lt(*nest.renamed, nest.columns), later)] if is_padded else later
+
+
+def _in_rows(nest: Nest, body: Block) -> None:
+    """Gives the result an axis for its columns. In one flat axis, the last panel would seem to reach the next row."""
+    (column,), flat = nest.renamed, nest.buffers[nest.root]
+    (store,) = (each for each in tree.walk(body) if isinstance(each, Assign) and isinstance(each.target, Load))
+    assert isinstance(store.target, Load)
+    rows, rest = divided(nest.ranges, flat.shape[0], nest.columns)
+    row, offset = divided(nest.ranges, simplified(build.sub(store.target.indices[0], column)), nest.columns)
+    if rest == offset == build.ZERO:
+        nest.buffers[nest.root] = build.dense_buffer(flat.name, flat.dtype, [rows, nest.columns])
+        store.target = build.load(nest.buffers[nest.root], row, column)
 
 
 def _rewrite(block: Block, change: Callable[[Expr], Expr]) -> None:

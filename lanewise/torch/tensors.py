@@ -104,7 +104,7 @@ class Nest(Builder):
         self.buffers: dict[Tensor, Buffer] = {}
         self.inlined: list[Tensor] = [root]
         self.renamed: dict[Var, Expr] = {}  # the variables of loops that were cut
-        self.is_column: Expr = build.TRUE  # and not the padding of the last panel
+        self.columns: Expr = build.ONE  # of all the panels, without the padding of the last
         self._panels: tuple[Expr, Expr] | None = None
         self._homes: dict[Var, Level] = {}
         self._read: dict[tuple[Tensor, tuple[Expr, ...], Level], Var] = {}
@@ -201,8 +201,7 @@ class Nest(Builder):
         count = build.floordiv(build.add(extent, width - 1), width)
         panel, column = self.counter("p", build.ZERO, count), self.variable("c", I64)
         start = build.mul(panel, width)
-        if build.mod(extent, width) != build.ZERO:
-            self.is_column = build.lt(loop.var, extent)
+        self.columns = extent
         self.renamed[loop.var] = build.add(start, column)
         loop.var, loop.header = column, (build.ZERO, build.const(width), build.ONE)
         self._homes[panel] = self._homes[column] = self.innermost

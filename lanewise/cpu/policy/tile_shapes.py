@@ -45,7 +45,7 @@ class Shape:
 
 
 def tile_shape(product: Product, program: Program, machine: Machine, in_place: bool = False) -> Shape | Blocker:
-    """`in_place`, nothing is packed, so a tile suits two rows already, and is no wider than the columns."""
+    """`in_place`, nothing is packed, so a tile suits two rows already."""
     if blocker := program.facts[product.depths[0].var].blocker or _control_flow(product):
         return blocker
     body, totals = product.depths[-1].body, [each.var for each in program.facts[product.depths[0].var].reductions]
@@ -60,7 +60,8 @@ def tile_shape(product: Product, program: Program, machine: Machine, in_place: b
     # The rows share each load from the L2 cache, so with several accumulators a tile gets narrower, not shorter.
     own = max(sum(var in along and var in down for var in totals), 1)
     width, vectors = machine.lanes(types[0]), max(machine.registers // 8 >> (own - 1).bit_length(), 1)
-    while in_place and vectors > 1 and vectors * width > most_trips(product.columns):
+    sides_of_columns = (product.columns, *(() if in_place else product.beside(product.columns)))
+    while vectors > 1 and vectors * width >= 2 * prod(map(most_trips, sides_of_columns)):
         vectors //= 2
     # The accumulators fill the registers but for a row of each right operand, one left value and, unfused, a product.
     right, unfused = (dots.right, dots.spare) if dots else (len(product.right), not machine.has_fma)

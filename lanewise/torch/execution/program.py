@@ -173,7 +173,7 @@ class Program:
         name = f"kernels{len(self._namespace)}"
         self._namespace[name] = self._device.sequence(results, [self._kernels[result.id] for result in results])
         words = (
-            self._handles[each.source.buffers[entry.name]] if entry.kind == "buffer" else entry.name
+            self._handles[each.source.buffers[entry.name]] if entry.kind == "buffer" else each.source.sizes[entry.name]
             for each in launches
             for entry in each.result.signature
         )
