@@ -12,6 +12,8 @@ from lanewise.torch.sizes import Sizes
 from lanewise.torch.tensors import Kind, Nest, Tensor, Use, computed
 
 _CHEAP = 4  # a formula of this cost may be evaluated this many times for each element
+_PADDED = 1.75  # any other this many times, so that its kernel can write a padding too
+_COPYING = 24  # terms of a product that take as long as copying an element does
 _MOST_COPIES = 4
 _MOST_INLINED = 100  # in one kernel, which keeps its compile short
 
@@ -46,9 +48,9 @@ def _is_inlined(tensor: Tensor, sizes: Sizes) -> bool:
     if tensor.is_checked and any(use.nest.has_product for use in uses):
         return False
     if tensor.kind is Kind.POINTWISE:
-        return len(uses) <= _MOST_COPIES and evaluations <= size * (_CHEAP if tensor.cost <= _CHEAP else 1)
+        return len(uses) <= _MOST_COPIES and evaluations <= size * (_CHEAP if tensor.cost <= _CHEAP else _PADDED)
     others = {each.kind for each in uses[0].nest.inlined} - {Kind.POINTWISE}
-    if len(uses) > 1 or evaluations > size:
+    if len(uses) > 1 or evaluations > size * (min(1 + _COPYING / tensor.terms, _PADDED) if tensor.terms else 1):
         return False
     return Kind.PRODUCT not in others if tensor.kind is Kind.REDUCTION else not others and _is_epilogue(tensor, uses[0])
 

@@ -81,7 +81,7 @@ def _sum_first(nest: Nest, body: Block) -> None:
                 block.remove(statement)
                 later.insert(0, statement)
     is_padded = nest.renamed and build.mod(nest.columns, nest.own_loops[-1].header[1]) != build.ZERO
-    inner += [If(nest.place, build.lt(*nest.renamed, nest.columns), later)] if is_padded else later
+    inner += [If(nest.place, build.lt(next(iter(nest.renamed)), nest.columns), later)] if is_padded else later
 
 
 def _in_rows(nest: Nest, body: Block) -> None:

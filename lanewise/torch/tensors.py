@@ -16,7 +16,7 @@ from lanewise.frontend.intervals import Interval
 from lanewise.ir import F32, I64, Buffer, Const, Expr, Load, Type, Var, build, walk
 from lanewise.specializer.code.builder import Builder, Care
 from lanewise.specializer.code.ranges import simplified
-from lanewise.specializer.code.tree import Block, Group, Loop, Place
+from lanewise.specializer.code.tree import Allocate, Block, Group, Loop, Place
 from lanewise.specializer.numpy.scalars import cast
 from lanewise.torch.indices import Index, address
 from lanewise.torch.sizes import Sizes
@@ -57,6 +57,7 @@ class Tensor:
     strides: tuple[Expr, ...] | None = None  # once it has memory
     name: str = ""  # the Python variable, if PyTorch sees it
     column: int | None = None  # of a product: the axis that the innermost loop has to run along
+    terms: int = 0  # of a product: in each of its sums, at the traced sizes
     uses: list[Use] = field(default_factory=list)
 
     @property
@@ -183,6 +184,11 @@ class Nest(Builder):
             self.buffers[tensor] = build.dense_buffer(name, tensor.type, [tensor.span])
         assert tensor.strides is not None
         return build.load(self.buffers[tensor], address(index, tensor.strides))
+
+    def scratch(self, name: str, type_: Type, shape: Sequence[Expr]) -> Buffer:
+        buffer = build.dense_buffer(self.name(name), type_, shape)
+        self.emit(Allocate(self.place, buffer, build.dense_buffer("", type_, []), []))
+        return buffer
 
     def store(self, index: Index, value: Expr) -> None:
         self.assign(self.cell(self.root, index), cast(value, self.root.type))

@@ -12,12 +12,13 @@ from math import inf, prod
 from lanewise.analysis.access import runs_along, stride
 from lanewise.analysis.contraction import Product
 from lanewise.analysis.facts import Blocker
+from lanewise.analysis.nests import moving_with
 from lanewise.analysis.reductions import LONGEST_ONLY_CHAIN
 from lanewise.cpu.machine import Machine
 from lanewise.cpu.policy.products import Tiles
 from lanewise.cpu.policy.recipe import place_of
 from lanewise.cpu.policy.tile_shapes import Shape, tile_shape
-from lanewise.ir import Expr, For, Load, build, walk
+from lanewise.ir import I64, Expr, For, Op, Select, build, walk
 from lanewise.ir.loops import made_id, most_trips, trips
 from lanewise.program import Program
 from lanewise.schedule import Coalesce, Distribute, Jam, Lift, Prefetch, Reorder, Rfactor, Split, Vectorize
@@ -111,6 +112,7 @@ def _is_in_panels(product: Product, shape: Shape) -> bool:
 
 def _is_read_as_it_is(product: Product) -> bool:
     """Otherwise packing saves each tile a conversion or other arithmetic."""
-    sides = set(product.left), set(product.right)
-    parts = (part for part in walk.expressions(product.depths[-1].body) if not isinstance(part, Load))
-    return all(sides[0].isdisjoint(loads := walk.loads(part)) == sides[1].isdisjoint(loads) for part in parts)
+    body = product.depths[-1].body
+    along, down = (moving_with(side, body) for side in (product.columns, product.rows))
+    values = (walk.variables(x) for x in walk.expressions(body) if isinstance(x, Op | Select) and x.type != I64)
+    return all(along.isdisjoint(read) == down.isdisjoint(read) for read in values)

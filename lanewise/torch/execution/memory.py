@@ -1,7 +1,11 @@
 """Gives the tensors that only kernels see places in one block, and uses each place again once it is free."""
 
+import ctypes
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import torch
 
 from lanewise.ir import Const, Expr, build
 from lanewise.specializer.code.printer import Printer
@@ -10,6 +14,11 @@ from lanewise.torch.sizes import Sizes
 from lanewise.torch.tensors import Tensor
 
 _ALIGNMENT = 64
+LARGE = 4 << 20  # bytes
+
+_madvise = ctypes.CDLL(None).madvise if hasattr(mmap, "MADV_HUGEPAGE") else None
+if _madvise:
+    _madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 @dataclass(eq=False)
@@ -54,6 +63,13 @@ class Arena:
             size = f"max({fixed}, {', '.join(needs)})" if needs else fixed
             lines.append(f"{place.name} = end; end += -(-{size} // {_ALIGNMENT}) * {_ALIGNMENT}")
         return lines
+
+
+def in_huge_pages(tensor: torch.Tensor) -> None:
+    """Asks for them for a large new tensor, as NumPy does. A fault for every 4 KiB costs more than filling it."""
+    if tensor.nbytes >= LARGE and _madvise:
+        start = tensor.data_ptr()
+        _madvise(start - start % mmap.PAGESIZE, tensor.nbytes + start % mmap.PAGESIZE, mmap.MADV_HUGEPAGE)
 
 
 def _size(place: Place) -> int:

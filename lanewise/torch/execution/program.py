@@ -12,7 +12,7 @@ from lanewise.ir import Expr, build
 from lanewise.result import Result
 from lanewise.specializer.code.printer import Printer
 from lanewise.torch.execution.devices import Device
-from lanewise.torch.execution.memory import Arena
+from lanewise.torch.execution.memory import LARGE, Arena, in_huge_pages
 from lanewise.torch.execution.weights import Folded
 from lanewise.torch.graph import Call, Graph
 from lanewise.torch.operators.table import TYPES
@@ -50,7 +50,7 @@ class Program:
     def __init__(self, graph: Graph, device: Device, launches: dict[Tensor, Launch]) -> None:
         self._graph, self._device, self._launches = graph, device, launches
         self._namespace: dict[str, Any] = {"torch": torch, "math": math, "laid_out": laid_out, "device": device.place}
-        self._namespace |= graph.objects | {"failed": self._failed}
+        self._namespace |= graph.objects | {"failed": self._failed, "in_huge_pages": in_huge_pages}
         self._kernels = {
             result.id: device.load(result)
             for result in {each.result.id: each.result for each in launches.values()}.values()
@@ -83,6 +83,14 @@ class Program:
     def _emit(self, *lines: str) -> None:
         self._lines += (f"    {line}" for line in lines)
 
+    def _allocate(self, name: str, function: str, arguments: str, tensor: Tensor | None) -> None:
+        """For a tensor, or else as bytes."""
+        dtype = _DTYPES[tensor.type] if tensor else torch.uint8
+        self._emit(f"{name} = torch.{function}({arguments}, dtype={dtype}, device=device)")
+        is_large = not tensor or self._graph.sizes.hint(tensor.span) * tensor.type.itemsize >= LARGE
+        if is_large and not self._device.is_gpu:
+            self._emit(f"in_huge_pages({name})")
+
     def _handle(self, tensor: Tensor, holder: str) -> str:
         """For a tensor that a Python variable holds."""
         return (
@@ -102,7 +110,7 @@ class Program:
         listed = ", ".join(tensor.name for tensor in weights)
         self._lines.append(f"def fold({listed}):")
         for tensor, name in names.items():
-            self._emit(f"{name} = torch.empty({_python(tensor.span)}, dtype={_DTYPES[tensor.type]}, device=device)")
+            self._allocate(name, "empty", _python(tensor.span), tensor)
         self._handles = {tensor: self._handle(tensor, names.get(tensor, tensor.name)) for tensor in read}
         self._emit(f"if {self._sequence(folded)}: raise Failure")
         kept = {tensor: name for tensor, name in names.items() if tensor in wanted}
@@ -152,7 +160,8 @@ class Program:
                 if isinstance(item, Tensor):
                     arena.release(item)
         if arena.homes:
-            self._emit(*arena.layout(), "arena = torch.empty(end, dtype=torch.uint8, device=device)")
+            self._emit(*arena.layout())
+            self._allocate("arena", "empty", "end", None)
             self._emit("" if self._device.is_gpu else "base = arena.data_ptr()")
         for tensor, place in arena.homes.items():
             size = _python(build.mul(tensor.span, tensor.type.itemsize))
@@ -162,8 +171,7 @@ class Program:
     def _launch(self, launches: list[Launch]) -> None:
         for tensor in (each.tensor for each in launches if each.tensor.name):
             shape, strides = (Printer().listed(each or ()) for each in (tensor.shape, tensor.strides))
-            kind = f"dtype={_DTYPES[tensor.type]}, device=device"
-            self._emit(f"{tensor.name} = torch.empty_strided([{shape}], [{strides}], {kind})")
+            self._allocate(tensor.name, "empty_strided", f"[{shape}], [{strides}]", tensor)
         for tensor in (tensor for each in launches for tensor in each.source.buffers.values() if tensor.name):
             self._handles[tensor] = self._handle(tensor, tensor.name)
         self._emit(f"if {self._sequence(launches)}: return failed(inputs)")

@@ -7,7 +7,6 @@ import numpy as np
 
 from lanewise.ir import BOOL, Expr, Load, build
 from lanewise.ir.build import add, mul, select, sub
-from lanewise.specializer.code.tree import Allocate
 from lanewise.specializer.numpy.scalars import cast, function
 from lanewise.torch.operators.pointwise import number, quotient
 from lanewise.torch.operators.reductions import fold
@@ -15,7 +14,7 @@ from lanewise.torch.operators.table import Operator, aten, broadcast, lowers
 from lanewise.torch.sizes import Unsupported
 from lanewise.torch.tensors import Kind, Nest, Tensor, computed
 
-_QUERIES = 96  # in a block
+_QUERIES, _CAUSAL_QUERIES = 144, 72  # in a block, which shares the packing of the keys that any of them sees
 
 
 def _attention(
@@ -24,7 +23,9 @@ def _attention(
     if dropout or any(user.args[1] and user.users for user in op.node.users):
         raise Unsupported("attention with dropout, or for training")
     type_, (batch, heads, queries, depth), keys = computed(q.type), q.shape, k.shape[2]
-    rows = min(op.sizes.hint(queries), _QUERIES) if build.integer_value(queries) else _QUERIES
+    most = _CAUSAL_QUERIES if is_causal else _QUERIES
+    length = build.integer_value(queries)
+    rows = -(-length // -(-length // most)) if length else most
     lowest, zero = build.const(-math.inf, type_), build.const(0, type_)
     blocks = build.floordiv(add(queries, rows - 1), rows)
 
@@ -43,12 +44,8 @@ def _attention(
                 else build.minimum(sub(queries, first), rows)
             )
             seen = build.minimum(add(first, count), keys) if is_causal else keys
-            scores, totals = (
-                build.dense_buffer(nest.name(name), type_, shape)
-                for name, shape in (("scores", [build.const(rows), keys]), ("totals", [build.const(rows)]))
-            )
-            for buffer in (scores, totals):
-                nest.emit(Allocate(nest.place, buffer, build.dense_buffer("", type_, []), []))
+            scores = nest.scratch("scores", type_, [build.const(rows), keys])
+            totals = nest.scratch("totals", type_, [build.const(rows)])
 
             def score(i: Expr, j: Expr) -> Load:
                 return build.load(scores, i, j)
@@ -62,18 +59,25 @@ def _attention(
                     [depth],
                     lambda d: mul(nest.read(q, [b, h, row, *d]), nest.read(k, [b, shared, j, *d])),
                 )
-                value = mul(dot, factor)
+                nest.assign(score(i, j), dot)
+
+            def masked(i: Expr, j: Expr) -> Expr:
+                row, value = add(first, i), mul(score(i, j), factor)
                 if mask and mask.type.is_bool:
                     value = select(broadcast(nest, mask, [b, h, row, j], BOOL), value, lowest)
                 elif mask:
                     value = add(value, broadcast(nest, mask, [b, h, row, j], type_))
-                nest.assign(score(i, j), select(build.le(j, row), value, lowest) if is_causal else value)
+                return nest.named(select(build.le(j, row), value, lowest) if is_causal else value)
+
             with nest.loops([count]) as (i,):
-                top = fold(nest, np.maximum, type_, [seen], lambda j: score(i, *j))
-                top = nest.named(select(build.eq(top, lowest), zero, top))  # a row that sees nothing gives zeros
+                nest.assign(top := nest.slot("top", type_), lowest)
+                with nest.loops([seen]) as (j,):
+                    nest.assign(score(i, j), value := masked(i, j))
+                    nest.assign(top, select(build.gt(value, top), value, top))  # a NaN shows in the total
+                shift = nest.named(select(build.eq(top, lowest), zero, top))  # a row that sees nothing gives zeros
                 nest.assign(total := nest.slot("total", type_), zero)
                 with nest.loops([seen]) as (j,):
-                    nest.assign(score(i, j), weight := nest.named(function("exp", sub(score(i, j), top))))
+                    nest.assign(score(i, j), weight := nest.named(function("exp", sub(score(i, j), shift))))
                     nest.assign(total, add(total, weight))
                 nest.assign(build.load(totals, i), select(build.eq(total, 0), zero, quotient(number(1, zero), total)))
             with nest.loops([count, v.shape[3]]) as (i, d):

@@ -29,9 +29,15 @@ def within(nest: Nest, index: Index, shape: Sequence[Expr]) -> Expr:
 def padded(op: Operator, x: Tensor, ends: Sequence[tuple[Expr, Expr]], value: Any, order: Sequence[int]) -> Tensor:
     def element(nest: Nest, at: Index) -> Expr:
         inner = [simplified(build.sub(index, before)) for index, (before, _) in zip(at, ends, strict=True)]
-        return nest.guarded(
-            within(nest, inner, x.shape), lambda: nest.read(x, inner), broadcast(nest, value, [], x.type)
-        )
+        is_inside, filler = within(nest, inner, x.shape), broadcast(nest, value, [], x.type)
+        if not order or ends[order[-1]] != (build.ZERO, build.ZERO):
+            return nest.guarded(is_inside, lambda: nest.read(x, inner), filler)
+        # With no branch around the read, the kernel that computes `x` can write the padding too.
+        nearest = [
+            index if pair == (build.ZERO, build.ZERO) else build.minimum(build.maximum(index, 0), build.sub(extent, 1))
+            for index, pair, extent in zip(inner, ends, x.shape, strict=True)
+        ]
+        return build.select(is_inside, nest.read(x, nearest), filler)
 
     shape = [simplified(build.total([extent, *pair])) for extent, pair in zip(x.shape, ends, strict=True)]
     return op.tensor(Kind.POINTWISE, [x], element, shape=shape, type_=x.type, order=order, cost=8)

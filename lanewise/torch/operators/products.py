@@ -1,26 +1,25 @@
-"""Matrix products and convolutions. A weight is packed into panels, so that a register tile reads it in one stream."""
+"""Matrix products and convolutions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lanewise.ir import Const, Expr, build
+from lanewise.ir import Expr, build
 from lanewise.ir.build import add, mul
 from lanewise.specializer.code.ranges import simplified
 from lanewise.torch import indices
 from lanewise.torch.indices import Index
+from lanewise.torch.operators.panels import in_panels, is_packed
 from lanewise.torch.operators.placement import padded
 from lanewise.torch.operators.reductions import fold
 from lanewise.torch.operators.table import Operator, aten, broadcast, known, lowers
 from lanewise.torch.operators.views import permuted
+from lanewise.torch.operators.winograd import suits_winograd, winograd
 from lanewise.torch.sizes import Unsupported
 from lanewise.torch.tensors import Kind, Nest, Tensor, computed
 
 Factor = Callable[[Nest, Index, Index], Expr]  # at an element of the result, and a point of the depth
-
-_FEWEST_COLUMNS = 2
-_NARROWING = 1, 1.1, 1.6  # the time that a column takes in the widest panel, in half of it and in a quarter
 
 
 def stored(op: Operator, x: Tensor, order: Sequence[int]) -> Tensor:
@@ -34,33 +33,12 @@ def stored(op: Operator, x: Tensor, order: Sequence[int]) -> Tensor:
     )
 
 
-def _is_packed(op: Operator, weight: Tensor, columns: Expr) -> bool:
-    is_wide = isinstance(columns, Const) and known(columns) >= _FEWEST_COLUMNS
-    return op.panel is not None and weight.is_static and weight.type.is_float and is_wide
-
-
 def _in_panels(op: Operator, weight: Tensor) -> Factor:
     """Of a weight whose last axis has the columns, and whose others are the depth."""
-    assert op.panel
-    *depth, columns = weight.shape
-    widest = op.panel(computed(weight.type))
-    width = min(
-        (widest >> halvings for halvings in range(len(_NARROWING))),
-        key=lambda each: -(-known(columns) // each) * each * _NARROWING[(widest // each).bit_length() - 1],
-    )
-    count, zero = -(-known(columns) // width), build.const(0, computed(weight.type))
-
-    def element(nest: Nest, at: Index) -> Expr:
-        column = add(mul(at[0], width), at[-1])
-        is_inside = build.TRUE if count * width == known(columns) else build.lt(column, columns)
-        return nest.guarded(is_inside, lambda: nest.read(weight, [*at[1:-1], column]), zero)
-
-    shape = [build.const(count), *depth, build.const(width)]
-    packed = op.tensor(Kind.POINTWISE, [weight], element, shape=shape, type_=weight.type, order=range(len(shape)))
-    packed.cost = 1000  # never computed where it is read
+    packed = in_panels(op, weight)
 
     def factor(nest: Nest, _: Index, inner: Index) -> Expr:
-        panel, column = nest.panels(width)
+        panel, column = nest.panels(known(packed.shape[-1]))
         return nest.read(packed, [panel, *inner, column])
 
     return factor
@@ -82,7 +60,7 @@ def _product(
         return finish(nest, at, total)
 
     product = op.tensor(Kind.PRODUCT, operands, element, order=order)
-    product.column = order[-1]
+    product.column, product.terms = order[-1], op.sizes.hint(build.product(depth))
     return product
 
 
@@ -95,8 +73,8 @@ def _matmul(
     def right(nest: Nest, at: Index, inner: Index) -> Expr:
         return broadcast(nest, b, [*at[:-2], *inner, at[-1]], op.type)
 
-    is_packed = len(b.shape) == 2 and not a.is_static and _is_packed(op, b, b.shape[-1])
-    factor = _in_panels(op, b) if is_packed else right
+    packs = len(b.shape) == 2 and not a.is_static and is_packed(op, b, b.shape[-1])
+    factor = _in_panels(op, b) if packs else right
     return _product(op, [a, b, *others], a.shape[-1:], left, factor, range(len(a.shape)), finish)
 
 
@@ -141,9 +119,15 @@ def _convolution(
         [known(each[at % len(each)]) for at in range(rank)] for each in (stride, padding, dilation)
     )
     order = [0, *range(2, rank + 2), 1]
+    weight = permuted(op, weight, [*order[1:], 0])
+    packs = known(groups) == 1 and not x.is_static and is_packed(op, weight, filters)
+    if packs and {*stride, *dilation} == {1} and suits_winograd(op, weight):
+        y = winograd(op, x, weight, padding)
+        if not bias:
+            return y
+        return op.tensor(Kind.POINTWISE, [y, bias], lambda nest, at: add(nest.read(y, at), nest.read(bias, at[1:2])))
     ends = [(build.const(pad), build.const(pad)) for pad in (0, 0, *padding)]
     image = padded(op, x, ends, 0, order) if any(padding) else stored(op, x, order)
-    weight = permuted(op, weight, [*order[1:], 0])
     per_group = simplified(build.floordiv(filters, known(groups)))
 
     def left(nest: Nest, at: Index, inner: Index) -> Expr:
@@ -157,8 +141,7 @@ def _convolution(
     def finish(nest: Nest, at: Index, total: Expr) -> Expr:
         return add(total, nest.read(bias, at[1:2])) if bias else total
 
-    is_packed = known(groups) == 1 and not x.is_static and _is_packed(op, weight, filters)
-    if not is_packed:
+    if not packs:
         weight = stored(op, weight, range(rank + 2))
-    factor = _in_panels(op, weight) if is_packed else right
+    factor = _in_panels(op, weight) if packs else right
     return _product(op, [image, weight, *filter(None, [bias])], [*window, channels], left, factor, order, finish)

@@ -163,6 +163,8 @@ def _group_norm(
     op: Operator, x: Tensor, weight: Any, bias: Any, n: Any, c: Any, hw: Any, groups: int, eps: float
 ) -> Any:
     channels = [build.const(groups), build.floordiv(x.shape[1], groups)]
+    if len(x.shape) > 2 and x.order[-1] == 1:
+        return _group_norm_by_channels(op, x, weight, bias, [x.shape[0], *channels], eps)
     grouped = reshaped(op, x, [x.shape[0], *channels, *x.shape[2:]])
     mean, scale = _moments(op, grouped, range(2, len(grouped.shape)), 0, partial(_inverse_root, eps))
     weight, bias = (
@@ -170,6 +172,30 @@ def _group_norm(
     )
     result = _normalized(op, grouped, mean, scale, weight, bias)
     return _result(op, result, 0), _result(op, mean, 1), _result(op, scale, 2)
+
+
+def _group_norm_by_channels(op: Operator, x: Tensor, weight: Any, bias: Any, groups: Sequence[Expr], eps: float) -> Any:
+    """With the channels last a group is a short run in each pixel, so each channel first gets a mean of its own."""
+    type_, pixels = computed(x.type), range(2, len(x.shape))
+    count = _count(x, pixels, type_)
+
+    def of_groups(term: Element, others: Sequence[Tensor], finish: Callable[[Expr], Expr]) -> tuple[Tensor, Tensor]:
+        """`finish` of the term's mean: for each group, and for each channel."""
+        means = reduced(op, np.add, x, pixels, type_, term, others, lambda total: quotient(total, count))
+        means.is_stored, size = True, cast(groups[2], type_)
+        found = reduced(op, np.add, reshaped(op, means, groups), [2], type_, finish=lambda s: finish(quotient(s, size)))
+        spread = op.tensor(Kind.POINTWISE, [found], lambda nest, at: nest.read(found, at), shape=groups, type_=type_)
+        spread.is_stored = True
+        return found, reshaped(op, spread, means.shape)
+
+    def square(nest: Nest, at: Index) -> Expr:
+        gap = nest.named(sub(nest.read(x, at), nest.read(centres, at)))
+        return mul(gap, gap)
+
+    mean, centres = of_groups(lambda nest, at: nest.read(x, at), [], lambda each: each)
+    scale, scales = of_groups(square, [centres], partial(_inverse_root, eps))
+    weight, bias = (each and reshaped(op, each, centres.shape[1:]) for each in (weight, bias))
+    return _normalized(op, x, centres, scales, weight, bias), _result(op, mean, 1), _result(op, scale, 2)
 
 
 @lowers(aten._native_batch_norm_legit_no_training.default)
