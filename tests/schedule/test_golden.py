@@ -211,6 +211,7 @@ CASES = {
     "jam_repeat": (TRANSPOSE, [Jam("c", 2, tail="repeat")]),
     "specialize": (SCALE, [Specialize("i", (Length("i", at_most=4),), "short")]),
     "prefetch": (TRANSPOSE, [Prefetch("c/r", along="c/r", distance=8)]),
+    "prefetch_over": (PRODUCT, [Prefetch("i/j/k", along="i/j", distance=1, over="i")]),
     "parallelize": (TOTAL, [Parallelize(("i",), granules=(16,))]),
     "parallelize_rounds": (SCALE, [Parallelize(("i",), rounds=2)]),
     "vectorize": (SCALE, [Vectorize("i", 4)]),

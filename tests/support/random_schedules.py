@@ -196,7 +196,9 @@ def _aimed(kind, loop, program, rng):
         case "privatize":
             return steps.Privatize(id_, rng.choice([1, 2, 4]))
         case "prefetch":
-            return steps.Prefetch(path[-1].label, rng.choice(path).label, rng.choice([1, 8, 1 << 20]))
+            along, distance = rng.choice(path), rng.choice([1, 8, 1 << 20])
+            over = path[0].label if along is not path[0] and distance == 1 else ""
+            return steps.Prefetch(path[-1].label, along.label, distance, over)
         case "parallelize" if len(path) > 1 and rng.random() < 0.3:
             return steps.Parallelize((path[1].label,), (rng.choice([1, 3]),), around=id_)
         case "parallelize":
