@@ -38,6 +38,13 @@ def test_a_product_is_tiled_and_shared_whatever_its_last_panel_has(columns):
     assert any(each.outcome == "applied" for each in shared) and not any("dependence" in each.code for each in shared)
 
 
+@pytest.mark.parametrize(("groups", "filters"), [(3, 8), (4, 3), (2, 70)])
+def test_each_group_of_a_convolution_is_tiled(groups, filters):
+    x, w = torch.randn(2, groups * 8, 9, 7), torch.randn(groups * filters, 8, 3, 3)
+    launches = kernels(lambda x, w, b: F.conv2d(x, w, b, padding=1, groups=groups), x, w, torch.randn(len(w)))
+    assert any(outcomes(each, "tile") == {"applied"} and " * x_" in each.source.text for each in launches)
+
+
 def test_a_gather_stays_out_of_a_product():
     def function(rows, table, w):
         x = F.embedding(rows, table)

@@ -8,13 +8,12 @@ import numpy as np
 from lanewise.ir import Expr, build
 from lanewise.ir.build import add, mul
 from lanewise.specializer.code.ranges import simplified
-from lanewise.torch import indices
 from lanewise.torch.indices import Index
 from lanewise.torch.operators.panels import in_panels, is_packed
 from lanewise.torch.operators.placement import padded
 from lanewise.torch.operators.reductions import fold
-from lanewise.torch.operators.table import Operator, aten, broadcast, known, lowers
-from lanewise.torch.operators.views import permuted
+from lanewise.torch.operators.table import Operator, aten, broadcast, known, lowers, whole
+from lanewise.torch.operators.views import permuted, reshaped
 from lanewise.torch.operators.winograd import suits_winograd, winograd
 from lanewise.torch.sizes import Unsupported
 from lanewise.torch.tensors import Kind, Nest, Tensor, computed
@@ -52,6 +51,7 @@ def _product(
     right: Factor,
     order: Sequence[int],
     finish: Callable[[Nest, Index, Expr], Expr] = lambda _, __, total: total,
+    shape: Sequence[Expr] | None = None,
 ) -> Tensor:
     def element(nest: Nest, at: Index) -> Expr:
         total = fold(
@@ -59,7 +59,7 @@ def _product(
         )
         return finish(nest, at, total)
 
-    product = op.tensor(Kind.PRODUCT, operands, element, order=order)
+    product = op.tensor(Kind.PRODUCT, operands, element, shape=shape, order=order)
     product.column, product.terms = order[-1], op.sizes.hint(build.product(depth))
     return product
 
@@ -120,28 +120,33 @@ def _convolution(
     )
     order = [0, *range(2, rank + 2), 1]
     weight = permuted(op, weight, [*order[1:], 0])
-    packs = known(groups) == 1 and not x.is_static and is_packed(op, weight, filters)
-    if packs and {*stride, *dilation} == {1} and suits_winograd(op, weight):
+    per_group = simplified(build.floordiv(filters, known(groups)))
+    packs = not x.is_static and is_packed(op, weight, per_group)
+    if packs and {known(groups), *stride, *dilation} == {1} and suits_winograd(op, weight):
         y = winograd(op, x, weight, padding)
         if not bias:
             return y
         return op.tensor(Kind.POINTWISE, [y, bias], lambda nest, at: add(nest.read(y, at), nest.read(bias, at[1:2])))
     ends = [(build.const(pad), build.const(pad)) for pad in (0, 0, *padding)]
     image = padded(op, x, ends, 0, order) if any(padding) else stored(op, x, order)
-    per_group = simplified(build.floordiv(filters, known(groups)))
+    # Each group is a product of its own, so the result has an axis for the groups and one for their filters.
+    sides = [whole(groups), per_group]
+    weight = reshaped(op, weight, [*window, channels, *sides])
 
     def left(nest: Nest, at: Index, inner: Index) -> Expr:
-        group = indices.divided(nest.ranges, at[1], per_group)[0] if known(groups) > 1 else build.ZERO
-        pixel = [add(mul(i, s), mul(k, d)) for i, s, k, d in zip(at[2:], stride, inner, dilation, strict=False)]
-        return nest.read(image, [at[0], add(mul(group, channels), inner[-1]), *pixel])
+        pixel = [add(mul(i, s), mul(k, d)) for i, s, k, d in zip(at[3:], stride, inner, dilation, strict=False)]
+        return nest.read(image, [at[0], add(mul(at[1], channels), inner[-1]), *pixel])
 
     def right(nest: Nest, at: Index, inner: Index) -> Expr:
-        return nest.read(weight, [*inner, at[1]])
+        return packed(nest, at, [at[1], *inner]) if packs else nest.read(weight, [*inner, *at[1:3]])
 
     def finish(nest: Nest, at: Index, total: Expr) -> Expr:
-        return add(total, nest.read(bias, at[1:2])) if bias else total
+        return add(total, nest.read(bias, [add(mul(at[1], per_group), at[2])])) if bias else total
 
-    if not packs:
-        weight = stored(op, weight, range(rank + 2))
-    factor = _in_panels(op, weight) if packs else right
-    return _product(op, [image, weight, *filter(None, [bias])], [*window, channels], left, factor, order, finish)
+    if packs:
+        packed = _in_panels(op, permuted(op, weight, [rank + 1, *range(rank + 1), rank + 2]))
+    else:
+        weight = stored(op, weight, range(rank + 3))
+    operands, shape = [image, weight, *filter(None, [bias])], [op.shape[0], *sides, *op.shape[2:]]
+    axes = [0, *range(3, rank + 3), *((2, 1) if per_group == build.ONE else (1, 2))]
+    return reshaped(op, _product(op, operands, [*window, channels], left, right, axes, finish, shape), op.shape)

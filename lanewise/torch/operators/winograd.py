@@ -29,6 +29,7 @@ _ORDER = 0, 2, 3, 1
 # Below these, the transforms, or fetching weights that are 16/9 as large, take what the products save.
 _FEWEST_CHANNELS, _FEWEST_TILES = 32, 36
 _MOST_TILES = 64  # of a block
+_TEAM = 4  # threads that the blocks should divide among
 _SETUP = 8  # tiles that could be done in the time that starting a block takes
 
 
@@ -43,15 +44,15 @@ def suits_winograd(op: Operator, weight: Tensor) -> bool:
 def winograd(op: Operator, x: Tensor, weight: Tensor, padding: Sequence[int]) -> Tensor:
     """The image and the result are padded to whole blocks and panels, so that the kernel has no edges."""
     tiles = [-(-known(extent) // 2) for extent in op.shape[2:]]
-    block = _block(*tiles)
+    packed = in_panels(op, _transformed(op, weight))
+    panels, four, _, channels, width = packed.shape
+    block = _block(tiles[0], tiles[1], op.sizes.hint(mul(x.shape[0], panels)))
     blocks = [-(-count // size) for count, size in zip(tiles, block, strict=True)]
     extents = [2 * count * size for count, size in zip(blocks, block, strict=True)]
     ends = [
         (pad, extent + 2 - pad - known(old)) for pad, extent, old in zip(padding, extents, x.shape[2:], strict=True)
     ]
     image = padded(op, x, [(build.const(a), build.const(b)) for a, b in [(0, 0), (0, 0), *ends]], 0, _ORDER)
-    packed = in_panels(op, _transformed(op, weight))
-    panels, four, _, channels, width = packed.shape
     sides, jobs = list(map(build.const, block)), [*map(build.const, blocks), panels]
     count = mul(*sides)
 
@@ -96,11 +97,12 @@ def winograd(op: Operator, x: Tensor, weight: Tensor, padding: Sequence[int]) ->
     return view(op, whole, op.shape, range(4), lambda _, at: at)
 
 
-def _block(height: int, width: int) -> tuple[int, int]:
-    """Its tiles down and across."""
+def _block(height: int, width: int, passes: int) -> tuple[int, int]:
+    """Its tiles down and across, for so many passes over an image."""
 
     def time(sides: tuple[int, int]) -> int:
-        return -(-height // sides[0]) * -(-width // sides[1]) * (sides[0] * sides[1] + _SETUP)
+        jobs = -(-height // sides[0]) * -(-width // sides[1]) * passes
+        return -(-jobs // _TEAM) * (sides[0] * sides[1] + _SETUP)
 
     shapes = product(range(1, min(height, _MOST_TILES) + 1), range(1, min(width, _MOST_TILES) + 1))
     return min((sides for sides in shapes if sides[0] * sides[1] <= _MOST_TILES), key=time)
