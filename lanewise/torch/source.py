@@ -26,7 +26,7 @@ class Source(NamedTuple):
 def source_of(nest: Nest) -> Source:
     for level in reversed(nest.every_level):
         _sort(level.sites)
-    body = structured(nest, nest.body)
+    body = structured(nest, nest.body, keeps_loops=True)
     if nest.own_loops and nest.has_product:
         _sum_first(nest, body)
     if nest.renamed:

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from support.compiled_graphs import assert_close, traced
 
 from lanewise.torch.execution.memory import LARGE
+from lanewise.torch.execution.weights import SHARED
 
 pytestmark = pytest.mark.filterwarnings("error:a kernel refused")
 
@@ -43,6 +44,17 @@ def test_each_group_of_a_convolution_is_tiled(groups, filters):
     x, w = torch.randn(2, groups * 8, 9, 7), torch.randn(groups * filters, 8, 3, 3)
     launches = kernels(lambda x, w, b: F.conv2d(x, w, b, padding=1, groups=groups), x, w, torch.randn(len(w)))
     assert any(outcomes(each, "tile") == {"applied"} and " * x_" in each.source.text for each in launches)
+
+
+def test_graphs_share_a_packed_weight_and_each_notices_a_change():
+    w, inputs = torch.randn(70, 40), [torch.randn(rows, 40) for rows in (1, 9)]
+    before = set(SHARED)
+    graphs = [traced(F.linear, (x, w), weights=[1])[1] for x in inputs]
+    assert len(set(SHARED) - before) == 1
+    w.data[3, 7] = 50  # the first graph marks it again before the second looks
+    for graph, x in zip(graphs, inputs, strict=True):
+        assert_close(graph.run([x, w]), F.linear(x, w))
+    assert len(set(SHARED) - before) == 1
 
 
 def test_a_gather_stays_out_of_a_product():

@@ -14,10 +14,11 @@ from lanewise.specializer.code.tree import Allocate, Assign, Block, Group, If, J
 Path = tuple[tuple[Block, Statement], ...]  # from the kernel's body down to a statement
 
 
-def structured(builder: Builder, body: Block) -> Block:
+def structured(builder: Builder, body: Block, keeps_loops: bool = False) -> Block:
     body = _ungrouped(builder, body)
     _hoist_buffers(builder, body)
-    body = in_variables(builder, as_nests(builder, _ungrouped(builder, body)))
+    body = _ungrouped(builder, body)
+    body = body if keeps_loops else in_variables(builder, as_nests(builder, body))
     _initialize(body)
     return body
 

@@ -13,7 +13,7 @@ from lanewise.result import Result
 from lanewise.specializer.code.printer import Printer
 from lanewise.torch.execution.devices import Device
 from lanewise.torch.execution.memory import LARGE, Arena, in_huge_pages
-from lanewise.torch.execution.weights import Folded
+from lanewise.torch.execution.weights import SHARED, Folded
 from lanewise.torch.graph import Call, Graph
 from lanewise.torch.operators.table import TYPES
 from lanewise.torch.source import Source
@@ -108,15 +108,22 @@ class Program:
         wanted = {tensor for each in live if isinstance(each, Launch) for tensor in each.source.buffers.values()}
         names = {each.tensor: f"constant{at}" for at, each in enumerate(folded)}
         listed = ", ".join(tensor.name for tensor in weights)
-        self._lines.append(f"def fold({listed}):")
-        for tensor, name in names.items():
-            self._allocate(name, "empty", _python(tensor.span), tensor)
+        keys = {tensor: f"keys[{at}]" for at, tensor in enumerate(weights)} | {x: f"{names[x]}_key" for x in names}
+        self._lines.append(f"def fold(keys, {listed}):")
         self._handles = {tensor: self._handle(tensor, names.get(tensor, tensor.name)) for tensor in read}
-        self._emit(f"if {self._sequence(folded)}: raise Failure")
+        for each in folded:
+            tensor, name = each.tensor, names[each.tensor]
+            inputs = (keys[other] for other in each.source.buffers.values() if other is not tensor)
+            self._emit(f"{keys[tensor]} = {each.result.id!r}, device, {', '.join(inputs)}")
+            self._emit(f"if ({name} := shared.get({keys[tensor]})) is None:")
+            start = len(self._lines)
+            self._allocate(name, "empty", _python(tensor.span), tensor)
+            self._emit(f"if {self._sequence([each])}: raise Failure", f"shared[{keys[tensor]}] = {name}")
+            self._lines[start:] = [f"    {line}" for line in self._lines[start:]]
         kept = {tensor: name for tensor, name in names.items() if tensor in wanted}
         self._emit(f"return [{', '.join(kept.values())}], [{', '.join(self._handles[tensor] for tensor in kept)}]")
         self._handles = dict(kept)
-        self._namespace["Failure"] = _Failure
+        self._namespace |= {"Failure": _Failure, "shared": SHARED}
         return [
             f"try: constants, [{', '.join(kept.values())}] = folded({listed})",
             "except Failure: return failed(inputs)",

@@ -3,6 +3,8 @@
 PyTorch counts the writes to a tensor, but not those through `.data`. So a weight's memory is also marked copy-on-write,
 with no other owner: any write by PyTorch then clears the mark, and copies nothing. Memory that PyTorch did not
 allocate, such as a mapped file, cannot be marked. For that, and for writes by others, some of its bytes are compared.
+
+A model has several graphs, as for a prompt and for each token after it. They share what they compute alike.
 """
 
 import ctypes
@@ -25,6 +27,8 @@ class _Mark:
 
 
 _marks: weakref.WeakKeyDictionary[torch.UntypedStorage, _Mark] = weakref.WeakKeyDictionary()
+# By the kernel and the keys of what it read, for as long as a graph holds it.
+SHARED: weakref.WeakValueDictionary[object, torch.Tensor] = weakref.WeakValueDictionary()
 
 
 class _Entry(NamedTuple):
@@ -49,7 +53,7 @@ class Folded:
         del entry  # before its successor takes as much memory
         owners = [weakref.ref(_marked(each), lambda _: entries.pop(key, None)) for each in weights]
         state = _watch(weights)
-        entries[key] = entry = _Entry(state, state(weights), self._compute(*weights), owners)
+        entries[key] = entry = _Entry(state, state(weights), self._compute(list(map(_key, weights)), *weights), owners)
         return entry.values
 
 
@@ -60,6 +64,11 @@ def _marked(weight: torch.Tensor) -> _Mark:
             torch._lazy_clone(weight.detach())
             _marks.pop(storage, None)
     return _marks.setdefault(storage, _Mark())
+
+
+def _key(weight: torch.Tensor) -> object:
+    """Equal only for the same weight, with no change that can be noticed."""
+    return weakref.ref(_marks[weight.untyped_storage()]), _address(weight), repr(_watch([weight])([weight]))
 
 
 def _watch(weights: Sequence[torch.Tensor]) -> Callable[[Sequence[torch.Tensor]], object]:
