@@ -55,21 +55,19 @@ def two_arrays_shrink(prices, values):
     return values[0]
 
 
-@case(X, Y, True, False, True, True)
-def each_option_replaces_an_array(x, y, p, q, r, s):
-    a, b, c, d = x, y, x, y
-    if p:
-        a = a + 1
-    if q:
-        b = b * 2
-    if r:
-        c = -c
-    if s:
-        d = d[::-1].copy()
-    total = 0.0
-    for i in range(len(x)):
-        total += a[i] * b[i] + c[i] * d[i]
-    return total
+@case(X, Y)
+def each_pair_is_swapped_on_its_own(x, y):
+    a, b, c, d, e, f, g, h = x, y, x, y, x, y, x, y
+    for value in x:
+        if value > 0:
+            a, b = b, a
+        if value > 1:
+            c, d = d, c
+        if value > 2:
+            e, f = f, e
+        if value < 0:
+            g, h = h, g
+    return a[0] + 2 * c[0] + 4 * e[0] + 8 * g[0]
 
 
 @case(Z)

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from support.jitted import assert_same
 
 import lanewise
@@ -62,3 +63,14 @@ def test_a_vectorized_helper_broadcasts():
 
     x = np.arange(6)
     assert_same(caller(x), (np.maximum(x[:, None], x[::-1]) * 1.0, np.float64(3), np.zeros(2, np.uint8)))
+
+
+def test_declared_locals_are_not_ignored():
+    typed = instance("numba.core.registry", "CPUDispatcher", py_func=staticmethod(half.py_func), locals={"n": "int32"})
+
+    @lanewise.jit
+    def caller(n):
+        return typed(n)
+
+    with pytest.raises(lanewise.CompileError, match="`locals` of `half`"):
+        caller(2.5)

@@ -159,3 +159,16 @@ def test_a_callable_that_cannot_be_hashed():
         return scale(x)
 
     assert faults(caller, X) == [("scale(x)", "the function `Scale` is not supported")]
+
+
+def test_a_nest_that_needs_too_many_versions(monkeypatch):
+    def nest(x, n):
+        for _ in range(n):
+            for _ in range(n):
+                for _ in range(n):
+                    x = x + 1
+        return x
+
+    agrees(nest, X, 2)
+    monkeypatch.setattr("lanewise.specializer.python.loops._LONGEST", 50)  # the real limit takes seconds to reach
+    assert "assign to `name[:]`" in faults(nest, X, 2)[0][1]

@@ -154,17 +154,19 @@ class Arguments:
             if is_fixed or extent == 1 or (axis == array.ndim - 1 and extent <= _SHORT)
         }
         if at in self.sharing.same:
-            self.arrays.append(self.arrays[self.sharing.same[at]]._replace(original=host, plain=plain))
+            given = self.arrays[self.sharing.same[at]]._replace(original=host, plain=plain)
         elif at in self.sharing.spans:
-            self.arrays.append(self._in_span(array, Given(host, plain, f"span{self.sharing.spans[at]}", None), extents))  # type: ignore[arg-type]
+            given = self._in_span(array, host, plain, extents)
         else:
-            self.arrays.append(self._apart(array, original, Given(host, plain, plain, None), hint, extents))  # type: ignore[arg-type]
-        self.arrays[-1] = self.arrays[-1]._replace(is_tensor=bool(torch_of(original)))
-        return self.arrays[-1].value
+            given = self._apart(array, original, host, plain, hint, extents)
+        self.arrays.append(given._replace(is_tensor=bool(torch_of(original))))
+        return given.value
 
-    def _apart(self, array: NDArray, original: Any, given: Given, hint: str, extents: Mapping[int, Expr]) -> Given:
+    def _apart(
+        self, array: NDArray, original: Any, host: str, plain: str, hint: str, extents: Mapping[int, Expr]
+    ) -> Given:
         """The kernel gets the array with its axes in the order of memory, and each of them rising."""
-        builder, rank, root = self.builder, array.ndim, given.plain
+        builder, rank, root = self.builder, array.ndim, plain
         is_dense = array.flags.c_contiguous or array.flags.f_contiguous
         long = [axis for axis in range(rank) if array.shape[axis] > 1]
         falling = [] if is_dense else [axis for axis in long if array.strides[axis] < 0]
@@ -179,10 +181,10 @@ class Arguments:
         if not rank:
             root += "[None]"
         shape = [extents[axis] if axis in extents else self.size(f"{hint.upper()}_N") for axis in order]
-        is_direct, passed = array.dtype.kind != "c" and bool(torch_of(original)), given.original
-        if root != (given.plain if is_direct else given.original):
+        is_direct, passed = array.dtype.kind != "c" and bool(torch_of(original)), host
+        if root != (plain if is_direct else host):
             passed = f"root{len(self.arrays)}"
-            view = f"{given.original}.permute({order})" if rank else f"{given.original}[None]"
+            view = f"{host}.permute({order})" if rank else f"{host}[None]"
             self.setup.append(f"{passed} = {view if is_direct else root}")
         root = root if is_direct else passed
         self.sizes |= {size for size in shape if isinstance(size, Var)}
@@ -203,15 +205,16 @@ class Arguments:
         with builder.inside([]):
             for axis in falling:
                 value = views.flipped(builder, value, axis)
-        return given._replace(root=root, value=value, is_direct=is_direct)
+        return Given(host, plain, root, value, is_direct=is_direct)
 
-    def _in_span(self, array: NDArray, given: Given, extents: Mapping[int, Expr]) -> Given:
+    def _in_span(self, array: NDArray, host: str, plain: str, extents: Mapping[int, Expr]) -> Given:
         """Arrays that overlap are views of one buffer that holds them all."""
         group = self.sharing.spans[len(self.arrays)]
+        root = f"span{group}"
         if group not in self._spans:
             self._spans[group] = self._storage("shared", array, [self.size("SHARED_N")])
             self._spans[group].read_only = ""
-            self.declare(self._spans[group], given.root, "")
+            self.declare(self._spans[group], root, "")
 
         def number(hint: str, host: str) -> Var:
             self.builder.ranges.hopes.discard(var := self._scalar(hint, build.ZERO, host))
@@ -219,12 +222,12 @@ class Arguments:
 
         axes = []
         for axis in range(array.ndim):
-            extent = extents.get(axis) or number("extent", f"{given.plain}.shape[{axis}]")
+            extent = extents.get(axis) or number("extent", f"{plain}.shape[{axis}]")
             if isinstance(extent, Var):
                 self.builder.ranges.intervals[extent] = _SIZES
-            axes.append(Axis(extent, 0, number("step", f"{given.plain}.strides[{axis}] // {array.itemsize}")))
-        start = number("start", f"offset({given.plain}, {given.root})")
-        return given._replace(value=Array(self._spans[group], (start,), tuple(axes)))
+            axes.append(Axis(extent, 0, number("step", f"{plain}.strides[{axis}] // {array.itemsize}")))
+        start = number("start", f"offset({plain}, {root})")
+        return Given(host, plain, root, Array(self._spans[group], (start,), tuple(axes)))
 
     def _storage(self, hint: str, array: NDArray, shape: list[Expr]) -> Storage:
         storage = memory.new_storage(self.builder, hint, array.dtype, shape)

@@ -39,10 +39,11 @@ _TOOLS = {
 
 def compiled(arguments: Arguments, count: int, lines: list[str], **given: object) -> Callable[..., Any]:
     """A function of the call's arguments, which are `a0`, `a1` and so on."""
-    namespace = _TOOLS | arguments.namespace | given
+    namespace: dict[str, Any] = _TOOLS | arguments.namespace | given
     text = f"def call({', '.join(f'a{at}' for at in range(count))}):\n" + "".join(f"    {line}\n" for line in lines)
     exec(compile(text, "<lanewise.jit>", "exec"), namespace)
-    return namespace["call"]  # type: ignore[return-value]
+    call: Callable[..., Any] = namespace["call"]
+    return call
 
 
 def body(arguments: Arguments, results: Results, count: int) -> Iterator[str]:

@@ -39,6 +39,7 @@ from lanewise.specializer.numpy.values import (
 )
 
 _ZERO = constant(0)
+_CLASSES: dict[type, type] = {Array: np.ndarray, List: list, Range: range, Slice: slice}
 _MOST_SELECTS = 8
 _EXACT_DIGITS = 22  # a float holds the powers of ten up to this one
 _INT, _FLOAT, _COMPLEX = map(np.dtype, (int, float, complex))
@@ -120,7 +121,7 @@ def items_of(builder: Builder, value: Value, count: int | None = None) -> tuple[
 @implements(len)
 def _len(builder: Builder, value: Value, /) -> Value:
     if isinstance(value, Number | Stream | Static):
-        raise Refusal(f"{described(value)} has no length")
+        raise Refusal(f"`len` of {described(value)} is not supported")
     return constant(len(value)) if isinstance(value, tuple) else integer(stream(builder, value).length)
 
 
@@ -191,10 +192,8 @@ def _isinstance(_: Builder, value: Value, classes: Value, /) -> Value:
         sample = value.dtype.type(0)
         kind = type(sample.item() if value.is_weak else sample)
     else:
-        kind = (
-            type(value.value) if isinstance(value, Static) else np.ndarray if isinstance(value, Array) else type(value)
-        )
-    return constant(issubclass(list if kind is List else kind, known(classes, "a class")))
+        kind = type(value.value) if isinstance(value, Static) else _CLASSES.get(type(value), type(value))
+    return constant(issubclass(kind, known(classes, "a class")))
 
 
 def _scalar(builder: Builder, value: Value) -> Number:

@@ -31,7 +31,7 @@ from lanewise.specializer.numpy.values import (
 Names: TypeAlias = dict[str, Value]
 
 REFUSED = Static(object())  # what a refused statement assigned; nothing more is said of its uses
-_MOST_STATES = 32
+_MOST_STATES = 16
 
 
 def is_set(name: str) -> str:

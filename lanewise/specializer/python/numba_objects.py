@@ -47,6 +47,8 @@ def helper(thing: Any) -> Helper | None:
         return Helper(thing._dispatcher.py_func, [[*each] for each in declared], is_ufunc=True)
     if not hasattr(thing, "py_func"):
         return None
+    if getattr(thing, "locals", None):
+        raise Refusal(f"the `locals` of `{thing.py_func.__name__}` are not supported; cast the values in its body")
     given = [] if getattr(thing, "_can_compile", True) else thing.nopython_signatures
     return Helper(thing.py_func, [[*map(_element_type, (*x.args, x.return_type))] for x in given], is_ufunc=False)
 

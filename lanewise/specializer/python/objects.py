@@ -97,8 +97,9 @@ def attribute(program: Program, owner: Value, name: str) -> Value:
         for function in [*candidates, getattr(int, name, None)]:
             if callable(function) and (function in table.HANDLERS or function in DEFINITIONS):
                 return Static(Method(function, owner))
-    what = "a list that changes" if isinstance(owner, List) else f"`.{name}` of {described(owner)}"
-    raise Refusal(f"{what} is not supported" + ("; use an array" if isinstance(owner, List) else ""))
+    if isinstance(owner, List):
+        raise Refusal("a list that changes is not supported; use an array of the largest length, and a count")
+    raise Refusal(f"`.{name}` of {described(owner)} is not supported")
 
 
 def _of_object(program: Program, owner: object, name: str) -> Value:
@@ -166,9 +167,8 @@ def binary(builder: Builder, op: ast.operator, left: Value, right: Value) -> Val
 
 def compare(builder: Builder, op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(op, ast.IsNot | ast.NotIn):
-        return unary(
-            builder, ast.Not(), compare(builder, ast.Is() if isinstance(op, ast.IsNot) else ast.In(), left, right)
-        )
+        opposite = ast.Is() if isinstance(op, ast.IsNot) else ast.In()
+        return unary(builder, ast.Not(), compare(builder, opposite, left, right))
     if isinstance(op, ast.Is):
         return _is(left, right)
     if isinstance(op, ast.In):
@@ -192,11 +192,8 @@ def compare(builder: Builder, op: ast.cmpop, left: Value, right: Value) -> Value
         if not isinstance(op, ast.Eq | ast.NotEq):
             raise Refusal("the order of tuples is not supported")
         pairs = (builtins.truth(builder, compare(builder, ast.Eq(), a, b)) for a, b in zip(left, right, strict=False))
-        equal = (
-            build.all_of(pairs)
-            if (len(left), isinstance(left, List)) == (len(right), isinstance(right, List))
-            else build.FALSE
-        )
+        is_alike = len(left) == len(right) and isinstance(left, List) == isinstance(right, List)
+        equal = build.all_of(pairs) if is_alike else build.FALSE
         return Number((equal if isinstance(op, ast.Eq) else build.negation(equal),), is_weak=True)
     return elementwise.operate(builder, _UFUNCS[type(op)], left, right)
 
@@ -206,10 +203,7 @@ def _is(left: Value, right: Value) -> Value:
         if isinstance(one, Static):
             return constant(isinstance(other, Static) and one.value is other.value)
         if isinstance(one, Number) and type(one.constant) is bool and isinstance(other, Number):
-            is_bool = other.is_weak and other.dtype.kind == "b"
-            return (
-                Number((other.expr if one.constant else build.negation(other.expr),), True)
-                if is_bool
-                else constant(False)
-            )
+            if not (other.is_weak and other.dtype.kind == "b"):  # NumPy's bools are other objects
+                return constant(False)
+            return Number((other.expr if one.constant else build.negation(other.expr),), is_weak=True)
     raise Refusal("`is` between these values is not supported; compare with `==`")

@@ -132,6 +132,8 @@ def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
 @defines(np.cov)
 def _cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
     rows = _variables(m, rowvar) if y is None else np.concatenate((_variables(m, rowvar), _variables(y, rowvar)))
+    if len(rows) == 1 and np.ndim(m) > 1:  # the result's rank would depend on an extent
+        raise ValueError("the covariance of a matrix with one variable is not supported; pass it as a 1-D array")
     centred = rows - rows.mean(axis=1, keepdims=True)
     result = centred @ np.conj(centred).T / max(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0)
     return np.asarray(result[0, 0]) if y is None and np.ndim(m) == 1 else result
