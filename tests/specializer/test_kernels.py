@@ -108,8 +108,9 @@ def test_only_a_call_that_may_have_to_start_again_looks_ahead():
 
     def lagging(x, y, out):
         for i in range(len(x)):
+            out[i] += y[3 - i]
             if x[i] > 0.5:
-                out[i] += y[3 - i]
+                out[i] = y[i]
 
     args = np.arange(9.0), rng.random(9), np.zeros(9)
     for function, looks_ahead in [(picked, False), (lagging, True)]:
