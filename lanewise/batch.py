@@ -22,15 +22,18 @@ def results_of(requests: Sequence[Request], processes: int) -> list[Result]:
         missing = [request for request in requests if not shared_store().get(request.key)]
     helpers = min(processes, len(missing) // _LEAST_SHARE) - 1
     with ExitStack() as running:
-        for at in range(helpers):
-            file = running.enter_context(tempfile.TemporaryFile("w+"))
-            json.dump([request.to_json() for request in missing[::-1][at::helpers]], file)
-            file.seek(0)
-            # Not multiprocessing: that would run the user's main module again, or fork a process that has threads.
-            command = [sys.executable, "-P", "-m", __name__]
-            helper = running.enter_context(subprocess.Popen(command, stdin=file, stderr=subprocess.DEVNULL))
-            running.callback(helper.kill)
+        with suppress(OSError):  # then this process does it all
+            for at in range(helpers):
+                running.callback(running.enter_context(_started(missing[::-1][at::helpers])).kill)
         return [result_of(request) for request in requests]
+
+
+def _started(requests: Sequence[Request]) -> subprocess.Popen[bytes]:
+    """Not by multiprocessing: that would run the user's main module again, or fork a process that has threads."""
+    with tempfile.TemporaryFile("w+") as file:
+        json.dump([request.to_json() for request in requests], file)
+        file.seek(0)
+        return subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=file, stderr=subprocess.DEVNULL)
 
 
 if __name__ == "__main__":

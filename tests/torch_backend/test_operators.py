@@ -30,10 +30,12 @@ INFOS = [
 @pytest.mark.parametrize("info", INFOS, ids=lambda info: info.formatted_name)
 def test_agrees_with_eager(info):
     rng = random.Random(info.formatted_name)
+    torch.manual_seed(0)
     dtypes = [dtype for dtype in TYPES if dtype in info.supported_dtypes("cpu")]
     for at in range(SAMPLES):
         dtype = torch.float32 if at % 2 == 0 and torch.float32 in dtypes else rng.choice(dtypes)
-        sample = rng.choice([each for each in info.sample_inputs("cpu", dtype) if not each.kwargs.get("dropout_p")])
+        samples = info.sample_inputs_func(info, "cpu", dtype, False)  # sample_inputs seeds for each, which is slow
+        sample = rng.choice([each for each in samples if not each.kwargs.get("dropout_p")])
         args = sample.input, *sample.args
         got, _ = traced(info.op, args, sample.kwargs)
         assert_close(got, info.op(*args, **sample.kwargs), strides=False)

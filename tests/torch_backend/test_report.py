@@ -1,11 +1,14 @@
 """The report, the options, and the gate on a model."""
 
 import json
+import multiprocessing
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
+from lanewise_service.gate import modules
 from support.gate import V3, Gate, write
 from torch import nn
 
@@ -115,8 +118,10 @@ def net():
 """
 
 
+@pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning")
 def test_the_gate(tmp_path, monkeypatch, capsys):
-    """Each run imports PyTorch in a new process, so one edit holds several changes."""
+    """The gate's process is forked here, since a new one would import PyTorch for each run."""
+    monkeypatch.setattr(modules, "multiprocessing", Mock(get_context=lambda _: multiprocessing.get_context("fork")))
     monkeypatch.chdir(tmp_path)
     gate, arguments = Gate(capsys), ("model.py", "-t", V3, "-t", "cpu:aarch64")
     write("model.py", MODULE)
