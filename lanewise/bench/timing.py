@@ -8,19 +8,24 @@ from numpy.typing import NDArray
 CACHE_LINE = 64
 
 
-def median_seconds(run: Callable[[], object], duration: float, reset: Callable[[], object] | None = None) -> float:
+def median_seconds(
+    run: Callable[[], object],
+    duration: float,
+    reset: Callable[[], object] | None = None,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
     """Calls `run` for about `duration` seconds. The first quarter of the calls only warm the caches and the threads.
 
     `reset` comes before each call, and is not timed.
     """
     samples: list[float] = []
-    start = now = time.perf_counter()
+    start = now = clock()
     while now - start < duration or (len(samples) < 4 and now - start < 4 * duration):
         if reset:
             reset()
-        before = time.perf_counter()
+        before = clock()
         run()
-        now = time.perf_counter()
+        now = clock()
         samples.append(now - before)
     return median(samples[len(samples) // 4 :])
 

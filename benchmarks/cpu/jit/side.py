@@ -16,6 +16,9 @@ from benchmarks.cpu.jit import functions
 from benchmarks.cpu.jit.inputs import INPUTS
 from lanewise.bench.timing import median_seconds
 
+# One thread's own time is the same on a busy machine. A team's is not, as its threads wait for each other.
+CLOCK = time.thread_time if os.environ.get("OMP_NUM_THREADS") == "1" else time.perf_counter
+
 
 class FirstCall(NamedTuple):
     result: Any
@@ -53,11 +56,11 @@ def serve(pipe: Connection, name: str, get_decorator: Callable[[], Callable[...,
     arguments = arguments_of(name)
     pipe.recv()
     with TemporaryDirectory() as os.environ["LANEWISE_DATA_DIR"]:
-        start = time.perf_counter()
+        start = CLOCK()
         decorate = get_decorator()
-        imported = time.perf_counter()
+        imported = CLOCK()
         run = partial(decorate(getattr(functions, name)), *arguments)
-        first = FirstCall(run(), imported - start, time.perf_counter() - imported)
+        first = FirstCall(run(), imported - start, CLOCK() - imported)
     pipe.send(first)
     while True:
-        pipe.send(median_seconds(run, pipe.recv()))
+        pipe.send(median_seconds(run, pipe.recv(), clock=CLOCK))
