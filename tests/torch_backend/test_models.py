@@ -229,3 +229,16 @@ def test_the_core_does_not_import_pytorch():
         "import sys, lanewise, lanewise.pipeline, lanewise_service.cli; lanewise.jit; sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_gradient_of_zeros_may_have_no_memory():
+    x = torch.randn(9, requires_grad=True)
+    torch.compile(lambda x: x.sin(), backend=Backend())(x).sgn().sum().backward()
+    assert not x.grad.any()
+
+
+def test_pytorch_decides_on_a_number_that_its_type_cannot_hold():
+    x = torch.tensor([1, 200], dtype=torch.uint8)
+    agrees(lambda x: x + 300, x, fallbacks=["aten.add.Tensor"])
+    with pytest.raises(RuntimeError, match="without overflow"):
+        torch.compile(lambda x: x.clamp(0, 300), backend=Backend())(x)

@@ -34,6 +34,8 @@ class Launch:
 def laid_out(tensor: torch.Tensor, shape: list[int], strides: list[int], dtype: torch.dtype) -> torch.Tensor:
     if tensor.dtype != dtype or list(tensor.shape) != shape:
         raise RuntimeError(f"an operator gave {tensor.dtype}{list(tensor.shape)}, but was traced as {dtype}{shape}")
+    if tensor._is_zerotensor():  # which has no memory
+        tensor = torch.zeros(shape, dtype=dtype, device=tensor.device)
     if all(a == b or extent == 1 for a, b, extent in zip(tensor.stride(), strides, shape, strict=True)):
         return tensor
     result = torch.empty_strided(shape, strides, dtype=dtype, device=tensor.device)

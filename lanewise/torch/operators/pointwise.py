@@ -24,6 +24,8 @@ _APPROXIMATE_COST = 15
 def pointwise(op: Operator, formula: Formula, *operands: Any, type_: Type | None = None, cost: int = 1) -> Tensor:
     """The operands are converted to `type_`, which is by default the result's."""
     common = type_ or op.type
+    if common.is_integer and any(type(x) is int and not common.lowest <= x <= common.highest for x in operands):
+        raise Unsupported(f"a number does not fit in {common}")  # some operators wrap it, and some raise
 
     def element(nest: Nest, at: Index) -> Expr:
         return formula(nest, *(broadcast(nest, each, at, common) for each in operands))
