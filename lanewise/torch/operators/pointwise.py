@@ -99,7 +99,8 @@ _NUMPY_NAMES = {
     **{name: name for name in "floor ceil trunc reciprocal maximum minimum fmax fmin copysign".split()},  # noqa: SIM905
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     **{f"bitwise_{name}": f"bitwise_{name}" for name in ("and", "or", "xor", "not", "left_shift", "right_shift")},
-    **{"abs": "absolute", "neg": "negative", "mul": "multiply", "div": "divide", "round": "rint"},
+    **{"abs": "absolute", "neg": "negative", "mul": "multiply", "round": "rint"},
+    **{"div": "divide", "true_divide": "divide"},
     **{"clamp_min": "maximum", "clamp_max": "minimum", "__lshift__": "left_shift", "__rshift__": "right_shift"},
 }
 _TESTS = {
