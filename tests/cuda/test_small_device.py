@@ -28,6 +28,17 @@ def test_awkward_control_flow_and_scratch(source):
     assert len({decision.id for decision in result.decisions}) == len(result.decisions)
 
 
+def test_a_panel_with_fewer_lines_than_the_group_has_warps():
+    source = """
+def product(a: f32[M, K], b: f32[K, N], y: f32[N, M]):
+    for i in range(M):
+        for j in range(N):
+            for k in range(K):
+                y[j, i] += a[i, k] * b[k, j]
+"""
+    agree(source, "cuda:sm_90", sizes=[{"M": 16, "K": 17, "N": 17}], values="whole", load=emulated_both_ways)
+
+
 @for_random_kernels(10)
 def test_random_kernels(case):
     check_random_kernel(case, "cuda:sm_90", load=emulated_both_ways)

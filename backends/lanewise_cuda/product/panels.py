@@ -78,10 +78,11 @@ class Panel:
         streams = [operand.copied] if operand.copied else find_streams(builder, parts, {self._value}, widest)
         self._width = max((each.width for each in streams), default=1)
         self._held = Registers(builder, () if operand.copied else streams, self._width, share // self._width)
-        # Each line costs a thread a pointer, so no more than a warp stands abreast.
+        # Each line costs a thread a pointer, so only a warp stands abreast, unless that leaves threads with no line.
         # Turned chunks fall into different banks only if a warp takes many lines.
         fewest = max(threads // across.length, 8 // self._width)
-        self._abreast = min(along.length // self._width, fewest if is_turned else builder.device.subgroup)
+        most = max(threads // across.length, builder.device.subgroup)
+        self._abreast = min(along.length // self._width, fewest if is_turned else most)
         self._pieces = along.length // self._width // self._abreast
         self._own = build.quot(plan.THREAD, self._abreast), build.mul(host.rem(plan.THREAD, self._abreast), self._width)
         count = Polynomial.of(builder.context.trips(along.loop))
