@@ -9,7 +9,7 @@ from lanewise.runtime.dispatcher import Dispatcher, Kind, Outcome, is_described,
 from lanewise.runtime.loaded import LoadedKernel
 from lanewise.runtime.tracing import is_watched, untraced_call
 
-_SHORT = 4
+SHORT_EXTENT = 4  # a last extent up to this is part of a signature, so `jit` compiles it in
 
 
 class SignatureTable(Dispatcher):
@@ -68,7 +68,7 @@ def signature_of(value: Any) -> object:
     if (array := as_ndarray(value)) is None:
         return type(value)
     ones = tuple(extent == 1 for extent in array.shape)
-    last = min(array.shape[-1], _SHORT + 1) if array.ndim else None
+    last = min(array.shape[-1], SHORT_EXTENT + 1) if array.ndim else None
     is_aligned = array.ctypes.data % (array.itemsize or 1) == 0
     return type(value), array.dtype, array.flags.writeable, is_aligned, ones, last, _layout(array)
 

@@ -44,7 +44,7 @@ class Variant(NamedTuple):
 
 
 class Variants:
-    """`forget` drops what was compiled for the function, and `recall` drops only the shortcuts to it."""
+    """`stale` makes a call after a global was rebound, and `recall` drops the function's shortcuts to its kernels."""
 
     def __init__(
         self,

@@ -20,10 +20,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from lanewise.errors import LanewiseError
+from lanewise.runtime.table import SHORT_EXTENT
 from lanewise.specializer import Function
 from lanewise.specializer.host.outline import Blank, Outline, Unknown
 
-_SHORT = 4  # a jit function is compiled for each last extent up to this
 _SCALARS = {bool: "bool", int: "SymInt", float: "float", torch.SymInt: "SymInt"}
 
 _library = torch.library.Library("lanewise", "FRAGMENT")
@@ -123,7 +123,7 @@ def _sample(leaf: Any) -> Any:
         return leaf
     if not leaf.is_cpu:
         raise Unknown(f"a tensor is on {leaf.device}")
-    if leaf.ndim and leaf.shape[-1] <= _SHORT:
+    if leaf.ndim and leaf.shape[-1] <= SHORT_EXTENT:
         int(leaf.shape[-1])  # this and the comparison each add a guard
     shape, strides = (list(map(optimization_hint, each)) for each in (leaf.shape, leaf.stride()))
     with unset_fake_temporarily(), _disable_current_modes():

@@ -13,6 +13,7 @@ from lanewise.ir import I64, Expr, Var, build
 from lanewise.runtime import as_ndarray
 from lanewise.runtime.arrays import Array as NDArray
 from lanewise.runtime.meaning import torch_of
+from lanewise.runtime.table import SHORT_EXTENT
 from lanewise.specializer.code.builder import Builder
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.code.printer import Printer
@@ -32,7 +33,6 @@ from lanewise.specializer.numpy.values import (
 )
 from lanewise.specializer.python import numba_objects
 
-_SHORT = 4  # a last extent up to this is part of a call's signature
 _LONGEST_HINT, _LARGE_CALL = 32, 2000
 _SIZES = Interval(0, 1 << 47)
 
@@ -151,7 +151,7 @@ class Arguments:
         extents: dict[int, Expr] = {
             axis: build.const(extent)
             for axis, extent in enumerate(array.shape)
-            if is_fixed or extent == 1 or (axis == array.ndim - 1 and extent <= _SHORT)
+            if is_fixed or extent == 1 or (axis == array.ndim - 1 and extent <= SHORT_EXTENT)
         }
         if at in self.sharing.same:
             given = self.arrays[self.sharing.same[at]]._replace(original=host, plain=plain)

@@ -16,9 +16,6 @@ from lanewise.request import Request, prepare
 from lanewise.result import Result
 from lanewise.runtime import LoadedKernel
 from lanewise.runtime.sequence import KernelSequence
-from lanewise.torch.operators.table import TYPES
-
-_DTYPES = {str(type_): dtype for dtype, type_ in TYPES.items()}
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,6 @@ class Program:
         live = [each if isinstance(each, Call) else self._launches[each] for each in steps]
         folded = [each for each in live if isinstance(each, Launch) and each.is_folded]
         live = [each for each in live if each not in folded]
-        self._lines = []
         prologue = self._fold(folded, live)
         self._lines += ["def run(inputs):", f"    {inputs} = inputs"]
         self._emit(*(f"{symbol} = {source}" for symbol, source in graph.sizes.sources.items()))
@@ -150,7 +149,7 @@ class Program:
         for at, step in enumerate(steps):
             if isinstance(step, Launch):
                 pending.append(step)
-            dead = [item for item in ending.get(at, []) if isinstance(item, str) and not item.startswith("object")]
+            dead = [item for item in ending.get(at, []) if isinstance(item, str)]
             # A run ends where a tensor of PyTorch's can be freed, since those that the run writes are made before it.
             if pending and (isinstance(step, Call) or dead or at == len(steps) - 1):
                 self._launch(pending)

@@ -20,7 +20,7 @@ _QUERIES, _CAUSAL_QUERIES = 144, 72  # in a block, which shares the packing of t
 def _attention(
     op: Operator, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, dropout: float, is_causal: bool, scale: Any
 ) -> Any:
-    if dropout or any(user.args[1] and user.users for user in op.node.users):
+    if dropout or op.has_other_results_used:
         raise Unsupported("attention with dropout, or for training")
     type_, (batch, heads, queries, depth), keys = computed(q.type), q.shape, k.shape[2]
     most = _CAUSAL_QUERIES if is_causal else _QUERIES

@@ -8,7 +8,6 @@ import numpy as np
 from lanewise.ir import I64, Expr, Opcode, build
 from lanewise.specializer.code.printer import wrapped
 from lanewise.specializer.code.ranges import simplified
-from lanewise.specializer.code.tree import Allocate
 from lanewise.specializer.numpy.scalars import OPERATIONS, cast
 from lanewise.torch.indices import Index
 from lanewise.torch.operators.table import Operator, aten, broadcast, lowers, replaced, whole
@@ -103,7 +102,7 @@ def _embedding_bag(
     padding_idx: int = -1,
 ) -> Any:
     """A sum or a mean of rows. The other results are for training."""
-    if mode == _MAXIMUM or padding_idx >= 0 or any(user.args[1] and user.users for user in op.node.users):
+    if mode == _MAXIMUM or padding_idx >= 0 or op.has_other_results_used:
         raise Unsupported("a bag's maximum, its padding, or training")
     type_, (bags, width), count = computed(table.type), op.shape, rows.shape[0]
 
@@ -115,8 +114,7 @@ def _embedding_bag(
             is_ordered = [build.ge(start, 0), build.le(start, stop), build.le(stop, count)]
             is_ordered.append(build.any_of([build.gt(bag, 0), build.eq(start, 0)]))
             nest.require(build.all_of(is_ordered), IndexError, "the offsets do not rise from 0")
-            totals = build.dense_buffer(nest.name("totals"), type_, [width])
-            nest.emit(Allocate(nest.place, totals, build.dense_buffer("", type_, []), []))
+            totals = nest.scratch("totals", type_, [width])
             with nest.loop(stop, start) as at:
                 row = _checked(nest, nest.read(rows, [at]), table.shape[0])
                 with nest.loops([width]) as (column,):

@@ -12,7 +12,7 @@ from lanewise.torch.indices import Index
 from lanewise.torch.operators.panels import in_panels, is_packed
 from lanewise.torch.operators.placement import padded
 from lanewise.torch.operators.reductions import fold
-from lanewise.torch.operators.table import Operator, aten, broadcast, known, lowers, whole
+from lanewise.torch.operators.table import Operator, aten, broadcast, for_each_axis, known, lowers, whole
 from lanewise.torch.operators.views import permuted, reshaped
 from lanewise.torch.operators.winograd import suits_winograd, winograd
 from lanewise.torch.sizes import Unsupported
@@ -115,9 +115,7 @@ def _convolution(
     if transposed:
         raise Unsupported("a transposed convolution with dilation")
     rank, (filters, channels, *window) = len(x.shape) - 2, weight.shape
-    stride, padding, dilation = (
-        [known(each[at % len(each)]) for at in range(rank)] for each in (stride, padding, dilation)
-    )
+    stride, padding, dilation = (for_each_axis(rank, each) for each in (stride, padding, dilation))
     order = [0, *range(2, rank + 2), 1]
     weight = permuted(op, weight, [*order[1:], 0])
     per_group = simplified(build.floordiv(filters, known(groups)))

@@ -60,6 +60,11 @@ class Operator:
         return result
 
     @property
+    def has_other_results_used(self) -> bool:
+        """Whether the graph reads any result but the first."""
+        return any(user.args[1] and user.users for user in self.node.users)
+
+    @property
     def shape(self) -> tuple[Expr, ...]:
         return self.shape_of(0)
 
@@ -125,6 +130,12 @@ def known(value: Any) -> int:
     if found is None:
         raise Unsupported("an argument that has to be constant is symbolic")
     return found
+
+
+def for_each_axis(rank: int, value: Any) -> list[int]:
+    """A stride, a padding or the like, which may be given once for all axes."""
+    given = value if isinstance(value, list | tuple) else [value]
+    return [known(given[at % len(given)]) for at in range(rank)]
 
 
 def broadcast(nest: Nest, value: Any, index: Index, type_: Type) -> Expr:

@@ -15,14 +15,9 @@ from lanewise.torch.indices import Index, address, divided
 from lanewise.torch.operators.placement import within
 from lanewise.torch.operators.pointwise import quotient
 from lanewise.torch.operators.reductions import fold
-from lanewise.torch.operators.table import LOWERINGS, Operator, aten, known
+from lanewise.torch.operators.table import LOWERINGS, Operator, aten, for_each_axis
 from lanewise.torch.sizes import Unsupported
 from lanewise.torch.tensors import Kind, Nest, Tensor, computed
-
-
-def _each(rank: int, value: Any) -> list[int]:
-    given = value if isinstance(value, list | tuple) else [value]
-    return [known(given[at % len(given)]) for at in range(rank)]
 
 
 def _max_pool(
@@ -35,7 +30,7 @@ def _max_pool(
     dilation: Any = 1,
     ceil_mode: bool = False,
 ) -> Any:
-    size, stride, padding, dilation = (_each(rank, each) for each in (size, stride or size, padding, dilation))
+    size, stride, padding, dilation = (for_each_axis(rank, each) for each in (size, stride or size, padding, dilation))
     type_, image, window = computed(x.type), x.shape[-rank:], list(map(build.const, size))
     lowest = build.const(-math.inf if type_.is_float else type_.lowest, type_)
 
@@ -94,7 +89,7 @@ def _avg_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    size, stride, padding = (_each(rank, each) for each in (size, stride or size, padding))
+    size, stride, padding = (for_each_axis(rank, each) for each in (size, stride or size, padding))
 
     def window(nest: Nest, at: Index) -> tuple[list[Expr], list[Expr], Expr]:
         starts, stops, lengths = [], [], []
