@@ -5,8 +5,9 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,13 @@ PATIENCE_MS = 10_000
 
 
 class Database:
-    """A `disposable` one is a cache: it is not synced to disk, and starts afresh if it is found corrupt."""
+    """A `disposable` one is a cache: it is not synced to disk, and starts afresh if it is found corrupt.
 
-    def __init__(self, path: Path, schema: str, *, disposable: bool) -> None:
-        self._path, self._schema, self._disposable = path, schema, disposable
+    `schema` makes version 1 of the file. Each of the `migrations` is the statements that make the next version.
+    """
+
+    def __init__(self, path: Path, schema: str, migrations: Sequence[Sequence[str]] = (), *, disposable: bool) -> None:
+        self._path, self._schema, self._migrations, self._disposable = path, schema, migrations, disposable
         self._local = threading.local()
 
     def rows(self, query: str, *values: object) -> list[Any]:
@@ -77,10 +81,8 @@ class Database:
         while True:
             connection = sqlite3.connect(self._path, timeout=PATIENCE_MS / 1000, isolation_level=None)
             try:
-                if not connection.execute("PRAGMA user_version").fetchone()[0]:
-                    connection.execute("PRAGMA auto_vacuum = FULL")
-                    connection.execute("PRAGMA journal_mode = WAL")
-                    connection.executescript(f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version = 1; COMMIT")
+                if _version(connection) <= len(self._migrations):
+                    self._upgrade(connection)
                 connection.execute(f"PRAGMA synchronous = {'NORMAL' if self._disposable else 'FULL'}")
                 connection.execute("PRAGMA foreign_keys = ON")
                 return connection
@@ -90,6 +92,17 @@ class Database:
                 if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
+
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        connection.execute("PRAGMA auto_vacuum = FULL")
+        connection.execute("PRAGMA journal_mode = WAL")
+        # The schema is harmless to repeat. The version is read again under the lock, as others may be upgrading too.
+        connection.executescript(f"BEGIN IMMEDIATE; {self._schema}")
+        version = max(_version(connection), 1)
+        for statement in chain(*self._migrations[version - 1 :]):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {max(version, 1 + len(self._migrations))}")
+        connection.commit()
 
     def _discarded(self, error: Exception) -> bool:
         if not self._disposable or _code(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
@@ -103,6 +116,10 @@ class Database:
         if full or getattr(error, "sqlite_errorname", None) == "SQLITE_IOERR_SHMSIZE":
             return StoreError(f"the disk that holds {self._path.parent} is full; free space on it", full=True)
         return StoreError(f"cannot use {self._path.parent}: {error}")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
 def _code(error: Exception) -> int:

@@ -2,8 +2,6 @@
 
 import asyncio
 import codecs
-import hashlib
-import hmac
 import os
 import re
 import time
@@ -12,6 +10,7 @@ from contextlib import suppress
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from lanewise_service.keys import Keys
 from lanewise_service.problems import Problem, past_limit, problem_of
 from lanewise_service.responses import problem_response
 from lanewise_service.settings import Settings
@@ -26,7 +25,7 @@ _METHODS = ("GET", "HEAD", "POST", "DELETE")
 class Gateway:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
-        self._keys = [hashlib.sha256(key.get_secret_value().encode()).digest() for key in settings.api_keys]
+        self._keys = Keys(settings.api_keys)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -47,7 +46,8 @@ class Gateway:
             await send(message)
 
         try:
-            self._authenticate(scope["path"], headers)
+            if scope["path"].startswith(PROTECTED):
+                scope["auth"] = self._keys.owner(headers.get(b"authorization", b""))
             if body_unread:
                 receive, body_unread = await self._buffered(scope, headers, receive), False
             await self._app(scope, receive, send_marked)
@@ -64,16 +64,6 @@ class Gateway:
                 await problem_response(problem)(scope, receive, send_marked)
         finally:
             _record(scope, status, time.perf_counter() - started)
-
-    def _authenticate(self, path: str, headers: dict[bytes, bytes]) -> None:
-        if not self._keys or not path.startswith(PROTECTED):
-            return
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        # Digests of one length, and every key compared: the time says nothing about any of them.
-        digest = hashlib.sha256(token.strip()).digest()
-        matches = sum(hmac.compare_digest(digest, key) for key in self._keys)
-        if not matches or scheme.lower() != b"bearer":
-            raise Problem(401, "unauthorized", "send a valid API key in the header Authorization: Bearer KEY")
 
     async def _buffered(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> Receive:
         """Reads the body within its limits. It is JSON whatever it is labelled, so a plain `curl -d` works."""

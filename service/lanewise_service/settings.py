@@ -22,6 +22,7 @@ from lanewise.store import cache_bytes, data_dir
 MIB = 1 << 20
 
 _words = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+_paths = BeforeValidator(lambda value: list(filter(None, value.split(os.pathsep))) if isinstance(value, str) else value)
 
 
 def cores() -> int:
@@ -45,7 +46,11 @@ class Settings(BaseSettings):
 
     workers: PositiveInt = Field(default_factory=cores)
     worker_compiles: PositiveInt = 500
+    attempts: PositiveInt = 3
     worker_environment: Annotated[list[str], NoDecode, _words] = []
+    confine_workers: bool = True
+    worker_readable: Annotated[list[Path], NoDecode, _paths] = []
+    worker_writable: Annotated[list[Path], NoDecode, _paths] = []
 
     limits: Limits = Field(default_factory=Limits.from_environment)
     compile_seconds: PositiveFloat = 30
@@ -65,7 +70,6 @@ class Settings(BaseSettings):
     s3_secret_key: SecretStr | None = None
     queue_seconds: PositiveFloat = 120
     lease_seconds: PositiveFloat = 15
-    attempts: PositiveInt = 3
 
     @property
     def body_bytes(self) -> int:

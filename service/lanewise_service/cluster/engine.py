@@ -16,6 +16,7 @@ from lanewise_service.cluster.queues import celery_app, queue_for, wake_worker
 from lanewise_service.cluster.s3 import S3Store
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.jobs import Item, JobRecord
+from lanewise_service.keys import Owner
 from lanewise_service.problems import Problem, past_limit
 from lanewise_service.settings import Settings
 from lanewise_service.telemetry import log
@@ -48,9 +49,9 @@ class ClusterEngine(Engine):
         if not workers:
             raise Problem(503, "not-ready", "no worker is running; start one with `lanewise worker`")
 
-    async def add_job(self, items: Sequence[Item]) -> str:
-        self._check_backlog(len(items) + await asyncio.to_thread(self._ledger.unfinished_items))
-        job_id = await asyncio.to_thread(self._ledger.add_job, items)
+    async def add_job(self, items: Sequence[Item], owner: Owner) -> str:
+        self._admit_items(len(items), await asyncio.to_thread(self._ledger.backlog, owner))
+        job_id = await asyncio.to_thread(self._ledger.add_job, items, owner)
         self._work_added.set()
         return job_id
 

@@ -4,9 +4,9 @@
 --   unit:KEY     hash: a compile that is wanted (request, queue, attempts, sent, and owner while it runs)
 --   waiters:KEY  set: who wants it, as "job:ID/POSITION" or "reply:ID"
 --   due          sorted set: when each unit is next looked at, which for a running one is when its lease ends
---   job:ID       hash: created, a count for each state, and each position's label, state, body and unit
+--   job:ID       hash: owner, created, a count for each state, and each position's label, state, body and unit
 --   reply:ID     list: the outcome for a client that is waiting
---   unfinished   the number of items of all jobs that are queued or running
+--   unfinished   the number of items of all jobs that are queued or running; unfinished:OWNER counts one owner's
 
 local prefix, retention = ARGV[1], ARGV[2]
 local clock = redis.call('TIME')
@@ -31,6 +31,8 @@ local function move_item(job, position, state, body)
   redis.call('HINCRBY', job, state, 1)
   if not is_open(state) then
     redis.call('DECR', unfinished)
+    local owner = redis.call('HGET', job, 'owner')
+    if owner then redis.call('DECR', unfinished .. ':' .. owner) end
     expire_if_finished(job)
   end
 end
@@ -76,14 +78,16 @@ function changes.wait_for(key, waiter, queue, request, lease)
   return 1
 end
 
-function changes.add_job(id, items)
+function changes.add_job(id, items, owner)
   local job = prefix .. 'job:' .. id
   if redis.call('HSETNX', job, 'created', now) == 0 then return end
+  redis.call('HSET', job, 'owner', owner)
   for index, item in ipairs(cjson.decode(items)) do
     local position, state = index - 1, 'failed'
     if item.key then
       state = join(item.key, 'job:' .. id .. '/' .. position, item.queue, item.request)
       redis.call('INCR', unfinished)
+      redis.call('INCR', unfinished .. ':' .. owner)
     end
     redis.call('HSET', job, 'label:' .. position, item.label, 'state:' .. position, state,
       'body:' .. position, item.problem or '', 'unit:' .. position, item.key or '', 'total', index)

@@ -17,7 +17,8 @@ from redis.retry import Retry
 from lanewise.request import Request
 from lanewise.store import StoreError, encode
 from lanewise_service.cluster.queues import queue_for
-from lanewise_service.engine.jobs import STATES, Item, ItemRecord, JobRecord, Outcome
+from lanewise_service.engine.jobs import STATES, Backlog, Item, ItemRecord, JobRecord, Outcome
+from lanewise_service.keys import Owner
 from lanewise_service.problems import Problem
 from lanewise_service.settings import Settings
 
@@ -48,13 +49,14 @@ class Ledger:
     def leave(self, key: str, waiter: str) -> None:
         self._change("leave", key, waiter)
 
-    def unfinished_items(self) -> int:
+    def backlog(self, owner: Owner) -> Backlog:
         with broker_errors():
-            return int(self._redis.get(f"{PREFIX}unfinished") or 0)
+            counts = self._redis.mget(f"{PREFIX}unfinished:{owner}", f"{PREFIX}unfinished")
+        return Backlog(*(int(count or 0) for count in counts))
 
-    def add_job(self, items: Sequence[Item]) -> str:
+    def add_job(self, items: Sequence[Item], owner: Owner) -> str:
         job_id = uuid.uuid4().hex
-        self._change("add_job", job_id, encode([_entry(item) for item in items]))
+        self._change("add_job", job_id, encode([_entry(item) for item in items]), owner)
         return job_id
 
     def cancel_job(self, job_id: str) -> None:
@@ -65,14 +67,14 @@ class Ledger:
         with broker_errors():
             positions = range(offset, min(offset + limit, int(self._redis.hget(name, "total") or 0)))
             columns = [f"{column}:{at}" for at in positions for column in ("label", "state", "body")]
-            created, *values = self._redis.hmget(name, ["created", *STATES, *columns])
+            owner, created, *values = self._redis.hmget(name, ["owner", "created", *STATES, *columns])
         if created is None:
             return None
         counts = {state: int(count or 0) for state, count in zip(STATES, values, strict=False)}
         page = [
             ItemRecord(values[at], values[at + 1].decode(), values[at + 2]) for at in range(len(STATES), len(values), 3)
         ]
-        return JobRecord(job_id, float(created), counts, page)
+        return JobRecord(job_id, Owner((owner or b"").decode()), float(created), counts, page)
 
     def claim(self, key: str, owner: str) -> bytes | None:
         return self._change("claim", key, owner, self._lease) or None

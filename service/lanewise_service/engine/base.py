@@ -1,7 +1,9 @@
 """What the routes ask of an engine, and what the engines of one and of many machines share."""
 
 import asyncio
+import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -9,7 +11,8 @@ from typing import Any, TypeVar
 from lanewise.errors import RequestError
 from lanewise.request import Request, prepare
 from lanewise.store import Store, as_cached
-from lanewise_service.engine.jobs import Item, JobRecord
+from lanewise_service.engine.jobs import Backlog, Item, JobRecord
+from lanewise_service.keys import Keys, Owner
 from lanewise_service.problems import past_limit
 from lanewise_service.settings import Settings
 from lanewise_service.telemetry import LOOKUPS, PENDING
@@ -25,7 +28,8 @@ class Engine(ABC):
         self.keys_of_bodies: dict[bytes, str] = {}  # the cache key of each request body seen lately, by its hash
         self._in_flight: dict[str, asyncio.Task[bytes]] = {}
         self._background: list[asyncio.Task[None]] = []
-        self._pending = 0
+        self._pending: Counter[Owner] = Counter()
+        self._is_shared = len(Keys(settings.api_keys)) > 1
 
     @abstractmethod
     async def start(self) -> None: ...
@@ -41,18 +45,19 @@ class Engine(ABC):
         """Raises Problem or StoreError if a new compile would not be served."""
 
     @abstractmethod
-    async def add_job(self, items: Sequence[Item]) -> str:
-        """Returns the job's id once it is durable."""
+    async def add_job(self, items: Sequence[Item], owner: Owner) -> str:
+        """Stores the job with its owner, if `_admit_items` lets it in. Returns its id once it is durable."""
 
     @abstractmethod
-    async def job(self, job_id: str, offset: int, limit: int) -> JobRecord | None: ...
+    async def job(self, job_id: str, offset: int, limit: int) -> JobRecord | None:
+        """Whoever owns it: the routes check that, before they show or cancel it."""
 
     @abstractmethod
     async def cancel_job(self, job_id: str) -> None: ...
 
     @abstractmethod
     async def _build(self, request: Request) -> bytes:
-        """Compiles, stores the result, and gives its answer."""
+        """Compiles, stores the result, and gives its answer. A lost worker costs one of `settings.attempts`."""
 
     async def lookup(self, key: str) -> bytes | None:
         return await asyncio.to_thread(self.store.answer, key)
@@ -71,27 +76,27 @@ class Engine(ABC):
         _HITS.inc()
         return as_cached(answer)
 
-    async def compile(self, request: Request) -> bytes:
+    async def compile(self, request: Request, owner: Owner) -> bytes:
         """The answer for a client that is waiting."""
         if answer := await self.cached(request.key):
             return answer
-        if self._pending >= self._capacity + self.settings.waiting_requests:
-            raise past_limit(429, "waiting_requests", self.settings.waiting_requests, "too many requests are waiting")
-        self._pending += 1
+        pending = Backlog(self._pending[owner], self._pending.total())
+        self._admit(1, pending, "waiting_requests", "requests", running=self._capacity)
+        self._pending[owner] += 1
         try:
             with PENDING.track_inprogress():
                 return await self._once(request)
         finally:
-            self._pending -= 1
+            self._pending[owner] -= 1
 
-    async def restored(self, name: str, read: Callable[[str], Awaitable[T | None]]) -> T | None:
+    async def restored(self, name: str, read: Callable[[str], Awaitable[T | None]], owner: Owner) -> T | None:
         """Reads something by its id or hash. If it is damaged, the request that made it is compiled again."""
         if (found := await read(name)) is not None:
             return found
         if (recipe := await asyncio.to_thread(self.store.recipe, name)) is None:
             return None
         with suppress(RequestError):  # its back end has gone
-            await self.compile(self.prepare(recipe))
+            await self.compile(self.prepare(recipe), owner)
         return await read(name)
 
     async def _once(self, request: Request) -> bytes:
@@ -107,6 +112,16 @@ class Engine(ABC):
     def _keep_running(self, work: Coroutine[Any, Any, None]) -> None:
         self._background.append(asyncio.create_task(work))
 
-    def _check_backlog(self, unfinished_items: int) -> None:
-        if unfinished_items > self.settings.waiting_items:
-            raise past_limit(429, "waiting_items", self.settings.waiting_items, "too many items of jobs are waiting")
+    def _admit_items(self, count: int, backlog: Backlog) -> None:
+        """Raises Problem unless a job of `count` items fits behind the unfinished items."""
+        self._admit(count, backlog, "waiting_items", "items of jobs")
+
+    def _admit(self, count: int, backlog: Backlog, limit: str, what: str, running: int = 0) -> None:
+        """Of several keys, each may take half of the places that the others leave, so that some stay free."""
+        places = getattr(self.settings, limit)
+        if backlog.total + count > running + places:
+            raise past_limit(429, limit, places, f"too many {what} are waiting")
+        left_by_others = max(0, places - (backlog.total - backlog.own))
+        if self._is_shared and backlog.own + count > running + math.ceil(left_by_others / 2):
+            reason = f"too many {what} of this key are waiting: it may take half of the places that other keys leave"
+            raise past_limit(429, limit, places, reason)

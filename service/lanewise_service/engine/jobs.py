@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lanewise.request import Request
 from lanewise.store import encode
+from lanewise_service.keys import NOBODY, Owner
 from lanewise_service.problems import Problem
 
 State: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -30,6 +31,13 @@ class Item:
     request: Request | Problem
 
 
+class Backlog(NamedTuple):
+    """How much is unfinished: one owner's, and everyone's, that owner's included."""
+
+    own: int
+    total: int
+
+
 class ItemRecord(NamedTuple):
     label: bytes
     state: State
@@ -39,9 +47,14 @@ class ItemRecord(NamedTuple):
 @dataclass(frozen=True)
 class JobRecord:
     id: str
+    owner: Owner
     created: float
     counts: Mapping[State, int]
     page: Sequence[ItemRecord]
+
+    def is_open_to(self, client: Owner) -> bool:
+        """A job that was made with no key, or before jobs had owners, is open to every client."""
+        return self.owner in (client, NOBODY)
 
     @property
     def state(self) -> str:

@@ -10,7 +10,8 @@ from typing import IO, Any, NamedTuple
 
 from lanewise.store import encode
 from lanewise.store.database import Database
-from lanewise_service.engine.jobs import Item, ItemRecord, JobRecord, Outcome
+from lanewise_service.engine.jobs import Backlog, Item, ItemRecord, JobRecord, Outcome
+from lanewise_service.keys import NOBODY, Owner
 from lanewise_service.problems import Problem
 
 FOLDER = "jobs-v1"
@@ -24,6 +25,12 @@ CREATE UNIQUE INDEX IF NOT EXISTS items_in_order ON items (job, position);
 CREATE INDEX IF NOT EXISTS items_by_state ON items (state, position);
 CREATE INDEX IF NOT EXISTS items_by_job_state ON items (job, state)
 """
+# Earlier releases can still use the file: they name the columns of `items`, though not those of `jobs`.
+_ADD_OWNERS = (
+    "ALTER TABLE items ADD COLUMN owner TEXT NOT NULL DEFAULT ''",
+    "DROP INDEX items_by_state",
+    "CREATE INDEX items_by_state ON items (state, owner, position)",
+)
 _UNFINISHED = "state IN ('queued', 'running')"
 
 
@@ -36,8 +43,9 @@ class Claim(NamedTuple):
 class Journal:
     def __init__(self, data_dir: Path) -> None:
         self._folder = data_dir / FOLDER
-        self._database = Database(self._folder / "jobs.sqlite", _SCHEMA, disposable=False)
+        self._database = Database(self._folder / "jobs.sqlite", _SCHEMA, [_ADD_OWNERS], disposable=False)
         self._lock: IO[str] | None = None
+        self._last_served = NOBODY
 
     def take_charge(self) -> bool:
         """Of the servers that share a data directory, one runs the jobs. It requeues what the last left running."""
@@ -54,14 +62,15 @@ class Journal:
         if self._lock:
             self._lock.close()
 
-    def add(self, items: Sequence[Item], check_backlog: Callable[[int], None]) -> str:
+    def add(self, items: Sequence[Item], owner: Owner, admit: Callable[[int, Backlog], None]) -> str:
         job_id, now = uuid.uuid4().hex, time.time()
-        rows = [(job_id, position, encode(item.label), *_start(item)) for position, item in enumerate(items)]
+        rows = [(job_id, owner, position, encode(item.label), *_start(item)) for position, item in enumerate(items)]
         with self._database.transaction() as journal:
-            check_backlog(len(rows) + journal.execute(f"SELECT count(*) FROM items WHERE {_UNFINISHED}").fetchone()[0])
+            backlog = f"SELECT count(*) FILTER (WHERE owner = ?), count(*) FROM items WHERE {_UNFINISHED}"
+            admit(len(rows), Backlog(*journal.execute(backlog, (owner,)).fetchone()))
             journal.execute("INSERT INTO jobs VALUES (?, ?, ?)", (job_id, now, now))
             journal.executemany(
-                "INSERT INTO items (job, position, label, state, body, request) VALUES (?,?,?,?,?,?)", rows
+                "INSERT INTO items (job, owner, position, label, state, body, request) VALUES (?,?,?,?,?,?,?)", rows
             )
         return job_id
 
@@ -70,18 +79,22 @@ class Journal:
         counts = dict(self._database.rows("SELECT state, count(*) FROM items WHERE job = ? GROUP BY state", job_id))
         page = "SELECT label, state, body FROM items WHERE job = ? AND position >= ? ORDER BY position LIMIT ?"
         items = [ItemRecord(*row) for row in self._database.rows(page, job_id, offset, limit)]
-        for (created,) in self._database.rows("SELECT created FROM jobs WHERE id = ?", job_id):
-            return JobRecord(job_id, created, counts, items)
+        head = "SELECT owner, created FROM jobs JOIN items ON job = jobs.id WHERE job = ? AND position = 0"
+        for owner, created in self._database.rows(head, job_id):
+            return JobRecord(job_id, owner, created, counts, items)
         return None
 
     def claim(self) -> Claim | None:
-        """Takes the queued item that is nearest the start of its job, so a long job does not hold up a short one."""
-        first = "SELECT id, job, request FROM items WHERE state = 'queued' ORDER BY position, id LIMIT 1"
-        if not self._database.rows(first):
+        """Owners take turns. Each gets the item nearest the start of its job, so a long job holds up no short one."""
+        if not self._database.rows("SELECT 1 FROM items WHERE state = 'queued' LIMIT 1"):
             return None
+        queued = "SELECT id, job, owner, request FROM items WHERE state = 'queued'"
+        first = "ORDER BY owner, position, id LIMIT 1"
         with self._database.transaction() as journal:
-            for item, job, request in journal.execute(first).fetchall():
+            later = journal.execute(f"{queued} AND owner > ? {first}", (self._last_served,)).fetchall()
+            for item, job, owner, request in later or journal.execute(f"{queued} {first}").fetchall():
                 journal.execute("UPDATE items SET state = 'running' WHERE id = ?", (item,))
+                self._last_served = owner
                 return Claim(item, job, json.loads(request))
         return None
 

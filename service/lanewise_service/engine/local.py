@@ -1,17 +1,19 @@
 """The engine of one machine: a pool of workers, files and SQLite."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lanewise.request import Request
+from lanewise.result import Result
 from lanewise.store import LocalStore, StoreError
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.jobs import Item, JobRecord, Outcome
 from lanewise_service.engine.journal import Claim, Journal
 from lanewise_service.engine.pool import Pool
+from lanewise_service.keys import Owner
 from lanewise_service.problems import Problem, problem_of
 from lanewise_service.settings import Settings
 from lanewise_service.telemetry import log, request_id
@@ -47,8 +49,8 @@ class LocalEngine(Engine):
         # A read of the index never waits for a writer, and takes less time than handing it to a thread would.
         return self.store.answer(key)
 
-    async def add_job(self, items: Sequence[Item]) -> str:
-        job_id = await asyncio.to_thread(self._journal.add, items, self._check_backlog)
+    async def add_job(self, items: Sequence[Item], owner: Owner) -> str:
+        job_id = await asyncio.to_thread(self._journal.add, items, owner, self._admit_items)
         self._work_added.set()
         return job_id
 
@@ -60,10 +62,21 @@ class LocalEngine(Engine):
 
     async def _build(self, request: Request) -> bytes:
         recipe = request.to_json()
-        result = await self._pool.compile(recipe)
+        result = await self._compiled(recipe)
         if result.id != request.key:  # it is stored under the key of the compiler that made it
             log.warning("the installed compiler has changed; the cache misses until the service is restarted")
         return await asyncio.to_thread(self.store.put, result, recipe)
+
+    async def _compiled(self, recipe: Mapping[str, Any]) -> Result:
+        """A worker that was killed from outside says nothing about the request, so another tries it."""
+        for _ in range(self.settings.attempts):
+            try:
+                return await self._pool.compile(recipe)
+            except Problem as problem:
+                if problem.code != "worker-lost":
+                    raise
+                log.warning("%s", problem.detail)
+        raise Problem(500, "worker-lost", f"a worker was killed in each of {self.settings.attempts} attempts")
 
     async def _run_jobs(self) -> None:
         while not await _persistently(self._journal.take_charge):

@@ -15,7 +15,7 @@ from lanewise.result import Result
 from lanewise.store import as_cached
 from lanewise_service.problems import Problem
 from lanewise_service.responses import immutable_response, json_response, problems
-from lanewise_service.routes.context import engine_of
+from lanewise_service.routes.context import engine_of, owner_of
 from lanewise_service.schemas import Compilation, CompileRequest
 
 T = TypeVar("T")
@@ -48,7 +48,7 @@ async def compile_kernel(body: CompileRequest, request: Request) -> Response:
     engine = engine_of(request)
     prepared = engine.prepare(vars(body))
     request.state.key = prepared.key
-    return json_response(await engine.compile(prepared))
+    return json_response(await engine.compile(prepared, owner_of(request)))
 
 
 router = APIRouter(tags=["compile"])
@@ -95,7 +95,8 @@ async def get_artifact(sha256: Hash, request: Request) -> Response:
 
 
 async def _found(request: Request, what: str, name: str, read: Callable[[str], Awaitable[T | None]]) -> T:
-    found = await engine_of(request).restored(name, read) if re.fullmatch("[0-9a-f]{64}", name) else None
+    is_hash = re.fullmatch("[0-9a-f]{64}", name)
+    found = await engine_of(request).restored(name, read, owner_of(request)) if is_hash else None
     if found is None:
         raise Problem(404, "not-found", f"there is no such {what}; if the cache has dropped it, compile again")
     return found

@@ -11,10 +11,10 @@ from lanewise import registry
 from lanewise.errors import LimitError, RequestError, UnavailableError
 from lanewise.request import artifact_kinds
 from lanewise_service.engine.base import Engine
-from lanewise_service.engine.jobs import Item
+from lanewise_service.engine.jobs import Item, JobRecord
 from lanewise_service.problems import Problem, past_limit, problem_of
 from lanewise_service.responses import json_response, problems
-from lanewise_service.routes.context import engine_of
+from lanewise_service.routes.context import engine_of, owner_of
 from lanewise_service.schemas import Job, JobKernel, JobRequest
 
 router = APIRouter(tags=["jobs"])
@@ -26,8 +26,8 @@ PAGE = 1000
 async def create_job(body: JobRequest, request: Request) -> Response:
     """Accepts a batch. From the moment of this answer the job survives a crash of the service."""
     engine = engine_of(request)
-    job_id = await engine.add_job(await asyncio.to_thread(_items, engine, body))
-    return json_response(await _read(engine, job_id), 202, Location=f"/v1/jobs/{job_id}")
+    job_id = await engine.add_job(await asyncio.to_thread(_items, engine, body), owner_of(request))
+    return json_response((await _read(request, job_id)).encoded(), 202, Location=f"/v1/jobs/{job_id}")
 
 
 @router.get("/v1/jobs/{id}", response_model=Job, responses=problems(404, 422))
@@ -38,20 +38,22 @@ async def get_job(
     limit: Annotated[int, Query(ge=0, le=PAGE, description="How many to list; 0 gives only the progress")] = PAGE,
 ) -> Response:
     """A job's progress, and each item's result or error. Items go by kernel, then by target."""
-    return json_response(await _read(engine_of(request), id, offset, limit))
+    return json_response((await _read(request, id, offset, limit)).encoded())
 
 
 @router.delete("/v1/jobs/{id}", response_model=Job, responses=problems(404))
 async def cancel_job(id: str, request: Request) -> Response:
     """Cancels the items that have not finished. The others keep their results."""
+    await _read(request, id, limit=0)
     await engine_of(request).cancel_job(id)
-    return json_response(await _read(engine_of(request), id))
+    return json_response((await _read(request, id)).encoded())
 
 
-async def _read(engine: Engine, job_id: str, offset: int = 0, limit: int = PAGE) -> bytes:
-    if job := await engine.job(job_id, offset, limit):
-        return job.encoded()
-    raise Problem(404, "not-found", "there is no such job; a finished one is kept for job_retention_seconds")
+async def _read(request: Request, job_id: str, offset: int = 0, limit: int = PAGE) -> JobRecord:
+    """Another key's job is not told apart from one that does not exist."""
+    if (job := await engine_of(request).job(job_id, offset, limit)) and job.is_open_to(owner_of(request)):
+        return job
+    raise Problem(404, "not-found", "this key has no such job; a finished one is kept for job_retention_seconds")
 
 
 def _items(engine: Engine, body: JobRequest) -> list[Item]:
