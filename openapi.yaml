@@ -24,6 +24,90 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Compilation'
+              example:
+                id: f8603c5da16b8371c58b19dbeae531a4876b8e2fc6d806a498a4313307e0d157
+                cached: false
+                backend: cpu
+                target: cpu:x86-64-v3
+                kernel: saxpy
+                symbol: saxpy
+                signature:
+                - name: a
+                  kind: scalar
+                  dtype: f32
+                - name: x
+                  kind: buffer
+                  dtype: f32
+                  role: in
+                  shape:
+                  - N
+                  strides:
+                  - 1
+                  align: 4
+                - name: y
+                  kind: buffer
+                  dtype: f32
+                  role: inout
+                  shape:
+                  - N
+                  strides:
+                  - 1
+                  align: 4
+                - name: N
+                  kind: size
+                  dtype: i64
+                toolchain:
+                  lanewise: 0.1.0
+                  llvm: 22.1.0
+                  llvmlite: 0.50.0
+                  ziglang: 0.17.1
+                warnings: []
+                artifacts:
+                - kind: library
+                  name: libsaxpy.so
+                  size: 4832
+                  sha256: 944b02850196265e4d2181d9d29e798f256dcd22293d51f29d50669369e290c9
+                  url: /v1/artifacts/944b02850196265e4d2181d9d29e798f256dcd22293d51f29d50669369e290c9
+                - kind: header
+                  name: saxpy.h
+                  size: 2484
+                  sha256: 05f5eb9232bfbe8a1e47f285d05bd80b817261094c875ffe396f4723224c6eb3
+                  url: /v1/artifacts/05f5eb9232bfbe8a1e47f285d05bd80b817261094c875ffe396f4723224c6eb3
+                decisions:
+                - id: saxpy/i:vectorize
+                  kind: vectorize
+                  outcome: applied
+                  subject: i
+                  line: 2
+                  code: contiguous
+                  reason: 8 iterations run at a time; y[i], x[i] are contiguous
+                  fix: null
+                  details:
+                    width: 8
+                    interleave: 4
+                    tail: masked
+                    accesses:
+                      y[i]: contiguous
+                      x[i]: contiguous
+                  evidence:
+                  - vmulps ymm1, ymm0, ymmword ptr [rax + 4*rdi + 64]
+                  - vaddps ymm4, ymm4, ymmword ptr [rsi + 4*rdi + 32]
+                  - vpcmpgtd ymm2, ymm2, ymm0
+                  - vpackssdw xmm2, xmm2, xmm4
+                - id: saxpy/i:parallelize
+                  kind: parallelize
+                  outcome: applied
+                  subject: i
+                  line: 2
+                  code: independent
+                  reason: Its iterations are independent, so threads share them once the work reaches 12000 cycles
+                  fix: null
+                  details:
+                    schedule: static
+                    work: max(N, 0) * 6 // 16
+                    min_work: 12000
+                  evidence:
+                  - call lw.paced_GOMP_parallel
         '400':
           description: Bad Request
           content:
@@ -695,6 +779,10 @@ components:
         source:
           type: string
           title: Source
+          description: The text of a file in `language`. In `lanewise`, a kernel is a Python function of plain loops, whose
+            parameters have types such as `f32` and `f32[N]`. It is parsed, and never run.
+          examples:
+          - "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
         language:
           type: string
           title: Language
@@ -773,7 +861,10 @@ components:
               type: string
             type: array
           title: Target
-          description: A target, or candidates for the router to pick from
+          description: A target, or a list of candidates for the router to pick from. `cpu` is the service's own CPU. Others
+            are `cpu:x86-64-v2`, `cpu:x86-64-v3`, `cpu:x86-64-v4`, `cpu:aarch64`, a CPU by name such as `cpu:znver4`, `cuda:sm_80`,
+            `cuda:sm_90`, `intel:dg2`, `intel:pvc`, `mlir` and `mlir:x86-64-v3`. `GET /v1/backends` lists all that this service
+            has.
           default: cpu
         emit:
           anyOf:
@@ -782,7 +873,10 @@ components:
             type: array
           - type: 'null'
           title: Emit
-          description: 'Artifact kinds; default: the back end''s own choice'
+          description: 'Artifact kinds; default: the back end''s own choice. For `cpu`: `library`, `header`, `object`, `llvm`,
+            `asm`, `cpp`, `python`, `ir`, `schedule`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`, `schedule`.
+            For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`, `library`, `header`,
+            `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
       additionalProperties: false
       type: object
       required:
@@ -791,11 +885,9 @@ components:
       examples:
       - emit:
         - library
-        - asm
-        options:
-          math: default
+        - header
         source: "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
-        target: cpu
+        target: cpu:x86-64-v3
       - options:
           sizes:
             N: 1000
@@ -959,7 +1051,7 @@ components:
               type: string
             type: array
           title: Target
-          description: A target, or candidates for the router to pick from
+          description: As the request gave it
         state:
           type: string
           enum:
@@ -992,6 +1084,10 @@ components:
         source:
           type: string
           title: Source
+          description: The text of a file in `language`. In `lanewise`, a kernel is a Python function of plain loops, whose
+            parameters have types such as `f32` and `f32[N]`. It is parsed, and never run.
+          examples:
+          - "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
         language:
           type: string
           title: Language
@@ -1090,10 +1186,17 @@ components:
             - items:
                 type: string
               type: array
-            description: A target, or candidates for the router to pick from
+            description: A target, or a list of candidates for the router to pick from. `cpu` is the service's own CPU. Others
+              are `cpu:x86-64-v2`, `cpu:x86-64-v3`, `cpu:x86-64-v4`, `cpu:aarch64`, a CPU by name such as `cpu:znver4`, `cuda:sm_80`,
+              `cuda:sm_90`, `intel:dg2`, `intel:pvc`, `mlir` and `mlir:x86-64-v3`. `GET /v1/backends` lists all that this
+              service has.
           type: array
           minItems: 1
           title: Targets
+          description: 'Each entry: A target, or a list of candidates for the router to pick from. `cpu` is the service''s
+            own CPU. Others are `cpu:x86-64-v2`, `cpu:x86-64-v3`, `cpu:x86-64-v4`, `cpu:aarch64`, a CPU by name such as `cpu:znver4`,
+            `cuda:sm_80`, `cuda:sm_90`, `intel:dg2`, `intel:pvc`, `mlir` and `mlir:x86-64-v3`. `GET /v1/backends` lists all
+            that this service has.'
           default:
           - cpu
         emit:
@@ -1103,7 +1206,10 @@ components:
             type: array
           - type: 'null'
           title: Emit
-          description: Each target makes those of these kinds that it has, or else its default
+          description: 'Each target makes those that it has, or else its default. For `cpu`: `library`, `header`, `object`,
+            `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`,
+            `schedule`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`, `library`,
+            `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
         options:
           anyOf:
           - properties:

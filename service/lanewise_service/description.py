@@ -1,6 +1,8 @@
 """The API's description, as the service serves it."""
 
+import json
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI
@@ -10,7 +12,7 @@ from lanewise_service.responses import problems
 
 
 def complete_description(app: FastAPI) -> None:
-    """Adds what FastAPI cannot see: the gateway's key, and that every error is a problem."""
+    """Adds what FastAPI cannot see: the gateway's key, that every error is a problem, and a sample answer."""
     generate = app.openapi
     app.openapi = cache(lambda: _completed(generate()))  # type: ignore[method-assign]
 
@@ -20,6 +22,9 @@ def _completed(description: dict[str, Any]) -> dict[str, Any]:
     components["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
     for name in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(name, None)
+    # The answer to the first sample request. FastAPI would drop its nulls.
+    sample = json.loads(files("lanewise_service").joinpath("sample_answer.json").read_bytes())
+    description["paths"]["/v1/compile"]["post"]["responses"]["200"]["content"]["application/json"]["example"] = sample
     for path, operations in description["paths"].items():
         for operation in operations.values():
             responses = operation["responses"]

@@ -34,10 +34,23 @@ _OPTIONS = {
         },
     },
 }
+# In words and not as an `enum`, since plugins and toolchains add to them.
+_TARGETS = (
+    "A target, or a list of candidates for the router to pick from. `cpu` is the service's own CPU. Others are"
+    " `cpu:x86-64-v2`, `cpu:x86-64-v3`, `cpu:x86-64-v4`, `cpu:aarch64`, a CPU by name such as `cpu:znver4`,"
+    " `cuda:sm_80`, `cuda:sm_90`, `intel:dg2`, `intel:pvc`, `mlir` and `mlir:x86-64-v3`."
+    " `GET /v1/backends` lists all that this service has."
+)
+_KINDS = (
+    "For `cpu`: `library`, `header`, `object`, `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`."
+    " For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`, `schedule`."
+    " For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`."
+    " For `mlir`: `mlir`, `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`."
+)
 
 OptionValues = Annotated[dict[str, Any], WithJsonSchema(_OPTIONS)]  # checked by the core, with the plugins' own
-Target = Annotated[str | list[str], Field(description="A target, or candidates for the router to pick from")]
-Emit = Annotated[list[str] | None, Field(description="Artifact kinds; default: the back end's own choice")]
+Target = Annotated[str | list[str], Field(description=_TARGETS)]
+Emit = Annotated[list[str] | None, Field(description=f"Artifact kinds; default: the back end's own choice. {_KINDS}")]
 
 
 class Body(BaseModel):
@@ -55,7 +68,11 @@ class Body(BaseModel):
 
 
 class KernelSource(Body):
-    source: str
+    source: str = Field(
+        description="The text of a file in `language`. In `lanewise`, a kernel is a Python function of plain loops,"
+        " whose parameters have types such as `f32` and `f32[N]`. It is parsed, and never run.",
+        examples=[_SAXPY],
+    )
     language: str = Field("lanewise", description="`lanewise`, `mlir`, `llvm`, or a plugin's")
     entry: str | None = Field(None, description="Which kernel of the source; default: the last")
     options: OptionValues | None = None
@@ -65,7 +82,7 @@ class CompileRequest(KernelSource):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
-                {"source": _SAXPY, "target": "cpu", "emit": ["library", "asm"], "options": {"math": "default"}},
+                {"source": _SAXPY, "target": "cpu:x86-64-v3", "emit": ["library", "header"]},
                 {"source": _SAXPY, "target": ["cpu", "cuda:sm_90"], "options": {"sizes": {"N": 1000}}},
             ]
         }
@@ -91,8 +108,8 @@ class JobRequest(Body):
     )
 
     kernels: list[JobKernel] = Field(min_length=1)
-    targets: list[Target] = Field(["cpu"], min_length=1)
-    emit: Emit = Field(None, description="Each target makes those of these kinds that it has, or else its default")
+    targets: list[Target] = Field(["cpu"], min_length=1, description=f"Each entry: {_TARGETS}")
+    emit: Emit = Field(None, description=f"Each target makes those that it has, or else its default. {_KINDS}")
     options: OptionValues | None = Field(None, description="For every kernel; a kernel's own take precedence")
 
 
@@ -176,7 +193,7 @@ class JobItem(BaseModel):
     index: int
     kernel: int = Field(description="A position in the request's `kernels`")
     name: str | None
-    target: Target
+    target: str | list[str] = Field(description="As the request gave it")
     state: State
     result: Compilation | None
     error: Problem | None

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import re
 import zipfile
 
 import pytest
@@ -170,6 +171,29 @@ def test_metrics_count_hits_and_compiles(server):
         server.probe("counted")
     assert [server.metric(name) - count for name, count in zip(names, before, strict=True)] == [2, 1]
     assert server.metric('lanewise_http_requests_total{method="POST",route="/v1/compile",status="200"}') >= 3
+
+
+def test_the_sample_answer_has_the_form_of_the_real_one(server):
+    def form(value):
+        if isinstance(value, dict):
+            return {name: name in ("details", "toolchain") or form(each) for name, each in value.items()}
+        return [form(each) for each in value[:1]] if isinstance(value, list) else type(value)
+
+    described = server.http.get("/openapi.json").json()
+    request = described["components"]["schemas"]["CompileRequest"]["examples"][0]
+    sample = described["paths"]["/v1/compile"]["post"]["responses"]["200"]["content"]["application/json"]["example"]
+    assert form(sample) == form(server.compile(**request).json())
+
+
+def test_the_described_targets_and_kinds_are_the_real_ones(server):
+    fields = server.http.get("/openapi.json").json()["components"]["schemas"]["CompileRequest"]["properties"]
+    backends = {backend["name"]: backend for backend in server.http.get("/v1/backends").json()["backends"]}
+    listed = dict(re.findall(r"For `(\w+)`: ([^.]+)", fields["emit"]["description"]))
+    assert list(listed) == ["cpu", "cuda", "intel", "mlir"]
+    for name, kinds in listed.items():
+        assert re.findall(r"`(.+?)`", kinds) == backends[name]["artifact_kinds"]
+    for target, name in re.findall(r"`((\w+):[\w-]+)`", fields["target"]["description"]):
+        assert target in backends[name]["targets"] or not backends[name]["available"]
 
 
 def test_openapi_yaml_is_current():
