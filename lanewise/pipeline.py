@@ -54,7 +54,7 @@ def _directly(frontend: DirectFrontend, request: Request) -> tuple[Candidate, Di
 def _through_ir(frontend: Frontend, request: Request) -> tuple[Candidate, DirectOutput]:
     kernel, warnings = kernel_of(frontend, request)
     options, strays = _sizes_checked(request.options, kernel)
-    program = analyse(kernel, options)
+    program = analyse(kernel, options, keep_history=any("passes" in each.emit for each in request.candidates))
     symbol = options.symbol or abi.safe_symbol(kernel.name)
 
     def job_for(candidate: Candidate) -> Job:

@@ -21,8 +21,18 @@ def listing(program: Program) -> str:
     return printer.kernel(replace(program.kernel, body=tuple(map(marked, program.kernel.body))), ids=True)
 
 
+def history(program: Program) -> str:
+    """The IR after each pass, under `# after NAME`. A pass that left it as it was has only its heading."""
+    sections, before = [], None
+    for name, result in program.history:
+        after = listing(result)
+        sections.append(f"# after {name}: unchanged\n" if after == before else f"# after {name}\n{after}")
+        before = after
+    return "".join(sections)
+
+
 def printouts(symbol: str, program: Program) -> dict[str, Callable[[], Artifact]]:
-    """The artifacts `ir` and `schedule`, of a program that has been through its target's passes."""
+    """The artifacts `ir`, `passes` and `schedule`, of a program that has been through its target's passes."""
 
     def schedule() -> Artifact:
         steps = ",\n".join(f"  {json.dumps(step)}" for step in program.steps)
@@ -31,4 +41,7 @@ def printouts(symbol: str, program: Program) -> dict[str, Callable[[], Artifact]
     def ir() -> Artifact:
         return Artifact("ir", f"{symbol}.ir", listing(program).encode())
 
-    return {"ir": ir, "schedule": schedule}
+    def passes() -> Artifact:
+        return Artifact("passes", f"{symbol}.passes.ir", history(program).encode())
+
+    return {"ir": ir, "passes": passes, "schedule": schedule}

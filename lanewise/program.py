@@ -111,6 +111,8 @@ class Program:
     copied: int = 0  # operations that steps have duplicated
     dots: frozenset[Opcode] = frozenset()  # the dot products that its vector code has
     known_facts: Facts | None = None
+    # Each pass's name and result. Passes add to it only if it was started, since it keeps every kernel alive.
+    history: tuple[tuple[str, "Program"], ...] = field(default=(), repr=False, compare=False)
 
     @property
     def strict(self) -> bool:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class CpuBackend(Backend):
-    artifact_kinds = ("library", "header", "object", "llvm", "asm", "cpp", "python", "ir", "schedule")
+    artifact_kinds = ("library", "header", "object", "llvm", "asm", "cpp", "python", "ir", "schedule", "passes")
     default_artifacts = ("library", "header")
     options = (*Backend.options, "threads", "cxx_compiler", "schedule")
 

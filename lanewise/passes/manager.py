@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from lanewise.program import Program
@@ -20,9 +21,15 @@ class Pass(NamedTuple):
 def run_passes(passes: Iterable[Pass], program: Program) -> Program:
     for name, run in passes:
         program = run(program)
+        if program.history:
+            program = recorded(name, program)
         for observer in _OBSERVERS.get():
             observer(name, program)
     return program
+
+
+def recorded(name: str, program: Program) -> Program:
+    return replace(program, history=(*program.history, (name, program)))
 
 
 @contextmanager

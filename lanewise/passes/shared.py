@@ -3,7 +3,7 @@
 from lanewise.ir import Kernel
 from lanewise.options import Options
 from lanewise.passes import dead_code, dry_run, normalize, promote, safety, sink, spelling, temporaries, totals
-from lanewise.passes.manager import Pass, run_passes
+from lanewise.passes.manager import Pass, recorded, run_passes
 from lanewise.program import Program
 
 SHARED = (
@@ -22,5 +22,6 @@ SHARED = (
 )
 
 
-def analyse(source: Kernel, options: Options) -> Program:
-    return run_passes(SHARED, Program(source, source, options))
+def analyse(source: Kernel, options: Options, *, keep_history: bool = False) -> Program:
+    program = Program(source, source, options)
+    return run_passes(SHARED, recorded("front-end", program) if keep_history else program)
