@@ -88,7 +88,12 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     with ExitStack() as stack:
         broker, store = stack.enter_context(Broker(folder)), stack.enter_context(ObjectStore(folder))
-        settings = store.settings | {"broker_url": broker.url, "lease_seconds": 3, "attempts": 2}
+        settings = store.settings | {
+            "broker_url": broker.url,
+            "lease_seconds": 3,
+            "attempts": 2,
+            "confine_workers": False,
+        }
         api = stack.enter_context(Server(folder, WITH_PROBE, **settings))
         other = stack.enter_context(Server(folder, WITH_PROBE, cpu_target="probe:other", **settings))
         problem(api.http.get("/readyz"), 503, "not-ready")

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,10 @@ import httpx
 ROOT = Path(__file__).parents[2]
 LANEWISE = str(Path(sys.executable).with_name("lanewise"))
 PROBE = Path(__file__).with_name("probe")
-WITH_PROBE = {"PYTHONPATH": os.pathsep.join(filter(None, [str(PROBE), os.environ.get("PYTHONPATH")]))}
+WITH_PROBE = {
+    "PYTHONPATH": os.pathsep.join(filter(None, [str(PROBE), os.environ.get("PYTHONPATH")])),
+    "LANEWISE_WORKER_WRITABLE": tempfile.gettempdir(),  # for the probe's logs
+}
 
 
 def kernel(name="scale"):

@@ -28,12 +28,13 @@ _WARM_UP = "def warm(x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i
 
 def main() -> None:
     config = json.loads(sys.argv[1])
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # so that it ends as one that was killed, with no traceback
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a toolchain prints goes to the log, not into a reply
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(os.dup(0), requests, config["scratch"]), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    _confine(config["memory_bytes"])
+    _limit(config["memory_bytes"])
     for backend in config["warm"]:
         with suppress(Exception):  # a back end that cannot compile says so to the request that needs it
             pipeline.run(prepare(_WARM_UP, target=registry.backend(backend).targets()[0]))
@@ -49,11 +50,11 @@ def _listen(pipe: int, requests: "queue.SimpleQueue[bytes]", scratch: str) -> No
     """The pipe closes when the service ends, however it ends; this process and its toolchains follow."""
     for line in os.fdopen(pipe, "rb"):
         requests.put(line)
-    shutil.rmtree(scratch, ignore_errors=True)
+    shutil.rmtree(scratch, ignore_errors=True)  # a confined one can only empty it
     os.killpg(0, signal.SIGKILL)
 
 
-def _confine(memory_bytes: int) -> None:
+def _limit(memory_bytes: int) -> None:
     os.nice(5)  # answers from the cache go first; much lower, and compiles would time out on a busy machine
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # The service watches the resident size. This stops an allocation that is too quick for it, and leaves room for

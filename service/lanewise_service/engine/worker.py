@@ -6,6 +6,7 @@ import os
 import selectors
 import shutil
 import signal
+import site
 import subprocess
 import sys
 import tempfile
@@ -19,11 +20,13 @@ import psutil
 from lanewise import registry
 from lanewise.result import Result
 from lanewise.store import encode
+from lanewise_service.engine.confinement import launch
 from lanewise_service.problems import Problem, past_limit
 from lanewise_service.settings import Settings
 from lanewise_service.telemetry import COMPILE_SECONDS, COMPILES, WORKER_STARTS, event, log
 
-_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+_INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)  # no fault of a compiler raises these
 _START_SECONDS = 120
 _WATCH_SECONDS = 0.1
 _PR_SET_DUMPABLE = 4
@@ -45,11 +48,14 @@ class Worker:
             "seconds": settings.compile_seconds,
             "memory_bytes": settings.compile_memory_bytes,
         }
+        command = [sys.executable, "-P", "-m", "lanewise_service.engine.child", json.dumps(config)]
+        refusal, variables = launch.refusal(settings), [*registry.environment(), *settings.worker_environment]
+        self.confinement_gaps = [refusal] if refusal else []  # whole once it is warm
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "lanewise_service.engine.child", json.dumps(config)],
+            command if refusal else launch.confined(command, settings, self._scratch, variables),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=_environment(settings) | {"TMPDIR": self._scratch},
+            env=_environment(self._scratch, variables, is_confined=not refusal),
             # A group of its own, to be killed whole. A session of its own would, on Linux, also undo its niceness.
             process_group=0,
         )
@@ -63,7 +69,8 @@ class Worker:
     def wait_until_warm(self) -> None:
         self._allow(_START_SECONDS)
         try:
-            self._message()
+            while "ready" not in (message := self._message()):
+                self.confinement_gaps += message["gaps"]
         except Problem as problem:
             self.close()
             raise Problem(503, "not-ready", f"a worker could not start: {problem.detail}") from problem
@@ -78,7 +85,7 @@ class Worker:
         )
 
     def compile(self, request: Mapping[str, Any]) -> Result:
-        """Raises Problem. The request is never tried again."""
+        """Raises Problem. Only `worker-lost` is worth another try."""
         started, outcome, target = time.monotonic(), "ok", request["target"]
         backend = registry.backend_name(target) if isinstance(target, str) else "routed"
         try:
@@ -180,9 +187,15 @@ class Worker:
         return past_limit(422, "compile_memory_bytes", most, "the compile needed too much memory")
 
     def _crash(self) -> Problem:
+        # Its pipe closes just before it ends. It is not yet reaped, so that its id still names its group.
+        patience = time.monotonic() + 1
+        while not (ended := self._has_exited()) and time.monotonic() < patience:
+            time.sleep(0.005)
         self.kill()
         code = self._process.wait()
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        if ended and -code in _FROM_OUTSIDE:
+            return Problem(500, "worker-lost", f"the compiler's process was killed ({how})")
         return Problem(500, "worker-crashed", f"the compiler's process ended ({how}); the request was not retried")
 
 
@@ -192,6 +205,17 @@ def hide_own_memory() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def _environment(settings: Settings) -> dict[str, str]:
-    names = (*_INHERITED, *registry.environment(), *settings.worker_environment)
-    return {name: os.environ[name] for name in names if name in os.environ} | {"OPENBLAS_NUM_THREADS": "1"}
+def log_confinement(gaps: Sequence[str]) -> None:
+    for gap in gaps:
+        log.warning("workers are not fully confined: %s", gap)
+    if not gaps:
+        log.info("workers are confined by Landlock and seccomp")
+
+
+def _environment(scratch: str, variables: Sequence[str], is_confined: bool) -> dict[str, str]:
+    def inherited(names: Sequence[str]) -> dict[str, str]:
+        return {name: os.environ[name] for name in names if name in os.environ}
+
+    own = {"TMPDIR": scratch, "PYTHONUSERBASE": site.getuserbase(), "OPENBLAS_NUM_THREADS": "1"}
+    home = {"HOME": scratch} if is_confined else {}  # for the tools that keep a cache there
+    return inherited(_INHERITED) | home | inherited(variables) | own
