@@ -120,6 +120,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '408':
           description: Request Timeout
           content:
@@ -134,16 +140,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id001
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
         '429':
           description: Too Many Requests
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/Problem'
+          content: *id001
         '500':
           description: Internal Server Error
           content:
@@ -194,6 +197,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '404':
           description: Not Found
           content:
@@ -202,10 +211,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id002
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content: *id002
       security:
       - apiKey: []
       - {}
@@ -238,6 +250,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '404':
           description: Not Found
           content:
@@ -246,10 +264,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id003
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content: *id003
       security:
       - apiKey: []
       - {}
@@ -282,6 +303,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '404':
           description: Not Found
           content:
@@ -290,10 +317,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id004
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content: *id004
       security:
       - apiKey: []
       - {}
@@ -329,6 +359,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '408':
           description: Request Timeout
           content:
@@ -343,16 +379,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id005
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
         '429':
           description: Too Many Requests
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/Problem'
+          content: *id005
         '503':
           description: Service Unavailable
           content:
@@ -417,6 +450,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '404':
           description: Not Found
           content:
@@ -425,10 +464,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id006
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content: *id006
       security:
       - apiKey: []
       - {}
@@ -458,6 +500,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '404':
           description: Not Found
           content:
@@ -466,10 +514,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id007
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content: *id007
       security:
       - apiKey: []
       - {}
@@ -493,6 +544,21 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: Unprocessable Entity
+          content: &id008
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content: *id008
       security:
       - apiKey: []
       - {}
@@ -528,6 +594,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '408':
           description: Request Timeout
           content:
@@ -542,10 +614,13 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '422':
           description: Unprocessable Entity
-          content:
+          content: &id009
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+        '429':
+          description: Too Many Requests
+          content: *id009
       security:
       - apiKey: []
       - {}
@@ -563,6 +638,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Health'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
   /readyz:
     get:
       tags:
@@ -577,6 +658,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Health'
+        '403':
+          description: Forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '503':
           description: Service Unavailable
           content:
@@ -599,6 +686,12 @@ paths:
                 type: string
         '401':
           description: Unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: Forbidden
           content:
             application/problem+json:
               schema:
@@ -698,6 +791,11 @@ components:
             $ref: '#/components/schemas/Language'
           type: array
           title: Languages
+        confinement:
+          anyOf:
+          - $ref: '#/components/schemas/Confinement'
+          - type: 'null'
+          description: Null while the broker cannot be asked
       type: object
       required:
       - version
@@ -874,9 +972,9 @@ components:
           - type: 'null'
           title: Emit
           description: 'Artifact kinds; default: the back end''s own choice. For `cpu`: `library`, `header`, `object`, `llvm`,
-            `asm`, `cpp`, `python`, `ir`, `schedule`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`, `schedule`.
-            For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`, `library`, `header`,
-            `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
+            `asm`, `cpp`, `python`, `ir`, `schedule`, `passes`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`,
+            `schedule`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`, `library`,
+            `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
       additionalProperties: false
       type: object
       required:
@@ -895,6 +993,23 @@ components:
         target:
         - cpu
         - cuda:sm_90
+    Confinement:
+      properties:
+        confined:
+          type: boolean
+          title: Confined
+          description: Whether the workers are kept from the network and from other files
+        gaps:
+          items:
+            type: string
+          type: array
+          title: Gaps
+          description: What is missing, and why
+      type: object
+      required:
+      - confined
+      - gaps
+      title: Confinement
     Decision:
       properties:
         id:
@@ -1207,9 +1322,9 @@ components:
           - type: 'null'
           title: Emit
           description: 'Each target makes those that it has, or else its default. For `cpu`: `library`, `header`, `object`,
-            `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`,
-            `schedule`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`, `library`,
-            `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
+            `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`, `passes`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`,
+            `ir`, `schedule`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`,
+            `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
         options:
           anyOf:
           - properties:

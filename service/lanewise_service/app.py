@@ -13,7 +13,7 @@ from lanewise_service.description import complete_description
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.local import LocalEngine
 from lanewise_service.gateway import Gateway
-from lanewise_service.problems import Problem
+from lanewise_service.problems import Problem, invalid
 from lanewise_service.responses import problem_response
 from lanewise_service.routes import ROUTERS
 from lanewise_service.settings import Settings
@@ -41,11 +41,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
 
 @asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, Settings]]:
     engine = app.state.engine = _engine(app.state.settings)
     try:
         await engine.start()
-        yield
+        yield {"settings": app.state.settings}  # for each Connection
     finally:
         await engine.stop()
 
@@ -59,16 +59,8 @@ def _engine(settings: Settings) -> Engine:
 
 
 async def _invalid_request(request: Request, error: RequestValidationError) -> Response:
-    faults = []
-    for fault in error.errors()[:10]:
-        where, *path = fault["loc"]
-        message = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "json_invalid":
-            faults.append(f"the body is not JSON: {fault['ctx']['error']} (character {path[0]})")
-        else:
-            fields = (str(part) for part in path if part not in ("str", "list[str]"))  # not the arms of a union
-            faults.append(f"{'.'.join(fields) or where:.200}: {message}")
-    return problem_response(Problem(422, "bad-request", "; ".join(faults)))
+    faults = ({**fault, "loc": fault["loc"][1:]} for fault in error.errors())  # without "query" or "path"
+    return problem_response(invalid(faults))
 
 
 async def _refused_request(request: Request, error: HTTPException) -> Response:

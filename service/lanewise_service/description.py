@@ -12,7 +12,7 @@ from lanewise_service.responses import problems
 
 
 def complete_description(app: FastAPI) -> None:
-    """Adds what FastAPI cannot see: the gateway's key, that every error is a problem, and a sample answer."""
+    """Adds what FastAPI cannot see: the gateway's refusals, that every error is a problem, and a sample answer."""
     generate = app.openapi
     app.openapi = cache(lambda: _completed(generate()))  # type: ignore[method-assign]
 
@@ -28,8 +28,9 @@ def _completed(description: dict[str, Any]) -> dict[str, Any]:
     for path, operations in description["paths"].items():
         for operation in operations.values():
             responses = operation["responses"]
-            if "422" in responses:
-                responses["422"] = problems(422)[422]
+            responses["403"] = problems(403)[403]
+            if path.startswith("/v1/"):  # an unknown query parameter; too many bytes in memory
+                responses |= {str(status): each for status, each in problems(422, 429).items()}
             if path.startswith(PROTECTED):
                 operation["security"] = [{"apiKey": []}, {}]  # a service without keys asks for none
                 responses["401"] = problems(401)[401]

@@ -1,6 +1,8 @@
 """Errors as RFC 9457 problem details."""
 
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
+from itertools import islice
 from typing import Any
 
 from lanewise.errors import CompileError, LimitError, RequestError, ScheduleError, UnavailableError
@@ -27,6 +29,15 @@ class Problem(Exception):
 
 def past_limit(status: int, limit: str, value: float, what: str) -> Problem:
     return Problem(status, "limit", f"{what}; the limit {limit} is {value:.12g}", limit=limit)
+
+
+def invalid(faults: Iterable[Mapping[str, Any]]) -> Problem:
+    """From pydantic's errors."""
+    lines = []
+    for fault in islice(faults, 10):
+        fields = (str(part) for part in fault["loc"] if part not in ("str", "list[str]"))  # not the arms of a union
+        lines.append(f"{'.'.join(fields) or 'body':.200}: {fault['msg'].removeprefix('Value error, ')}")
+    return Problem(422, "bad-request", "; ".join(lines))
 
 
 def problem_of(error: Exception) -> Problem:

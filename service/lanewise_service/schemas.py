@@ -1,12 +1,14 @@
 """The bodies of requests and answers. Answers are made in the core; their models here only describe them."""
 
+import math
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WithJsonSchema, model_validator
 
 from lanewise.errors import unknown
 from lanewise.options import MOST_STEPS, CxxCompiler, MathMode
 from lanewise_service.engine.jobs import State
+from lanewise_service.problems import past_limit
 
 _SAXPY = "def saxpy(a: f32, x: f32[N], y: f32[N]):\n    for i in range(N):\n        y[i] += a * x[i]\n"
 _SIZES = {"type": "object", "additionalProperties": {"type": "integer", "minimum": 0}}
@@ -42,15 +44,16 @@ _TARGETS = (
     " `GET /v1/backends` lists all that this service has."
 )
 _KINDS = (
-    "For `cpu`: `library`, `header`, `object`, `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`."
+    "For `cpu`: `library`, `header`, `object`, `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`, `passes`."
     " For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`, `schedule`."
     " For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`."
     " For `mlir`: `mlir`, `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`."
 )
 
 OptionValues = Annotated[dict[str, Any], WithJsonSchema(_OPTIONS)]  # checked by the core, with the plugins' own
-Target = Annotated[str | list[str], Field(description=_TARGETS)]
-Emit = Annotated[list[str] | None, Field(description=f"Artifact kinds; default: the back end's own choice. {_KINDS}")]
+Names = Annotated[list[str], Field(fail_fast=True)]  # an error takes far more memory than its element
+Target = Annotated[str | Names, Field(description=_TARGETS)]
+Emit = Annotated[Names | None, Field(description=f"Artifact kinds; default: the back end's own choice. {_KINDS}")]
 
 
 class Body(BaseModel):
@@ -107,10 +110,20 @@ class JobRequest(Body):
         }
     )
 
-    kernels: list[JobKernel] = Field(min_length=1)
-    targets: list[Target] = Field(["cpu"], min_length=1, description=f"Each entry: {_TARGETS}")
+    kernels: list[JobKernel] = Field(min_length=1, fail_fast=True)
+    targets: list[Target] = Field(["cpu"], min_length=1, fail_fast=True, description=f"Each entry: {_TARGETS}")
     emit: Emit = Field(None, description=f"Each target makes those that it has, or else its default. {_KINDS}")
     options: OptionValues | None = Field(None, description="For every kernel; a kernel's own take precedence")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_first(cls, given: object, info: ValidationInfo) -> object:
+        """The context, if any, is the service's settings."""
+        if info.context and isinstance(given, dict):
+            lists = [each for each in (given.get("kernels"), given.get("targets")) if isinstance(each, list) and each]
+            if (count := math.prod(map(len, lists))) > info.context.job_items:
+                raise past_limit(422, "job_items", info.context.job_items, f"the job has {count} items")
+        return given
 
 
 class Diagnostic(BaseModel):
@@ -226,10 +239,16 @@ class Language(Plugin):
     artifact_kinds: list[str] | None = Field(None, description="Only if it makes its artifacts in a back end's place")
 
 
+class Confinement(BaseModel):
+    confined: bool = Field(description="Whether the workers are kept from the network and from other files")
+    gaps: list[str] = Field(description="What is missing, and why")
+
+
 class Catalog(BaseModel):
     version: str
     backends: list[Backend]
     languages: list[Language]
+    confinement: Confinement | None = Field(None, description="Null while the broker cannot be asked")
 
 
 class Health(BaseModel):

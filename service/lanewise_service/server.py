@@ -1,6 +1,5 @@
 """Runs the service under uvicorn."""
 
-import ipaddress
 import signal
 import socket
 import sys
@@ -12,8 +11,10 @@ from lanewise.errors import LanewiseError, UnavailableError
 from lanewise.request import prepare
 from lanewise.store import LocalStore
 from lanewise_service.app import create_app
+from lanewise_service.connections import Connection
 from lanewise_service.engine.worker import hide_own_memory
 from lanewise_service.settings import Settings
+from lanewise_service.sites import is_loopback
 from lanewise_service.telemetry import configure_logging
 
 
@@ -37,6 +38,7 @@ def run(settings: Settings) -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        http=Connection,
         ws="none",
         lifespan="on",
         timeout_graceful_shutdown=settings.shutdown_seconds,
@@ -60,10 +62,3 @@ def _check_surroundings(settings: Settings) -> None:
         Ledger(settings).workers()
     else:
         LocalStore(settings.data_dir, settings.cache_bytes).sweep()
-
-
-def is_loopback(host: str) -> bool:
-    """Whether every address that `host` names is a loopback address."""
-    if not host:
-        return False
-    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in socket.getaddrinfo(host, None))

@@ -1,6 +1,7 @@
 """The service's settings. Each comes from LANEWISE_<NAME>; docs/deployment.md lists them."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -37,6 +38,7 @@ class Settings(BaseSettings):
     api_keys: Annotated[list[SecretStr], NoDecode, _words] = []
     api_keys_file: Path | None = None
     allow_unauthenticated: bool = False
+    allowed_hosts: Annotated[list[str], NoDecode, _words] = []
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     shutdown_seconds: PositiveInt = 40
 
@@ -56,6 +58,9 @@ class Settings(BaseSettings):
     compile_seconds: PositiveFloat = 30
     compile_memory_bytes: PositiveInt = 2048 * MIB
     waiting_requests: NonNegativeInt = 256
+    waiting_bytes: PositiveInt = 256 * MIB
+    connections: PositiveInt = 1000
+    body_values: PositiveInt = 1_000_000
     body_seconds: PositiveFloat = 30
     job_items: PositiveInt = 10_000
     job_bytes: PositiveInt = 32 * MIB
@@ -80,6 +85,19 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _bare_names(cls, hosts: list[str]) -> list[str]:
+        """A port makes no difference, since whoever has a name has all of its ports."""
+        names = []
+        for host in hosts:
+            if not (
+                found := re.fullmatch(r"([\w*.-]+?)\.?(?::\d+)?|\[([\da-f:.]+)\](?::\d+)?", host.lower(), re.ASCII)
+            ):
+                raise ValueError(f"{host!r} is not a host such as build.example.com, *.example.com or [fd00::1]")
+            names.append(found[1] or found[2])
+        return names
 
     @model_validator(mode="after")
     def _read_keys(self) -> Self:

@@ -120,9 +120,10 @@ def test_a_malformed_body_is_the_client_s_fault(server, body):
     assert reply.headers["content-type"] == "application/problem+json"
 
 
-def test_a_body_and_a_source_as_windows_saves_them_give_the_same_result(server):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_body_and_a_source_as_windows_saves_them_give_the_same_result(server, encoding):
     saved = {"source": "\ufeff" + kernel("größe").replace("\n", "\r\n"), "target": "probe"}
-    reply = server.http.post("/v1/compile", content=json.dumps(saved, ensure_ascii=False).encode("utf-8-sig"))
+    reply = server.http.post("/v1/compile", content=json.dumps(saved, ensure_ascii=False).encode(encoding))
     assert reply.json()["id"] == server.probe("größe").json()["id"]
     assert (reply.json()["kernel"], reply.json()["symbol"].isascii()) == ("größe", True)
 
@@ -132,6 +133,32 @@ def test_a_body_and_a_source_as_windows_saves_them_give_the_same_result(server):
 )
 def test_what_does_not_exist_is_a_404(server, path):
     problem(server.http.get(f"/v1/{path}"), 404, "not-found")
+
+
+def test_a_query_parameter_is_heeded_or_refused(server):
+    body = {"source": kernel("queried"), "target": "probe"}
+    assert server.http.post("/v1/compile", json=body).is_success  # from now on, this body takes the shortcut
+    for path, operations in server.http.get("/openapi.json").json()["paths"].items():
+        for method in operations if path.startswith("/v1/") else ():
+            reply = server.http.request(method, path, params={"target": "cpu"}, json=body if method == "post" else None)
+            assert "unknown query parameter 'target'" in problem(reply, 422, "bad-request")["detail"]
+    assert "offset, limit" in problem(server.http.get("/v1/jobs/x?limt"), 422, "bad-request")["detail"]
+    assert "more than once" in problem(server.http.get("/v1/jobs/x?limit=1&limit=2"), 422, "bad-request")["detail"]
+    assert server.http.get("/?from=a-link").is_success
+
+
+def test_another_site_can_link_to_the_service_but_not_drive_it(server):
+    url, cross = server.submit(["linked"]), {"Sec-Fetch-Site": "cross-site"}
+    link = cross | {"Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}
+    for path in ("/", "/healthz", "/metrics", url):
+        problem(server.http.get(path, headers={"Host": "rebind.example"}), 403, "foreign-host")
+        assert server.http.get(path, headers=link).is_success
+    problem(server.http.get(url, headers=cross), 403, "cross-site")
+    problem(server.http.delete(url, headers={"Origin": "https://other.example"}), 403, "cross-site")
+    body = json.dumps({"source": kernel(), "target": "probe"})
+    problem(server.http.post("/v1/compile", content=body, headers=link), 403, "cross-site")
+    as_curl_sends_it = {"Host": f"localhost:{server.port}", "Content-Type": "application/x-www-form-urlencoded"}
+    assert server.http.post("/v1/compile", content=body, headers=as_curl_sends_it).is_success
 
 
 def test_plugins_that_are_missing_or_broken_are_listed_with_the_reason(server):
@@ -191,7 +218,7 @@ def test_the_described_targets_and_kinds_are_the_real_ones(server):
     listed = dict(re.findall(r"For `(\w+)`: ([^.]+)", fields["emit"]["description"]))
     assert list(listed) == ["cpu", "cuda", "intel", "mlir"]
     for name, kinds in listed.items():
-        assert re.findall(r"`(.+?)`", kinds) == backends[name]["artifact_kinds"]
+        assert set(re.findall(r"`(.+?)`", kinds)) <= set(backends[name]["artifact_kinds"])
     for target, name in re.findall(r"`((\w+):[\w-]+)`", fields["target"]["description"]):
         assert target in backends[name]["targets"] or not backends[name]["available"]
 

@@ -1,6 +1,7 @@
 import itertools
 import os
 import random
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -53,6 +54,18 @@ def test_an_item_that_crashes_its_worker_fails_alone(server):
     kernels = [{"source": kernel("fatal"), "options": {"crash": 1}}, {"source": kernel("bystander")}]
     job = server.finished(server.http.post("/v1/jobs", json={"kernels": kernels, "targets": ["probe"]}).json()["url"])
     assert [item["state"] for item in job["items"]] == ["failed", "succeeded"]
+
+
+@pytest.mark.parametrize(("kills", "outcome"), [(2, "succeeded"), (3, "worker-lost")])
+def test_an_item_whose_worker_is_killed_from_outside_gets_three_attempts(server, tmp_path, kills, outcome):
+    log, gate = tmp_path / "log", tmp_path / "gate"
+    log.touch()
+    url = server.submit(["victim"], log=str(log), wait_for=str(gate))
+    for attempt, how in enumerate([signal.SIGKILL, signal.SIGTERM, signal.SIGKILL][:kills]):
+        os.kill(int(eventually(lambda: log.read_text().split()[attempt:])[0]), how)  # noqa: B023
+    gate.touch()
+    (item,) = server.finished(url)["items"]
+    assert (item["error"]["code"] if item["error"] else item["state"], len(log.read_text().split())) == (outcome, 3)
 
 
 def test_cancelling_stops_the_rest_and_frees_the_backlog(server, tmp_path):

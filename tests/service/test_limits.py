@@ -64,7 +64,7 @@ def test_a_client_that_sends_all_before_it_reads_still_gets_the_refusal(server):
 @pytest.mark.parametrize(("length", "status"), [(10**12, b"413"), (100, b"408")])
 def test_a_body_that_never_comes_is_refused(server, length, status):
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
-        connection.sendall(b"POST /v1/compile HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n{" % length)
+        connection.sendall(b"POST /v1/compile HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n{" % length)
         assert connection.recv(100).split()[1] == status
 
 

@@ -49,6 +49,9 @@ class ClusterEngine(Engine):
         if not workers:
             raise Problem(503, "not-ready", "no worker is running; start one with `lanewise worker`")
 
+    async def confinement_gaps(self) -> list[str]:
+        return ["workers on other machines report their confinement only in their logs"]
+
     async def add_job(self, items: Sequence[Item], owner: Owner) -> str:
         self._admit_items(len(items), await asyncio.to_thread(self._ledger.backlog, owner))
         job_id = await asyncio.to_thread(self._ledger.add_job, items, owner)

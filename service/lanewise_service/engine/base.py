@@ -1,9 +1,7 @@
 """What the routes ask of an engine, and what the engines of one and of many machines share."""
 
 import asyncio
-import math
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -12,8 +10,8 @@ from lanewise.errors import RequestError
 from lanewise.request import Request, prepare
 from lanewise.store import Store, as_cached
 from lanewise_service.engine.jobs import Backlog, Item, JobRecord
-from lanewise_service.keys import Keys, Owner
-from lanewise_service.problems import past_limit
+from lanewise_service.engine.quota import Quota
+from lanewise_service.keys import Owner
 from lanewise_service.settings import Settings
 from lanewise_service.telemetry import LOOKUPS, PENDING
 
@@ -24,12 +22,13 @@ _HITS, _MISSES, _JOINS = map(LOOKUPS.labels, ("hit", "miss", "joined"))
 class Engine(ABC):
     def __init__(self, settings: Settings, store: Store, capacity: int) -> None:
         """`capacity` is the number of requests that can be compiling, and so not waiting."""
-        self.settings, self.store, self._capacity = settings, store, capacity
+        self.settings, self.store = settings, store
         self.keys_of_bodies: dict[bytes, str] = {}  # the cache key of each request body seen lately, by its hash
         self._in_flight: dict[str, asyncio.Task[bytes]] = {}
         self._background: list[asyncio.Task[None]] = []
-        self._pending: Counter[Owner] = Counter()
-        self._is_shared = len(Keys(settings.api_keys)) > 1
+        self._requests = Quota(settings, "waiting_requests", "requests", running=capacity)
+        self._items = Quota(settings, "waiting_items", "items of jobs")
+        self.submitting = asyncio.Lock()  # a small body can stand for large items, so jobs are made one at a time
 
     @abstractmethod
     async def start(self) -> None: ...
@@ -43,6 +42,10 @@ class Engine(ABC):
     @abstractmethod
     async def check_ready(self) -> None:
         """Raises Problem or StoreError if a new compile would not be served."""
+
+    @abstractmethod
+    async def confinement_gaps(self) -> list[str]:
+        """What the workers' confinement lacks, as sentences. May raise StoreError."""
 
     @abstractmethod
     async def add_job(self, items: Sequence[Item], owner: Owner) -> str:
@@ -70,6 +73,16 @@ class Engine(ABC):
             **{**fields, "target": named[0] if isinstance(target, str) else named}, limits=self.settings.limits
         )
 
+    async def prepared(self, fields: Mapping[str, Any]) -> Request:
+        """`prepare` and the cache key, off the event loop: a schedule can be long, and a toolchain slow to load."""
+
+        def with_key() -> Request:
+            request = self.prepare(fields)
+            request.key  # noqa: B018 - it is cached
+            return request
+
+        return await asyncio.to_thread(with_key)
+
     async def cached(self, key: str) -> bytes | None:
         if (answer := await self.lookup(key)) is None:
             return None
@@ -80,14 +93,10 @@ class Engine(ABC):
         """The answer for a client that is waiting."""
         if answer := await self.cached(request.key):
             return answer
-        pending = Backlog(self._pending[owner], self._pending.total())
-        self._admit(1, pending, "waiting_requests", "requests", running=self._capacity)
-        self._pending[owner] += 1
-        try:
+        with self._requests.holding(owner) as take:
+            take(1)
             with PENDING.track_inprogress():
                 return await self._once(request)
-        finally:
-            self._pending[owner] -= 1
 
     async def restored(self, name: str, read: Callable[[str], Awaitable[T | None]], owner: Owner) -> T | None:
         """Reads something by its id or hash. If it is damaged, the request that made it is compiled again."""
@@ -96,7 +105,7 @@ class Engine(ABC):
         if (recipe := await asyncio.to_thread(self.store.recipe, name)) is None:
             return None
         with suppress(RequestError):  # its back end has gone
-            await self.compile(self.prepare(recipe), owner)
+            await self.compile(await self.prepared(recipe), owner)
         return await read(name)
 
     async def _once(self, request: Request) -> bytes:
@@ -114,14 +123,4 @@ class Engine(ABC):
 
     def _admit_items(self, count: int, backlog: Backlog) -> None:
         """Raises Problem unless a job of `count` items fits behind the unfinished items."""
-        self._admit(count, backlog, "waiting_items", "items of jobs")
-
-    def _admit(self, count: int, backlog: Backlog, limit: str, what: str, running: int = 0) -> None:
-        """Of several keys, each may take half of the places that the others leave, so that some stay free."""
-        places = getattr(self.settings, limit)
-        if backlog.total + count > running + places:
-            raise past_limit(429, limit, places, f"too many {what} are waiting")
-        left_by_others = max(0, places - (backlog.total - backlog.own))
-        if self._is_shared and backlog.own + count > running + math.ceil(left_by_others / 2):
-            reason = f"too many {what} of this key are waiting: it may take half of the places that other keys leave"
-            raise past_limit(429, limit, places, reason)
+        self._items.admit(count, backlog)

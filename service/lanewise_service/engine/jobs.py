@@ -57,22 +57,30 @@ class JobRecord:
         return self.owner in (client, NOBODY)
 
     @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    @property
     def state(self) -> str:
-        total, queued = sum(self.counts.values()), self.counts.get("queued", 0)
+        queued = self.counts.get("queued", 0)
         if queued or self.counts.get("running"):
-            return "queued" if queued == total else "running"
+            return "queued" if queued == self.total else "running"
         return "cancelled" if self.counts.get("cancelled") else "done"
 
-    def encoded(self) -> bytes:
-        """The job as JSON. Stored answers are spliced in, not parsed again."""
+    def opening(self) -> bytes:
+        """The job as JSON, up to its first item."""
         head = {
             "id": self.id,
             "url": f"/v1/jobs/{self.id}",
             "state": self.state,
             "created": datetime.fromtimestamp(self.created, UTC).isoformat(timespec="seconds"),
-            "progress": {"total": sum(self.counts.values())} | {state: self.counts.get(state, 0) for state in STATES},
+            "progress": {"total": self.total} | {state: self.counts.get(state, 0) for state in STATES},
         }
-        return b'%b,"items":[%b]}' % (encode(head)[:-1], b",".join(map(_encoded, self.page)))
+        return b'%b,"items":[' % encode(head)[:-1]
+
+    def encoded_items(self) -> bytes:
+        """Stored answers are spliced in, not parsed again."""
+        return b",".join(map(_encoded, self.page))
 
 
 def _encoded(item: ItemRecord) -> bytes:

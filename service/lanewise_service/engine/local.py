@@ -45,6 +45,9 @@ class LocalEngine(Engine):
         if not self._pool.is_starting_workers:
             raise Problem(503, "not-ready", "workers fail to start; the service's log has more")
 
+    async def confinement_gaps(self) -> list[str]:
+        return self._pool.confinement_gaps
+
     async def lookup(self, key: str) -> bytes | None:
         # A read of the index never waits for a writer, and takes less time than handing it to a thread would.
         return self.store.answer(key)
@@ -97,7 +100,7 @@ class LocalEngine(Engine):
     async def _outcome(self, claim: Claim) -> Outcome:
         request_id.set(claim.job)
         try:
-            request = self.prepare(claim.request)
+            request = await self.prepared(claim.request)
             return Outcome("succeeded", await self.cached(request.key) or await self._once(request))
         except Exception as error:
             if (problem := problem_of(error)).code == "internal-error" and problem is not error:

@@ -5,17 +5,17 @@ import hashlib
 import io
 import re
 import zipfile
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Path, Request, Response
-from fastapi.routing import APIRoute
 
 from lanewise.result import Result
 from lanewise.store import as_cached
 from lanewise_service.problems import Problem
 from lanewise_service.responses import immutable_response, json_response, problems
 from lanewise_service.routes.context import engine_of, owner_of
+from lanewise_service.routes.strict import Handler, StrictRoute
 from lanewise_service.schemas import Compilation, CompileRequest
 
 T = TypeVar("T")
@@ -24,15 +24,16 @@ _UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "The ETag in
 _BODIES_KEPT = 4096
 
 
-class _ShortcutRoute(APIRoute):
+class _ShortcutRoute(StrictRoute):
     """A body that has been seen before goes straight to the cache: validating it costs more than answering it."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         validate_and_compile = super().get_route_handler()
 
         async def handle(request: Request) -> Response:
             engine, digest = engine_of(request), hashlib.sha256(await request.body()).digest()
-            if (key := engine.keys_of_bodies.get(digest)) and (answer := await engine.cached(key)):
+            key = None if request.scope["query_string"] else engine.keys_of_bodies.get(digest)
+            if key and (answer := await engine.cached(key)):
                 return json_response(answer)
             response = await validate_and_compile(request)
             if len(engine.keys_of_bodies) >= _BODIES_KEPT:
@@ -46,12 +47,12 @@ class _ShortcutRoute(APIRoute):
 async def compile_kernel(body: CompileRequest, request: Request) -> Response:
     """Compiles one kernel, or finds it in the cache. The same request gives the same artifacts."""
     engine = engine_of(request)
-    prepared = engine.prepare(vars(body))
+    prepared = await engine.prepared(vars(body))
     request.state.key = prepared.key
     return json_response(await engine.compile(prepared, owner_of(request)))
 
 
-router = APIRouter(tags=["compile"])
+router = APIRouter(tags=["compile"], route_class=StrictRoute)
 router.add_api_route(
     "/v1/compile",
     compile_kernel,

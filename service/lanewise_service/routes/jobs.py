@@ -1,33 +1,40 @@
 """Batches: many kernels for many targets."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from itertools import product
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from lanewise import registry
 from lanewise.errors import LimitError, RequestError, UnavailableError
 from lanewise.request import artifact_kinds
+from lanewise.store import encode
+from lanewise_service.bodies import count_values
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.jobs import Item, JobRecord
 from lanewise_service.problems import Problem, past_limit, problem_of
 from lanewise_service.responses import json_response, problems
 from lanewise_service.routes.context import engine_of, owner_of
+from lanewise_service.routes.strict import StrictRoute
 from lanewise_service.schemas import Job, JobKernel, JobRequest
 
-router = APIRouter(tags=["jobs"])
+router = APIRouter(tags=["jobs"], route_class=StrictRoute)
 
 PAGE = 1000
+_PART = 25
 
 
 @router.post("/v1/jobs", status_code=202, response_model=Job, responses=problems(400, 408, 413, 422, 429, 503, 507))
 async def create_job(body: JobRequest, request: Request) -> Response:
     """Accepts a batch. From the moment of this answer the job survives a crash of the service."""
     engine = engine_of(request)
-    job_id = await engine.add_job(await asyncio.to_thread(_items, engine, body), owner_of(request))
-    return json_response((await _read(request, job_id)).encoded(), 202, Location=f"/v1/jobs/{job_id}")
+    async with engine.submitting:
+        job_id = await engine.add_job(await asyncio.to_thread(_items, engine, body), owner_of(request))
+    return await _page(request, job_id, status=202, Location=f"/v1/jobs/{job_id}")
 
 
 @router.get("/v1/jobs/{id}", response_model=Job, responses=problems(404, 422))
@@ -38,18 +45,36 @@ async def get_job(
     limit: Annotated[int, Query(ge=0, le=PAGE, description="How many to list; 0 gives only the progress")] = PAGE,
 ) -> Response:
     """A job's progress, and each item's result or error. Items go by kernel, then by target."""
-    return json_response((await _read(request, id, offset, limit)).encoded())
+    return await _page(request, id, offset, limit)
 
 
 @router.delete("/v1/jobs/{id}", response_model=Job, responses=problems(404))
 async def cancel_job(id: str, request: Request) -> Response:
     """Cancels the items that have not finished. The others keep their results."""
-    await _read(request, id, limit=0)
+    await _read(request, id, 0, 0)
     await engine_of(request).cancel_job(id)
-    return json_response((await _read(request, id)).encoded())
+    return await _page(request, id)
 
 
-async def _read(request: Request, job_id: str, offset: int = 0, limit: int = PAGE) -> JobRecord:
+async def _page(
+    request: Request, job_id: str, offset: int = 0, limit: int = PAGE, status: int = 200, **headers: str
+) -> Response:
+    """A long page is read and sent in parts, since each of its answers can take megabytes."""
+    first = await _read(request, job_id, offset, min(limit, _PART))
+    end = min(offset + limit, first.total)
+    if end <= offset + _PART:
+        return json_response(first.opening() + first.encoded_items() + b"]}", status, **headers)
+
+    async def parts() -> AsyncIterator[bytes]:
+        yield first.opening() + first.encoded_items()
+        for start in range(offset + _PART, end, _PART):
+            yield b"," + (await _read(request, job_id, start, min(_PART, end - start))).encoded_items()
+        yield b"]}"
+
+    return StreamingResponse(parts(), status, headers, "application/json")
+
+
+async def _read(request: Request, job_id: str, offset: int, limit: int) -> JobRecord:
     """Another key's job is not told apart from one that does not exist."""
     if (job := await engine_of(request).job(job_id, offset, limit)) and job.is_open_to(owner_of(request)):
         return job
@@ -73,9 +98,8 @@ def _items(engine: Engine, body: JobRequest) -> list[Item]:
 
 
 def _check_size(engine: Engine, body: JobRequest) -> None:
+    """Each item gets its own copy of what the body has once."""
     settings, count = engine.settings, len(body.kernels) * len(body.targets)
-    if count > settings.job_items:
-        raise past_limit(422, "job_items", settings.job_items, f"the job has {count} items")
     own = sum(len(kernel.source) + len(str((kernel.entry, kernel.options))) for kernel in body.kernels)
     size = (
         own * len(body.targets)
@@ -84,6 +108,10 @@ def _check_size(engine: Engine, body: JobRequest) -> None:
     )
     if size > settings.job_bytes:
         raise past_limit(413, "job_bytes", settings.job_bytes, f"the job's items hold {size} bytes in all")
+    own_values = count_values(encode([kernel.options for kernel in body.kernels if kernel.options]))
+    if (values := own_values * len(body.targets) + count_values(encode(body.options)) * count) > settings.body_values:
+        what = f"the options of the job's items hold about {values} keys and values in all"
+        raise past_limit(413, "body_values", settings.body_values, what)
 
 
 def _check_kinds(engine: Engine, body: JobRequest) -> None:

@@ -10,9 +10,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchem
 from lanewise import registry
 from lanewise.store import encode
 from lanewise_service.responses import json_response, problems
+from lanewise_service.routes.strict import StrictRoute
 from lanewise_service.schemas import Body
 
-router = APIRouter(tags=["compile"])
+router = APIRouter(tags=["compile"], route_class=StrictRoute)
 
 _MOST_DIMS = 12
 _EXAMPLE: dict[str, Any] = {
