@@ -521,6 +521,12 @@ paths:
         '429':
           description: Too Many Requests
           content: *id007
+        '507':
+          description: Insufficient Storage
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
       security:
       - apiKey: []
       - {}

@@ -1,20 +1,21 @@
 """An SQLite file that threads and processes share."""
 
-import errno
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from lanewise.forks import delaying_forks
+from lanewise.store import disk
 from lanewise.store.base import StoreError
 
 PATIENCE_MS = 10_000
+_LOG_PAGES, _PAGE_BYTES = 128, 4096  # SQLite's own 1,000 pages could be all the room that a small disk has
 
 
 class Database:
@@ -26,6 +27,7 @@ class Database:
     def __init__(self, path: Path, schema: str, migrations: Sequence[Sequence[str]] = (), *, disposable: bool) -> None:
         self._path, self._schema, self._migrations, self._disposable = path, schema, migrations, disposable
         self._local = threading.local()
+        self._opening = threading.Lock()
 
     def rows(self, query: str, *values: object) -> list[Any]:
         try:
@@ -34,7 +36,10 @@ class Database:
         except (OSError, sqlite3.Error) as error:
             if self._discarded(error):
                 return []
-            raise self._failure(error) from error
+            if (failure := self._failure(error)).full:
+                with suppress(sqlite3.Error):
+                    return self._rows_alone(query, values)
+            raise failure from error
 
     def change(self, work: Callable[[sqlite3.Connection], None]) -> None:
         """Does `work` in a transaction, and once more if the file turned out corrupt and was discarded."""
@@ -57,14 +62,30 @@ class Database:
                 yield connection
         except (OSError, sqlite3.Error) as error:
             self._discarded(error)
-            raise self._failure(error) from error
+            if (failure := self._failure(error)).full:
+                self.compact()
+            raise failure from error
+
+    def compact(self) -> None:
+        """Gives the room of the write-ahead log and of deleted rows back to the disk, if that can be done at once."""
+        with suppress(OSError, sqlite3.Error), delaying_forks():
+            connection = self._connection()
+            connection.execute("PRAGMA busy_timeout = 0")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _rows_alone(self, query: str, values: Sequence[object]) -> list[Any]:
+        """To share a file, SQLite must write an index beside it. With the file to itself, it keeps that in memory."""
+        with delaying_forks(), self._opening, closing(sqlite3.connect(self._path, timeout=1)) as connection:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            return connection.execute(query, values).fetchall()
 
     def _connection(self) -> sqlite3.Connection:
         # A connection serves one file in one process: not a forked child, nor the file that replaced a deleted one.
         if getattr(self._local, "owner", None) != (os.getpid(), self._inode()):
             # Closed first: while a parent's connection is open, SQLite takes the parent's file locks for the child's.
             vars(self._local).clear()
-            self._local.connection = self._open()
+            with self._opening:
+                self._local.connection = self._open()
             self._local.owner = (os.getpid(), self._inode())
         connection: sqlite3.Connection = self._local.connection
         return connection
@@ -85,6 +106,8 @@ class Database:
                     self._upgrade(connection)
                 connection.execute(f"PRAGMA synchronous = {'NORMAL' if self._disposable else 'FULL'}")
                 connection.execute("PRAGMA foreign_keys = ON")
+                connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
+                connection.execute(f"PRAGMA journal_size_limit = {_LOG_PAGES * _PAGE_BYTES}")
                 return connection
             except sqlite3.Error as error:
                 connection.close()
@@ -112,10 +135,13 @@ class Database:
         return True
 
     def _failure(self, error: Exception) -> StoreError:
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or _code(error) == sqlite3.SQLITE_FULL
-        if full or getattr(error, "sqlite_errorname", None) == "SQLITE_IOERR_SHMSIZE":
-            return StoreError(f"the disk that holds {self._path.parent} is full; free space on it", full=True)
-        return StoreError(f"cannot use {self._path.parent}: {error}")
+        if _code(error) in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):  # these hide the system's reason
+            try:
+                disk.check_room(self._path.parent)
+            except StoreError as reason:
+                return reason
+        is_full = disk.is_full(error) or _code(error) == sqlite3.SQLITE_FULL
+        return disk.failure(self._path.parent, error, is_full)
 
 
 def _version(connection: sqlite3.Connection) -> int:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from lanewise.errors import CompileError, LimitError, RequestError, ScheduleError, UnavailableError
-from lanewise.store import StoreError
+from lanewise.store import StoreError, disk
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -56,6 +56,8 @@ def problem_of(error: Exception) -> Problem:
             return Problem(422, "bad-request", str(error))
         case StoreError(full=True):
             return Problem(507, "disk-full", str(error))
+        case OSError() if disk.is_full(error):
+            return Problem(507, "disk-full", "the disk that holds the temporary folder is full; free space on it")
         case StoreError():
             return Problem(503, "store-unavailable", str(error))
     return Problem(500, "internal-error", f"a fault in Lanewise ({type(error).__name__}); the service's log has more")

@@ -9,7 +9,7 @@ import uvicorn
 
 from lanewise.errors import LanewiseError, UnavailableError
 from lanewise.request import prepare
-from lanewise.store import LocalStore
+from lanewise.store import LocalStore, StoreError
 from lanewise_service.app import create_app
 from lanewise_service.connections import Connection
 from lanewise_service.engine.worker import hide_own_memory
@@ -61,4 +61,10 @@ def _check_surroundings(settings: Settings) -> None:
 
         Ledger(settings).workers()
     else:
-        LocalStore(settings.data_dir, settings.cache_bytes).sweep()
+        store = LocalStore(settings.data_dir, settings.cache_bytes)
+        try:
+            store.check_room()  # workers need some to start, if their folders are on the same disk
+            store.sweep()
+        except StoreError as error:
+            if not error.full:  # the cache still answers on a full disk, and the engine logs what waits for it
+                raise

@@ -93,7 +93,7 @@ def test_a_finished_job_is_forgotten_in_time(tmp_path):
 
 
 def test_kill_9_under_load_loses_no_job_and_serves_no_wrong_artifact(tmp_path):
-    """`KILL_ROUNDS=20` runs it for longer."""
+    """`KILL_ROUNDS=200` runs it for longer."""
     accepted, answered, serial, chance = [], {}, itertools.count(), random.Random(1)
 
     def submit_jobs():
@@ -107,8 +107,21 @@ def test_kill_9_under_load_loses_no_job_and_serves_no_wrong_artifact(tmp_path):
             answered[name] = server.probe(name, size=200_000).json()
             assert server.artifact(answered[name], "bytes") == probe_bytes(name, 200_000)
 
-    server = Server(tmp_path, WITH_PROBE, workers=2)
-    for _ in range(KILL_ROUNDS):
+    def audit(jobs):
+        server.start()
+        try:
+            for url in jobs:
+                for item in server.finished(url)["items"]:
+                    assert item["state"] == "succeeded", item
+                    answered[item["name"]] = item["result"]
+            while answered:
+                name, answer = answered.popitem()
+                assert server.artifact(answer, "bytes") == probe_bytes(name, 200_000)
+        finally:
+            server.kill()
+
+    server, audited = Server(tmp_path, WITH_PROBE, workers=2, cache_bytes=400 << 20), 0
+    for done in range(1, KILL_ROUNDS + 1):
         server.start()
         with ThreadPoolExecutor(2) as clients:
             try:
@@ -122,14 +135,13 @@ def test_kill_9_under_load_loses_no_job_and_serves_no_wrong_artifact(tmp_path):
             with suppress(httpx.TransportError):
                 client.result()
         eventually(lambda: not any(map(is_alive, workers)), 20)  # noqa: B023
+        if done % 10 == 0 or done == KILL_ROUNDS:  # before the cache has reason to evict
+            audit(accepted[audited:])
+            audited = len(accepted)
     with server:
-        for url in accepted:
-            for item in server.finished(url)["items"]:
-                assert item["state"] == "succeeded", item
-                answered[item["name"]] = item["result"]
-        for name, answer in answered.items():
-            assert server.artifact(answer, "bytes") == probe_bytes(name, 200_000)
-    assert len(answered) >= 4 * len(accepted) >= 4 * KILL_ROUNDS
+        assert all(server.http.get(url).json()["progress"]["succeeded"] == 4 for url in accepted)
+    assert len(accepted) >= KILL_ROUNDS
+    print(f"{KILL_ROUNDS} kills, {len(accepted)} jobs, {next(serial)} kernels")
 
 
 def is_alive(process):

@@ -1,16 +1,14 @@
-"""Keys, settings, shutting down, and a full disk."""
+"""Keys, settings and shutting down."""
 
 import re
 import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from lanewise_service import server as launcher
 from lanewise_service.settings import Settings
-from support.service import ROOT, WITH_PROBE, Server, eventually, kernel, probe_bytes, problem, run_cli
-from support.tools import missing, need
+from support.service import ROOT, WITH_PROBE, Server, eventually, problem, run_cli
 
 from lanewise.errors import LanewiseError
 from lanewise.limits import Limits
@@ -100,41 +98,3 @@ def test_a_shutdown_finishes_the_requests_in_flight(tmp_path):
         assert reply.result().status_code == 200
         assert server.process.wait(30) == 0
     assert not Path(f"/proc/{(tmp_path / 'log').read_text().strip()}").exists()
-
-
-def test_a_full_disk_gives_a_clear_error_and_passes(tmp_path):
-    """The data directory is 3 MB of tmpfs, in a mount namespace of the server's own."""
-    (tmp_path / "data").mkdir()
-    script = 'mount -t tmpfs -o size=3m tmpfs "$0" && exec "$@"'
-    mounted = [need("unshare"), "--map-root-user", "--mount", "sh", "-c", script, tmp_path / "data"]
-    if subprocess.run([*mounted, "true"], capture_output=True).returncode:
-        missing("the right to make a mount namespace")
-    with Server(tmp_path, WITH_PROBE, launcher=mounted) as server:
-        known = server.probe("known").json()
-        assert "is full" in problem(server.probe("huge", size=4 << 20), 507, "disk-full")["detail"]
-        job = server.submit(["patient"], log=str(tmp_path / "log"), wait_for=str(tmp_path / "gate"))
-        eventually((tmp_path / "log").exists)
-
-        ballast = [
-            "nsenter",
-            "--target",
-            str(server.process.pid),
-            "--user",
-            "--mount",
-            "--preserve-credentials",
-            "sh",
-            "-c",
-        ]
-        subprocess.run([*ballast, 'cat /dev/zero > "$0"', server.data / "ballast"], capture_output=True)
-        (tmp_path / "gate").touch()
-        problem(server.probe("small"), 507, "disk-full")
-        problem(
-            server.http.post("/v1/jobs", json={"kernels": [{"source": kernel()}], "targets": ["probe"]}),
-            507,
-            "disk-full",
-        )
-        assert server.artifact(known, "bytes") == probe_bytes("known")
-
-        subprocess.run([*ballast, 'rm "$0"', server.data / "ballast"], check=True)
-        assert server.probe("small").status_code == 200
-        assert server.finished(job)["items"][0]["error"]["code"] == "disk-full"

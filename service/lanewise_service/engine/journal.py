@@ -98,6 +98,9 @@ class Journal:
                 return Claim(item, job, json.loads(request))
         return None
 
+    def is_running(self, claim: Claim) -> bool:
+        return bool(self._database.rows("SELECT 1 FROM items WHERE id = ? AND state = 'running'", claim.item))
+
     def finish(self, claim: Claim, outcome: Outcome) -> None:
         with self._database.transaction() as journal:
             update = "UPDATE items SET state = ?, body = ?, request = NULL WHERE id = ? AND state = 'running'"

@@ -48,7 +48,7 @@ async def get_job(
     return await _page(request, id, offset, limit)
 
 
-@router.delete("/v1/jobs/{id}", response_model=Job, responses=problems(404))
+@router.delete("/v1/jobs/{id}", response_model=Job, responses=problems(404, 507))
 async def cancel_job(id: str, request: Request) -> Response:
     """Cancels the items that have not finished. The others keep their results."""
     await _read(request, id, 0, 0)
