@@ -30,7 +30,7 @@ class _NeedsMlir(Plugin):
 
 
 class MlirBackend(_NeedsMlir, Backend):
-    artifact_kinds = ("mlir", "library", "header", "mlir-lowered", "llvm", "asm", "ir", "schedule")
+    artifact_kinds = ("mlir", "library", "header", "mlir-lowered", "llvm", "asm", "ir", "schedule", "passes")
     default_artifacts = ("mlir", "library", "header")
     options = (*Backend.options, "threads", "schedule")
 
@@ -62,6 +62,6 @@ class MlirBackend(_NeedsMlir, Backend):
 
 class MlirFrontend(_NeedsMlir, Frontend):
     def parse(self, source: str, entry: str | None, limits: Limits) -> tuple[Kernel, tuple[Diagnostic, ...]]:
-        from lanewise_mlir.frontend import parse
+        from lanewise_mlir.reader import read
 
-        return parse(source, entry, limits), ()
+        return read(source, entry, limits), ()

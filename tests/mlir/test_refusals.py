@@ -2,6 +2,7 @@
 
 import pytest
 from lanewise_mlir.frontend import parse
+from support.mlir_input import refusal
 
 import lanewise
 from lanewise.limits import Limits
@@ -12,12 +13,6 @@ STEPPED = "memref<2xf32, strided<[?]>>"
 
 def function(*lines):
     return HEAD + "".join(f"  {line}\n" for line in lines) + "  return\n}\n"
-
-
-def refusal(source, **request):
-    with pytest.raises(lanewise.CompileError) as caught:
-        lanewise.compile(source, language="mlir", cache=False, **request)
-    return caught.value.diagnostics[0]
 
 
 def calls(levels, each):
@@ -54,6 +49,14 @@ FAULTS = [
     ("#m = affine_map<(i) -> (" + "-" * 100_000 + "i)>", "too-deep", 1, "limit"),
     (calls(40, 2), "too-many-operations", None, "20000"),
     (calls(2000, 1), "too-deep", None, "nesting_depth"),
+    ("module {\n" + function() + "\n", "syntax", 1, "`{` is never closed"),
+    (function("memref.store %c, %x[%n) : memref<8xf32>"), "syntax", 3, "the `[` on line 3 is still open"),
+    (function() + "{-# dialect_resources: {", "syntax", 5, "never closed"),
+    (function() + "func.fnuc @g() { return }", "unsupported-operation", 5, "func.fnuc"),
+    ("\ndef f(x: f32[N]):\n    x[0] = 1", "syntax", 2, "expected an operation"),
+    ("\nllvm.func @f() { llvm.return }", "no-kernel", 2, "`llvm.func`"),
+    # To MLIR, `//` starts no comment inside another tool's attribute.
+    (function("%v = arith.addf %c, %c {a = #x.y<//>, b = " + "[" * 30_000 + "\n>} : f32 : f32"), "syntax", 4, ""),
     (function("// \0"), "syntax", 3, "character"),
     (function("\N{NO-BREAK SPACE}%v = arith.addf %c, %c : f32"), "syntax", 3, r"'\xa0'"),
 ]

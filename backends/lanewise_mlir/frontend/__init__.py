@@ -1,60 +1,33 @@
-"""Reads MLIR into the loop IR: check the text, parse, check the module, bufferize with MLIR's passes, import."""
-
-from contextlib import suppress
+"""Reads MLIR into the loop IR: cut out what the entry reaches, parse, check, bufferize with MLIR's passes, import."""
 
 from mlir import ir
 
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.ir import Kernel
 from lanewise.limits import Limits
-from lanewise_mlir.frontend import admission, destinations
+from lanewise_mlir.frontend.admission import admit
+from lanewise_mlir.frontend.bufferization import bufferize
+from lanewise_mlir.frontend.constants import Constants
+from lanewise_mlir.frontend.excerpt import excerpt
 from lanewise_mlir.frontend.kernel import import_kernel
+from lanewise_mlir.frontend.outline import Outline
 from lanewise_mlir.frontend.source import Source
-from lanewise_mlir.passes import new_context, run_passes
-
-_TO_MEMREFS = (
-    "inline{default-pipeline=''}",
-    "convert-elementwise-to-linalg",
-    "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map}",
-    "linalg-generalize-named-ops",
-)
+from lanewise_mlir.passes import new_context
 
 
 def parse(text: str, entry: str | None, limits: Limits) -> Kernel:
     source = Source(text, limits)
+    outline = Outline(source)
+    wanted = excerpt(outline, entry)
     with new_context() as context:
-        context.allow_unregistered_dialects = True  # so that the check of the module can name their operations
+        context.allow_unregistered_dialects = True  # for other tools' attributes
         try:
-            return _with_fewest_copies(source, entry)
+            module = ir.Module.parse(wanted.text)
+        except ir.MLIRError as error:
+            raise source.errors(error, "syntax") from None
+        try:
+            function = admit(module, wanted.entry, source)
+            notes = bufferize(module, Constants(source, outline.resources), source)
+            return import_kernel(module, function, source, notes)
         except RecursionError:
             raise CompileError(Diagnostic(1, 1, "too-deep", "the nesting depth is too great to compile")) from None
-
-
-def _with_fewest_copies(source: Source, entry: str | None) -> Kernel:
-    """Tensors that loops and branches yield are updated in place if they all can be, and are copied otherwise."""
-    module, function = _admitted(source, entry)
-    try:
-        return _imported(module, function, source)
-    except CompileError:
-        module, function = _admitted(source, entry)
-        if destinations.yields_tensors(module):
-            with suppress(CompileError, ir.MLIRError):
-                destinations.add_destinations(module)
-                return _imported(module, function, source)
-        raise
-
-
-def _admitted(source: Source, entry: str | None) -> tuple[ir.Module, ir.Operation]:
-    try:
-        module = ir.Module.parse(source.text)
-    except ir.MLIRError as error:
-        raise source.errors(error, "syntax") from None
-    return module, admission.admit(module, entry, source)
-
-
-def _imported(module: ir.Module, function: ir.Operation, source: Source) -> Kernel:
-    try:
-        run_passes(module, *_TO_MEMREFS)
-    except ir.MLIRError as error:
-        raise source.errors(error, "not-bufferizable") from None
-    return import_kernel(module, function, source)

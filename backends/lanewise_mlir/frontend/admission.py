@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from mlir import ir
+from mlir.dialects.arith import AtomicRMWKind
 
-from lanewise.errors import CompileError, Diagnostic
+from lanewise_mlir.frontend import dialects
 from lanewise_mlir.frontend.importer import HANDLERS
+from lanewise_mlir.frontend.rewrites import c_function
 from lanewise_mlir.frontend.source import Source
 from lanewise_mlir.frontend.types import is_supported
 
@@ -17,10 +19,11 @@ _REWRITTEN = {
     "func": "call return",
     "scf": "condition forall.in_parallel reduce reduce.return yield",
     "affine": "yield",
-    "linalg": "yield",
+    "linalg": "pack unpack yield",
+    "memref": "alloca_scope.return",
 }
 _ALLOWED = {f"{dialect}.{name}" for dialect, names in _REWRITTEN.items() for name in names.split()}
-_HARMLESS_LLVM = ("llvm.data_layout", "llvm.target_triple", "llvm.ident", "llvm.emit_c_interface", "llvm.noalias")
+_ALLOWED |= set(dialects.REWRITTEN)
 
 
 @dataclass
@@ -34,41 +37,27 @@ class _Function:
     is_totalled: bool = False
 
 
-def admit(module: ir.Module, entry: str | None, source: Source) -> ir.Operation:
+def admit(module: ir.Module, entry: str, source: Source) -> ir.Operation:
     """Returns the kernel, which it leaves as the only public function, with read-only tensor arguments."""
-    _check_attributes(module.operation, source)
     functions: dict[str, _Function] = {}
     for operation in (view.operation for view in module.body.operations):
-        _check_attributes(operation, source)
         if operation.name == "func.func":
             function = functions[operation.attributes["sym_name"].value] = _Function(operation)
             _survey(operation, function, 0, source)
-        elif operation.name != "memref.global":
-            raise unsupported(operation, source, " outside a function")
-    kernel = _entry(functions, entry)
+        elif operation.name not in ("memref.global", "ml_program.global"):
+            raise source.unsupported(operation, "outside a function")
+    kernel = functions[entry]
     _total(kernel, functions, (), source)
     for function in functions.values():
-        if function is not kernel:
-            function.operation.attributes["sym_visibility"] = ir.StringAttr.get("private")
-        if "no_inline" in function.operation.attributes:
-            del function.operation.attributes["no_inline"]
+        attributes = function.operation.attributes
+        for name in {attributes[at].name for at in range(len(attributes))} - {"sym_name", "function_type"}:
+            del attributes[name]
+        attributes["sym_visibility"] = ir.StringAttr.get("public" if function is kernel else "private")
     operation = kernel.operation
-    operation.attributes["sym_visibility"] = ir.StringAttr.get("public")
     read_only = ir.DictAttr.get({"bufferization.writable": ir.BoolAttr.get(False)})
     if arguments := operation.regions[0].blocks[0].arguments:
         operation.attributes["arg_attrs"] = ir.ArrayAttr.get([read_only] * len(arguments))
     return operation
-
-
-def unsupported(operation: ir.Operation, source: Source, form: str = "") -> CompileError:
-    return source.error(operation.location, "unsupported-operation", f"`{operation.name}`{form} is not supported")
-
-
-def _check_attributes(operation: ir.Operation, source: Source) -> None:
-    for at in range(len(operation.attributes)):
-        name = operation.attributes[at].name
-        if name.startswith("llvm.") and name not in _HARMLESS_LLVM:
-            raise source.error(operation.location, "unsupported", f"the attribute `{name:.80}` is not supported")
 
 
 def _survey(outer: ir.Operation, function: _Function, depth: int, source: Source) -> None:
@@ -79,14 +68,18 @@ def _survey(outer: ir.Operation, function: _Function, depth: int, source: Source
             name = operation.name
             is_structured = name.startswith("linalg.") and len(operation.regions) == 1
             if not (name in _ALLOWED or name in HANDLERS or is_structured):
-                raise unsupported(operation, source)
+                raise source.unsupported(operation)
             _check_types(operation, [result.type for result in operation.results], source)
+            if name == "affine.parallel" and any(
+                each.value == AtomicRMWKind.assign for each in operation.attributes["reductions"]
+            ):
+                raise source.unsupported(operation, "with an `assign` reduction")
             function.operations += 1
             if name == "func.call":
                 function.calls.append((operation, depth))
             _survey(operation, function, depth + 1, source)
     if any(len(region.blocks) > 1 for region in outer.regions):
-        raise unsupported(outer, source, " with several blocks")
+        raise source.unsupported(outer, "with several blocks")
 
 
 def _check_types(operation: ir.Operation, types: list[ir.Type], source: Source) -> None:
@@ -100,19 +93,6 @@ def _has_body(function: _Function) -> bool:
     return len(function.operation.regions[0].blocks) > 0
 
 
-def _entry(functions: dict[str, _Function], entry: str | None) -> _Function:
-    defined = {name: function for name, function in functions.items() if _has_body(function)}
-    if not defined:
-        raise CompileError(Diagnostic(1, 1, "no-kernel", "the module defines no `func.func`"))
-    if entry is None:
-        public = [each for each in defined.values() if "sym_visibility" not in each.operation.attributes]
-        return (public or list(defined.values()))[-1]
-    if entry not in defined:
-        message = f"there is no function named {entry[:100]!a}; the module has {', '.join(defined):.500}"
-        raise CompileError(Diagnostic(1, 1, "unknown-entry", message))
-    return defined[entry]
-
-
 def _total(
     function: _Function, functions: dict[str, _Function], callers: tuple[_Function, ...], source: Source
 ) -> None:
@@ -124,7 +104,9 @@ def _total(
     for call, depth in function.calls if len(callers) <= limits.nesting_depth else ():
         name = call.attributes["callee"].value
         if not _has_body(callee := functions[name]):
-            raise unsupported(call, source, f" of @{name:.80}, which has no body,")
+            if c_function(call):
+                continue
+            raise source.unsupported(call, f"of @{name:.80}, which has no body,")
         if "no_inline" in call.attributes:
             del call.attributes["no_inline"]
         _total(callee, functions, (*callers, function), source)

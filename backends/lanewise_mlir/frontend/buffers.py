@@ -1,21 +1,17 @@
 """The memref dialect: allocations, constants, accesses, copies and views."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import product
-from math import prod
 
-import ml_dtypes
-import numpy as np
 from mlir import ir as mlir
 
 from lanewise import ir
-from lanewise.ir import build, views, walk
+from lanewise.ir import build, views
 from lanewise.status import Status
+from lanewise_mlir.frontend.constants import is_dense, is_splat
+from lanewise_mlir.frontend.copies import copy, local, over_all
 from lanewise_mlir.frontend.operands import applied, mixed, segments
 from lanewise_mlir.frontend.scope import Scope
-from lanewise_mlir.frontend.structured import over_all
 from lanewise_mlir.frontend.types import element_type, held_as, static, stored
 
 _WRITTEN_VIEWS = ("expand_shape", "collapse_shape", "extract_slice", "subview", "transpose", "reshape")
@@ -25,10 +21,7 @@ def _local(scope: Scope, value: mlir.Value, shape: Sequence[ir.Expr]) -> ir.Buff
     """A buffer that the kernel returns is its output itself."""
     if value in scope.outputs:
         return scope.outputs[value](shape)
-    view = views.local(element_type(value.type), shape or [build.ONE])
-    for condition in view.conditions:
-        scope.require(condition, Status.BAD_SIZE)
-    return scope.define(view.buffer, scope.source.name(value))
+    return local(scope, value, shape)
 
 
 def _alloc(scope: Scope, operation: mlir.Operation) -> None:
@@ -37,42 +30,23 @@ def _alloc(scope: Scope, operation: mlir.Operation) -> None:
 
 
 def _get_global(scope: Scope, operation: mlir.Operation) -> None:
-    """The loop IR has no tables, so a constant is a local buffer that is filled first."""
-    attributes, shape = scope.globals[operation.attributes["name"].value].attributes, operation.result.type.shape
+    """A constant is a table. If all its elements are one number, it is a local buffer that is filled first."""
+    attributes, result = scope.globals[operation.attributes["name"].value].attributes, operation.result
     value = attributes["initial_value"] if "constant" in attributes and "initial_value" in attributes else None
-    if not isinstance(value, mlir.DenseElementsAttr):
-        raise scope.unsupported("of anything but a dense constant")
-    buffer = scope.buffers[operation.result] = _local(scope, operation.result, [build.const(each) for each in shape])
-    real = held_as(buffer.dtype)
-    if value.is_splat:
+    if value is None or not is_dense(value):
+        raise scope.unsupported("of anything but a dense constant", "pass a variable as an argument")
+    shape = [build.const(extent) for extent in result.type.shape]
+    views.local(element_type(result.type), shape)
+    if not is_splat(value) and build.ZERO not in shape:
+        name = scope.unique(scope.source.name(result))
+        scope.buffers[result] = scope.notes.constants.table(value, name, operation.location)
+        return
+    buffer = scope.buffers[result] = _local(scope, result, shape)
+    if is_splat(value):
+        number = build.const(value.get_splat_value().value, held_as(buffer.dtype))
         with over_all(scope, buffer.shape) as indices:
-            number = build.const(value.get_splat_value().value, real)
             scope.store(scope.element(buffer, indices), stored(number, buffer.dtype))
-        return scope.note_fill(buffer, number)
-    scope.constants += prod(shape)
-    if scope.constants > (most := scope.source.limits.operations):
-        raise scope.error(
-            "too-many-operations", f"the constants have more elements than the limit of {most} operations"
-        )
-    numbers = _numbers(value, buffer.dtype) if prod(shape) else []
-    for place, each in zip(product(*map(range, shape)) if numbers else (), numbers, strict=True):
-        element = scope.element(buffer, [build.const(index) for index in place])
-        scope.store(element, stored(build.const(each, real), buffer.dtype))
-    return None
-
-
-def _numbers(value: mlir.DenseElementsAttr, dtype: ir.Type) -> list[float]:
-    if dtype != ir.BF16:
-        return list(np.array(value).ravel().tolist())
-    # The bindings give no access to bf16 elements. MLIR prints them as numbers, or as raw bytes if there are many.
-    text = str(value).partition(">")[0]
-    if '"' in text:
-        return list(np.frombuffer(bytes.fromhex(text.split('"')[1][2:]), ml_dtypes.bfloat16).astype(float).tolist())
-    words = re.findall(r"-?\d[\w.+-]*", text)
-    return [
-        float(np.uint16(int(w, 16)).view(ml_dtypes.bfloat16) if "x" in w else ml_dtypes.bfloat16(float(w)))
-        for w in words
-    ]
+        scope.note_fill(buffer, number)
 
 
 def _element(scope: Scope, operation: mlir.Operation, at: int) -> ir.Load:
@@ -98,17 +72,6 @@ def _dim(scope: Scope, operation: mlir.Operation) -> None:
     if axis is None or not 0 <= axis < memref.type.rank:
         raise scope.unsupported("of an axis that is not a constant below the rank")
     scope.alias(operation.result, scope.buffers[memref].shape[axis])
-
-
-def copy(scope: Scope, source: ir.Buffer, target: ir.Buffer) -> None:
-    if source.root is target.root and walk.layout(source) == walk.layout(target):
-        return
-    for a, b in zip(source.shape, target.shape, strict=True):
-        scope.require_equal(a, b)
-    fill = scope.fill_of(source)
-    with over_all(scope, source.shape) as indices:
-        scope.store(scope.element(target, indices), stored(fill or scope.element(source, indices), target.dtype))
-    scope.note_fill(target, fill)
 
 
 def _cast(scope: Scope, operation: mlir.Operation) -> None:

@@ -9,7 +9,9 @@ from mlir import ir as mlir
 from lanewise import ir
 from lanewise.ir import build
 from lanewise.status import Status
+from lanewise_mlir.frontend import handover
 from lanewise_mlir.frontend.carried import accumulating, update
+from lanewise_mlir.frontend.handover import is_memref
 from lanewise_mlir.frontend.operands import applied, extreme, mixed, satisfied, segments
 from lanewise_mlir.frontend.scope import Scope, only_user
 from lanewise_mlir.frontend.types import element_type, held_as
@@ -25,19 +27,8 @@ def terminator(block: mlir.Block) -> mlir.Operation:
     return block.operations[len(block.operations) - 1].operation
 
 
-def _is_memref(value: mlir.Value) -> bool:
-    return isinstance(value.type, mlir.MemRefType)
-
-
 def _scalars(values: Sequence[mlir.Value]) -> list[mlir.Value]:
-    return [value for value in values if not _is_memref(value)]
-
-
-def _pass_memrefs(scope: Scope, sources: Sequence[mlir.Value], targets: Sequence[mlir.Value]) -> None:
-    """A memref may go through a loop or a branch as long as it stays the same one."""
-    for source, target in zip(sources, targets, strict=True):
-        if _is_memref(source) and scope.buffers.setdefault(target, scope.buffers[source]) is not scope.buffers[source]:
-            raise scope.unsupported("that chooses between buffers")
+    return [value for value in values if not is_memref(value)]
 
 
 def _started(scope: Scope, firsts: Sequence[mlir.Value], named: Sequence[mlir.Value]) -> list[ir.Var]:
@@ -80,14 +71,14 @@ def _counted_loop(scope: Scope, operation: mlir.Operation, bounds: Range, firsts
     block = body_of(operation)
     counter, *arguments = block.arguments
     yielded, variables = list(terminator(block).operands), _started(scope, firsts, arguments)
-    _pass_memrefs(scope, firsts, arguments)
+    handover.enter(scope, firsts, arguments)
     _own(scope, arguments, variables)
     carried = list(zip(variables, _scalars(arguments), _scalars(yielded), strict=True))
     with accumulating(scope, carried), _nest(scope, [counter], [bounds]):
         scope.run(block)
+        handover.go_round(scope, yielded, arguments)
         update(scope, variables, scope.scalars(_scalars(yielded)))
-    _pass_memrefs(scope, yielded, arguments)
-    _pass_memrefs(scope, firsts, operation.results)
+    handover.keep(scope, arguments, operation.results)
     _own(scope, operation.results, variables)
 
 
@@ -112,7 +103,7 @@ def _scf_parallel(scope: Scope, operation: mlir.Operation) -> None:
     *bounds, firsts = segments(operation)
     starts, stops, steps = ([scope.steady(value) for value in scope.scalars(values)] for values in bounds)
     block, reduce = body_of(operation), terminator(body_of(operation))
-    if any(map(_is_memref, firsts)):
+    if any(map(is_memref, firsts)):
         raise scope.unsupported("that reduces buffers")
     variables, folds = _started(scope, firsts, operation.results), [region.blocks[0] for region in reduce.regions]
     carried = [
@@ -139,8 +130,6 @@ def _scf_forall(scope: Scope, operation: mlir.Operation) -> None:
 
 
 def _affine_parallel(scope: Scope, operation: mlir.Operation) -> None:
-    if len(operation.results):
-        raise scope.unsupported("with a reduction")
     operands, bounds = scope.scalars(operation.operands), []
     for side, code in (("lower", ir.Opcode.MAX), ("upper", ir.Opcode.MIN)):
         affine = operation.attributes[f"{side}BoundsMap"].value
@@ -155,52 +144,60 @@ def _affine_parallel(scope: Scope, operation: mlir.Operation) -> None:
 def _scf_while(scope: Scope, operation: mlir.Operation) -> None:
     before, after = body_of(operation), body_of(operation, 1)
     variables = _started(scope, operation.operands, before.arguments)
-    _pass_memrefs(scope, operation.operands, before.arguments)
+    handover.enter(scope, operation.operands, before.arguments)
     for argument, var in zip(_scalars(before.arguments), variables, strict=True):
         scope.alias(argument, var)
-    with scope.labelled("while") as label, scope.region() as body:
-        test, *passed = scope.run(before).operands
-        condition, values = scope.scalar(test), scope.scalars(_scalars(passed))
-        # Past the condition, only what it passes can be seen. Kept in the loop's own variables, a sum stays one.
-        reused = {
-            at: var
-            for at, (var, value) in enumerate(zip(variables, values, strict=False))
-            if var.type == value.type and var.type.is_float and var not in values and value not in variables
-        }
-        results = [
-            reused.get(at) or (value if value in variables else scope.snapshot(value))
-            for at, value in enumerate(values)
-        ]
-        if reused:
-            condition = scope.snapshot(condition)
-            update(scope, list(reused.values()), [values[at] for at in reused])
-        if body:
-            scope.emit(ir.If(build.negation(condition), (ir.Break(scope.loc),), (), scope.loc))
-            condition = build.TRUE
-        for targets in (after.arguments, operation.results):
-            _pass_memrefs(scope, passed, targets)
-            for target, result in zip(_scalars(targets), results, strict=True):
-                scope.alias(target, result)
-        yielded = list(scope.run(after).operands)
-        _pass_memrefs(scope, yielded, before.arguments)
-        update(scope, variables, scope.scalars(_scalars(yielded)))
+    with scope.labelled("while") as label:
+        with scope.region() as head:
+            test, *passed = scope.run(before).operands
+            condition, values = scope.scalar(test), scope.scalars(_scalars(passed))
+        handover.join(scope, [(head, passed)], [])
+        handover.keep(scope, operation.results, after.arguments)
+        with scope.region() as body:
+            scope.emit(*head)
+            condition = _past_condition(scope, operation, condition, values, variables)
+            yielded = list(scope.run(after).operands)
+            handover.go_round(scope, yielded, before.arguments)
+            update(scope, variables, scope.scalars(_scalars(yielded)))
     scope.emit(ir.While(condition, tuple(body), label, scope.loc))
 
 
-def _side(scope: Scope, operation: mlir.Operation, region: int) -> tuple[list[ir.Stmt], list[ir.Expr]]:
+def _past_condition(
+    scope: Scope, operation: mlir.Operation, condition: ir.Expr, values: Sequence[ir.Expr], variables: Sequence[ir.Var]
+) -> ir.Expr:
+    """Hands on the scalars that `scf.condition` passes, and returns the test that is left for the loop's top."""
+    # Past the condition, only what it passes can be seen. Kept in the loop's own variables, a sum stays one.
+    reused = {
+        at: var
+        for at, (var, value) in enumerate(zip(variables, values, strict=False))
+        if var.type == value.type and var.type.is_float and var not in values and value not in variables
+    }
+    results = [
+        reused.get(at) or (value if value in variables else scope.snapshot(value)) for at, value in enumerate(values)
+    ]
+    if reused:
+        condition = scope.snapshot(condition)
+        update(scope, list(reused.values()), [values[at] for at in reused])
+    for targets in (body_of(operation, 1).arguments, operation.results):
+        for target, result in zip(_scalars(targets), results, strict=True):
+            scope.alias(target, result)
+    if not scope.statements:
+        return condition
+    scope.emit(ir.If(build.negation(condition), (ir.Break(scope.loc),), (), scope.loc))
+    return build.TRUE
+
+
+def _side(scope: Scope, operation: mlir.Operation, region: int) -> tuple[handover.Side, list[ir.Expr]]:
     with scope.region() as body:
         yielded = list(scope.run(body_of(operation, region)).operands) if operation.regions[region].blocks else []
-        values = scope.scalars(_scalars(yielded))
-    for value in filter(_is_memref, yielded):
-        if any(isinstance(stmt, ir.Define) and stmt.buffer is scope.buffers[value] for stmt in body):
-            raise scope.unsupported("that yields a buffer of its own")
-    _pass_memrefs(scope, yielded, operation.results)
-    return body, values
+        return (body, yielded), scope.scalars(_scalars(yielded))
 
 
 def _branches(scope: Scope, operation: mlir.Operation, cases: Sequence[tuple[ir.Expr, int]], default: int) -> None:
     """Each case is a condition and a region; they exclude each other."""
-    sides = [_side(scope, operation, region) for region in (*(region for _, region in cases), default)]
+    regions = [_side(scope, operation, region) for region in (*(region for _, region in cases), default)]
+    handover.join(scope, [side for side, _ in regions], [condition for condition, _ in cases])
+    sides = [(body, values) for (body, _), values in regions]
     results = _scalars(operation.results)
     if len(cases) == len(results) == 1 and not any(body for body, _ in sides):
         return scope.bind(results[0], build.select(cases[0][0], sides[0][1][0], sides[1][1][0]))
@@ -234,7 +231,7 @@ def _index_switch(scope: Scope, operation: mlir.Operation) -> None:
 def _execute_region(scope: Scope, operation: mlir.Operation) -> None:
     scope.settle()
     yielded = list(scope.run(body_of(operation)).operands)
-    _pass_memrefs(scope, yielded, operation.results)
+    handover.keep(scope, yielded, operation.results)
     for result, value in zip(_scalars(operation.results), scope.scalars(_scalars(yielded)), strict=True):
         scope.bind(result, value)
 
@@ -262,6 +259,7 @@ HANDLERS = {
     "scf.if": _scf_if,
     "scf.index_switch": _index_switch,
     "scf.execute_region": _execute_region,
+    "memref.alloca_scope": _execute_region,
     "affine.for": _affine_for,
     "affine.parallel": _affine_parallel,
     "affine.if": _affine_if,

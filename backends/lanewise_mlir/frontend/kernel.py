@@ -11,21 +11,21 @@ from lanewise import ir
 from lanewise.abi import Names
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import build, views
-from lanewise_mlir.frontend.buffers import copy
 from lanewise_mlir.frontend.control import body_of, terminator
+from lanewise_mlir.frontend.copies import copy
 from lanewise_mlir.frontend.importer import import_block
-from lanewise_mlir.frontend.scope import Scope
+from lanewise_mlir.frontend.scope import Notes, Scope
 from lanewise_mlir.frontend.source import Source
 from lanewise_mlir.frontend.types import element_type, held_as, rounded, static, stored
 
 _MOST_ELEMENTS = 1 << 59
 
 
-def import_kernel(module: mlir.Module, function: mlir.Operation, source: Source) -> ir.Kernel:
+def import_kernel(module: mlir.Module, function: mlir.Operation, source: Source, notes: Notes) -> ir.Kernel:
     """MLIR's `?` has no name, so a first import finds out which extents must be equal, and a second gives them one."""
-    first = _Signature(module, function, source, {})
+    first = _Signature(module, function, source, notes, {})
     kernel, shared = first.kernel(), _shared(first.scope)
-    return _Signature(module, function, source, shared).kernel() if shared else kernel
+    return _Signature(module, function, source, notes, shared).kernel() if shared else kernel
 
 
 def _shared(scope: Scope) -> dict[ir.Expr, ir.Expr]:
@@ -48,11 +48,16 @@ def _shared(scope: Scope) -> dict[ir.Expr, ir.Expr]:
 
 class _Signature:
     def __init__(
-        self, module: mlir.Module, function: mlir.Operation, source: Source, shared: Mapping[ir.Expr, ir.Expr]
+        self,
+        module: mlir.Module,
+        function: mlir.Operation,
+        source: Source,
+        notes: Notes,
+        shared: Mapping[ir.Expr, ir.Expr],
     ) -> None:
         self.function, self.shared, self.names = function, shared, Names(may_hide_library=True)
         self.outputs: dict[int, ir.Buffer] = {}
-        self.scope = scope = Scope(source, import_block)
+        self.scope = scope = Scope(source, notes, import_block)
         scope.operation, scope.loc = function, source.place(function.location) or ir.Loc(1, 1)
         scope.globals = {view.attributes["sym_name"].value: view.operation for view in module.body.operations}
 
@@ -67,9 +72,13 @@ class _Signature:
             scope.outputs.setdefault(_allocation(result), partial(self._output, at, names[at], result.type))
         scope.run(block)
         scope.operation, scope.loc = end, scope.source.place(end.location) or loc
+        direct = set(self.outputs)
         for at, result in enumerate(results):
-            if at not in self.outputs:
+            if at not in direct:
                 self._copy_out(at, names[at], result)
+        for at, result in enumerate(results):
+            if result in scope.buffers and at in direct:  # a loop may have moved it to another buffer
+                copy(scope, scope.buffers[result], self.outputs[at])
         params += [self.outputs[at] for at in range(len(results))]
         if not any(isinstance(param, ir.Buffer) for param in params):
             raise scope.source.error(self.function.location, "no-kernel", "the function has no buffer and no result")

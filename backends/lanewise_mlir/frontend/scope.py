@@ -5,7 +5,8 @@ A value with one use is written into that use, so that `total += a * b` reaches 
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from mlir import ir as mlir
 
@@ -16,6 +17,7 @@ from lanewise.frontend.builder import Builder
 from lanewise.ir import build, printer, walk
 from lanewise.ir.labels import Labels
 from lanewise.status import Status
+from lanewise_mlir.frontend.constants import Constants
 from lanewise_mlir.frontend.source import Source
 
 _LARGEST_REPEATED = 12
@@ -32,12 +34,29 @@ def has_load(expr: ir.Expr) -> bool:
     return bool(walk.loads(expr))
 
 
+class Packing(NamedTuple):
+    """The packed tensor has an axis for each of `order`, and then one within the tile for each of `tiled`."""
+
+    is_pack: bool
+    order: tuple[int, ...]
+    tiled: tuple[int, ...]
+
+
+@dataclass
+class Notes:
+    """What the bufferized module no longer says, by the place of each operation."""
+
+    constants: Constants
+    packings: dict[ir.Loc, Packing] = field(default_factory=dict)
+    tensors: dict[ir.Loc, tuple[list[int], list[int]]] = field(default_factory=dict)  # see `tensor_places`
+
+
 class Scope(Builder):
     """`run` imports a block's operations and returns its terminator."""
 
-    def __init__(self, source: Source, run: Callable[["Scope", mlir.Block], mlir.Operation]) -> None:
+    def __init__(self, source: Source, notes: Notes, run: Callable[["Scope", mlir.Block], mlir.Operation]) -> None:
         super().__init__()
-        self.source, self._run = source, run
+        self.source, self.notes, self._run = source, notes, run
         self.operation: mlir.Operation
         self.buffers: dict[mlir.Value, ir.Buffer] = {}
         self.sizes: dict[ir.Var, None] = {}
@@ -50,7 +69,6 @@ class Scope(Builder):
         self.loop_indices: list[ir.Expr] = []  # of the linalg operation
         self.is_frozen = False  # the block writes no memory until its end
         self.depth = 0
-        self.constants = 0  # the elements of constant buffers so far
         self._scalars: dict[mlir.Value, ir.Expr] = {}
         self._unread: dict[mlir.Value, None] = {}  # hold a load that must happen before the next store
         self._fills: dict[ir.Buffer, tuple[ir.Const, list[ir.Stmt]]] = {}  # with the block in which that is known
@@ -62,9 +80,8 @@ class Scope(Builder):
     def error(self, code: str, message: str) -> CompileError:
         return CompileError(Diagnostic(self.loc.line, self.loc.column, code, message))
 
-    def unsupported(self, form: str = "") -> CompileError:
-        name = self.source.written(self.operation.location) or self.operation.name
-        return self.error("unsupported-operation", f"`{name}`{form and ' '}{form} is not supported")
+    def unsupported(self, form: str = "", fix: str = "") -> CompileError:
+        return self.source.unsupported(self.operation, form, fix)
 
     def variable(self, name: str, type_: ir.Type) -> ir.Var:
         return ir.Var(self.unique(name), type_)
@@ -162,6 +179,8 @@ class Scope(Builder):
         return ir.Load(buffer, tuple(indices) or (build.ZERO,), buffer.dtype, self.loc)
 
     def store(self, element: ir.Load, value: ir.Expr) -> None:
+        if element.buffer.root.contents:
+            raise self.error("bad-constant", f"`{element.buffer.root.name}` is a constant, and cannot be written")
         self.settle()
         self._fills.pop(element.buffer.root, None)
         self.emit(ir.Store(element.buffer, element.indices, value, self.loc))

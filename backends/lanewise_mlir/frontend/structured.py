@@ -1,8 +1,8 @@
 """The linalg dialect. By now MLIR has made a `linalg.generic` on memrefs of each named operation but softmax."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from mlir import ir as mlir
 
@@ -10,30 +10,13 @@ from lanewise import ir
 from lanewise.ir import build
 from lanewise_mlir.frontend.carried import accumulating, drops_nan, update
 from lanewise_mlir.frontend.control import body_of, terminator
+from lanewise_mlir.frontend.copies import over
 from lanewise_mlir.frontend.operands import applied, segments
+from lanewise_mlir.frontend.packing import import_packing
 from lanewise_mlir.frontend.scope import Scope
 from lanewise_mlir.frontend.types import held_as, rounded, stored
 
 _WRITE_NOTHING = ("arith.", "math.", "linalg.index", "linalg.yield", "memref.load", "memref.dim", "affine.apply")
-
-
-@contextmanager
-def over(scope: Scope, extents: Sequence[ir.Expr], axes: Iterable[int], indices: list[ir.Expr]) -> Iterator[None]:
-    """Loops over some axes, and sets their entries of `indices`. An axis of extent 1 needs no loop."""
-    with ExitStack() as loops:
-        for axis in axes:
-            is_single = extents[axis] == build.ONE
-            indices[axis] = (
-                build.ZERO if is_single else loops.enter_context(scope.loop(f"d{axis}", build.ZERO, extents[axis]))
-            )
-        yield
-
-
-@contextmanager
-def over_all(scope: Scope, extents: Sequence[ir.Expr]) -> Iterator[list[ir.Expr]]:
-    indices = list(extents)
-    with over(scope, extents, range(len(extents)), indices):
-        yield indices
 
 
 def _extents(scope: Scope, operands: Sequence[mlir.Value], maps: Sequence[mlir.AffineMap]) -> list[ir.Expr]:
@@ -50,6 +33,9 @@ def _extents(scope: Scope, operands: Sequence[mlir.Value], maps: Sequence[mlir.A
 
 
 def _generic(scope: Scope, operation: mlir.Operation) -> None:
+    if packing := scope.notes.packings.get(scope.loc):
+        import_packing(scope, operation, packing)
+        return
     (inputs, outputs), block = segments(operation), body_of(operation)
     maps = [each.value for each in operation.attributes["indexing_maps"]]
     extents, arguments = _extents(scope, [*inputs, *outputs], maps), list(block.arguments)[len(inputs) :]

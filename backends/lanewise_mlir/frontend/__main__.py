@@ -1,0 +1,71 @@
+"""The process that `reader.py` starts. It answers each request from a fork of itself, which MLIR is free to abort."""
+
+import os
+import pickle
+import resource
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import TypeVar
+
+from lanewise.errors import CompileError, Diagnostic
+from lanewise.limits import Limits
+from lanewise.verify.isolation import Crash, Silence, isolated
+from lanewise_mlir.frontend import aborts, parse
+
+T = TypeVar("T")
+
+_PATIENCE_S = 300
+_PICKLE_DEPTH = 30  # levels of recursion for each level of the kernel's nesting
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the parent too
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # which ends the fork first
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    for dialect in ("affine", "arith", "builtin", "func", "linalg", "math", "memref", "scf", "tensor"):
+        import_module(f"mlir.dialects.{dialect}")  # or each fork would
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        answers.write(_answer(*pickle.load(sys.stdin.buffer)))
+        answers.flush()
+
+
+def _answer(text: str, entry: str | None, limits: Limits) -> bytes:
+    def pickled_kernel() -> bytes:
+        kernel = parse(text, entry, limits)
+        sys.setrecursionlimit(sys.getrecursionlimit() + _PICKLE_DEPTH * limits.nesting_depth)
+        return pickle.dumps(kernel)
+
+    try:
+        return _apart(pickled_kernel)
+    except Silence:
+        message = f"MLIR took more than {_PATIENCE_S} s over this module"
+        return pickle.dumps(CompileError(Diagnostic(1, 1, "mlir-failed", message)))
+    except Crash:
+        return pickle.dumps(aborts.explained(text, entry, limits, _dies))
+    except Exception as error:
+        return pickle.dumps(error)
+
+
+def _apart(work: Callable[[], T]) -> T:
+    def quietly() -> Iterator[T]:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        yield work()
+
+    (result,) = isolated(quietly, _PATIENCE_S)
+    return result
+
+
+def _dies(work: Callable[[], None]) -> bool:
+    try:
+        _apart(work)
+    except Crash:
+        return True
+    return False
+
+
+if __name__ == "__main__":
+    main()

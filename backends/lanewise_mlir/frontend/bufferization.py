@@ -1,0 +1,49 @@
+"""Takes an admitted module to one function on memrefs, with MLIR's passes, and notes what those would lose."""
+
+from mlir import ir
+
+from lanewise_mlir.frontend import packing
+from lanewise_mlir.frontend.constants import Constants
+from lanewise_mlir.frontend.handover import tensor_places
+from lanewise_mlir.frontend.rewrites import rewrite
+from lanewise_mlir.frontend.scope import Notes
+from lanewise_mlir.frontend.source import Source
+from lanewise_mlir.passes import nested_operations, run_passes
+
+_INLINE = "inline{default-pipeline=''}"
+_TO_MEMREFS = (
+    "convert-elementwise-to-linalg",
+    "one-shot-bufferize{allow-return-allocs-from-loops bufferize-function-boundaries"
+    " function-boundary-type-conversion=identity-layout-map}",
+    "linalg-generalize-named-ops",
+)
+
+
+def bufferize(module: ir.Module, constants: Constants, source: Source) -> Notes:
+    rewrite(module, constants, source)
+    notes = Notes(constants)
+    for operation in list(nested_operations(module.operation)):
+        name, place = operation.name, source.place(operation.location)
+        if place and name in packing.NAMES:
+            with operation.location:
+                notes.packings[place] = packing.stand_in(operation)
+        elif place and name.startswith(("scf.", "affine.")) and len(operation.regions):
+            notes.tensors[place] = tensor_places(operation)
+    try:
+        run_passes(module, _INLINE)
+        if any(map(_needs_scf, nested_operations(module.operation))):
+            run_passes(module, "lower-affine", _INLINE)
+        run_passes(module, *_TO_MEMREFS)
+    except ir.MLIRError as error:
+        raise source.errors(error, "not-bufferizable") from None
+    return notes
+
+
+def _needs_scf(operation: ir.Operation) -> bool:
+    """Affine operations give plainer subscripts, but MLIR does not bufferize them and seldom inlines them in a loop.
+
+    A reduction says only in scf how it starts and folds.
+    """
+    if operation.name in ("affine.for", "affine.if"):
+        return any(isinstance(result.type, ir.RankedTensorType) for result in operation.results)
+    return operation.name == "func.call" or (operation.name == "affine.parallel" and len(operation.results) > 0)
