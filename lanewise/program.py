@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from lanewise.analysis.costs import TYPICAL_SIZE
 from lanewise.analysis.dependences import Dependence
@@ -28,7 +28,7 @@ class Note:
     fix: str | None = None
     subject: str | None = None  # where it is not the loop
     guard: Expr | None = None  # it holds only for such calls
-    shown_by: Literal["vector", "team", "streaming", "named"] | None = None  # by what instruction; `code` may name it
+    shown_by: str | None = None  # "vector" for any such instruction, or a kind of them, or the name of one
     is_aside: bool = False  # as its loop is
     tag: int | None = None  # of the region to look in; by default, that of the first vector loop inside
 

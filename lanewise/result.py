@@ -17,6 +17,7 @@ from lanewise.job import Artifact
 
 MANIFEST = "result.json"
 FORMAT = 1
+_LISTS = ("evidence", "positions")  # of a decision
 
 Record = TypeVar("Record", Decision, Diagnostic)
 
@@ -81,7 +82,7 @@ class Result:
             "toolchain": dict(self.toolchain),
             "warnings": [dict(vars(warning)) for warning in self.warnings],
             "artifacts": [_entry(artifact) for artifact in self.artifacts],
-            "decisions": [vars(decision) | {"evidence": list(decision.evidence)} for decision in self.decisions],
+            "decisions": [vars(each) | {name: list(getattr(each, name)) for name in _LISTS} for each in self.decisions],
         }
 
     @staticmethod
@@ -93,7 +94,7 @@ class Result:
             warnings=tuple(_record(Diagnostic, warning) for warning in answer["warnings"]),
             artifacts=tuple(_fetched(entry, fetch) for entry in answer["artifacts"]),
             decisions=tuple(
-                _record(Decision, decision | {"evidence": tuple(decision["evidence"])})
+                _record(Decision, decision | {name: tuple(decision.get(name, ())) for name in _LISTS})
                 for decision in answer["decisions"]
             ),
         )

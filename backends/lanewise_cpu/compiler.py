@@ -7,11 +7,12 @@ from functools import cache
 from lanewise import abi
 from lanewise.codegen.llvm import codegen
 from lanewise.codegen.llvm.artifacts import Makers, native_makers
+from lanewise.codegen.llvm.checking import checked
 from lanewise.codegen.llvm.entry import emit_module
 from lanewise.codegen.llvm.listing import Listing
 from lanewise.codegen.llvm.targets import Target, variants
+from lanewise.cpu.estimates import Profiled
 from lanewise.cpu.pipeline import lower
-from lanewise.cpu.report import report
 from lanewise.decisions import Decision
 from lanewise.errors import RequestError
 from lanewise.plugin import Artifact, Job, Output
@@ -26,8 +27,8 @@ def compile_job(job: Job) -> Output:
         raise RequestError(f"{job.target} has no library; emit object and header, and link those")
     if len(targets) > 1 and (options.schedule is not None or "schedule" in job.emit):
         raise RequestError(f"{job.target} has a schedule for each of its CPUs; name one, such as cpu:{target.cpu}")
-    lowered = {each: lower(program, each.machine) for each in targets}
-    module = emit_module([(each.using(made.dots), made.kernel) for each, made in lowered.items()], symbol)
+    lowered = {each: Profiled(lower(program, each.machine)) for each in targets}
+    module = emit_module([(each.using(made.program.dots), made.kernel) for each, made in lowered.items()], symbol)
     listing = Listing(codegen.module_assembly(module))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
     portable = targets[len(targets) // 2]  # source code holds one schedule: of several, that for x86-64-v3
@@ -36,9 +37,9 @@ def compile_job(job: Job) -> Output:
         "header": lambda: abi.header(job),
         "cpp": lambda: _cpp(job, portable),
         "python": lambda: _package(job, portable),
-        **printouts(symbol, lowered[portable]),
+        **printouts(symbol, lowered[portable].program),
     }
-    reports = [report(program, lowered[each], listing.variant(at)) for at, each in enumerate(targets)]
+    reports = [checked(program, lowered[each], listing, each, at) for at, each in enumerate(targets)]
     return Output(tuple(makers[kind]() for kind in job.emit), _merged(targets, reports))
 
 

@@ -68,7 +68,7 @@ def compile_job(job: Job) -> Output:
     decisions = (
         *whole.decisions,
         *access_decisions(whole, device, evidence.accesses_by_tag(built.ptx, source.tags)),
-        *tensor_core_decisions(whole, evidence.entries(built.ptx)),
+        *tensor_core_decisions(whole, built.ptx),
         register_decision(whole, evidence.resources(built.log)),
     )
     if version == compiler.version:

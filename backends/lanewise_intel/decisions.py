@@ -109,7 +109,7 @@ class Reporter:
             return replace(planned, outcome="missed", code="not-in-code", reason=reason, details=details)
         quoted = {send.message: send.instruction.text for send in reversed(sends)}
         details = planned.details | found | {"confirmed": True}
-        return replace(planned, details=details, evidence=tuple(reversed(quoted.values()))[:_MOST_QUOTED])
+        return replace(planned, details=details).confirmed_by([*reversed(quoted.values())][:_MOST_QUOTED], wanted)
 
     def _block(self, transfer: Transfer, size: int) -> tuple[str, dict[str, int], Hint]:
         access, name = transfer.access, source_name(transfer.loop.var)

@@ -10,19 +10,19 @@ from lanewise_intel import zebin
 from lanewise_intel.devices import Xe
 from lanewise_intel.ocloc import Built, Ocloc
 from lanewise_intel.patches import SurfaceTransfer
-from lanewise_intel.zebin import Send, Zebin
+from lanewise_intel.zebin import Listing, Send, Zebin
 
 
 @dataclass(frozen=True)
 class MachineCode:
     built: Built
-    listings: Mapping[str, str]  # by kernel
+    listings: Mapping[str, Listing]  # by kernel
     sends: Mapping[int, Sequence[Send]]  # by the tag of their transfer
     resources: Mapping[str, zebin.Resources]
 
     @property
     def listing(self) -> str:
-        return "\n".join(f"// kernel {name}\n{text}" for name, text in self.listings.items())
+        return "\n".join(f"// kernel {name}\n{each.text}" for name, each in self.listings.items())
 
 
 def is_wide(transfer: Transfer) -> bool:
@@ -32,7 +32,11 @@ def is_wide(transfer: Transfer) -> bool:
 def build(tool: Ocloc, xe: Xe, source: Source, options: Sequence[str], watched: Iterable[DeviceKernel]) -> MachineCode:
     """`watched` are the kernels whose sends are wanted."""
     built = tool.build(source.text, xe.ocloc_name, options)
-    binary, listings = Zebin(built.zebin), tool.disassemble(built.zebin, xe.ocloc_name)
+    binary, texts = Zebin(built.zebin), tool.disassemble(built.zebin, xe.ocloc_name)
+    resources, listings, heading = binary.resources(), dict[str, Listing](), 1
+    for name in resources:
+        listings[name] = Listing(texts[name], heading + 1)
+        heading += texts[name].count("\n") + 2
     tables, found = list(map(Zebin, built.line_tables)), dict[int, list[Send]]()
     for kernel in watched:
         # A table counts only if it describes the very code that the user gets, which has some padding after it.
@@ -41,8 +45,7 @@ def build(tool: Ocloc, xe: Xe, source: Source, options: Sequence[str], watched: 
             sends = list(zebin.sends(listings[kernel.name], binary.entry(kernel.name), xe.register_bytes))
             lines = table.lines([each.instruction.address for each in sends])
             found |= _by_tag(kernel, list(zip(sends, map(source.tags.get, lines), strict=True)))
-    resources = binary.resources()
-    return MachineCode(built, {name: listings[name] for name in resources}, found, resources)
+    return MachineCode(built, listings, found, resources)
 
 
 def _by_tag(kernel: DeviceKernel, sends: Sequence[tuple[Send, int | None]]) -> dict[int, list[Send]]:

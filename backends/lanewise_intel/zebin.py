@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from lanewise.decisions import Quote
+
 Kind = Literal["block", "2d", "scattered"]
 
 _LABEL = re.compile(r"L(\d+):")
@@ -17,9 +19,16 @@ _BLOCK = re.compile(r"(?:load|store)\.ugm\.d(\d+)x(\d+)t\.")
 _OWORDS = re.compile(r"oword block (?:read|write) x(\d+)")
 
 
+class Listing(NamedTuple):
+    """One kernel's part of the `asm` artifact."""
+
+    text: str
+    first_line: int
+
+
 class Instruction(NamedTuple):
     address: int
-    text: str
+    text: Quote
 
 
 class Send(NamedTuple):
@@ -39,11 +48,11 @@ class Resources(NamedTuple):
     shared_bytes: int
 
 
-def instructions(listing: str) -> Iterator[Instruction]:
+def instructions(listing: Listing) -> Iterator[Instruction]:
     """A label gives its own address; an instruction takes 16 bytes, or 8 if it is compacted."""
     address = 0
-    for line in listing.splitlines():
-        text = " ".join(line.split())
+    for number, line in enumerate(listing.text.split("\n"), listing.first_line):
+        text = Quote(line, "asm", number)
         if label := _LABEL.fullmatch(text):
             address = int(label[1])
         elif text and not text.startswith("//"):
@@ -51,7 +60,7 @@ def instructions(listing: str) -> Iterator[Instruction]:
             address += 8 if "Compacted" in text else 16
 
 
-def sends(listing: str, entry: int, register_bytes: int) -> Iterator[Send]:
+def sends(listing: Listing, entry: int, register_bytes: int) -> Iterator[Send]:
     """Those from `entry` on: before it, every kernel loads its arguments with block messages.
 
     Global memory has 64-bit addresses, which tells its messages from those for shared memory and for spills.

@@ -6,12 +6,15 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from lanewise.analysis.facts import Blocker, source_name
-from lanewise.decisions import Decision
+from lanewise.cpu.estimates import Estimates
+from lanewise.decisions import Decision, Quote
 from lanewise.ir import Block, Call, For, Function, Kernel, Region, Type, Unpack, Var, While, build, printer, walk
 from lanewise.ir.loops import made_id, source_id, written_name
 from lanewise.program import Note, Program
 
-_SOUGHT = {"vector": "vector instruction", "team": "start of a thread team", "streaming": "streaming store"}
+_SOUGHT = {"team": "start of a thread team", "streaming": "streaming store", "narrow": "arithmetic on narrow lanes"}
+# The instruction to quote first for a pattern of access, where the loop has one: LLVM may find a better way.
+_ACCESS_CLAIMS = {"gathered": "gather", "reversed": "shuffle", "transposed": "shuffle"}
 _UNREACHABLE = Blocker("unreachable", "the loop never runs, or does nothing")
 _UNCOUNTED = Blocker("while-loop", "no counter of the `while` moves evenly to a bound, so its length is not known")
 _NOT_SCHEDULED = Blocker("not-scheduled", "the given schedule has no such step for it", "Add one, or give no schedule")
@@ -20,18 +23,14 @@ _NOT_SCHEDULED = Blocker("not-scheduled", "the given schedule has no such step f
 class Evidence(Protocol):
     """Finds instructions of one `Region` in the emitted code."""
 
-    def vector(self, tag: int) -> tuple[str, ...]: ...
+    def vector(self, tag: int) -> tuple[Quote, ...]: ...
 
-    def team(self, tag: int) -> tuple[str, ...]: ...
-
-    def streaming(self, tag: int) -> tuple[str, ...]: ...
-
-    def named(self, tag: int, name: str) -> tuple[str, ...]: ...
+    def claimed(self, tag: int, claim: str) -> tuple[Quote, ...]: ...
 
 
-def report(program: Program, lowered: Program, evidence: Evidence) -> tuple[Decision, ...]:
+def report(program: Program, lowered: Program, evidence: Evidence, estimates: Estimates) -> tuple[Decision, ...]:
     """`program` is as the shared passes left it."""
-    reporter = _Reporter(program, lowered, evidence)
+    reporter = _Reporter(program, lowered, evidence, estimates)
     found = [*reporter.loops(), *reporter.reductions(), *reporter.struct_returns(), *reporter.transforms()]
     seen: Counter[str] = Counter()
     unique = []
@@ -57,8 +56,8 @@ def _outermost(block: Block) -> Iterator[For | While]:
 class _Reporter:
     """A loop keeps its id on the path of an ordinary call, so notes on the copies that steps made are passed over."""
 
-    def __init__(self, program: Program, lowered: Program, evidence: Evidence) -> None:
-        self.program, self.lowered, self.evidence = program, lowered, evidence
+    def __init__(self, program: Program, lowered: Program, evidence: Evidence, estimates: Estimates) -> None:
+        self.program, self.lowered, self.evidence, self.estimates = program, lowered, evidence, estimates
         self.name = program.source.name
         self.written = {
             loop.label: loop for loop in walk.statements(program.source.body) if isinstance(loop, For | While)
@@ -96,12 +95,23 @@ class _Reporter:
             note.fix,
             {**note.details, **guard},
         )
-        if not note.shown_by:
-            return decision
-        tag = note.tag or self.tags.get(note.loop)
-        if note.shown_by == "named":
-            return decision.confirmed_by(self.evidence.named(tag, note.code) if tag else (), note.code)
-        return decision.confirmed_by(getattr(self.evidence, note.shown_by)(tag) if tag else (), _SOUGHT[note.shown_by])
+        if note.shown_by:
+            decision = self._confirmed(decision, note.shown_by, note.tag or self.tags.get(note.loop))
+        return self._estimated(decision, loop) if note.kind == "vectorize" and not owner else decision
+
+    def _confirmed(self, decision: Decision, claim: str, tag: int | None) -> Decision:
+        if claim != "vector":
+            return decision.confirmed_by(self.evidence.claimed(tag, claim) if tag else (), _SOUGHT.get(claim, claim))
+        quotes = self.evidence.vector(tag) if tag else ()
+        if tag and quotes and decision.kind == "vectorize" and decision.code in _ACCESS_CLAIMS:
+            quotes = tuple(dict.fromkeys((*self.evidence.claimed(tag, _ACCESS_CLAIMS[decision.code]), *quotes)))
+        return decision.confirmed_by(quotes, "vector instruction")
+
+    def _estimated(self, decision: Decision, loop: For | While) -> Decision:
+        details = {"lane_by_lane": [], **self.estimates.get(loop.label, {})}
+        if decision.outcome == "missed":
+            del details["lane_by_lane"]
+        return replace(decision, details=decision.details | details)
 
     def _missed(self, loop: For | While, kind: str, blocker: Blocker, owner: str | None = None) -> Decision:
         return self._decision(loop, Note.missed(loop.label, kind, blocker), owner)
@@ -208,7 +218,10 @@ class _Reporter:
         if places:
             where = " and ".join(places)
             reason = f"`{name}` is a reduction ({kind}) over `{written_name(loop)}`, with a partial result in {where}"
-            return Decision(id_, "reduction", "applied", name, line, kind, reason, details=details)
+            decision = Decision(id_, "reduction", "applied", name, line, kind, reason, details=details)
+            if widened:
+                return self._confirmed(decision, "vector", marks[widened].tag)
+            return self._confirmed(decision, "team", team.tag if team else None)
         there = self.notes.get((moved_to, "vectorize")) if moved_to else None
         why = self._decision(carriers[-1], there or self._note(carriers[-1], "vectorize"))
         reason = f"`{name}` is a reduction ({kind}) that is not split: {why.reason[0].lower()}{why.reason[1:]}"
@@ -236,7 +249,7 @@ class _Reporter:
             code = "equal-members" if len(set(twin.results)) == 1 else "mixed-members"
             reason = f"`{name}` is called once for all lanes and returns a struct of vectors"
             decision = Decision(id_, "struct-return", "applied", name, line, code, reason, details={"type": type_})
-            yield decision.confirmed_by(self.evidence.vector(tag), "vector instruction")
+            yield self._confirmed(decision, "vector", tag)
 
 
 def _tuple_calls(kernel: Kernel) -> dict[str, Call]:

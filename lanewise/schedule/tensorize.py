@@ -75,7 +75,7 @@ class Tensorize(Step):
         lanes = Lanes(tag_for(program), self.width, 1, around, transposed=True, ahead=self.ahead)
         reason = f"Tiles of {self.width} x {self.width} with `{source_name(across.var)}` are transposed in registers"
         details = {"rows": self.width, "columns": self.width}
-        note = Note(along.label, "tile", "transpose", reason, details, shown_by="vector")
+        note = Note(along.label, "tile", "transpose", reason, details, shown_by="shuffle")
         return program.changed(lanes={**program.lanes, along.label: lanes}).noting(note)
 
 

@@ -132,8 +132,8 @@ def test_the_same_request_gives_the_same_bytes(target):
 
 def test_the_prologue_holds_block_loads_that_count_for_nothing():
     result = compiled("def k(x: f32[256].strides(37)):\n    for i in range(256):\n        x[i] += 1\n", "intel:dg2")
-    listing = result.artifact("asm").decode()
-    entry = zebin.Zebin(result.artifact("zebin")).entry(re.search(r"// kernel (\w+)", listing)[1])
+    listing = zebin.Listing(result.artifact("asm").decode(), 1)
+    entry = zebin.Zebin(result.artifact("zebin")).entry(re.search(r"// kernel (\w+)", listing.text)[1])
     blocks = [each.address for each in zebin.instructions(listing) if "oword" in each.text]
     assert blocks and max(blocks) < entry
     assert {send.kind for send in zebin.sends(listing, entry, 32)} == {"scattered"}

@@ -1,6 +1,6 @@
 """The `tensor-core` decision of each matrix product, checked against the PTX of the kernel that ordinary sizes run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from lanewise import ir
@@ -16,6 +16,7 @@ from lanewise.gpu.steps.placement import placement
 from lanewise.gpu.steps.tiles import Product
 from lanewise.ir import Opcode, walk
 from lanewise.ir.loops import source_id
+from lanewise_cuda.evidence import first_instruction
 from lanewise_cuda.product.intrinsics import FIRST_ARCHITECTURE, TENSOR_CORES
 from lanewise_cuda.product.methods import FEWEST_ON_TENSOR_CORES
 
@@ -23,8 +24,7 @@ _KIND = "tensor-core"
 _MULTIPLIES = Opcode.MUL, Opcode.MULADD, Opcode.FMA
 
 
-def tensor_core_decisions(whole: Plan, entries: Mapping[str, str]) -> Iterator[Decision]:
-    """`entries` has each kernel's PTX."""
+def tensor_core_decisions(whole: Plan, ptx: str) -> Iterator[Decision]:
     seen = set[str]()
     for nest, depth in _products(views_folded(whole.scheduled.kernel.body)):
         if not (label := source_id(depth.label)) or label in seen:
@@ -41,9 +41,8 @@ def tensor_core_decisions(whole: Plan, entries: Mapping[str, str]) -> Iterator[D
         reason = f"Tensor cores multiply {' by '.join(types)}, {row.depth} terms of `{name}` at a time"
         reason += ". `fast` math lets them round each factor to 11 bits" if row.rounds else ""
         details = {"types": types, "shape": shape, "kernel": kernel.name}
-        quoted = (" ".join(text.split()) for text in entries.get(kernel.name, "").splitlines() if row.name in text)
         planned = Decision(identity, _KIND, "applied", name, line, "mma", reason, None, details)
-        yield planned.confirmed_by(tuple(quoted)[:1], "mma")
+        yield planned.confirmed_by(first_instruction(ptx, kernel.name, row.name), "mma")
 
 
 def _products(block: ir.Block, around: Sequence[ir.For] = ()) -> Iterator[tuple[ir.For, ir.For]]:

@@ -5,10 +5,11 @@ from functools import cache
 from lanewise import abi
 from lanewise.codegen.llvm import codegen
 from lanewise.codegen.llvm.artifacts import Makers, native_makers
+from lanewise.codegen.llvm.checking import checked
 from lanewise.codegen.llvm.listing import Listing
 from lanewise.codegen.llvm.targets import TARGETS
+from lanewise.cpu.estimates import Profiled
 from lanewise.cpu.pipeline import lower
-from lanewise.cpu.report import report
 from lanewise.plugin import Artifact, Job, Output
 from lanewise.printouts import printouts
 from lanewise_mlir.backend import lowering
@@ -19,7 +20,8 @@ from lanewise_mlir.backend.native import completed
 def compile_job(job: Job) -> Output:
     target, symbol = TARGETS[job.target.removeprefix("mlir:")], job.symbol
     program = lower(job.program, target.machine)
-    lowered, target = program.kernel, target.using(program.dots)
+    profiled = Profiled(program)
+    lowered, target = profiled.kernel, target.using(program.dots)
     emitted = emit_module(lowered, symbol, target)
     module = lowering.with_simple_views(emitted.text)
     simplified = str(module) if "mlir-lowered" in job.emit else ""
@@ -33,5 +35,5 @@ def compile_job(job: Job) -> Output:
         "header": lambda: abi.header(job),
         **printouts(symbol, program),
     }
-    decisions = report(job.program, program, listing)
+    decisions = checked(job.program, profiled, listing, target)
     return Output(tuple(makers[kind]() for kind in job.emit), decisions)

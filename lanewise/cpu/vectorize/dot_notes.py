@@ -41,4 +41,4 @@ def applied(loop: For, tag: int, row: Instruction) -> Note:
     group = DOTS[row.code].group
     reason = f"{group} iterations over `{source_name(loop.var)}` are summed into each lane by {row.name}"
     details = {"group": group, **({"extension": row.extension.name} if row.extension else {})}
-    return Note(loop.label, _KIND, row.name, reason, details, shown_by="named", tag=tag)
+    return Note(loop.label, _KIND, row.name, reason, details, shown_by=row.name, tag=tag)

@@ -175,10 +175,10 @@ class _Lowering:
     def _note_arithmetic(self, loop: For, is_narrowed: bool, has_reciprocal: bool) -> None:
         if is_narrowed:
             reason = "Integers are computed in fewer bits than their type has, with the same result"
-            self.log.append(Note(loop.label, "arithmetic", "narrow", reason, shown_by="vector"))
+            self.log.append(Note(loop.label, "arithmetic", "narrow", reason, shown_by="narrow"))
         if has_reciprocal:
             reason = "A division multiplies with a reciprocal, with the same result"
-            self.log.append(Note(loop.label, "arithmetic", "reciprocal", reason, shown_by="vector"))
+            self.log.append(Note(loop.label, "arithmetic", "reciprocal", reason, shown_by="multiply"))
 
     def _note_loop(self, loop: For, lanes: Lanes, vector: VectorLoop) -> None:
         code, how = _slowest(vector.patterns, loop)
@@ -192,15 +192,15 @@ class _Lowering:
             code, how = (
                 ("scan", f"a scan ({carry.fold}) of the lanes") if carry.fold else ("previous", "the lane before")
             )
-            note = Note(loop.label, "carry", code, f"`{name}` is taken from {how}", subject=name, shown_by="vector")
+            note = Note(loop.label, "carry", code, f"`{name}` is taken from {how}", subject=name, shown_by="shuffle")
             self.log.append(note)
         if vector.shuffled:
             reason = f"{vector.shuffled[0]} has a small stride, so whole vectors are read and shuffled"
             details = {"accesses": list(vector.shuffled)}
-            self.log.append(Note(loop.label, "shuffle", "small-stride", reason, details, shown_by="vector"))
+            self.log.append(Note(loop.label, "shuffle", "small-stride", reason, details, shown_by="shuffle"))
         if vector.shuffles_neighbours:
             reason = "A vector that lies between two others is shuffled out of them, and not loaded"
-            self.log.append(Note(loop.label, "shuffle", "neighbours", reason, shown_by="vector", tag=lanes.tag + 1))
+            self.log.append(Note(loop.label, "shuffle", "neighbours", reason, shown_by="shuffle", tag=lanes.tag + 1))
         if vector.has_hoisted:
             reason = "Arithmetic that no iteration changes is done once, ahead of it"
             self.log.append(Note(loop.label, "hoist", "invariant", reason))

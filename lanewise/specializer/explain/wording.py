@@ -88,6 +88,7 @@ class Wording:
                 fix=self._fix(each, place),
                 details=self._details(each.details, place.file),
                 evidence=each.evidence,
+                positions=each.positions,
             )
 
     def _name_arguments(self, found: Translation) -> None:
