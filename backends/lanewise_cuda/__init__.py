@@ -16,7 +16,7 @@ _ARCHITECTURES = "75 80 86 87 88 89 90 90a 100 100a 100f 103 103a 103f 110 110a 
 
 
 class CudaBackend(Backend):
-    artifact_kinds = ("cuda", "ptx", "cubin", "launch", "sass", "ir", "schedule")
+    artifact_kinds = ("cuda", "ptx", "cubin", "launch", "sass", "ir", "passes", "schedule")
     default_artifacts = ("cuda", "ptx", "cubin", "launch")
     options = (*Backend.options, "cuda_version", "schedule")
     environment = (nvrtc.SEARCH_VARIABLE,)

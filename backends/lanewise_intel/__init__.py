@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class IntelBackend(Backend):
     """It is never unavailable: without ocloc it still gives the source and the launch description."""
 
-    artifact_kinds = ("opencl", "spirv", "zebin", "launch", "asm", "ir", "schedule")
+    artifact_kinds = ("opencl", "spirv", "zebin", "launch", "asm", "ir", "passes", "schedule")
     default_artifacts = ("opencl", "spirv", "zebin", "launch")
     options = (*Backend.options, "schedule")
     environment = (ocloc.VARIABLE,)

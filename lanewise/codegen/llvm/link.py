@@ -1,5 +1,6 @@
 """Links an object file into a shared library."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from lanewise.codegen.llvm.binutils import run_tool
@@ -18,17 +19,16 @@ def link(object_file: bytes, soname: str, target: Target) -> bytes:
     return _shared({"kernel.o": object_file, **({"gomp.so": _openmp_stub(target)} if uses_openmp else {})}, soname)
 
 
-def link_foreign(object_file: bytes, soname: str, target: Target) -> bytes:
+def link_foreign(object_file: bytes, soname: str, target: Target, needed: Sequence[str] = ()) -> bytes:
     """For code that came as LLVM IR. It may import anything, and its own symbols are never taken from elsewhere."""
     may_use_libm = not set(undefined_symbols(object_file)) <= set(LIBC)
-    return _shared(
-        {"kernel.o": object_file, **({"m.so": _libm_stub(target)} if may_use_libm else {})}, soname, "-Bsymbolic"
-    )
+    stubs = {name: _empty_stub(name, target) for name in (*["libm.so.6"] * may_use_libm, *needed)}
+    return _shared({"kernel.o": object_file, **stubs}, soname, "-Bsymbolic", "--eh-frame-hdr")
 
 
 @cache
-def _libm_stub(target: Target) -> bytes:
-    return _shared({"stub.o": assemble("", target)}, "libm.so.6")
+def _empty_stub(soname: str, target: Target) -> bytes:
+    return _shared({"stub.o": assemble("", target)}, soname)
 
 
 @cache
