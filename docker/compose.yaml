@@ -3,8 +3,9 @@
 name: lanewise
 
 x-settings: &settings
-  LANEWISE_BROKER_URL: redis://:${BROKER_PASSWORD:-lanewise}@broker:6379/0
-  LANEWISE_S3_ENDPOINT: http://store:8333
+  LANEWISE_BROKER_URL: redis://broker:6379/0
+  LANEWISE_BROKER_PASSWORD: ${BROKER_PASSWORD:-lanewise}
+  LANEWISE_S3_ENDPOINT: http://s3:8333
   LANEWISE_S3_ACCESS_KEY: lanewise
   LANEWISE_S3_SECRET_KEY: ${STORE_PASSWORD:-lanewise}
   LANEWISE_CACHE_BYTES: ${LANEWISE_CACHE_BYTES:-4000000000}
@@ -22,7 +23,7 @@ x-lanewise: &lanewise
   stop_grace_period: 45s
   depends_on:
     broker: {condition: service_healthy}
-    store: {condition: service_healthy}
+    s3: {condition: service_healthy}
 
 services:
   api:
@@ -64,9 +65,9 @@ services:
   broker:
     image: valkey/valkey:8.1
     # An accepted job is on disk, and nothing is evicted.
-    command: >-
-      valkey-server --requirepass ${BROKER_PASSWORD:-lanewise} --appendonly yes --appendfsync always
-      --maxmemory 1gb --maxmemory-policy noeviction
+    command:
+      [valkey-server, --requirepass, "${BROKER_PASSWORD:-lanewise}", --appendonly, "yes", --appendfsync, always,
+       --maxmemory, 1gb, --maxmemory-policy, noeviction]
     environment:
       REDISCLI_AUTH: ${BROKER_PASSWORD:-lanewise}
     volumes: ["broker:/data"]
@@ -82,16 +83,17 @@ services:
 
   store:
     image: chrislusf/seaweedfs:4.18
-    # Only the S3 port, which asks for keys, is reachable from other containers.
+    # Of SeaweedFS's ports only the S3 one asks for keys, and it cannot open that one alone. So it has no network,
+    # and `s3` relays to its socket.
     command: >-
-      server -dir=/data -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+      server -dir=/data -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.localSocket=/data/s3.sock -s3.port.iceberg=0
       -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=1024
       -master.volumePreallocate=false -volume.max=32
     environment:
       AWS_ACCESS_KEY_ID: lanewise
       AWS_SECRET_ACCESS_KEY: ${STORE_PASSWORD:-lanewise}
     volumes: ["store:/data"]
-    networks: [private]
+    network_mode: none
     restart: unless-stopped
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
@@ -100,6 +102,25 @@ services:
     deploy:
       resources:
         limits: {cpus: "1", memory: 1g}
+
+  s3:
+    <<: *lanewise
+    entrypoint: [socat]
+    command: ["TCP-LISTEN:8333,fork,reuseaddr,nodelay,backlog=256", "UNIX-CONNECT:/data/s3.sock"]
+    # The socket belongs to the store's user.
+    user: root
+    cap_add: [DAC_OVERRIDE]
+    volumes: ["store:/data:ro"]
+    networks: [private]
+    depends_on:
+      store: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, python3, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8333/healthz')"]
+      interval: 5s
+      start_period: 30s
+    deploy:
+      resources:
+        limits: {cpus: "1", memory: 512m, pids: 1024}
 
 networks:
   private:

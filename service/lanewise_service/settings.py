@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import quote, unquote
 
 from pydantic import (
     BeforeValidator,
@@ -21,6 +22,7 @@ from lanewise.limits import Limits
 from lanewise.store import cache_bytes, data_dir
 
 MIB = 1 << 20
+_BROKER_URL = re.compile(r"(rediss?://)(?:([^:@]*)(?::(.*))?@)?([^@]*)")
 
 _words = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
 _paths = BeforeValidator(lambda value: list(filter(None, value.split(os.pathsep))) if isinstance(value, str) else value)
@@ -68,11 +70,13 @@ class Settings(BaseSettings):
     job_retention_seconds: PositiveInt = 7 * 24 * 3600
 
     broker_url: SecretStr | None = None
+    broker_password: SecretStr | None = None
     s3_endpoint: str | None = None
     s3_bucket: str = "lanewise"
     s3_region: str = "us-east-1"
     s3_access_key: SecretStr | None = None
     s3_secret_key: SecretStr | None = None
+    s3_session_token: SecretStr | None = None
     queue_seconds: PositiveFloat = 120
     lease_seconds: PositiveFloat = 15
 
@@ -106,6 +110,18 @@ class Settings(BaseSettings):
             if not keys:
                 raise ValueError(f"{self.api_keys_file} holds no key")
             self.api_keys = [*self.api_keys, *map(SecretStr, keys)]
+        return self
+
+    @model_validator(mode="after")
+    def _escape_broker_password(self) -> Self:
+        """A bare `/`, `#` or `?` in it would end the host's part of the URL."""
+        if self.broker_url:
+            if not (parts := _BROKER_URL.fullmatch(self.broker_url.get_secret_value())):
+                raise ValueError("LANEWISE_BROKER_URL must be like redis://:PASSWORD@HOST:6379/0, or rediss://")
+            scheme, user, written, place = parts.groups("")
+            password = self.broker_password.get_secret_value() if self.broker_password else unquote(written)
+            if password:
+                self.broker_url = SecretStr(f"{scheme}{user}:{quote(password, safe='')}@{place}")
         return self
 
     @model_validator(mode="after")

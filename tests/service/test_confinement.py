@@ -45,7 +45,7 @@ def write(path, text="canary", mode=0o644):
 
 
 def serve(folder, launcher=(), **settings):
-    """The plugin's folder is readable, and holds the data directory and the file of keys."""
+    """The plugin's folder is readable, and holds the data directory, the file of keys and a project's clone."""
     plugins = shutil.copytree(ROOT / "tests/support/prying", folder / "plugins")
     write(plugins / "beside.txt", "data")
     write(plugins / "sitecustomize.py", HOOK.format(path=str(folder / "elsewhere/hooked/__init__.py")))
@@ -53,8 +53,15 @@ def serve(folder, launcher=(), **settings):
     write(plugins / "hooked-1.dist-info/top_level.txt", "hooked")
     write(plugins / "hooked-1.dist-info/METADATA", "Name: hooked\nVersion: 1\n")
     write(folder / "elsewhere/hooked/__init__.py", "VALUE = 'hooked'")
-    write(folder / "clone/package/__init__.py", "VALUE = 'cloned'")
-    for name in ("canary", "clone/pyproject.toml", "clone/.env", "clone/docs/notes", "home/.ssh/key", "tool/secret"):
+    write(folder / "plugins/clone/package/__init__.py", "VALUE = 'cloned'")
+    for name in (
+        "canary",
+        "plugins/clone/pyproject.toml",
+        "plugins/clone/.env",
+        "plugins/clone/docs/notes",
+        "home/.ssh/key",
+        "tool/secret",
+    ):
         write(folder / name)
     for tool in ("tool", "linked"):
         write(folder / tool / "lib/table", tool)
@@ -62,7 +69,7 @@ def serve(folder, launcher=(), **settings):
     write(folder / "home/bin/other", mode=0o755)
     (folder / "home/bin/linked-cc").symlink_to(folder / "linked/bin/cc")
     (plugins / "shortcut").symlink_to(folder / "canary")
-    paths = [plugins, folder / "clone", os.environ.get("PYTHONPATH")]
+    paths = [plugins, plugins / "clone", os.environ.get("PYTHONPATH")]
     env = {
         "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths))),
         "PATH": f"{folder}/home/bin:{os.environ['PATH']}",
@@ -96,7 +103,7 @@ def read(path):
 
 
 def test_only_packages_and_toolchains_can_be_read(site):
-    private = ["canary", "home/.ssh/key", "tool/secret", "clone/.env", "clone/docs/notes"]
+    private = ["canary", "home/.ssh/key", "tool/secret", "plugins/clone/.env", "plugins/clone/docs/notes"]
     private += ["plugins/keys", "plugins/shortcut", *site.folder.glob("plugins/state/data/*/*.*")]
     assert len(private) > 8
     attempts = [read(site.folder / name) for name in private]
@@ -220,3 +227,5 @@ def test_what_is_not_confined_is_told_and_the_rest_still_holds(tmp_path, lacking
     with serve(tmp_path, launcher, confine_workers=bool(lacking)) as server:
         assert outcomes(server, read(tmp_path / "canary"), "socket.socket().close()") == expected
         assert gap in server.log.read_text()
+        told = server.http.get("/v1/backends").json()["confinement"]
+        assert not told["confined"] and gap in told["gaps"][0]

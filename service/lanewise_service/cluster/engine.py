@@ -5,6 +5,7 @@ import json
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 import redis.asyncio
@@ -12,7 +13,7 @@ import redis.asyncio
 from lanewise.request import Request
 from lanewise.store import StoreError
 from lanewise_service.cluster.ledger import PREFIX, Ledger, broker_errors
-from lanewise_service.cluster.queues import celery_app, queue_for, wake_worker
+from lanewise_service.cluster.queues import Message, celery_app, is_empty, queue_for, send
 from lanewise_service.cluster.s3 import S3Store
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.jobs import Item, JobRecord
@@ -45,16 +46,19 @@ class ClusterEngine(Engine):
         await self._replies.aclose()
 
     async def check_ready(self) -> None:
-        workers, _ = await asyncio.gather(asyncio.to_thread(self._ledger.workers), asyncio.to_thread(self.store.check))
-        if not workers:
+        await asyncio.to_thread(self.store.check)
+        if not (workers := await asyncio.to_thread(self._ledger.workers)):
             raise Problem(503, "not-ready", "no worker is running; start one with `lanewise worker`")
+        if self.settings.s3_bucket not in {worker.bucket for worker in workers.values()}:
+            raise Problem(503, "not-ready", "the workers have another LANEWISE_S3_BUCKET than this process")
 
     async def confinement_gaps(self) -> list[str]:
-        return ["workers on other machines report their confinement only in their logs"]
+        if not (workers := await asyncio.to_thread(self._ledger.workers)):
+            return ["no worker has started yet"]
+        return sorted({gap for worker in workers.values() for gap in worker.confinement_gaps})
 
     async def add_job(self, items: Sequence[Item], owner: Owner) -> str:
-        self._admit_items(len(items), await asyncio.to_thread(self._ledger.backlog, owner))
-        job_id = await asyncio.to_thread(self._ledger.add_job, items, owner)
+        job_id = await asyncio.to_thread(self._ledger.add_job, items, owner, self._admit_items)
         self._work_added.set()
         return job_id
 
@@ -79,9 +83,13 @@ class ClusterEngine(Engine):
         return body
 
     def _submit(self, request: Request, waiter: str) -> None:
-        if self._ledger.wait_for(request, waiter):
-            with suppress(StoreError):  # it is in the ledger, so the message will be sent again
-                wake_worker(self._celery, request.key, queue_for(request), urgent=True)
+        if message := self._ledger.wait_for(request, waiter):
+            with suppress(StoreError):  # it is in the ledger, so it will be sent later
+                self._send([message])
+
+    def _send(self, messages: Sequence[Message]) -> None:
+        send(self._celery, messages)
+        self._ledger.mark_sent(messages)
 
     async def _reply(self, name: str) -> bytes:
         """Waits through a restart of the broker. The reply stays in its list, so a cut connection cannot lose it."""
@@ -106,8 +114,15 @@ class ClusterEngine(Engine):
                     await self._work_added.wait()
 
     def _send_due(self) -> None:
-        for key, queue in self._ledger.take_due():
-            wake_worker(self._celery, key, queue, urgent=False)
+        """Sends what the ledger has and Celery has not.
+
+        That includes a compile that still waits though its queue is empty: Celery takes a message from the broker
+        and records it in two steps, and loses it if the worker dies between them.
+        """
+        empty = cache(partial(is_empty, self._celery))
+        for due in self._ledger.take_due():
+            if messages := [message for message, was_sent in due if not was_sent or empty(message.queue)]:
+                self._send(messages)
 
     async def _evict(self) -> None:
         while True:

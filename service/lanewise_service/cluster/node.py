@@ -7,28 +7,28 @@ import os
 import socket
 import threading
 import time
-import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from celery import signals
+from celery import Task, signals
+from celery.exceptions import Reject
 
 from lanewise import registry
 from lanewise.errors import UnavailableError
 from lanewise.plugin import Backend
 from lanewise.store import StoreError, as_cached
-from lanewise_service.cluster.ledger import Ledger
+from lanewise_service.cluster.ledger import Announcement, Ledger
 from lanewise_service.cluster.queues import ROUTED, TASK, celery_app, queue_name
 from lanewise_service.cluster.s3 import S3Store
 from lanewise_service.engine.jobs import Outcome
-from lanewise_service.engine.worker import Worker, hide_own_memory
+from lanewise_service.engine.worker import Worker, hide_own_memory, log_confinement
 from lanewise_service.problems import Problem, problem_of
 from lanewise_service.settings import Settings
 from lanewise_service.telemetry import configure_logging, log, request_id
 
 T = TypeVar("T")
-_STORE_PATIENCE_SECONDS = 60
+_PAUSE_SECONDS = 1
 
 
 def run(settings: Settings, backends: Sequence[str]) -> None:
@@ -44,9 +44,9 @@ def run(settings: Settings, backends: Sequence[str]) -> None:
     hide_own_memory()
     node, app = _Node(settings, backends or ["cpu"]), celery_app(settings)
 
-    @app.task(name=TASK)
-    def compile_unit(key: str) -> None:
-        contextvars.Context().run(node.serve, key)  # so that the request id ends with the task
+    @app.task(name=TASK, bind=True)
+    def compile_unit(task: "Task[Any, None]", key: str) -> None:
+        contextvars.Context().run(node.serve, key, task.request.id or "")  # so that the request id ends with the task
 
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     try:
@@ -63,35 +63,47 @@ def is_alive_here(settings: Settings) -> bool:
 class _Node:
     def __init__(self, settings: Settings, warm: Sequence[str]) -> None:
         self._settings, self._warm = settings, warm
-        self._ledger, self._store = Ledger(settings), S3Store(settings, _STORE_PATIENCE_SECONDS)
-        self._lease: tuple[str, str] | None = None
+        self._ledger, self._store = Ledger(settings), S3Store(settings)
+        _persistently(self._store.open)
         self._worker = self._warm_worker()
-        threading.Thread(target=self._keep_alive, daemon=True).start()
+        log_confinement(self._worker.confinement_gaps)
+        threading.Thread(target=self._keep_announcing, daemon=True).start()
 
-    def serve(self, key: str) -> None:
+    def serve(self, key: str, task: str) -> None:
+        """Celery delivers a task again if this rejects it, or never returns."""
         request_id.set(key)
-        self._renew_worker()
-        owner = uuid.uuid4().hex
-        if request := _persistently(lambda: self._ledger.claim(key, owner)):
-            self._lease = key, owner
-            try:
-                outcome = self._outcome(key, request)
-                _persistently(lambda: self._ledger.finish(key, owner, outcome))
-            finally:
-                self._lease = None
-        self._renew_worker()
+        if not (request := _persistently(lambda: self._ledger.begin(key, task))):
+            return
+        try:
+            outcome = Outcome("succeeded", self._answer(key, request))
+        except Exception as error:
+            problem = problem_of(error)
+            if problem.code == "worker-lost" or problem.status == 503:
+                self._give_back(key, task, problem)
+                raise Reject(problem.detail, requeue=True) from None
+            if problem.code == "internal-error" and problem is not error:
+                log.exception("a compile failed")
+            outcome = Outcome.failure(problem)
+        _persistently(lambda: self._ledger.finish(key, task, outcome))
+        with suppress(Problem):  # the next compile tries again, and reports it
+            self._renew_worker()
 
     def close(self) -> None:
         self._worker.close()
 
-    def _outcome(self, key: str, request: bytes) -> Outcome:
-        try:
-            if answer := self._store.answer(key):
-                return Outcome("succeeded", as_cached(answer))
-            recipe = json.loads(request)
-            return Outcome("succeeded", self._store.put(self._worker.compile(recipe), recipe))
-        except (Problem, StoreError) as error:
-            return Outcome.failure(problem_of(error))
+    def _answer(self, key: str, request: bytes) -> bytes:
+        if answer := self._store.answer(key):
+            return as_cached(answer)
+        self._renew_worker()
+        recipe = json.loads(request)
+        return self._store.put(self._worker.compile(recipe), recipe)
+
+    def _give_back(self, key: str, task: str, problem: Problem) -> None:
+        log.warning("the compile goes back to its queue: %s", problem.detail)
+        outage = problem if problem.status == 503 else None
+        _persistently(lambda: self._ledger.give_back(key, task, outage))
+        if outage:
+            time.sleep(_PAUSE_SECONDS)
 
     def _renew_worker(self) -> None:
         if self._worker.is_spent:
@@ -99,16 +111,19 @@ class _Node:
             self._worker = self._warm_worker()
 
     def _warm_worker(self) -> Worker:
-        worker = Worker(self._settings, self._warm)
+        try:
+            worker = Worker(self._settings, self._warm)
+        except OSError as error:
+            raise Problem(503, "not-ready", f"a worker could not start: {error}") from error
         worker.wait_until_warm()
         return worker
 
-    def _keep_alive(self) -> None:
+    def _keep_announcing(self) -> None:
+        """For /readyz. Celery's own ping goes unanswered while a compile is under way."""
         while True:
+            announcement = Announcement(self._settings.s3_bucket, self._worker.confinement_gaps)
             with suppress(StoreError):
-                self._ledger.announce(f"{socket.gethostname()}:{os.getpid()}")
-                if lease := self._lease:
-                    self._ledger.renew(*lease)
+                self._ledger.announce(f"{socket.gethostname()}:{os.getpid()}", announcement)
             time.sleep(self._settings.lease_seconds / 4)
 
 
@@ -122,5 +137,5 @@ def _persistently(change: Callable[[], T]) -> T:
         try:
             return change()
         except StoreError as error:
-            log.error("waiting for the broker: %s", error)
-            time.sleep(0.5)
+            log.error("waiting, since %s", error)
+            time.sleep(_PAUSE_SECONDS)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -21,19 +22,22 @@ _DIGEST_BYTES = 32
 class S3Store(Store):
     """`blobs/` holds artifacts. `answers/` and `recipes/` hold JSON after its own SHA-256."""
 
-    def __init__(self, settings: Settings, patience_seconds: float = 2) -> None:
+    def __init__(self, settings: Settings) -> None:
         assert settings.s3_endpoint and settings.s3_access_key and settings.s3_secret_key
         self._most_bytes = settings.cache_bytes
-        self._bucket = Bucket(
-            settings.s3_bucket,
-            prefix=PREFIX,
-            endpoint=settings.s3_endpoint,
-            region=settings.s3_region,
-            access_key_id=settings.s3_access_key.get_secret_value(),
-            secret_access_key=settings.s3_secret_key.get_secret_value(),
-            client_options={"allow_http": settings.s3_endpoint.startswith("http://")},
-            retry_config={"max_retries": 20, "retry_timeout": timedelta(seconds=patience_seconds)},
-        )
+        token: Any = settings.s3_session_token and {"session_token": settings.s3_session_token.get_secret_value()}
+        with _without_aws_variables(), _translated():
+            self._bucket = Bucket(
+                settings.s3_bucket,
+                prefix=PREFIX,
+                config=token,
+                endpoint=settings.s3_endpoint,
+                region=settings.s3_region,
+                access_key_id=settings.s3_access_key.get_secret_value(),
+                secret_access_key=settings.s3_secret_key.get_secret_value(),
+                client_options={"allow_http": settings.s3_endpoint.startswith("http://")},
+                retry_config={"max_retries": 20, "retry_timeout": timedelta(seconds=2)},
+            )
 
     def answer(self, key: str) -> bytes | None:
         answer = self._checked(f"answers/{key}")
@@ -59,8 +63,15 @@ class S3Store(Store):
                 self._bucket.put(path, content, use_multipart=False)
         return answer
 
+    def open(self) -> None:
+        """Shows that the bucket can be written. A store that makes buckets on demand makes it now."""
+        with _translated():
+            self._bucket.put("ready", b"", use_multipart=False)
+
     def check(self) -> None:
-        self._read("ready")
+        """A listing, since a read gets the same 404 for a missing bucket as for a missing object."""
+        with _translated():
+            self._bucket.list_with_delimiter("nothing")
 
     def sweep(self) -> None:
         """Deletes what was written longest ago, until the rest fits the bound."""
@@ -86,6 +97,16 @@ class S3Store(Store):
 
 def _sealed(content: bytes) -> bytes:
     return hashlib.sha256(content).digest() + content
+
+
+@contextmanager
+def _without_aws_variables() -> Iterator[None]:
+    """obstore reads them all as it makes a client, with no switch. Some outrank its arguments, even the endpoint."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.upper().startswith("AWS_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 @contextmanager

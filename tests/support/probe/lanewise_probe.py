@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -43,7 +42,6 @@ ACTS = {
     "hog": lambda _: exec(HOG),
     "hog_in_toolchain": lambda _: subprocess.run([sys.executable, "-c", HOG]),
     "allocate": bytearray,
-    "kill_parent": lambda _: os.kill(os.getppid(), signal.SIGKILL),
 }
 
 

@@ -28,7 +28,8 @@ class Readable:
     """Landlock can only allow, so a folder with something private in it is allowed as its other entries."""
 
     def __init__(self, private: Iterable[str]) -> None:
-        self._private = {_real(path) for path in private}
+        clones = filter(_is_project, map(_real, [*sys.path, os.curdir]))  # one may lie under /opt
+        self._private = {*map(_real, private), *clones}
         self._around_private = {folder for path in self._private for folder in path.parents}
         self._tool_folders: set[Path] = set()
         self.whole: set[Path] = set()
@@ -121,8 +122,7 @@ class Readable:
 
     def _is_mixed(self, folder: Path) -> bool:
         """Whether it holds a user's other files too, as /etc, a home or the clone behind an editable install does."""
-        is_project = any(os.path.exists(folder / mark) for mark in _MARKS_OF_A_PROJECT)
-        return is_project or folder in self._private or len(folder.parents) < 2 or folder == _real(os.curdir)
+        return _is_project(folder) or folder in self._private or len(folder.parents) < 2 or folder == _real(os.curdir)
 
 
 def own_packages() -> list[Path]:
@@ -147,6 +147,11 @@ def _locations(modules: Iterable[str]) -> Iterator[Path]:
 def _paths_in(variable: str) -> list[Path]:
     paths = map(_real, filter(os.path.exists, os.environ.get(variable, "").split(os.pathsep)))
     return [path for path in paths if path != path.parent]
+
+
+def _is_project(folder: Path) -> bool:
+    has_mark = any(os.path.exists(folder / mark) for mark in _MARKS_OF_A_PROJECT)
+    return has_mark and folder.name not in ("site-packages", "dist-packages")  # where careless wheels leave them
 
 
 def _is_code(path: Path) -> bool:
