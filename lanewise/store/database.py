@@ -37,7 +37,7 @@ class Database:
             if self._discarded(error):
                 return []
             if (failure := self._failure(error)).full:
-                with suppress(sqlite3.Error):
+                with suppress(sqlite3.Error), delaying_forks(), self._opening:
                     return self._rows_alone(query, values)
             raise failure from error
 
@@ -75,9 +75,16 @@ class Database:
 
     def _rows_alone(self, query: str, values: Sequence[object]) -> list[Any]:
         """To share a file, SQLite must write an index beside it. With the file to itself, it keeps that in memory."""
-        with delaying_forks(), self._opening, closing(sqlite3.connect(self._path, timeout=1)) as connection:
+        with closing(sqlite3.connect(self._path, timeout=0)) as connection:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
             return connection.execute(query, values).fetchall()
+
+    def _is_open_elsewhere(self) -> bool:
+        try:
+            self._rows_alone("PRAGMA user_version", ())
+        except sqlite3.Error as error:
+            return _code(error) == sqlite3.SQLITE_BUSY
+        return False
 
     def _connection(self) -> sqlite3.Connection:
         # A connection serves one file in one process: not a forked child, nor the file that replaced a deleted one.
@@ -97,7 +104,12 @@ class Database:
             return None
 
     def _open(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            disk.try_writing(self._path.parent)
+        except OSError as error:
+            # The first to open it maps a new index. Where blocks are smaller than pages, a full disk makes that SIGBUS.
+            if not (disk.is_full(error) and self._is_open_elsewhere()):
+                raise
         deadline = time.monotonic() + PATIENCE_MS / 1000
         while True:
             connection = sqlite3.connect(self._path, timeout=PATIENCE_MS / 1000, isolation_level=None)
