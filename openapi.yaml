@@ -25,7 +25,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Compilation'
               example:
-                id: f8603c5da16b8371c58b19dbeae531a4876b8e2fc6d806a498a4313307e0d157
+                id: 377e58502a448b1b622de252cb2acf23f3e087effcef9f677e1cee446ae9b3d6
                 cached: false
                 backend: cpu
                 target: cpu:x86-64-v3
@@ -89,11 +89,23 @@ paths:
                     accesses:
                       y[i]: contiguous
                       x[i]: contiguous
+                    lane_by_lane: []
+                    cycles_per_element: 0.5
+                    elements: 512
                   evidence:
                   - vmulps ymm1, ymm0, ymmword ptr [rax + 4*rdi + 64]
                   - vaddps ymm4, ymm4, ymmword ptr [rsi + 4*rdi + 32]
                   - vpcmpgtd ymm2, ymm2, ymm0
-                  - vpackssdw xmm2, xmm2, xmm4
+                  - vpmovsxwd ymm2, xmm2
+                  positions:
+                  - artifact: asm
+                    line: 54
+                  - artifact: asm
+                    line: 58
+                  - artifact: asm
+                    line: 93
+                  - artifact: asm
+                    line: 80
                 - id: saxpy/i:parallelize
                   kind: parallelize
                   outcome: applied
@@ -108,6 +120,9 @@ paths:
                     min_work: 12000
                   evidence:
                   - call lw.paced_GOMP_parallel
+                  positions:
+                  - artifact: asm
+                    line: 201
         '400':
           description: Bad Request
           content:
@@ -979,8 +994,8 @@ components:
           title: Emit
           description: 'Artifact kinds; default: the back end''s own choice. For `cpu`: `library`, `header`, `object`, `llvm`,
             `asm`, `cpp`, `python`, `ir`, `schedule`, `passes`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`,
-            `schedule`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`, `library`,
-            `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
+            `schedule`, `passes`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`, `passes`. For
+            `mlir`: `mlir`, `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`, `passes`.'
       additionalProperties: false
       type: object
       required:
@@ -1070,6 +1085,13 @@ components:
           type: array
           title: Evidence
           description: Instructions found in the emitted code
+        positions:
+          items:
+            $ref: '#/components/schemas/Position'
+          type: array
+          title: Positions
+          description: Where each piece of `evidence` stands, in the same order; or none
+          default: []
       type: object
       required:
       - id
@@ -1329,8 +1351,8 @@ components:
           title: Emit
           description: 'Each target makes those that it has, or else its default. For `cpu`: `library`, `header`, `object`,
             `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`, `passes`. For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`,
-            `ir`, `schedule`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`. For `mlir`: `mlir`,
-            `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`.'
+            `ir`, `schedule`, `passes`. For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`, `passes`.
+            For `mlir`: `mlir`, `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`, `passes`.'
         options:
           anyOf:
           - properties:
@@ -1536,6 +1558,23 @@ components:
       - dtype
       title: Parameter
       description: An argument of the C function. A string in `shape` or `strides` is a Python expression of size names.
+    Position:
+      properties:
+        artifact:
+          type: string
+          title: Artifact
+          description: An artifact's kind
+          examples:
+          - asm
+        line:
+          type: integer
+          title: Line
+          description: Counted from 1
+      type: object
+      required:
+      - artifact
+      - line
+      title: Position
     Problem:
       properties:
         type:

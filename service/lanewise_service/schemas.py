@@ -45,9 +45,9 @@ _TARGETS = (
 )
 _KINDS = (
     "For `cpu`: `library`, `header`, `object`, `llvm`, `asm`, `cpp`, `python`, `ir`, `schedule`, `passes`."
-    " For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`, `schedule`."
-    " For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`."
-    " For `mlir`: `mlir`, `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`."
+    " For `cuda`: `cuda`, `ptx`, `cubin`, `launch`, `sass`, `ir`, `schedule`, `passes`."
+    " For `intel`: `opencl`, `spirv`, `zebin`, `launch`, `asm`, `ir`, `schedule`, `passes`."
+    " For `mlir`: `mlir`, `library`, `header`, `mlir-lowered`, `llvm`, `asm`, `ir`, `schedule`, `passes`."
 )
 
 OptionValues = Annotated[dict[str, Any], WithJsonSchema(_OPTIONS)]  # checked by the core, with the plugins' own
@@ -154,6 +154,11 @@ class Artifact(BaseModel):
     url: str
 
 
+class Position(BaseModel):
+    artifact: str = Field(description="An artifact's kind", examples=["asm"])
+    line: int = Field(description="Counted from 1")
+
+
 class Decision(BaseModel):
     id: str = Field(description="Unique, and kept by edits that only move lines", examples=["saxpy/i:vectorize"])
     kind: str = Field(examples=["vectorize"])
@@ -165,6 +170,9 @@ class Decision(BaseModel):
     fix: str | None = Field(description="An edit or option that would unlock a missed decision")
     details: dict[str, Any] = Field(examples=[{"width": 8}])
     evidence: list[str] = Field(description="Instructions found in the emitted code")
+    positions: list[Position] = Field(
+        [], description="Where each piece of `evidence` stands, in the same order; or none"
+    )
 
 
 class Compilation(BaseModel):

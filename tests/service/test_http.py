@@ -218,7 +218,7 @@ def test_the_described_targets_and_kinds_are_the_real_ones(server):
     listed = dict(re.findall(r"For `(\w+)`: ([^.]+)", fields["emit"]["description"]))
     assert list(listed) == ["cpu", "cuda", "intel", "mlir"]
     for name, kinds in listed.items():
-        assert set(re.findall(r"`(.+?)`", kinds)) <= set(backends[name]["artifact_kinds"])
+        assert set(re.findall(r"`(.+?)`", kinds)) == set(backends[name]["artifact_kinds"])
     for target, name in re.findall(r"`((\w+):[\w-]+)`", fields["target"]["description"]):
         assert target in backends[name]["targets"] or not backends[name]["available"]
 

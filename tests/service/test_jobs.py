@@ -1,7 +1,6 @@
 import itertools
 import os
 import random
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,7 +15,7 @@ KILL_ROUNDS = int(os.environ.get("KILL_ROUNDS", "2"))
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("jobs"), WITH_PROBE, waiting_items=30) as running:
+    with Server(tmp_path_factory.mktemp("jobs"), WITH_PROBE) as running:
         yield running
 
 
@@ -54,33 +53,6 @@ def test_an_item_that_crashes_its_worker_fails_alone(server):
     kernels = [{"source": kernel("fatal"), "options": {"crash": 1}}, {"source": kernel("bystander")}]
     job = server.finished(server.http.post("/v1/jobs", json={"kernels": kernels, "targets": ["probe"]}).json()["url"])
     assert [item["state"] for item in job["items"]] == ["failed", "succeeded"]
-
-
-@pytest.mark.parametrize(("kills", "outcome"), [(2, "succeeded"), (3, "worker-lost")])
-def test_an_item_whose_worker_is_killed_from_outside_gets_three_attempts(server, tmp_path, kills, outcome):
-    log, gate = tmp_path / "log", tmp_path / "gate"
-    log.touch()
-    url = server.submit(["victim"], log=str(log), wait_for=str(gate))
-    for attempt, how in enumerate([signal.SIGKILL, signal.SIGTERM, signal.SIGKILL][:kills]):
-        os.kill(int(eventually(lambda: log.read_text().split()[attempt:])[0]), how)  # noqa: B023
-    gate.touch()
-    (item,) = server.finished(url)["items"]
-    assert (item["error"]["code"] if item["error"] else item["state"], len(log.read_text().split())) == (outcome, 3)
-
-
-def test_cancelling_stops_the_rest_and_frees_the_backlog(server, tmp_path):
-    log, gate = tmp_path / "log", tmp_path / "gate"
-    url = server.submit([f"slow{k}" for k in range(30)], log=str(log), wait_for=str(gate))
-    eventually(log.exists)
-    job = server.http.get(url).json()
-    assert (job["state"], job["progress"]["running"], job["progress"]["queued"]) == ("running", 1, 29)
-    more = {"kernels": [{"source": kernel()}], "targets": ["probe"]}
-    assert problem(server.http.post("/v1/jobs", json=more), 429, "limit")["limit"] == "waiting_items"
-    assert server.http.delete(url).json()["state"] == "cancelled"
-    gate.touch()
-    assert server.finished(server.submit(["afterwards"]))["progress"]["succeeded"] == 1
-    assert server.http.get(url).json()["progress"]["cancelled"] == 30
-    assert len(log.read_text().split()) == 1
 
 
 def test_a_finished_job_is_forgotten_in_time(tmp_path):

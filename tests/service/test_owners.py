@@ -1,4 +1,4 @@
-"""What one API key can do to another's work."""
+"""Owners on one machine. test_engines.py has what holds on many machines too."""
 
 import json
 import sqlite3
@@ -36,8 +36,7 @@ def add_ownerless_job(data, name):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    limits = {"waiting_items": 20, "waiting_requests": 4}
-    server = Server(tmp_path_factory.mktemp("owners"), WITH_PROBE, api_keys="key-of-ann,key-of-bob", **limits)
+    server = Server(tmp_path_factory.mktemp("owners"), WITH_PROBE, api_keys="key-of-ann,key-of-bob", waiting_requests=4)
     (server.data / "jobs-v1").mkdir(parents=True)
     with closing(sqlite3.connect(server.data / "jobs-v1/jobs.sqlite")) as journal:
         journal.executescript(FIRST_SCHEMA)
@@ -45,11 +44,6 @@ def server(tmp_path_factory):
     server.http.headers.update(ANN)
     with server:
         yield server
-
-
-def submit(server, key, names, **options):
-    body = {"kernels": [{"source": kernel(name)} for name in names], "targets": ["probe"], "options": options}
-    return server.http.post("/v1/jobs", json=body, headers=key)
 
 
 def test_jobs_stored_without_an_owner_are_finished_and_open_to_every_key(server):
@@ -60,27 +54,9 @@ def test_jobs_stored_without_an_owner_are_finished_and_open_to_every_key(server)
         assert server.http.get(url, headers=BOB).json() == job
 
 
-def test_another_key_can_neither_read_nor_cancel_a_job(server, tmp_path):
-    url = server.submit(["mine", "mine_too"], wait_for=str(tmp_path / "gate"))
-    absent = problem(server.http.get("/v1/jobs/absent", headers=BOB), 404, "not-found")
-    assert [server.http.request(method, url, headers=BOB).json() for method in ("GET", "DELETE")] == [absent] * 2
-    (tmp_path / "gate").touch()
-    assert server.finished(url)["progress"]["succeeded"] == 2
+def test_a_stored_job_does_not_hold_its_key(server):
+    server.finished(server.submit(["mine"]))
     assert not any(b"key-of-ann" in path.read_bytes() for path in (server.data / "jobs-v1").iterdir())
-
-
-def test_one_key_leaves_room_and_turns_for_the_jobs_of_another(server, tmp_path):
-    first, rest = str(tmp_path / "first"), str(tmp_path / "rest")
-    urls = [server.submit(["first"], wait_for=first, log=str(tmp_path / "log"))]
-    eventually((tmp_path / "log").exists)
-    urls += [server.submit([f"flood{k}"], wait_for=rest) for k in range(9)]
-    assert problem(submit(server, ANN, ["more"]), 429, "limit")["limit"] == "waiting_items"
-    modest = submit(server, BOB, ["modest"]).raise_for_status().json()["url"]
-    (tmp_path / "first").touch()
-    eventually(lambda: server.http.get(modest, headers=BOB).json()["state"] == "done")
-    (tmp_path / "rest").touch()
-    assert all(server.finished(url)["progress"]["succeeded"] for url in urls)
-    assert server.finished(server.submit(["more"]))["progress"]["succeeded"] == 1
 
 
 def test_one_key_leaves_room_for_the_compiles_of_another(server, tmp_path):
