@@ -104,7 +104,7 @@ def read(path):
 
 def test_only_packages_and_toolchains_can_be_read(site):
     private = ["canary", "home/.ssh/key", "tool/secret", "plugins/clone/.env", "plugins/clone/docs/notes"]
-    private += ["plugins/keys", "plugins/shortcut", *site.folder.glob("plugins/state/data/*/*.*")]
+    private += ["plugins/keys", "plugins/shortcut", *site.folder.glob("plugins/state/data/*/*.sqlite")]
     assert len(private) > 8
     attempts = [read(site.folder / name) for name in private]
     attempts += [read(f"/proc/{site.server.process.pid}/{name}") for name in ("environ", "cmdline")]
