@@ -34,6 +34,7 @@ services:
       <<: *settings
       LANEWISE_ALLOW_UNAUTHENTICATED: "true"
       LANEWISE_API_KEYS: ${LANEWISE_API_KEYS:-}
+      LANEWISE_ALLOWED_HOSTS: ${LANEWISE_ALLOWED_HOSTS:-}
       LANEWISE_CPU_TARGET: ${LANEWISE_CPU_TARGET:-}
     ports: ["${LANEWISE_LISTEN:-127.0.0.1}:${LANEWISE_PORT:-8000}:8000"]
     networks: [default, private]
