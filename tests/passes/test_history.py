@@ -6,15 +6,12 @@ import pytest
 from support.service import kernel
 
 import lanewise
-from lanewise import registry
 from lanewise.passes.shared import SHARED
 
 TARGETS = ["cpu:x86-64-v3", "cpu:x86-64-multi", "cuda:sm_90", "intel:pvc", "mlir"]
 
 
-@pytest.mark.parametrize(
-    "target", [each for each in TARGETS if "passes" in registry.backend(each.split(":")[0]).artifact_kinds]
-)
+@pytest.mark.parametrize("target", TARGETS)
 def test_it_leads_from_the_source_to_the_ir_that_is_emitted(target):
     text = lanewise.compile(kernel(), target=target, emit=["passes"]).artifact("passes").decode()
     sections = re.findall(r"^# after ([\w-]+)(: unchanged)?\n((?:[^#].*\n)*)", text, re.MULTILINE)

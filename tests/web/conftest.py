@@ -20,32 +20,37 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def context():
+def browser():
     chromium = need("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{name}" for name in QUIET])
-        opened = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-        opened.set_default_timeout(60_000)
-        yield opened
-        browser.close()
+        launched = playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{name}" for name in QUIET])
+        yield launched
+        launched.close()
 
 
 @pytest.fixture
-def stranger(context, server):
-    """A tab that has no API key yet."""
-    tab, faults = context.new_page(), []
+def context(browser, server):
+    """A profile with nothing stored."""
+    opened, faults = browser.new_context(permissions=["clipboard-read", "clipboard-write"]), []
     own = (server.url, "blob:", "file:")
-    tab.on("pageerror", faults.append)
-    tab.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-    tab.on(
+    opened.set_default_timeout(60_000)
+    opened.on("weberror", lambda raised: faults.append(raised.error))
+    opened.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    opened.on(
         "console", lambda entry: entry.type == "error" and "status of 4" not in entry.text and faults.append(entry.text)
     )
-    yield tab
-    tab.close()
+    yield opened
+    opened.close()
     assert faults == []
 
 
 @pytest.fixture
-def page(stranger):
-    stranger.add_init_script(f"sessionStorage.setItem('key', '{KEY}')")
-    return stranger
+def stranger(context):
+    """A tab that has no API key yet."""
+    return context.new_page()
+
+
+@pytest.fixture
+def page(context):
+    context.add_init_script(f"location.protocol === 'http:' && sessionStorage.setItem('key', '{KEY}')")
+    return context.new_page()

@@ -7,6 +7,8 @@ import { fill, html, prose } from "./dom.js";
 
 // The artifacts in which evidence is found.
 const LISTINGS = ["asm", "ptx"];
+// Their tabs come next.
+const PRINTOUTS = ["passes", "schedule"];
 const WITH_DRAWINGS = ["send-hint", "vectorize", "vector-access"];
 
 export class Column {
@@ -16,13 +18,15 @@ export class Column {
   #artifacts = new Artifacts();
   #signature = [];
   #turn = 0;
+  #wanted; // the id of the decision that the person picked, or null if they closed it
   decisions = [];
   faults = [];
   picked = null;
+  hasFailed = false;
 
-  /** `onTarget` is called when the picker changes, and `onChange` when there is something new to mark. */
-  constructor(letter, { onTarget, onChange }) {
-    Object.assign(this, { letter, onChange });
+  /** `onTarget` follows the picker, `onChange` anything new to mark, and `onReveal` a decision that the person picks. */
+  constructor(letter, { onTarget, onChange, onReveal }) {
+    Object.assign(this, { letter, onChange, onReveal });
     this.#picker.ariaLabel = `Target ${letter}`;
     this.#picker.addEventListener("change", onTarget);
     const bar = html("div", { class: "bar" }, html("span", { class: "letter" }, letter), this.#picker, this.#status);
@@ -44,21 +48,30 @@ export class Column {
     this.#picker.value = target;
   }
 
+  /** The kernel has changed, so a compile that is under way is of no more use. */
+  expire() {
+    this.#turn++;
+    this.element.ariaBusy = true;
+    this.#artifacts.expire();
+  }
+
   /** `maker` lists the artifact kinds. Only the newest of several compiles under way is shown. */
   async compile(fields, maker) {
-    const turn = ++this.#turn;
+    this.expire();
+    const turn = this.#turn;
     const all = maker?.artifact_kinds ?? [];
-    const first = [...LISTINGS.filter((kind) => all.includes(kind)), ...(maker?.default_artifacts ?? [])];
+    const offered = (kinds) => kinds.filter((kind) => all.includes(kind));
+    const first = [...offered(LISTINGS), ...(maker?.default_artifacts ?? [])].slice(0, 1);
     const request = { ...fields, target: this.target };
     const started = performance.now();
-    this.element.ariaBusy = true;
     this.#status.textContent = "Compiling…";
     try {
-      const answer = await api.compile({ ...request, emit: first.length ? first.slice(0, 1) : null });
+      const answer = await api.compile({ ...request, emit: first.length ? first : null });
       if (turn !== this.#turn) return;
       const time = answer.cached ? "cached" : `${Math.round(performance.now() - started)} ms`;
       this.#status.textContent = [answer.kernel, answer.target !== request.target && answer.target, time].filter(Boolean).join(" · ");
-      await this.#show(request, answer, [...new Set([...first, ...all, ...answer.artifacts.map((each) => each.kind)])]);
+      const kinds = [...first, ...offered(PRINTOUTS), ...all, ...answer.artifacts.map((each) => each.kind)];
+      await this.#show(request, answer, [...new Set(kinds)]);
     } catch (problem) {
       if (turn === this.#turn) this.fail(problem);
     }
@@ -68,7 +81,7 @@ export class Column {
   fail({ message, diagnostics = [] }) {
     this.#turn++;
     [this.decisions, this.faults] = [[], diagnostics.map((each) => ({ ...each, severity: "error" }))];
-    this.element.ariaBusy = false;
+    [this.hasFailed, this.element.ariaBusy] = [true, false];
     this.#status.textContent = "Not compiled";
     const text = diagnostics.length ? `Line ${diagnostics[0].line}: ${diagnostics[0].message}` : message;
     fill(this.#list, html("p", { class: "empty error", role: diagnostics.length ? null : "alert" }, prose(text)));
@@ -77,30 +90,44 @@ export class Column {
   }
 
   /** Opens a decision, or with null closes the open one. */
-  pick(decision, { reveal = false } = {}) {
-    this.picked = decision;
-    this.#list.querySelector(".story")?.remove();
-    this.decisions.forEach((each, at) => {
-      const item = this.#list.children[at];
-      item.firstChild.ariaExpanded = each === decision;
-      if (each !== decision) return;
-      item.append(story(each, this.#signature));
-      if (reveal) item.scrollIntoView({ block: "nearest" });
-      else this.#scrollTo(item);
-    });
-    this.onChange();
-    return this.#artifacts.highlight(decision?.evidence ?? []);
+  pick(decision) {
+    this.#wanted = decision?.id ?? null;
+    this.#expand(decision)?.scrollIntoView({ block: "nearest" });
+    if (decision) this.onReveal(decision);
+    this.#artifacts.highlight(decision?.positions ?? []);
   }
 
+  /** Returns the decision's item. */
+  #expand(decision) {
+    this.picked = decision;
+    this.#list.querySelector(".story")?.remove();
+    this.decisions.forEach((each, at) => (this.#list.children[at].firstChild.ariaExpanded = each === decision));
+    const item = this.#list.children[this.decisions.indexOf(decision)];
+    item?.append(story(decision, this.#signature));
+    this.onChange();
+    return item;
+  }
+
+  /** The open decision, its details, the list's place and the focus all stay as they were. */
   #show(request, answer, kinds) {
+    const [list, before, focused] = [this.#list, this.picked?.id, document.activeElement];
+    const focusedId = list.contains(focused) && focused.closest(".decision")?.dataset.id;
+    const { scrollTop } = list;
+    const hadDetails = Boolean(list.querySelector("details[open]"));
     this.decisions = answer.decisions.toSorted((a, b) => a.line - b.line);
     this.faults = answer.warnings.map((each) => ({ ...each, severity: "warning" }));
-    this.#signature = answer.signature;
-    const toggle = (decision) => () => this.pick(decision === this.picked ? null : decision, { reveal: true });
-    const entries = this.decisions.map((decision) => entry(decision, toggle(decision)));
-    fill(this.#list, entries.length ? entries : html("p", { class: "empty" }, "There was nothing to decide."));
-    this.#artifacts.show(request, answer, kinds);
-    return this.pick(this.decisions.find((decision) => decision.id === this.picked?.id) ?? this.#mostTelling());
+    [this.#signature, this.hasFailed] = [answer.signature, false];
+    const entries = this.decisions.map((decision) => entry(decision, () => this.pick(decision === this.picked ? null : decision)));
+    fill(list, entries.length ? entries : html("p", { class: "empty" }, "There was nothing to decide."));
+    const kept = this.decisions.find(({ id }) => id === (this.#wanted ?? before));
+    const item = this.#expand(this.#wanted === null ? null : (kept ?? this.#mostTelling()));
+    const shown = this.#artifacts.show(request, answer, kinds, this.picked?.positions ?? []);
+    if (item) item.querySelector("details").open = hadDetails;
+    list.scrollTop = scrollTop;
+    if (item && (this.picked.id !== before || scrollTop === 0)) this.#scrollTo(item);
+    const heir = focusedId && (entries.find(({ dataset }) => dataset.id === focusedId) ?? item ?? entries[0]);
+    if (heir) (heir.querySelector(focused.localName) ?? heir.firstChild).focus({ preventScroll: true });
+    return shown;
   }
 
   /** Scrolls the list alone: on a narrow screen the page must stay where the person is typing. */

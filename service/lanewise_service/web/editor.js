@@ -1,132 +1,113 @@
-// The editor: a textarea for typing, over rows that show colours, decisions and faults.
+// The editor: CodeMirror, and the list of errors under it.
 
-import { chipText, toneOf } from "./decisions.js";
+import { annotate, annotations, lineOf, rangeOf } from "./annotations.js";
 import { byId, fill, html, prose } from "./dom.js";
-import { coloured, spanOf } from "./syntax.js";
+import { syntaxOf } from "./syntax.js";
+import * as cm from "./vendor.js";
 
 const INDENT = "    ";
 
-export class Editor {
-  #area = byId("source");
-  #rows = byId("lines");
-  #drawn = [];
-  #marks = [];
-  #faults = [];
-  #capturesTab = false;
-  language = "lanewise";
+// One draft takes another's place. It is a step of the undo history, as an edit is.
+const swap = cm.StateEffect.define();
+const swapsBack = cm.invertedEffects.of(({ effects }) =>
+  effects.filter((effect) => effect.is(swap)).map(({ value }) => swap.of({ from: value.to, to: value.from })),
+);
 
-  constructor(onEdit) {
-    this.#area.addEventListener("input", () => {
-      this.#capturesTab = true;
-      if (this.#lines.length !== this.#drawn.length) this.#marks = this.#faults = []; // their lines have moved
-      this.#draw();
-      onEdit();
-    });
-    // Someone who is only tabbing through the page passes straight through.
-    this.#area.addEventListener("pointerdown", () => (this.#capturesTab = true));
-    this.#area.addEventListener("blur", () => (this.#capturesTab = false));
-    this.#area.addEventListener("keydown", (event) => this.#press(event));
-    // The frame around the textarea does the scrolling, so that the rows move with it.
-    this.#area.addEventListener("scroll", () => this.#area.scrollTo(0, 0));
+function indent(view) {
+  if (!view.state.selection.main.empty) return cm.indentMore(view);
+  view.dispatch(view.state.replaceSelection(INDENT), { scrollIntoView: true, userEvent: "input" });
+  return true;
+}
+
+export class Editor {
+  #view;
+  #syntax = new cm.Compartment();
+  #language = null;
+  // Someone who is only tabbing through the page passes straight through.
+  #capturesTab = false;
+
+  /** `onSwap` gets the draft that `swap`, an undo or a redo has brought in. `onEdit` follows any other change. */
+  constructor(text, { onEdit, onSwap }) {
+    const capture = (captures) => () => void (this.#capturesTab = captures);
+    const captured = (command) => (view) => this.#capturesTab && (command(view) || true);
+    const changed = ({ transactions, docChanged, view }) => {
+      const swapped = transactions.flatMap(({ effects }) => effects).findLast((effect) => effect.is(swap));
+      if (swapped) onSwap(swapped.value.to);
+      else if (docChanged) onEdit();
+      if (docChanged && view.hasFocus) this.#capturesTab = true;
+    };
+    const extensions = [
+      cm.EditorView.cspNonce.of(document.querySelector("link[nonce]").nonce),
+      cm.EditorView.contentAttributes.of({ "aria-label": "Kernel source", "aria-describedby": "keys" }),
+      cm.EditorView.domEventObservers({ pointerdown: capture(true), blur: capture(false) }),
+      cm.EditorView.updateListener.of(changed),
+      cm.keymap.of([
+        { key: "Mod-Enter", run: () => true }, // the page compiles
+        { key: "Escape", run: capture(false) },
+        { key: "Tab", run: captured(indent), shift: captured(cm.indentLess) },
+        ...cm.defaultKeymap,
+        ...cm.historyKeymap,
+        ...cm.searchKeymap,
+      ]),
+      cm.history({ minDepth: 10_000 }),
+      swapsBack,
+      cm.indentUnit.of(INDENT),
+      cm.lineNumbers(),
+      cm.drawSelection(),
+      cm.bracketMatching(),
+      annotations,
+      this.#syntax.of([]),
+    ];
+    this.#view = new cm.EditorView({ doc: text, extensions, parent: byId("editor") });
   }
 
   get text() {
-    return this.#area.value;
+    return this.#view.state.doc.toString();
   }
 
-  set text(text) {
-    this.#area.value = text;
-    this.annotate([], []);
+  set language(language) {
+    if (language === this.#language) return;
+    this.#language = language;
+    this.#view.dispatch({ effects: this.#syntax.reconfigure(syntaxOf(language)) });
   }
 
-  get #lines() {
-    return this.text.split("\n");
+  /** Shows the draft `to`, so that an undo brings back `from`. */
+  swap(from, to) {
+    this.#view.dispatch({
+      changes: { from: 0, to: this.#view.state.doc.length, insert: to.fields.source },
+      selection: { anchor: 0 },
+      effects: swap.of({ from, to }),
+      annotations: cm.isolateHistory.of("full"),
+    });
+    this.#view.scrollDOM.scrollTo(0, 0);
   }
 
-  /** A mark is {decision, letter, picked, pick}; a fault is a diagnostic with a `severity`. */
+  undo() {
+    cm.undo(this.#view);
+  }
+
   annotate(marks, faults) {
-    [this.#marks, this.#faults] = [marks, faults];
-    this.#draw();
+    this.#view.dispatch({ effects: annotate.of({ marks, faults }) });
     const item = (fault) => {
       const place = html("b", {}, `${fault.line}:${fault.column} ${fault.severity}`);
-      const go = html("button", { type: "button", onclick: () => this.#goTo(fault) }, place, prose(fault.message));
+      const go = html("button", { type: "button", onclick: () => this.#select(fault) }, place, prose(fault.message));
       return html("li", { class: fault.severity }, go);
     };
     fill(byId("diagnostics"), faults.map(item));
   }
 
-  #goTo({ line, column }) {
-    const lines = this.#lines;
-    const before = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
-    const [start, end] = spanOf(lines[line - 1] ?? "", column);
-    this.#area.focus();
-    this.#area.setSelectionRange(before + start, before + end);
-    this.#rows.children[line - 1]?.scrollIntoView({ block: "nearest" });
+  /** Scrolls the editor alone, and leaves the caret: on a narrow screen the page must stay on the decision. */
+  reveal(line) {
+    const { scrollDOM: frame, state, documentPadding } = this.#view;
+    const block = this.#view.lineBlockAt(lineOf(state.doc, line).from);
+    const top = block.top + documentPadding.top;
+    const isInView = top >= frame.scrollTop && top + block.height <= frame.scrollTop + frame.clientHeight;
+    if (!isInView) frame.scrollTop = top - (frame.clientHeight - block.height) / 2;
   }
 
-  #draw() {
-    const lines = this.#lines;
-    const onto = (line) => Math.min(Math.max(line, 1), lines.length) - 1;
-    const marks = Map.groupBy(this.#marks, (mark) => onto(mark.decision.line));
-    const faults = Map.groupBy(this.#faults, (fault) => onto(fault.line));
-    // A plain row is kept while its text is the same, so typing stays quick in a long kernel.
-    this.#drawn = lines.map((text, at) => {
-      const plain = marks.has(at) || faults.has(at) ? null : `${this.language} ${text}`;
-      if (plain === null || plain !== this.#drawn[at]) {
-        const row = this.#row(text, at + 1, marks.get(at) ?? [], faults.get(at) ?? []);
-        if (at < this.#drawn.length) this.#rows.children[at].replaceWith(row);
-        else this.#rows.append(row);
-      }
-      return plain;
-    });
-    while (this.#rows.childElementCount > lines.length) this.#rows.lastChild.remove();
+  #select(fault) {
+    const [anchor, head] = rangeOf(this.#view.state.doc, fault);
+    this.#view.dispatch({ selection: { anchor, head }, scrollIntoView: true });
+    this.#view.focus();
   }
-
-  #row(text, number, marks, faults) {
-    const tones = [...faults.map((fault) => fault.severity), ...marks.map((mark) => toneOf(mark.decision))];
-    const tone = ["error", "warning", "missed", "applied"].find((each) => tones.includes(each)) ?? "";
-    return html(
-      "div",
-      { class: marks.some((mark) => mark.picked) ? "row picked" : "row", "data-line": number },
-      html("span", { class: `number ${tone}`, "aria-hidden": true }, number),
-      html("span", { class: "code", "aria-hidden": true }, coloured(text, this.language, faults)),
-      marks.map(chip),
-    );
-  }
-
-  #press(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    const { selectionStart: start, selectionEnd: end } = this.#area;
-    const lineStart = this.text.slice(0, start).lastIndexOf("\n") + 1;
-    if (event.key === "Escape") this.#capturesTab = false;
-    if (event.key === "Enter") {
-      const before = this.text.slice(lineStart, start);
-      this.#insert(`\n${before.match(/^[ \t]*/)[0]}${/[:{]\s*$/.test(before) ? INDENT : ""}`);
-    } else if (event.key === "Tab" && this.#capturesTab) {
-      if (start === end && !event.shiftKey) this.#insert(INDENT);
-      else this.#shift(lineStart, end, event.shiftKey);
-    } else return;
-    event.preventDefault();
-  }
-
-  #shift(start, end, outward) {
-    const stop = `${this.text}\n`.indexOf("\n", Math.max(end - 1, start));
-    const block = this.text.slice(start, stop);
-    const shifted = outward ? block.replace(/^(?: {1,4}|\t)/gm, "") : block.replace(/^(?=.)/gm, INDENT);
-    this.#area.setSelectionRange(start, stop);
-    this.#insert(shifted);
-    this.#area.setSelectionRange(start, start + shifted.length);
-  }
-
-  /** The only way to edit a textarea that keeps its undo history. */
-  #insert(text) {
-    document.execCommand("insertText", false, text);
-  }
-}
-
-/** The list of decisions is the way in by keyboard, so chips are no tab stops. */
-function chip({ decision, letter, picked, pick }) {
-  const classes = `chip ${toneOf(decision)}${picked ? " picked" : ""}`;
-  const attributes = { type: "button", class: classes, tabindex: -1, title: decision.reason, onclick: pick };
-  return html("button", attributes, letter && html("b", {}, letter), chipText(decision));
 }

@@ -4,7 +4,7 @@ export const EXAMPLES = [
   {
     title: "Softmax: lanes and threads",
     targets: ["cpu"],
-    source: `# A plain loop nest. Edit it, and watch the decisions change.
+    source: `# Edit it, and watch the decisions change.
 def softmax(x: f32[R, C], y: f32[R, C]):
     for r in range(R):
         top = -inf

@@ -1,59 +1,168 @@
-// The page: keeps the editor, the columns and the link in step.
+// The page: keeps the editor, the columns and the draft in step.
 
 import * as api from "./api.js";
 import { Column } from "./column.js";
 import { byId, fill, html } from "./dom.js";
+import { Draft, SETTINGS } from "./drafts.js";
 import { Editor } from "./editor.js";
 import { EXAMPLES } from "./examples.js";
+import * as place from "./place.js";
+import * as settings from "./settings.js";
+import { LANGUAGES, languageOf } from "./syntax.js";
 import "./theme.js";
 
 const TYPING_PAUSE = 400;
-// The settings that a link holds, beside the source and the targets. Each is the id of its field.
-const DEFAULTS = { language: "lanewise", math: "default", entry: "", options: "" };
 
+const example = ({ source, targets, language = SETTINGS.language }) => new Draft({ ...SETTINGS, source, targets, language });
+
+const columns = [];
 let catalog = { backends: [], languages: [] };
-let columns = [];
+let draft = place.current() ?? example(EXAMPLES[0]);
 let pending;
 let fading;
 
-const editor = new Editor(() => {
-  byId("example").value = "";
+const editor = new Editor(draft.fields.source, { onEdit: edited, onSwap: show });
+
+function notify(...parts) {
+  fill(byId("notice"), parts);
+  clearTimeout(fading);
+  fading = setTimeout(() => fill(byId("notice")), 8000);
+}
+
+const action = (label, onclick) => html("button", { type: "button", onclick }, label);
+
+// Drafts
+
+function keep() {
+  draft.fields = { ...settings.read(), source: editor.text, targets: columns.map((column) => column.target) };
+  try {
+    draft.save();
+    byId("unsaved").hidden = true;
+  } catch {
+    draft.id = null; // so that a reload takes the address, and not an older stored version
+    byId("unsaved").hidden = false;
+  }
+  if (!place.isRecorded(draft)) {
+    place.record(draft);
+    offerKernels();
+  }
+}
+
+function offerKernels() {
+  const own = Draft.all().map((each) => html("option", { value: each.id }, each.title));
+  fill(
+    byId("example"),
+    html("option", { value: "", hidden: "" }, "From a link"),
+    own.length > 0 && html("optgroup", { label: "Your kernels" }, own),
+    html("optgroup", { label: "Examples" }, EXAMPLES.map(({ title }) => html("option", {}, title))),
+  );
+  byId("example").value = draft.id ?? EXAMPLES.find(({ source }) => source === draft.fields.source)?.title ?? "";
+  byId("forget").hidden = draft.id === null;
+}
+
+function layOut() {
+  settings.write(draft.fields, catalog.languages);
+  editor.language = draft.fields.language;
+  for (const column of columns.splice(0)) column.element.remove();
+  draft.fields.targets.forEach(addColumn);
+  mark();
+}
+
+function show(next) {
+  draft = next;
+  fill(byId("notice"));
+  layOut();
+  compile();
+}
+
+/** Back and undo both return to the draft that this replaces. */
+function open(next) {
+  place.record(draft);
+  place.record(next, { push: true });
+  editor.swap(draft, next);
+}
+
+function pickKernel({ target: { value } }) {
+  const [left, picked] = [draft, EXAMPLES.find(({ title }) => title === value)];
+  const next = picked ? example(picked) : Draft.stored(value);
+  if (!next) return offerKernels(); // another tab has forgotten it
+  open(next);
+  if (picked && left.id !== null) notify("Your kernel is kept in the list.", action("Go back", () => open(left)));
+}
+
+function forget() {
+  const left = draft;
+  left.forget();
+  editor.swap(left, example(EXAMPLES[0]));
+  notify("The kernel is forgotten.", action("Undo", () => open(left)));
+}
+
+// Compiles
+
+function edited() {
+  const [before, after] = [draft.fields.source, editor.text].map(languageOf);
+  const { language } = settings.read();
+  if (after && after !== before && after !== language && LANGUAGES.has(language)) {
+    setLanguage(after);
+    notify(`Language is now ${after}, since this is ${LANGUAGES.get(after).title}.`);
+  }
+  typed();
+}
+
+function setLanguage(language) {
+  settings.offer(catalog.languages, language);
+  editor.language = language;
+}
+
+function typed() {
+  keep();
+  for (const column of columns) column.expire();
   clearTimeout(pending);
   pending = setTimeout(compile, TYPING_PAUSE);
-});
-
-function state() {
-  const settings = Object.keys(DEFAULTS).map((name) => [name, byId(name).value]);
-  return { ...Object.fromEntries(settings), source: editor.text, targets: columns.map((column) => column.target) };
 }
 
-function restore(given) {
-  const { source, targets, ...settings } = { ...DEFAULTS, ...given };
-  const languages = new Set([...catalog.languages.map((language) => language.name), settings.language]);
-  fill(byId("language"), [...languages].map((name) => html("option", {}, name)));
-  for (const name of Object.keys(DEFAULTS)) byId(name).value = settings[name];
-  byId("example").value = EXAMPLES.find((example) => example.source === source)?.title ?? "";
-  editor.language = settings.language;
-  editor.text = source;
-  for (const column of columns.splice(0)) column.element.remove();
-  targets.slice(0, 2).forEach(addColumn);
+/** What makes the artifacts: the back end, or a language that bypasses it. */
+function makerOf(language, target) {
+  const direct = catalog.languages.find((each) => each.name === language && each.artifact_kinds);
+  return direct ?? catalog.backends.find((backend) => backend.name === target.split(":")[0]);
 }
 
-/** The kernel is in the fragment, which a browser sends to no server. */
-function link() {
-  const { targets, ...rest } = state();
-  const changed = Object.entries(rest).filter(([name, value]) => value !== DEFAULTS[name]);
-  return `#${new URLSearchParams([...targets.map((target) => ["target", target]), ...changed])}`;
+function compile(which = columns) {
+  if (which === columns) clearTimeout(pending);
+  keep();
+  place.record(draft);
+  offerKernels();
+  const { source, language, entry, math, options: text } = draft.fields;
+  const options = settings.optionsOf(text);
+  editor.language = language;
+  byId("options").ariaInvalid = !options;
+  if (!catalog.backends.length) return connect();
+  const fields = { source, language, entry: entry.trim() || null, options: { math: math || null, ...options } };
+  for (const column of which) {
+    if (options) column.compile(fields, makerOf(language, column.target));
+    else column.fail(new Error('Options are a JSON object, such as `{"threads": false}`.'));
+  }
 }
 
-function linked() {
-  const fields = new URLSearchParams(location.hash.slice(1));
-  if (!fields.has("source")) return null;
-  return { ...Object.fromEntries(fields), targets: fields.has("target") ? fields.getAll("target") : ["cpu"] };
+async function connect() {
+  try {
+    catalog = await api.catalog();
+  } catch (problem) {
+    byId("key").ariaInvalid = problem.status === 401;
+    for (const column of columns) column.fail(problem);
+    return;
+  }
+  byId("key").ariaInvalid = false;
+  settings.offer(catalog.languages, settings.read().language);
+  for (const column of columns) column.offer(catalog.backends, column.target);
+  if (catalog.backends.length) compile();
 }
+
+// Columns
 
 function addColumn(target) {
-  const column = new Column("AB"[columns.length], { onTarget: () => compile([column]), onChange: mark });
+  const handlers = { onTarget: () => compile([column]), onChange: mark, onReveal: ({ line }) => editor.reveal(line) };
+  const column = new Column("AB"[columns.length], handlers);
   column.offer(catalog.backends, target);
   columns.push(column);
   byId("workspace").append(column.element);
@@ -65,40 +174,26 @@ function mark() {
       decision,
       letter: columns.length > 1 && column.letter,
       picked: decision === column.picked,
-      pick: () => column.pick(decision, { reveal: true }),
+      pick: () => column.pick(decision),
     })),
   );
   const faults = new Map(columns.flatMap((column) => column.faults).map((fault) => [JSON.stringify(fault), fault]));
   editor.annotate(marks, [...faults.values()]);
-}
-
-function optionsOf(text) {
-  try {
-    const options = JSON.parse(text.trim() || "{}");
-    return options?.constructor === Object ? options : null;
-  } catch {
-    return null;
-  }
-}
-
-/** What makes the artifacts: the back end, or a language that bypasses it. */
-function makerOf(language, target) {
-  const direct = catalog.languages.find((each) => each.name === language && each.artifact_kinds);
-  return direct ?? catalog.backends.find((backend) => backend.name === target.split(":")[0]);
-}
-
-function compile(which = columns) {
-  if (which === columns) clearTimeout(pending);
-  const { source, language, entry, math, options: text } = state();
-  const options = optionsOf(text);
-  history.replaceState(null, "", link());
-  byId("options").ariaInvalid = !options;
   byId("compare").ariaPressed = columns.length > 1;
-  const fields = { source, language, entry: entry.trim() || null, options: { math: math || null, ...options } };
-  for (const column of which) {
-    if (options) column.compile(fields, makerOf(language, column.target));
-    else column.fail(new Error('Options are a JSON object, such as `{"threads": false}`.'));
-  }
+  suggestLanguage();
+}
+
+function suggestLanguage() {
+  const likely = languageOf(editor.text);
+  const isAmiss = likely && likely !== settings.read().language && columns.some((column) => column.hasFailed);
+  byId("suggestion").hidden = !isAmiss;
+  if (!isAmiss) return;
+  const take = () => {
+    setLanguage(likely);
+    byId("language").focus();
+    compile();
+  };
+  fill(byId("suggestion"), `This looks like ${LANGUAGES.get(likely).title}.`, action(`Set Language to ${likely}`, take));
 }
 
 function toggleComparison() {
@@ -113,55 +208,41 @@ function toggleComparison() {
 }
 
 async function share() {
-  history.replaceState(null, "", link());
+  place.record(draft);
+  if (!location.hash) return notify("This kernel is too long for a link.");
   const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
-  byId("notice").textContent = copied ? "The link is copied." : "Copy the link from the address bar.";
-  clearTimeout(fading);
-  fading = setTimeout(() => (byId("notice").textContent = ""), 3000);
+  notify(copied ? "The link is copied." : "Copy the link from the address bar.");
 }
 
-async function connect() {
-  try {
-    catalog = await api.catalog();
-    byId("key").ariaInvalid = false;
-    restore(state());
-    compile();
-  } catch (problem) {
-    byId("key").ariaInvalid = problem.status === 401;
-    for (const column of columns) column.fail(problem);
-  }
+/** A browser has one undo history for all of a page's fields, so an undo in one could empty another. */
+function guardUndo(event) {
+  if (!event.inputType.startsWith("history") || event.target.contains(document.activeElement)) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
-function open(given) {
-  restore(given);
-  history.pushState(null, "", link()); // so that Back returns to the kernel that an example replaced
-  compile();
-}
-
-const own = html("option", { value: "", hidden: "" }, "Your kernel");
-fill(byId("example"), own, EXAMPLES.map(({ title }) => html("option", {}, title)));
-byId("example").addEventListener("change", ({ target }) => open(EXAMPLES.find(({ title }) => title === target.value)));
-for (const name of Object.keys(DEFAULTS)) {
-  byId(name).addEventListener("change", () => {
-    editor.language = byId("language").value;
-    compile();
-  });
-}
+settings.watch({ onType: typed, onPick: () => compile() });
+byId("example").addEventListener("change", pickKernel);
+byId("forget").addEventListener("click", forget);
 byId("key").value = api.key.get();
-byId("key").addEventListener("change", ({ target }) => {
-  api.key.set(target.value);
-  connect();
-});
-byId("compile").addEventListener("click", () => (catalog.backends.length ? compile() : connect()));
+byId("key").addEventListener("input", ({ target }) => api.key.set(target.value));
+byId("key").addEventListener("change", connect);
+byId("compile").addEventListener("click", () => compile());
 byId("compare").addEventListener("click", toggleComparison);
 byId("share").addEventListener("click", share);
+addEventListener("beforeinput", guardUndo, { capture: true });
 addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("compile").click();
+  if (!event.ctrlKey && !event.metaKey) return;
+  if (event.key === "Enter") compile();
+  // As just after picking an example, when the focus is still on the list.
+  if (event.key === "z" && !event.shiftKey && !event.defaultPrevented && !event.target.matches("input")) {
+    event.preventDefault();
+    editor.undo();
+  }
 });
-addEventListener("hashchange", () => {
-  restore(linked() ?? EXAMPLES[0]);
-  compile();
-});
+addEventListener("popstate", () => editor.swap(draft, place.current() ?? example(EXAMPLES[0])));
+// Another tab may have written over this draft, which then gets a place of its own.
+addEventListener("storage", ({ newValue }) => newValue !== null && keep());
+addEventListener("beforeunload", (event) => byId("unsaved").hidden || event.preventDefault());
 
-restore(linked() ?? EXAMPLES[0]);
-connect();
+show(draft);

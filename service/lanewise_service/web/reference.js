@@ -5,6 +5,7 @@ import "./theme.js";
 
 const joined = (parts, between) => parts.flatMap((part, at) => (at ? [between, part] : [part]));
 const paragraph = (text) => text && html("p", {}, prose(text));
+const following = (text, note) => (text ? `${text.replace(/\.$/, "")}; ${note}` : note);
 
 function typeOf(schema) {
   if (schema.$ref) {
@@ -28,7 +29,7 @@ function fieldRows(name, schema, required, description = schema.description) {
   const inner = [schema, ...(schema.anyOf ?? [])].find((each) => each.properties);
   const limits = ["default", "minimum", "maximum"].filter((word) => (schema[word] ?? null) !== null);
   const notes = [description ?? inner?.description, ...limits.map((word) => `${word} \`${JSON.stringify(schema[word])}\``)];
-  return [row(name, typeOf(schema), notes.filter(Boolean).join("; "), required), inner && fields(inner, `${name}.`)];
+  return [row(name, typeOf(schema), notes.filter(Boolean).reduce(following, ""), required), inner && fields(inner, `${name}.`)];
 }
 
 const fields = (schema, prefix = "") =>
@@ -41,6 +42,11 @@ function curl(method, path, operation, example) {
   if (operation.security) words.push(`-H "Authorization: Bearer $LANEWISE_API_KEY"`);
   if (example) words.push(`-H 'Content-Type: application/json'`, `-d '${JSON.stringify(example, null, 2).replaceAll("'", "'\\''")}'`);
   return [html("h4", {}, "Example"), html("pre", { tabindex: 0 }, words.join(" \\\n  "))];
+}
+
+function sample({ responses }) {
+  const found = Object.values(responses).map(({ content }) => content?.["application/json"]?.example).find(Boolean);
+  return found && [html("h4", {}, "Sample answer"), html("pre", { class: "sample", tabindex: 0 }, JSON.stringify(found, null, 2))];
 }
 
 const heading = ({ method, path }) => html("code", {}, html("span", { class: `method ${method}` }, method.toUpperCase()), " ", path);
@@ -63,6 +69,7 @@ function route(each, schemas) {
     body && table("Body", fields(body)),
     table("Answers", Object.entries(operation.responses).map(answer)),
     (!body || body.examples) && curl(method, path, operation, body?.examples[0]),
+    sample(operation),
   );
 }
 
