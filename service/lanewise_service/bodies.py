@@ -11,7 +11,8 @@ from starlette.types import Receive
 from lanewise_service.problems import Problem, past_limit
 from lanewise_service.settings import Settings
 
-SMALL_BYTES = 64 * 1024  # up to this, a body is parsed on the event loop and takes no share of `waiting_bytes`
+SMALL_BYTES = 64 * 1024  # up to this, a body is parsed on the event loop
+_JOBS = "/v1/jobs"
 _VALUE_BYTES = 100  # about the most that Python takes for one key or value
 
 
@@ -20,7 +21,7 @@ async def read_body(
 ) -> bytes:
     """The body in UTF-8. `reserve` is told the memory that it takes as it comes, and then what it will take parsed."""
     _check_size(settings, path, declared_size)
-    chunks, size, more = [], 0, True
+    received, more = bytearray(), True
     try:
         async with asyncio.timeout(settings.body_seconds):
             while more:
@@ -28,15 +29,17 @@ async def read_body(
                 if message["type"] == "http.disconnect":
                     raise ClientDisconnect
                 chunk, more = message.get("body", b""), message.get("more_body", False)
-                chunks.append(chunk)
-                _check_size(settings, path, size := size + len(chunk))
-                if size > SMALL_BYTES:
+                received += chunk
+                _check_size(settings, path, len(received))
+                if len(received) > SMALL_BYTES:
                     reserve(2 * len(chunk))  # once as it is, and once as strings
     except TimeoutError:
         raise past_limit(408, "body_seconds", settings.body_seconds, "the body came too slowly") from None
-    body = b"".join(chunks)
-    chunks.clear()
-    if size <= min(SMALL_BYTES, settings.body_values):
+    body = bytes(received)
+    del received
+    if path == _JOBS:  # even a small one waits for its turn, and no other limit counts it meanwhile
+        reserve(SMALL_BYTES)
+    elif len(body) <= min(SMALL_BYTES, settings.body_values):
         return _in_utf8(body)
     body = await asyncio.to_thread(_in_utf8, body)
     if (values := await asyncio.to_thread(count_values, body)) > settings.body_values:
@@ -72,7 +75,7 @@ def _in_utf8(body: bytes) -> bytes:
 
 
 def _check_size(settings: Settings, path: str, size: int) -> None:
-    if path == "/v1/jobs":
+    if path == _JOBS:
         if size > settings.job_bytes:
             raise past_limit(413, "job_bytes", settings.job_bytes, "the body is too large")
     elif size > settings.body_bytes:

@@ -10,8 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Path, Request, Response
 
-from lanewise.result import Result
-from lanewise.store import as_cached
+from lanewise.store import Store, as_cached
 from lanewise_service.problems import Problem
 from lanewise_service.responses import immutable_response, json_response, problems
 from lanewise_service.routes.context import engine_of, owner_of
@@ -77,9 +76,9 @@ async def get_compilation(id: Hash, request: Request) -> Response:
 async def get_all_artifacts(id: Hash, request: Request) -> Response:
     """Every artifact of a compilation, with its answer as `result.json`."""
     store = engine_of(request).store
-    result = await _found(request, "compilation", id, lambda key: asyncio.to_thread(store.get, key))
-    disposition = {"Content-Disposition": f'attachment; filename="{result.symbol}.zip"'}
-    return immutable_response(request, await asyncio.to_thread(_zipped, result), id, "application/zip", **disposition)
+    symbol, packed = await _found(request, "compilation", id, lambda key: asyncio.to_thread(_zipped, store, key))
+    disposition = {"Content-Disposition": f'attachment; filename="{symbol}.zip"'}
+    return immutable_response(request, packed, id, "application/zip", **disposition)
 
 
 @router.get(
@@ -103,11 +102,14 @@ async def _found(request: Request, what: str, name: str, read: Callable[[str], A
     return found
 
 
-def _zipped(result: Result) -> bytes:
+def _zipped(store: Store, key: str) -> tuple[str, bytes] | None:
+    """The symbol and the archive. It reads the result too, so that results do not pile up waiting for a thread."""
+    if (result := store.get(key)) is None:
+        return None
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in result.files().items():
             member = zipfile.ZipInfo(name)  # with a fixed date, so the bytes repeat
             member.external_attr = 0o100644 << 16
             archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
+    return result.symbol, packed.getvalue()
