@@ -17,15 +17,17 @@ _LEAST_SHARE = 8  # starting a process takes as long as several compiles
 
 def results_of(requests: Sequence[Request], processes: int) -> list[Result]:
     """Other processes work backwards from the end of the list, so this one finds their results in the cache."""
+    cached: list[Result | None] = [None] * len(requests)
     missing = []
     with suppress(StoreError):
-        missing = [request for request in requests if not shared_store().get(request.key)]
-    helpers = min(processes, len(missing) // _LEAST_SHARE) - 1
+        cached = [shared_store().get(request.key) for request in requests]
+        missing = [request for request, result in zip(requests, cached, strict=True) if not result]
+    count = min(processes, len(missing) // _LEAST_SHARE) - 1
     with ExitStack() as running:
         with suppress(OSError):  # then this process does it all
-            for at in range(helpers):
-                running.callback(running.enter_context(_started(missing[::-1][at::helpers])).kill)
-        return [result_of(request) for request in requests]
+            for at in range(count):
+                running.callback(running.enter_context(_started(missing[::-1][at::count])).kill)
+        return [result or result_of(request) for request, result in zip(requests, cached, strict=True)]
 
 
 def _started(requests: Sequence[Request]) -> subprocess.Popen[bytes]:

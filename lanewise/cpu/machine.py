@@ -43,6 +43,11 @@ class Machine:
     def has_mask_registers(self) -> bool:
         return self.smallest_masked == 1
 
+    @property
+    def tile_vectors(self) -> int:
+        """The registers in a row of a product's widest register tile."""
+        return max(self.registers // 8, 1)
+
     def lanes(self, type_: Type) -> int:
         """How many values of a type one register holds. Storage types are computed in f32."""
         return self.vector_bytes // (4 if type_.is_storage else type_.itemsize)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from torch.fx import GraphModule
 
 from lanewise.torch.execution.devices import Device
-from lanewise.torch.execution.program import Launch, Program
+from lanewise.torch.execution.program import Program
+from lanewise.torch.execution.script import Launch
 from lanewise.torch.fusion import fused
 from lanewise.torch.graph import Call, Graph
 from lanewise.torch.source import Source, source_of
@@ -34,11 +35,11 @@ class Lowered(NamedTuple):
     calls: list[Call]
 
 
-def compile_graph(module: GraphModule, device: Device, weights: Collection[int]) -> Compiled:
+def compile_graph(module: GraphModule, device: Device, weights: Collection[int], trusts: bool = False) -> Compiled:
     graph, planned, calls = lowered(module, device, weights)
     results = device.compile([each.source.text for each in planned])
     launches = {each.tensor: Launch(**each._asdict(), result=results[each.source.text]) for each in planned}
-    return Compiled(Program(graph, device, launches).function(), list(launches.values()), calls)
+    return Compiled(Program(graph, device, launches).function(trusts), list(launches.values()), calls)
 
 
 def lowered(module: GraphModule, device: Device, weights: Collection[int]) -> Lowered:
@@ -55,5 +56,7 @@ def lowered(module: GraphModule, device: Device, weights: Collection[int]) -> Lo
         )
         nodes = list(dict.fromkeys(each.node for each in reversed(nests[tensor].inlined)))
         launches[tensor] = Planned(tensor, nodes, source, is_folded)
+    for tensor in tensors:  # the report keeps the launches, and these would keep every nest
+        tensor.uses, tensor.element, tensor.write = [], None, None
     calls = [step for step in graph.steps if isinstance(step, Call) and step.reason]
     return Lowered(graph, list(launches.values()), calls)

@@ -1,6 +1,7 @@
 """The back end as Dynamo calls it: its options, the way through AOTAutograd, and the record of what runs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,11 +14,15 @@ from torch.fx import GraphModule
 from lanewise.errors import RequestError, unknown
 from lanewise.torch.compiler import Compiled, compile_graph
 from lanewise.torch.execution.devices import Device
+from lanewise.torch.execution.leftovers import give_back
+from lanewise.torch.execution.script import Refused
+from lanewise.torch.execution.weights import Unwatched
+from lanewise.torch.execution.writes import can_watch
 from lanewise.torch.operators import decompositions
 from lanewise.torch.report import Part, Report, ending_of
 
 # Takes a graph of ATen operators, the positions of its weights and its ending, and gives a function of one list.
-Compiler = Callable[[GraphModule, Collection[int], Any], Callable[[list[Any]], Any]]
+Compiler = Callable[[GraphModule, set[int], Any], Callable[[list[Any]], Any]]
 
 # The compiler's other options name one kernel's sizes, loops or symbol.
 _OPTIONS = ("freeze", "target", "emulate", "math", "threads", "cuda_version")
@@ -42,21 +47,57 @@ class Backend:
     ) -> Any:
         if mode not in (None, "default"):
             raise RequestError(f"the mode {mode!r:.80} is Inductor's; Lanewise has the options {', '.join(_OPTIONS)}")
-        is_frozen, settings = checked(options)
-        return through_autograd(module, inputs, is_frozen, partial(self._compile, settings))
+        freeze, settings = checked(options)
+        compiled = through_autograd(module, inputs, partial(self._compile, freeze, settings))
+        # The decompositions have other errors than the operators that the model called.
+        return _or_in_pytorch(compiled, module)
 
-    def _compile(self, settings: Mapping[str, Any], graph: GraphModule, weights: Collection[int], ending: Any) -> Any:
-        compiled = compile_graph(graph, _device(graph, dict(settings)), weights)
-        if self.graphs is not None:
-            self.graphs.append(compiled)
-        part, run = Part(compiled.launches, compiled.calls, ending), compiled.run
+    def _compile(
+        self, freeze: bool | None, settings: Mapping[str, Any], graph: GraphModule, weights: set[int], ending: Any
+    ) -> Any:
+        device = _device(graph, dict(settings))
+        if not (is_frozen(freeze, device) and (freeze or can_watch())):
+            weights = set()
+
+        def compiled() -> tuple[Part, Callable[..., Any]]:
+            found = compile_graph(graph, device, weights, trusts=bool(freeze))
+            if self.graphs is not None:
+                self.graphs.append(found)
+            return Part(found.launches, found.calls, ending), found.run
+
+        (part, run), is_new = compiled(), True
 
         def recorded(inputs: list[Any]) -> Any:
+            nonlocal part, run, is_new
+            if is_new:  # only now has Dynamo finished too
+                is_new = False
+                give_back()
+            try:
+                results = run(inputs)
+            except Unwatched as unwatched:
+                weights.difference_update(unwatched.positions)
+                (part, run), is_new = compiled(), True
+                return recorded(inputs)
             for report in _recordings:
                 report.parts[id(part)] = part
-            return run(inputs)
+            return results
 
-        return recorded
+        return _or_in_pytorch(recorded, lambda inputs: graph(*inputs)) if graph.meta["is_backward"] else recorded
+
+
+def _or_in_pytorch(compiled: Callable[..., Any], plain: Callable[..., Any]) -> Callable[..., Any]:
+    """A graph changes its inputs only in ways that can be repeated, so PyTorch can run it and raise its own error."""
+
+    def run(*inputs: Any) -> Any:
+        try:
+            return compiled(*inputs)
+        except Refused:
+            pass  # so that PyTorch's error has no context
+        results = plain(*inputs)
+        warnings.warn("a kernel refused this call, so PyTorch ran the graph", RuntimeWarning, stacklevel=2)
+        return results
+
+    return run
 
 
 @contextmanager
@@ -69,8 +110,8 @@ def recording() -> Iterator[Report]:
         _recordings.remove(report)
 
 
-def checked(options: Mapping[str, Any] | None) -> tuple[bool, dict[str, Any]]:
-    """Whether to freeze, and the other options."""
+def checked(options: Mapping[str, Any] | None) -> tuple[bool | None, dict[str, Any]]:
+    """The option `freeze`, if it is given, and the others."""
     settings = dict(options or {})
     for name, value in settings.items():
         if name not in _OPTIONS:
@@ -79,15 +120,23 @@ def checked(options: Mapping[str, Any] | None) -> tuple[bool, dict[str, Any]]:
             raise RequestError(f"the option {name} must be true or false, not {value!r:.80}")
         if name == "target" and not isinstance(value, str):
             raise RequestError(f'the option target must be one name, such as "cpu:x86-64-v3", not {value!r:.80}')
-    return settings.pop("freeze", True), settings
+    return settings.pop("freeze", None), settings
 
 
-def through_autograd(module: GraphModule, inputs: Sequence[Any], is_frozen: bool, compiler: Compiler) -> Any:
+def is_frozen(freeze: bool | None, device: Device) -> bool:
+    """A GPU's memory cannot be watched."""
+    return not device.is_gpu if freeze is None else freeze
+
+
+def through_autograd(module: GraphModule, inputs: Sequence[Any], compiler: Compiler) -> Any:
     ending = ending_of(module)
+    has_zeros = any(isinstance(each, torch.Tensor) and each._is_zerotensor() for each in inputs)  # with no memory
 
     def compile_(graph: GraphModule, _: Sequence[Any], is_inference: bool = False, is_backward: bool = False) -> Any:
-        weights = _weights() if is_inference and is_frozen else set()
-        graph.meta["is_backward"] = is_backward  # whose inputs Dynamo does not guard
+        weights = _weights() if is_inference and not has_zeros else set()
+        graph.meta["is_backward"] = is_backward
+        graph.meta["has_loose_inputs"] = is_backward or has_zeros  # which may not be laid out as they were traced
+        graph.meta["updates_in_place"] = is_inference and not has_zeros
         with torch._subclasses.fake_tensor.unset_fake_temporarily():
             run: Any = compiler(graph, weights, None if is_backward else ending)
         run._boxed_call = True

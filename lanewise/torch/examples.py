@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from lanewise.errors import RequestError
 from lanewise.specializer import Examples, calls_of
 from lanewise.torch.compiler import lowered
-from lanewise.torch.dynamo import checked, place_of, through_autograd
+from lanewise.torch.dynamo import checked, is_frozen, place_of, through_autograd
 from lanewise.torch.execution.devices import Device
 from lanewise.torch.report import Part, Report
 
@@ -24,7 +24,7 @@ Maker = TypeVar("Maker", bound=Callable[[], Any])
 class Gated:
     make: Callable[[], Any]
     examples: Examples
-    is_frozen: bool
+    freeze: bool | None
     options: Mapping[str, Any]
     dynamic: bool | None
     training: bool
@@ -39,13 +39,14 @@ class Gated:
 
         def lower(graph: GraphModule, weights: Collection[int], ending: Any) -> Callable[[list[Any]], Any]:
             for target, report in reports.items():
-                found = lowered(graph, Device(place_of(graph), target, self.options, emulate=False), weights)
+                device = Device(place_of(graph), target, self.options, emulate=False)
+                found = lowered(graph, device, weights if is_frozen(self.freeze, device) else ())
                 report.parts[len(report.parts)] = Part(found.launches, found.calls, ending)
             return lambda inputs: graph(*inputs)
 
         torch._dynamo.reset()
         torch.manual_seed(0)
-        backend = partial(through_autograd, is_frozen=self.is_frozen, compiler=lower)
+        backend = partial(through_autograd, compiler=lower)
         model = torch.compile(plain := self.make(), backend=backend, dynamic=self.dynamic)
         with torch.set_grad_enabled(self.training), _own_errors(lambda: plain(*args, **named)):
             results = [x for x in tree_leaves(model(*args, **named)) if getattr(x, "requires_grad", False)]
@@ -76,14 +77,14 @@ def gated(
     training: bool = False,
 ) -> Callable[[Maker], Maker]:
     """Has `lanewise check` gate the model that a function or a class makes, when it is called with no arguments."""
-    is_frozen, settings = checked(options)
+    freeze, settings = checked(options)
     if settings.keys() & {"target", "emulate"}:
         raise RequestError("a gated model takes its targets from `lanewise check`, and is not run on them")
 
     def decorate(make: Maker) -> Maker:
         if isinstance(make, torch.nn.Module) or not callable(make):
             raise RequestError(f"gated takes a function or a class that makes a model, not a {type(make).__name__}")
-        make._lanewise_gated = Gated(make, examples, is_frozen, settings, dynamic, training)  # type: ignore[attr-defined]
+        make._lanewise_gated = Gated(make, examples, freeze, settings, dynamic, training)  # type: ignore[attr-defined]
         return make
 
     return decorate

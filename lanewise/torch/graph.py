@@ -10,6 +10,7 @@ from torch.fx import GraphModule, Node
 from torch.fx.node import map_aggregate
 
 from lanewise.ir import Expr, Type, build
+from lanewise.torch.mutation import overwriting
 from lanewise.torch.operators import LOWERINGS
 from lanewise.torch.operators.table import TYPES, Operator, order_of
 from lanewise.torch.sizes import SYMBOLIC, Sizes, Unsupported
@@ -50,6 +51,7 @@ class Graph:
         for node, name in zip(placeholders, self.inputs, strict=True):
             self._names[node] = name
             self._bind(node.meta.get("val"), name)
+        self._overwriting = overwriting(module) if module.meta.get("updates_in_place") else set()
         for node in module.graph.nodes:
             if node.op == "get_attr":
                 self._names[node] = self._held(constant := operator.attrgetter(node.target)(module))
@@ -97,9 +99,11 @@ class Graph:
         # AOTAutograd leaves repeated nodes in, such as the mask that each layer converts.
         key = node.target, _frozen(args), _frozen(tuple(kwargs.items()))
         if key not in self._equals:
-            self._equals[key] = LOWERINGS[node.target](
-                Operator(node, self.sizes, self.steps, self._panel), *args, **kwargs
-            )
+            in_place = node in self._overwriting and self._strides(value) == args[0].strides
+            op = Operator(node, self.sizes, self.steps, self._panel, in_place)
+            self._equals[key] = LOWERINGS[node.target](op, *args, **kwargs)
+            if in_place:
+                self._names[node] = args[0].name
         return self._equals[key]
 
     def _check(self, value: Any, may_be_empty: bool = False) -> None:
@@ -134,7 +138,7 @@ class Graph:
         tensor = Tensor(Kind.GIVEN, shape, TYPES[value.dtype], order_of(value, self.sizes), node, name=self._real(node))
         tensor.strides, tensor.is_stored = self._strides(value), True
         # An operator does not always give the strides that tracing expected, and nor does a hook on saved tensors.
-        if node.op == "call_function" or self.module.meta.get("is_backward"):
+        if node.op == "call_function" or self.module.meta.get("has_loose_inputs"):
             layout = (", ".join(map(self.sizes.python, each)) for each in (value.shape, value.stride()))
             text = f"laid_out({tensor.name}, [{next(layout)}], [{next(layout)}], {value.dtype})"
             self.steps.append(Call(node, name := f"{tensor.name}_laid_out", text, [tensor.name], ""))

@@ -17,7 +17,7 @@ from lanewise.result import Result
 from lanewise.specializer.code.tree import Place
 from lanewise.specializer.explain.page import Page, Row, annotated, remarks
 from lanewise.torch.compiler import Planned
-from lanewise.torch.execution.program import Launch
+from lanewise.torch.execution.script import Launch
 from lanewise.torch.graph import Call
 
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import I64, Expr, Load, Op, Var, build, walk
 from lanewise.specializer.code import tree
+from lanewise.specializer.code.division import divided
 from lanewise.specializer.code.printer import Printer
 from lanewise.specializer.code.ranges import simplified
 from lanewise.specializer.code.structure import structured
 from lanewise.specializer.code.tree import Allocate, Assign, Block, Check, If, Loop, Statement
-from lanewise.torch.indices import divided
 from lanewise.torch.tensors import Nest, Tensor
 
 

@@ -29,6 +29,13 @@ def test_other_processes_fill_the_cache(monkeypatch):
     assert [each.id for each in batch.results_of(REQUESTS, 3)] == [each.key for each in REQUESTS]
 
 
+def test_a_cached_result_is_read_once(monkeypatch):
+    batch.results_of(REQUESTS, 1)
+    read, get = [], type(shared_store()).get
+    monkeypatch.setattr(type(shared_store()), "get", lambda store, key: read.append(key) or get(store, key))
+    assert [each.id for each in batch.results_of(REQUESTS, 3)] == read == [each.key for each in REQUESTS]
+
+
 def test_a_cache_that_cannot_be_made_is_survived(tmp_path):
     (tmp_path / "data").touch()
     with pytest.warns(RuntimeWarning, match="not cached"):

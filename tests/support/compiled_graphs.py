@@ -41,7 +41,7 @@ def traced(function, args, named=None, device=CPU, weights=(), mode="fake"):
     tensors = [leaves[at] for at in places]
     module = make_fx(torch.func.functionalize(flat), decompositions(), tracing_mode=mode)(*tensors)
     module.graph.eliminate_dead_code()
-    compiled = compile_graph(module, device, weights)
+    compiled = compile_graph(module, device, weights, trusts=True)
     return compiled.run(tensors), compiled
 
 

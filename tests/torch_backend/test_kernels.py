@@ -51,10 +51,18 @@ def test_graphs_share_a_packed_weight_and_each_notices_a_change():
     before = set(SHARED)
     graphs = [traced(F.linear, (x, w), weights=[1])[1] for x in inputs]
     assert len(set(SHARED) - before) == 1
-    w.data[3, 7] = 50  # the first graph marks it again before the second looks
+    w.data[3, 7] = 50  # the first graph watches it anew before the second looks
     for graph, x in zip(graphs, inputs, strict=True):
         assert_close(graph.run([x, w]), F.linear(x, w))
     assert len(set(SHARED) - before) == 1
+
+
+@pytest.mark.parametrize("depth", [512, 500, 7])
+def test_a_single_row_is_summed_in_groups(depth):
+    x, w = torch.rand(1, depth), torch.rand(300, depth)
+    (result,), _ = traced(F.linear, (x, w), weights=[1])
+    errors = result / F.linear(x.double(), w.double()) - 1
+    assert errors.square().mean().sqrt() < 2e-7  # one chain of 500 terms has 3e-7
 
 
 def test_a_gather_stays_out_of_a_product():

@@ -1,8 +1,10 @@
 """What the back end needs of the machine, and what it makes for one that is not here."""
 
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +13,7 @@ from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
+import lanewise
 from lanewise.torch.compiler import lowered
 from lanewise.torch.execution.devices import Device
 from lanewise.torch.operators import decompositions
@@ -54,6 +57,18 @@ def test_it_needs_no_compiler_and_has_pytorchs_threads(tmp_path):
     environment = os.environ | {"PATH": "", "CXX": "none", "LANEWISE_DATA_DIR": str(tmp_path)}
     run = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert run.stdout.split() == ["0", "4", "1"], run.stderr
+
+
+def test_llvm_leaves_memory_after_a_compile_and_still_works():
+    def resident():
+        found = re.findall(r"libllvmlite.*\n(?:.*\n)*?Rss: +(\d+)", Path("/proc/self/smaps").read_text())
+        return sum(map(int, found))
+
+    lanewise.compile("def k(x: f32[N]):\n  x[0] = 1", cache=False)
+    before = resident()
+    agrees(torch.sin, torch.randn(5))
+    assert resident() < before / 4
+    assert lanewise.compile("def k(x: f32[N]):\n  x[0] = 2", cache=False).artifact("library")
 
 
 def has_tensor_cores(result):

@@ -120,49 +120,6 @@ def test_training(make, example):
     assert backend.graphs[1].launches
 
 
-def _replace(layer):
-    layer.weight.data = torch.randn(70, 40)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda layer: layer.weight.mul_(2),
-        lambda layer: layer.weight.data[3, 7].fill_(50),
-        lambda layer: layer.weight.detach().numpy().__setitem__((5, 5), 50),
-        lambda layer: layer.load_state_dict(nn.Linear(40, 70).state_dict()),
-        lambda layer: setattr(layer, "weight", nn.Parameter(torch.randn(70, 40))),
-        _replace,
-    ],
-)
-def test_a_changed_weight_is_noticed(change):
-    layer, x = nn.Linear(40, 70), torch.randn(6, 40)
-    compiled, backend = agrees(layer, x)
-    assert any(launch.is_folded for launch in backend.graphs[0].launches)
-    with torch.no_grad():
-        change(layer)
-        assert_close(compiled(x), layer(x))
-
-
-def test_a_weight_that_numpy_rewrites_is_noticed():
-    layer, x, array = nn.Linear(40, 70), torch.randn(6, 40), torch.randn(70, 40).numpy().copy()
-    layer.weight = nn.Parameter(torch.from_numpy(array))
-    compiled, _ = agrees(layer, x)
-    array *= 2
-    with torch.no_grad():
-        assert_close(compiled(x), layer(x))
-
-
-def test_each_graph_notices_a_write_that_is_not_counted():
-    layer, inputs = nn.Linear(40, 70), [torch.randn(rows, 40) for rows in (6, 7)]
-    compiled = torch.compile(layer, backend=Backend(), dynamic=False)
-    layer.weight.detach().numpy()  # which leaves the memory in another state
-    with torch.no_grad():
-        for column in range(3):
-            layer.weight.data[3, column] = 50
-            assert_close(list(map(compiled, inputs)), list(map(layer, inputs)))
-
-
 def test_a_hook_may_change_the_strides_of_a_saved_tensor():
     def function(x, y):
         return (x.t() * y).sin().sum()
@@ -217,6 +174,89 @@ def test_a_bad_index_raises_pytorchs_error():
     for wrong in (5, -1):
         with torch.no_grad(), pytest.raises(IndexError, match="index out of range in self"):
             compiled(torch.tensor([0, wrong]))
+
+
+def test_a_bad_target_raises_the_error_of_the_loss_and_not_of_its_parts():
+    compiled, _ = agrees(F.cross_entropy, x := torch.randn(3, 5), torch.tensor([0, 4, -100]))
+    for wrong in (5, -1):
+        for scores in (x, x.clone().requires_grad_()):
+            with pytest.raises(IndexError, match=f"Target {wrong} is out of bounds"):
+                compiled(scores, torch.tensor([0, 1, wrong]))
+
+
+def test_an_input_of_zeros_may_have_no_memory():
+    compiled, x = torch.compile(lambda x, y: x.cos() * y, backend=Backend()), torch.randn(9)
+    assert_close([compiled(each, x) for each in (x, torch._efficientzerotensor(9))], [x.cos() * x, x])
+
+
+def _put(cache, at, new):
+    cache[:, at] = new
+
+
+def _put_slice(cache, _, new):
+    cache[:, 3:5] = new
+
+
+def _put_row(cache, _, new):
+    cache[:, -2] = new[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("update", "is_copied"),
+    [
+        (_put, False),
+        (_put_slice, False),
+        (_put_row, False),
+        (lambda cache, at, new: cache.index_copy_(1, at, new), False),
+        (lambda cache, at, new: cache.index_add_(1, at, new), True),
+        (lambda cache, at, _: _put(cache, at, cache[:, :2] * 2), True),
+        (lambda cache, at, new: _put(cache, at, new + cache.sum()), True),
+    ],
+)
+def test_a_cache_is_updated_where_it_lies_unless_its_old_values_are_read(update, is_copied):
+    def function(cache, at, new):
+        update(cache, at, new)
+        return cache.sum(1), cache.clone(), cache[1], cache.sort().values
+
+    args = torch.randn(3, 8, 4), torch.tensor([1, 0]), torch.randn(3, 2, 4)
+    compiled, backend = agrees(function, *args, fallbacks=["aten.sort.default"])
+    assert any(each.tensor.name.startswith("input") for each in kernels(backend)) != is_copied
+    before, lazy = args[0].clone(), torch._lazy_clone(args[0])
+    with torch.no_grad():
+        _, copied, row, _ = compiled(lazy, *args[1:])
+    assert torch.equal(args[0], before) and lazy._version
+    assert row.data_ptr() == lazy[1].data_ptr() and copied.data_ptr() != lazy.data_ptr()
+
+
+@pytest.mark.parametrize("update", [_put, _put_row])
+def test_a_cache_may_be_part_of_another_tensor(update):
+    def function(cache, at, new):
+        update(cache, at, new)
+        return cache.flatten().sort().values
+
+    ours, args = torch.randn(9, 3, 6), (torch.tensor([1, 0]), torch.randn(3, 2, 4))
+    theirs, compiled = ours.clone(), torch.compile(function, backend=Backend())
+    for part in (lambda x: x[1:, :, :4].transpose(0, 1), lambda x: x.flatten()[5:101].view(3, 8, 4)):
+        assert_close((compiled(part(ours), *args), ours), (function(part(theirs), *args), theirs))
+
+
+def test_a_module_updates_its_cache_at_any_size():
+    class Cached(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.keys = nn.Buffer(torch.zeros(2, 9, 4))
+
+        def forward(self, at, new):
+            self.keys[:, at] = new
+            return new @ self.keys.mT
+
+    ours, theirs = Cached(), Cached()
+    compiled = torch.compile(ours, backend=Backend(), dynamic=True)
+    for at in (torch.arange(3), torch.arange(3, 8)):
+        new = torch.randn(2, len(at), 4)
+        assert_close((compiled(at, new), ours.keys), (theirs(at, new), theirs.keys))
+    with pytest.raises(IndexError, match="index 9 is out of bounds"):
+        compiled(torch.tensor([9, 9]), torch.randn(2, 2, 4))
 
 
 def test_cuda_kernels_in_emulation():

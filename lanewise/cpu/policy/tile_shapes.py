@@ -59,7 +59,7 @@ def tile_shape(product: Product, program: Program, machine: Machine, in_place: b
 
     # The rows share each load from the L2 cache, so with several accumulators a tile gets narrower, not shorter.
     own = max(sum(var in along and var in down for var in totals), 1)
-    width, vectors = machine.lanes(types[0]), max(machine.registers // 8 >> (own - 1).bit_length(), 1)
+    width, vectors = machine.lanes(types[0]), max(machine.tile_vectors >> (own - 1).bit_length(), 1)
     sides_of_columns = (product.columns, *(() if in_place else product.beside(product.columns)))
     while vectors > 1 and vectors * width >= 2 * prod(map(most_trips, sides_of_columns)):
         vectors //= 2

@@ -12,6 +12,7 @@ import numpy as np
 
 from lanewise.ir import BOOL, F64, I64, Expr, Intrinsic, Opcode, Var, build
 from lanewise.specializer.code.builder import Builder
+from lanewise.specializer.code.division import unravelled
 from lanewise.specializer.code.faults import Refusal
 from lanewise.specializer.numpy import arithmetic, complexes, elementwise, indexing, memory, scalars, views
 from lanewise.specializer.numpy.arithmetic import weakened
@@ -167,7 +168,7 @@ def _reversed(builder: Builder, sequence: Value, /) -> Value:
 def _ndindex(builder: Builder, *shape: Value) -> Value:
     given = shape[0] if shape and isinstance(shape[0], tuple) else shape
     extents = [builder.named(elementwise.index(builder, each, "an extent")) for each in given]
-    return Stream(build.product(extents), lambda at: tuple(map(integer, views.unravelled(at, extents))))
+    return Stream(build.product(extents), lambda at: tuple(map(integer, unravelled(builder.ranges, at, extents))))
 
 
 @implements(np.ndenumerate)
@@ -175,7 +176,7 @@ def _ndenumerate(builder: Builder, arr: Value) -> Value:
     array = elementwise.as_array(builder, arr)
 
     def item(at: Expr) -> Value:
-        indices = views.unravelled(at, array.shape)
+        indices = unravelled(builder.ranges, at, array.shape)
         return tuple(map(integer, indices)), memory.read(builder, array, indices)
 
     return Stream(views.size(array), item)

@@ -74,11 +74,6 @@ def size(array: Array) -> Expr:
     return build.product(array.shape)
 
 
-def unravelled(position: Expr, shape: Sequence[Expr]) -> list[Expr]:
-    indices = [build.floordiv(position, stride) for stride in build.suffix_products(shape)]
-    return indices[:1] + [build.mod(index, extent) for index, extent in zip(indices[1:], shape[1:], strict=True)]
-
-
 def ravelled(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
     return build.total(map(build.mul, indices, build.suffix_products(shape)))
 

@@ -40,7 +40,7 @@ class Device:
 
     def panel(self, type_: Type) -> int:
         """The columns of a product's register tile."""
-        return self._machine.lanes(type_) * max(self._machine.registers // 8, 1)
+        return self._machine.lanes(type_) * self._machine.tile_vectors
 
     @cached_property
     def _machine(self) -> Machine:

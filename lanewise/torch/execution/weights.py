@@ -1,93 +1,84 @@
 """Keeps what was computed from a model's weights, for as long as they do not change.
 
-PyTorch counts the writes to a tensor, but not those through `.data`. So a weight's memory is also marked copy-on-write,
-with no other owner: any write by PyTorch then clears the mark, and copies nothing. Memory that PyTorch did not
-allocate, such as a mapped file, cannot be marked. For that, and for writes by others, some of its bytes are compared.
+PyTorch counts the writes to a tensor, but not those through `.data`, NumPy or an address. So the memory is watched too.
 
 A model has several graphs, as for a prompt and for each token after it. They share what they compute alike.
 """
 
-import ctypes
 import weakref
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
-_SAMPLES = 16  # words of each weight
+from lanewise.torch.execution.writes import Watch, checker, watches_of
 
 _address = torch.Tensor.const_data_ptr
-_is_marked = torch._C._is_cow_tensor
 
-
-class _Mark:
-    """Lives until its memory is freed or marked anew. A new mark would hide a write from the other graphs."""
-
-
-_marks: weakref.WeakKeyDictionary[torch.UntypedStorage, _Mark] = weakref.WeakKeyDictionary()
 # By the kernel and the keys of what it read, for as long as a graph holds it.
 SHARED: weakref.WeakValueDictionary[object, torch.Tensor] = weakref.WeakValueDictionary()
 
 
+class Unwatched(Exception):
+    """A write to these inputs could go unseen, so the graph has to be compiled without freezing them."""
+
+    def __init__(self, positions: Collection[int]) -> None:
+        self.positions = positions
+
+
 class _Entry(NamedTuple):
-    state: Callable[[Sequence[torch.Tensor]], object]
-    expected: object
+    is_current: Callable[[Sequence[torch.Tensor]], bool]
     values: Any
-    owners: Sequence[object]  # each drops the entry when a weight's mark ends
+    held: Sequence[object]  # the watches, and references that drop the entry when a weight's memory is freed
 
 
 class Folded:
-    """One graph may serve several modules, so there is an entry for each set of weights."""
+    """One graph may serve several modules, so there is an entry for each set of weights.
 
-    def __init__(self, compute: Callable[..., Any]) -> None:
-        self._compute = compute
+    `strict` has the weights that need a watch, each with its position among the graph's inputs. For the others,
+    PyTorch's count will do.
+    """
+
+    def __init__(self, compute: Callable[..., Any], strict: Mapping[int, int]) -> None:
+        self._compute, self._strict = compute, strict
         self._entries: dict[tuple[int, ...], _Entry] = {}
 
     def __call__(self, *weights: torch.Tensor) -> Any:
-        key, entries = tuple(map(_address, weights)), self._entries
-        if (entry := entries.get(key)) and entry.state(weights) == entry.expected:
+        if (entry := self._entries.get(key := tuple(map(_address, weights)))) and entry.is_current(weights):
             return entry.values
-        entry = entries.pop(key, None)
         del entry  # before its successor takes as much memory
-        owners = [weakref.ref(_marked(each), lambda _: entries.pop(key, None)) for each in weights]
-        state = _watch(weights)
-        entries[key] = entry = _Entry(state, state(weights), self._compute(list(map(_key, weights)), *weights), owners)
+        self._entries.pop(key, None)
+        self._entries[key] = entry = self._entry(key, weights)
         return entry.values
 
+    def _entry(self, key: tuple[int, ...], weights: Sequence[torch.Tensor]) -> _Entry:
+        # A device may write pinned memory behind the processor's back.
+        visible = [at for at, weight in enumerate(weights) if weight.is_cpu and not weight.is_pinned()]
+        found = zip(visible, watches_of([_addresses(weights[at]) for at in visible]), strict=True)
+        watches = {at: watch for at, watch in found if watch}
+        if positions := [position for at, position in self._strict.items() if at not in watches]:
+            raise Unwatched(positions)
+        counted = [at for at, weight in enumerate(weights) if not weight.is_inference()]
+        versions, is_unwritten = [weights[at]._version for at in counted], checker(list(watches.values()))
+        owner = weakref.ref(self)
 
-def _marked(weight: torch.Tensor) -> _Mark:
-    storage = weight.untyped_storage()
-    if not _is_marked(weight):
-        with suppress(RuntimeError):  # PyTorch did not allocate it
-            torch._lazy_clone(weight.detach())
-            _marks.pop(storage, None)
-    return _marks.setdefault(storage, _Mark())
+        def drop(_: object) -> None:
+            if folded := owner():
+                folded._entries.pop(key, None)
+
+        return _Entry(
+            lambda now: [now[at]._version for at in counted] == versions and is_unwritten(),
+            self._compute([_key(weight, watches.get(at)) for at, weight in enumerate(weights)], *weights),
+            [watches, *(weakref.ref(weight.untyped_storage(), drop) for weight in weights)],
+        )
 
 
-def _key(weight: torch.Tensor) -> object:
+def _addresses(weight: torch.Tensor) -> range:
+    last = sum((extent - 1) * step for extent, step in zip(weight.shape, weight.stride(), strict=True))
+    return range(_address(weight), _address(weight) + (last + 1) * weight.itemsize)
+
+
+def _key(weight: torch.Tensor, watch: Watch | None) -> object:
     """Equal only for the same weight, with no change that can be noticed."""
-    return weakref.ref(_marks[weight.untyped_storage()]), _address(weight), repr(_watch([weight])([weight]))
-
-
-def _watch(weights: Sequence[torch.Tensor]) -> Callable[[Sequence[torch.Tensor]], object]:
-    counted = [at for at, weight in enumerate(weights) if not weight.is_inference()]
-    sample = _sampler([weight for weight in weights if weight.is_cpu])
-    return lambda now: ([now[at]._version for at in counted], list(map(_is_marked, now)), sample())
-
-
-def _sampler(weights: Sequence[torch.Tensor]) -> Callable[[], bytes]:
-    """Reads with one gather, through an array that lies over all of them."""
-    places: list[int] = []
-    for weight in weights:
-        rng = np.random.default_rng(0)
-        index = [[0, extent - 1, *rng.integers(0, extent, _SAMPLES - 2)] for extent in weight.shape]
-        offsets = np.array(weight.stride(), np.int64) @ np.array(index, np.int64).reshape(-1, _SAMPLES)
-        places += (_address(weight) + offsets[:, None] * weight.itemsize + np.arange(weight.itemsize)).ravel().tolist()
-    if not places:
-        return bytes
-    low = min(places)
-    memory = np.ctypeslib.as_array((ctypes.c_uint8 * (max(places) - low + 1)).from_address(low))
-    picks = np.array(places) - low
-    return lambda: memory.take(picks).tobytes()
+    version = None if weight.is_inference() else weight._version
+    return weakref.ref(weight.untyped_storage()), _address(weight), version, watch and weakref.ref(watch)

@@ -174,18 +174,23 @@ def _index(op: Operator, x: Tensor, lists: Sequence[Tensor | None]) -> Tensor:
 def _updated(
     op: Operator, x: Tensor, others: Sequence[Any], shape: Sequence[Expr], locate: Any, values: Any, accumulates: bool
 ) -> Tensor:
-    """A copy of `x` in which each element of `values`, broadcast to `shape`, has gone to its place, in order."""
+    """`x` or a copy, in which each element of `values`, broadcast to `shape`, has gone to its place, in order."""
 
     def write(nest: Nest) -> None:
-        with nest.loops(x.shape, x.order) as at:
-            nest.store(at, nest.read(x, at))
+        if not op.in_place:
+            with nest.loops(x.shape, x.order) as at:
+                nest.store(at, nest.read(x, at))
         with nest.loops(shape) as at:
             target, value = locate(nest, at), broadcast(nest, values, at, x.type)
             if accumulates:
                 value = OPERATIONS[np.add](nest, cast(nest.cell(nest.root, target), computed(x.type)), value)
             nest.store(target, value)
 
-    return op.tensor(Kind.WHOLE, [x, values, *others], write=write)
+    result = op.tensor(Kind.WHOLE, [x, values, *others], write=write)
+    if op.in_place:
+        result.name, result.order, result.strides, result.is_stored = x.name, x.order, x.strides, True
+        result.is_static = False
+    return result
 
 
 @lowers(aten.index_put.default, aten._unsafe_index_put.default)

@@ -1,11 +1,12 @@
 """Matrix products and convolutions."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lanewise.ir import Expr, build
+from lanewise.ir import F32, Expr, build
 from lanewise.ir.build import add, mul
 from lanewise.specializer.code.ranges import simplified
 from lanewise.torch.indices import Index
@@ -19,6 +20,9 @@ from lanewise.torch.sizes import Unsupported
 from lanewise.torch.tensors import Kind, Nest, Tensor, computed
 
 Factor = Callable[[Nest, Index, Index], Expr]  # at an element of the result, and a point of the depth
+
+_GROUP = 8
+_MOST_GROUPED = 1024  # terms; a longer sum gains more from its flushes into an f64, which groups make rarer
 
 
 def stored(op: Operator, x: Tensor, order: Sequence[int]) -> Tensor:
@@ -52,12 +56,17 @@ def _product(
     order: Sequence[int],
     finish: Callable[[Nest, Index, Expr], Expr] = lambda _, __, total: total,
     shape: Sequence[Expr] | None = None,
+    group: int = 1,
 ) -> Tensor:
+    """Each `group` of neighbouring terms is added up before it joins the total."""
+    groups = depth[-1] if group == 1 else build.const(known(depth[-1]) // group)
+
     def element(nest: Nest, at: Index) -> Expr:
-        total = fold(
-            nest, np.add, computed(op.type), depth, lambda inner: mul(left(nest, at, inner), right(nest, at, inner))
-        )
-        return finish(nest, at, total)
+        def term(inner: Index) -> Expr:
+            points = ([*inner[:-1], add(mul(inner[-1], group), step)] for step in range(group))
+            return build.total(mul(left(nest, at, point), right(nest, at, point)) for point in points)
+
+        return finish(nest, at, fold(nest, np.add, computed(op.type), [*depth[:-1], groups], term))
 
     product = op.tensor(Kind.PRODUCT, operands, element, shape=shape, order=order)
     product.column, product.terms = order[-1], op.sizes.hint(build.product(depth))
@@ -75,7 +84,10 @@ def _matmul(
 
     packs = len(b.shape) == 2 and not a.is_static and is_packed(op, b, b.shape[-1])
     factor = _in_panels(op, b) if packs else right
-    return _product(op, [a, b, *others], a.shape[-1:], left, factor, range(len(a.shape)), finish)
+    # One row waits for memory, so it has time to round less. PyTorch rounds less there too.
+    is_grouped = packs and a.shape[0] == build.ONE and op.type == F32 and known(b.shape[0]) <= _MOST_GROUPED
+    group = math.gcd(known(b.shape[0]), _GROUP) if is_grouped else 1
+    return _product(op, [a, b, *others], a.shape[-1:], left, factor, range(len(a.shape)), finish, group=group)
 
 
 @lowers(aten.mm.default, aten.bmm.default, aten._int_mm.default)

@@ -52,6 +52,7 @@ class Operator:
     sizes: Sizes
     tensors: list[Tensor]  # of the whole graph, in order
     panel: Callable[[Type], int] | None  # how many columns a packed weight's panel has, if weights are packed
+    in_place: bool = False  # its result takes the memory of its first operand
 
     def example(self, at: int = 0) -> torch.Tensor:
         """A fake tensor like the result."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.ir import Const, Expr, build
+from lanewise.specializer.code.division import divided, unravelled
 from lanewise.specializer.code.ranges import simplified
 from lanewise.torch import indices
 from lanewise.torch.indices import Index
@@ -33,7 +34,7 @@ def reshaped(op: Operator, x: Tensor, shape: Sequence[Expr]) -> Tensor:
         index: list[Expr] = [build.ZERO] * len(x.shape)
         for old, new in runs:
             position = indices.address([at[axis] for axis in new], build.suffix_products([shape[axis] for axis in new]))
-            parts = indices.unravelled(nest.ranges, position, [x.shape[axis] for axis in old])
+            parts = unravelled(nest.ranges, position, [x.shape[axis] for axis in old])
             for axis, part in zip(old, parts, strict=True):
                 index[axis] = part
         return index
@@ -129,7 +130,7 @@ def _repeat(op: Operator, x: Tensor, repeats: Sequence[Any]) -> Tensor:
     added = len(repeats) - len(x.shape)
 
     def element(nest: Nest, at: Index) -> Expr:
-        return nest.read(x, [indices.divided(nest.ranges, i, n)[1] for i, n in zip(at[added:], x.shape, strict=True)])
+        return nest.read(x, [divided(nest.ranges, i, n)[1] for i, n in zip(at[added:], x.shape, strict=True)])
 
     return op.tensor(Kind.POINTWISE, [x], element, cost=4)
 

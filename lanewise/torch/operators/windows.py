@@ -9,9 +9,10 @@ import numpy as np
 
 from lanewise.ir import BOOL, I64, Expr, Intrinsic, build
 from lanewise.ir.build import add, mul, sub
+from lanewise.specializer.code.division import divided
 from lanewise.specializer.code.ranges import simplified
 from lanewise.specializer.numpy.scalars import cast
-from lanewise.torch.indices import Index, address, divided
+from lanewise.torch.indices import Index, address
 from lanewise.torch.operators.placement import within
 from lanewise.torch.operators.pointwise import quotient
 from lanewise.torch.operators.reductions import fold

@@ -13,8 +13,9 @@ import numpy as np
 
 from lanewise.ir import F32, F64, Const, Expr, build
 from lanewise.ir.build import add, mul, sub
+from lanewise.specializer.code.division import unravelled
 from lanewise.specializer.numpy.scalars import cast
-from lanewise.torch.indices import Index, unravelled
+from lanewise.torch.indices import Index
 from lanewise.torch.operators.panels import in_panels
 from lanewise.torch.operators.placement import padded
 from lanewise.torch.operators.reductions import fold
