@@ -62,7 +62,7 @@ def test_a_single_row_is_summed_in_groups(depth):
     x, w = torch.rand(1, depth), torch.rand(300, depth)
     (result,), _ = traced(F.linear, (x, w), weights=[1])
     errors = result / F.linear(x.double(), w.double()) - 1
-    assert errors.square().mean().sqrt() < 2e-7  # one chain of 500 terms has 3e-7
+    assert errors.square().mean().sqrt() < 1e-7  # one chain of 500 terms has 3e-7
 
 
 def test_a_gather_stays_out_of_a_product():

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir import F32, Expr, build
+from lanewise.ir import F32, F64, Expr, build
 from lanewise.ir.build import add, mul
 from lanewise.specializer.code.ranges import simplified
+from lanewise.specializer.numpy.scalars import cast
 from lanewise.torch.indices import Index
 from lanewise.torch.operators.panels import in_panels, is_packed
 from lanewise.torch.operators.placement import padded
@@ -21,8 +22,7 @@ from lanewise.torch.tensors import Kind, Nest, Tensor, computed
 
 Factor = Callable[[Nest, Index, Index], Expr]  # at an element of the result, and a point of the depth
 
-_GROUP = 8
-_MOST_GROUPED = 1024  # terms; a longer sum gains more from its flushes into an f64, which groups make rarer
+_GROUP = 4
 
 
 def stored(op: Operator, x: Tensor, order: Sequence[int]) -> Tensor:
@@ -58,7 +58,7 @@ def _product(
     shape: Sequence[Expr] | None = None,
     group: int = 1,
 ) -> Tensor:
-    """Each `group` of neighbouring terms is added up before it joins the total."""
+    """Each `group` of neighbouring terms is added up before it joins the total, which is then an `f64`."""
     groups = depth[-1] if group == 1 else build.const(known(depth[-1]) // group)
 
     def element(nest: Nest, at: Index) -> Expr:
@@ -66,7 +66,8 @@ def _product(
             points = ([*inner[:-1], add(mul(inner[-1], group), step)] for step in range(group))
             return build.total(mul(left(nest, at, point), right(nest, at, point)) for point in points)
 
-        return finish(nest, at, fold(nest, np.add, computed(op.type), [*depth[:-1], groups], term))
+        total = fold(nest, np.add, F64 if group > 1 else computed(op.type), [*depth[:-1], groups], term)
+        return finish(nest, at, cast(total, computed(op.type)))
 
     product = op.tensor(Kind.PRODUCT, operands, element, shape=shape, order=order)
     product.column, product.terms = order[-1], op.sizes.hint(build.product(depth))
@@ -85,7 +86,7 @@ def _matmul(
     packs = len(b.shape) == 2 and not a.is_static and is_packed(op, b, b.shape[-1])
     factor = _in_panels(op, b) if packs else right
     # One row waits for memory, so it has time to round less. PyTorch rounds less there too.
-    is_grouped = packs and a.shape[0] == build.ONE and op.type == F32 and known(b.shape[0]) <= _MOST_GROUPED
+    is_grouped = packs and a.shape[0] == build.ONE and op.type == F32
     group = math.gcd(known(b.shape[0]), _GROUP) if is_grouped else 1
     return _product(op, [a, b, *others], a.shape[-1:], left, factor, range(len(a.shape)), finish, group=group)
 
