@@ -65,6 +65,11 @@ def test_each_of_two_like_loops_highlights_its_own_instructions(page, server):
     assert max(first) < min(second)
 
 
+def test_a_loops_cost_is_shown_with_what_is_done_lane_by_lane(page, server):
+    visit(page, server, saxpy(value="y[i] // x[i]").replace("f32", "i64"))
+    expect(page.locator(".cost")).to_contain_text(re.compile(r"per element: \d.* lane by lane: divide \(i?div"))
+
+
 def test_an_error_is_underlined_in_place(page, server):
     visit(page, server, saxpy(value="𠀀 * x[i] + größe[i]").replace("a: f32", "𠀀: f32"))
     expect(line(page, 3).locator(".fault.error")).to_have_text("größe[i]")

@@ -49,9 +49,16 @@ export function story(decision, signature) {
     html("p", { class: "reason" }, prose(reason)),
     fix && html("p", { class: "fix" }, html("b", {}, "Fix: "), prose(fix)),
     drawing(decision, signature),
+    cost(details),
     evidence.length > 0 && html("pre", { class: "evidence" }, evidence.join("\n")),
     html("details", {}, html("summary", {}, "Details"), html("dl", {}, Object.entries({ id, code, ...details }).map(row))),
   );
+}
+
+function cost({ cycles_per_element: cycles, lane_by_lane: scalar = [] }) {
+  const operations = scalar.map(({ operation, instruction }) => `${operation} (\`${instruction}\`)`).join(", ");
+  const sentences = [cycles > 0 && `Estimated cycles per element: ${cycles}.`, operations && `Done lane by lane: ${operations}.`];
+  return sentences.some(Boolean) && html("p", { class: "cost muted" }, prose(sentences.filter(Boolean).join(" ")));
 }
 
 function spelled(value) {
