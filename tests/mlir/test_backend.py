@@ -96,3 +96,31 @@ def kernel(n: i64, y: f32[2]):
             kernel(size, np.ones(2, np.float32))
     kernel(1, y := np.array([3, 0], np.float32))
     assert y[1] == 3
+
+
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "znver4"])
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_narrow_floats_are_streamed(cpu, dtype):
+    source = f"def f(x: f64[N], y: {dtype}[N]):\n    for i in range(N):\n        y[i] = x[i] * 2 + 1\n"
+    result = lanewise.compile(source, target=f"mlir:{cpu}", emit=["asm"], cache=False)
+    assert b"vmovnt" in result.artifact("asm")
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_streamed_f16_has_the_right_values():
+    source = "def f(x: f32[N], y: f16[N]):\n    for i in range(N):\n        y[i] = x[i] * 2 + 1\n"
+    agree(source, target="mlir", sizes=[{"N": 1000}], values="whole")
+
+
+@pytest.mark.parametrize("dtype", ["u8", "f16"])
+def test_narrow_lanes_under_a_mask_go_in_a_loop(dtype):
+    source = f"""
+def f(x: {dtype}[N, 9], y: {dtype}[N, 9]):
+    for i in range(N):
+        if x[i, 0] > 0:
+            y[i, 1] = x[i, 2] * x[i, 7] + x[i, 4] * x[i, 5]
+"""
+    llvm = lanewise.compile(source, target="mlir:x86-64-v4", emit=["llvm"], cache=False).artifact("llvm")
+    assert b"@lw.gather." in llvm and b"@lw.scatter." in llvm
+    assert not re.search(rb"@llvm.masked.(gather|scatter)", llvm)
+    agree(source, target="mlir", sizes=[{"N": 3}, {"N": 131}], values="whole")

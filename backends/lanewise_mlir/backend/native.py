@@ -20,6 +20,37 @@ _TO_INTEGER = re.compile(r"^  %(\d+) = (fpto[su]i .* to ([^,\n]+).*)", re.MULTIL
 _SUPPLIED = re.compile(
     r"^declare .*@(__kmpc_\w+|lw\.store_fence|lw\.prefetch|llvm\.masked\.[\w.]+)\(.*\n", re.MULTILINE
 )
+_STREAMED_HALVES = re.compile(r"^  store <(\d+) x half> (.+), ptr %(\w+)(.*!nontemporal.*)", re.MULTILINE)
+_NARROW_MASKED = re.compile(r"(?<=@)llvm\.masked\.(gather|scatter)\.v(\d+)(i8|i16|f16)\.v\d+p0(?=\(.* x i1> %)")
+_LANE_LOOP = """
+define internal {result} @{name}({parameters}) alwaysinline #9000 {{
+start:
+  %staged = alloca {vector}, align 64
+  %table = alloca <{lanes} x ptr>, align 64
+  store {vector} %values, ptr %staged
+  store <{lanes} x ptr> %pointers, ptr %table
+  %frozen = freeze <{lanes} x i1> %mask
+  %active = bitcast <{lanes} x i1> %frozen to i{lanes}
+  br label %head
+head:
+  %left = phi i{lanes} [%active, %start], [%rest, %step]
+  %is_done = icmp eq i{lanes} %left, 0
+  br i1 %is_done, label %done, label %step
+step:
+  %lane = call i{lanes} @llvm.cttz.i{lanes}(i{lanes} %left, i1 true)
+  %entry = getelementptr ptr, ptr %table, i{lanes} %lane
+  %in_buffer = load ptr, ptr %entry
+  %in_vector = getelementptr {element}, ptr %staged, i{lanes} %lane
+  %moved = load {element}, ptr {source}, align 1
+  store {element} %moved, ptr {target}, align 1
+  %below = add i{lanes} %left, -1
+  %rest = and i{lanes} %left, %below
+  br label %head
+done:
+  %gathered = load {vector}, ptr %staged
+  ret {returned}
+}}
+"""
 _STORE_FENCE = """
 define internal void @lw.store_fence() alwaysinline #9000 {
   call void @llvm.x86.sse.sfence()
@@ -52,6 +83,8 @@ def completed(llvm: str, emitted: Emitted, kernel: ir.Kernel, symbol: str, targe
     # Out of range, TO_INT may give any value, but not poison; arith has no way to say so.
     llvm = _TO_INTEGER.sub(r"  %unfrozen.\1 = \2\n  %\1 = freeze \3 %unfrozen.\1", llvm)
     llvm = _without_bfloat(llvm) if "bfloat" in llvm else llvm
+    llvm = _STREAMED_HALVES.sub(_streamed_as_words, llvm)
+    llvm = _with_lane_loops(llvm)
     support = [
         text for name, text in (("store_fence", _STORE_FENCE), ("prefetch", _PREFETCH)) if f"@lw.{name}(" in llvm
     ]
@@ -70,6 +103,49 @@ def completed(llvm: str, emitted: Emitted, kernel: ir.Kernel, symbol: str, targe
         f"attributes {_ATTRIBUTES} = {{ {attributes(target)} }}\n",
     ]
     return "\n".join(parts)
+
+
+def _streamed_as_words(store: re.Match[str]) -> str:
+    """LLVM drops the hint from a store of f16 vectors. The fence keeps instcombine from undoing the cast."""
+    lanes, value, pointer, rest = store.groups()
+    words, cast = f"<{int(lanes) // 2} x float>", f"%words.{store.start()}"
+    return (
+        f"  {cast} = bitcast <{lanes} x half> {value} to {words}\n"
+        f"  {cast}.kept = call {words} @llvm.arithmetic.fence.v{int(lanes) // 2}f32({words} {cast})\n"
+        f"  store {words} {cast}.kept, ptr %{pointer}{rest}"
+    )
+
+
+def _with_lane_loops(llvm: str) -> str:
+    """Makes each masked gather or scatter of narrow elements a loop over the set bits of its mask.
+
+    No CPU here has such an instruction, and LLVM would write a branch a lane, which is slow to compile and to predict.
+    """
+    loops: dict[str, str] = {}
+
+    def loop(found: re.Match[str]) -> str:
+        action, lanes, element = found[1], found[2], found[3].replace("f16", "half")
+        name, vector = f"lw.{action}.v{lanes}{found[3]}", f"<{lanes} x {element}>"
+        places, values = f"<{lanes} x ptr> %pointers, <{lanes} x i1> %mask", f"{vector} %values"
+        result, returned, parameters, source, target = (
+            (vector, f"{vector} %gathered", f"{places}, {values}", "%in_buffer", "%in_vector")
+            if action == "gather"
+            else ("void", "void", f"{values}, {places}", "%in_vector", "%in_buffer")
+        )
+        loops[name] = _LANE_LOOP.format(
+            name=name,
+            lanes=lanes,
+            element=element,
+            vector=vector,
+            result=result,
+            returned=returned,
+            parameters=parameters,
+            source=source,
+            target=target,
+        )
+        return name
+
+    return "".join([_NARROW_MASKED.sub(loop, llvm), *loops.values()])
 
 
 def _without_bfloat(llvm: str) -> str:

@@ -14,7 +14,7 @@ from lanewise_mlir.frontend.outline import STRING, Outline
 from lanewise_mlir.frontend.source import Source
 from lanewise_mlir.passes import new_context
 
-_PIECE = re.compile(rf"{STRING}|[(\[{{}}\])]|\n(?=[ \t]*+(?:%[^=\n]*=|\"?\w+\.\w|return\b))")
+_PIECE = re.compile(rf"{STRING}?|[(\[{{}}\])]|\n(?=[ \t]*+(?:%[^=\n]*=|\"?\w+\.\w|return\b))")
 _LINE_END = re.compile(r"[ \t\r]*+(?:\n|\Z)")
 
 

@@ -16,7 +16,7 @@ _FUNCTIONS = ("func.func", "util.func")
 _PRIVATE = re.compile(r'\w+\.func\s+(?:private|nested)\b|".*?sym_visibility\s*=\s*"(?:private|nested)"', re.DOTALL)
 # The `main` of a test or of a C program, unlike the one that holds a model.
 _DRIVER = re.compile(
-    r"[^(]*\(\s*+(?:%[\w$.]+\s*:\s*i32\s*,[^()]*(?:xmemref<|!llvm\.ptr)[^()]*)?\)\s*+(?:->\s*i32\s*)?(?:attributes|\{)"
+    r"[^(]*\(\s*+(?:%[\w$.]+\s*:\s*i32\s*,(?>[^()]*?(?:xmemref<|!llvm\.ptr))[^()]*+)?\)\s*+(?:->\s*i32\s*)?(?:attributes|\{)"
 )
 _ASKS_FOR_CODE = re.compile(r"llvm\.(?:module_asm|dependent_libraries)")
 _FLAGS = re.compile(r'"0x((?:0[01])++)"(?=>\s*+:\s*+tensor<(\d{1,9}(?:x\d{1,9}){0,7})xi1>)')

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from lanewise_mlir.frontend.source import Source
 
-STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'  # followed by `?`, it takes one that is never closed too
 _ASIDE = re.compile(
-    rf"(?P<string>{STRING}?)|//[^\n\r]*|(?P<resources>\{{-\#(?:{STRING}|//[^\n]*|[^#]|\#(?!-\}}))*+(?P<end>\#-\}})?)"
+    rf"(?P<string>{STRING}?)|//[^\n\r]*|(?P<resources>\{{-\#(?:{STRING}?|//[^\n]*|[^#]|\#(?!-\}}))*+(?P<end>\#-\}})?)"
 )
-_RESOURCE = re.compile(rf"//[^\n]*|({STRING}|[\w$.]++)(?:\s*+:\s*+({STRING}))?")
+_RESOURCE = re.compile(rf"//[^\n]*|({STRING}?|[\w$.]++)(?:\s*+:\s*+({STRING}))?")
 _TOKEN = re.compile(
     rf"""(?P<generic>"\w+\.[\w$.]++"(?=\s*\())
     |(?P<symbol>@(?:[\w$.]+|{STRING}))

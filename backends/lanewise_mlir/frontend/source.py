@@ -40,7 +40,7 @@ class Source:
         if not 1 <= (line := location.start_line) <= len(self._lines):
             return None
         text, column = self._lines[line - 1], location.start_col - 1
-        return line, text[:column], text[column : column + 100]
+        return line, text[:column].ljust(column), text[column : column + 100]
 
     def place(self, location: ir.Location) -> Loc | None:
         parts = self._split(location)
