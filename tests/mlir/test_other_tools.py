@@ -84,8 +84,8 @@ SURROUNDINGS = {
     "two modules": f"module @a {{ {TWICE} }} loc(#far)\nmodule @b {{ {SCRIPT} }}\n#far = loc(unknown)",
     "globals": "".join(f"memref.global @g{n} : memref<1xi4> = uninitialized\n" for n in range(200)) + TWICE,
     "a seed": "ml_program.global private mutable @seed(dense<0> : tensor<i64>) : tensor<i64>\n" + TWICE,
-    "a dialect that MLIR lacks": f'func.func @g() {{ made.up "}}" => [@twice] // }}\n return }} {TWICE}',
-    "attributes": TWICE.replace("> {", '> attributes {llvm.linkage = #llvm.linkage<external>, a = #b.c<"d">} {'),
+    "a dialect that MLIR lacks": f'func.func @g() {{ made.up "}}" => [@twice < 1] // }}\n return }} {TWICE}',
+    "attributes": TWICE.replace("> {", '> attributes {llvm.linkage = #llvm.linkage<external>, module = #b.c<"d">} {'),
     "a reproducer": TWICE + '{-# external_resources: { mlir_reproducer: { pipeline: "builtin.module(cse)" } } #-}',
     "generic form": GENERIC,
 }

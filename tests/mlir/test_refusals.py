@@ -57,6 +57,16 @@ FAULTS = [
     ("\nllvm.func @f() { llvm.return }", "no-kernel", 2, "`llvm.func`"),
     # To MLIR, `//` starts no comment inside another tool's attribute.
     (function("%v = arith.addf %c, %c {a = #x.y<//>, b = " + "[" * 30_000 + "\n>} : f32 : f32"), "syntax", 4, ""),
+    (function().replace("@f", r'@"a\FF"'), "syntax", 1, "UTF-8"),
+    (function(f"%t = tensor.empty() : tensor<{1 << 62}x6xf32>"), "unsupported-type", 3, "tensor<"),
+    (
+        function("%t = tensor.empty(%n) : !t", "%a = arith.constant 1 : index", "%d = tensor.dim %t, %a : !t").replace(
+            "!t", "tensor<?xf32>"
+        ),
+        "unsupported-operation",
+        5,
+        "below the rank",
+    ),
     (function("// \0"), "syntax", 3, "character"),
     (function("\N{NO-BREAK SPACE}%v = arith.addf %c, %c : f32"), "syntax", 3, r"'\xa0'"),
 ]

@@ -7,7 +7,7 @@ from mlir.dialects.arith import AtomicRMWKind
 
 from lanewise_mlir.frontend import dialects
 from lanewise_mlir.frontend.importer import HANDLERS
-from lanewise_mlir.frontend.rewrites import c_function
+from lanewise_mlir.frontend.rewrites import c_function, made_by
 from lanewise_mlir.frontend.source import Source
 from lanewise_mlir.frontend.types import is_supported
 
@@ -70,16 +70,24 @@ def _survey(outer: ir.Operation, function: _Function, depth: int, source: Source
             if not (name in _ALLOWED or name in HANDLERS or is_structured):
                 raise source.unsupported(operation)
             _check_types(operation, [result.type for result in operation.results], source)
-            if name == "affine.parallel" and any(
-                each.value == AtomicRMWKind.assign for each in operation.attributes["reductions"]
-            ):
-                raise source.unsupported(operation, "with an `assign` reduction")
+            _check_form(operation, source)
             function.operations += 1
             if name == "func.call":
                 function.calls.append((operation, depth))
             _survey(operation, function, depth + 1, source)
     if any(len(region.blocks) > 1 for region in outer.regions):
         raise source.unsupported(outer, "with several blocks")
+
+
+def _check_form(operation: ir.Operation, source: Source) -> None:
+    """What MLIR's verifier lets through, and its passes abort on."""
+    if operation.name == "affine.parallel":
+        if any(kind.value == AtomicRMWKind.assign for kind in operation.attributes["reductions"]):
+            raise source.unsupported(operation, "with an `assign` reduction")
+    elif operation.name == "tensor.dim":
+        tensor, axis = operation.operands
+        if made_by(axis, "arith.constant") and not 0 <= axis.owner.attributes["value"].value < tensor.type.rank:
+            raise source.unsupported(operation, "of an axis that is not a constant below the rank")
 
 
 def _check_types(operation: ir.Operation, types: list[ir.Type], source: Source) -> None:

@@ -9,7 +9,6 @@ REWRITTEN = (
     "ml_program.global_load",
     "ml_program.global_load_const",
 )
-RESPELLED = {"util.return": "func.return", "util.call": "func.call", "util.global.load": "ml_program.global_load_const"}
 
 _IREE = "iree-compile --compile-to=input --iree-torch-emit-async-entry-points=false"
 _LOWERINGS = {
@@ -25,7 +24,7 @@ _IREES_OWN = ("hal", "flow", "stream", "iree_tensor_ext")
 
 def is_known(name: str) -> bool:
     """Whether MLIR's parser may see an operation. The parsed module is then checked operation by operation."""
-    return name.partition(".")[0] in _READ or name in REWRITTEN or name in RESPELLED
+    return name.partition(".")[0] in _READ or name in REWRITTEN
 
 
 def refusal(name: str) -> str:

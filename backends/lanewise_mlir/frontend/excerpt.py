@@ -3,26 +3,21 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
 from lanewise.errors import CompileError, Diagnostic
-from lanewise_mlir.frontend import dialects
-from lanewise_mlir.frontend.outline import STRING, Item, Outline, blank
+from lanewise_mlir.frontend import dialects, spelling
+from lanewise_mlir.frontend.outline import STRING, Item, Outline, unquoted
 
 _FUNCTIONS = ("func.func", "util.func")
 _PRIVATE = re.compile(r'\w+\.func\s+(?:private|nested)\b|".*?sym_visibility\s*=\s*"(?:private|nested)"', re.DOTALL)
 # The `main` of a test or of a C program, unlike the one that holds a model.
 _DRIVER = re.compile(
-    r"[^(]*\(\s*+(?:%[\w$.]+\s*:\s*i32\s*,(?>[^()]*?(?:xmemref<|!llvm\.ptr))[^()]*+)?\)\s*+(?:->\s*i32\s*)?(?:attributes|\{)"
+    r"[^(]*\(\s*+(?:%[\w$.]+\s*:\s*i32\s*,(?>[^()]*?(?:xmemref<|!llvm\.ptr))[^()]*+)?\)"
+    r"\s*+(?:->\s*i32\s*)?(?:attributes|\{)"
 )
 _ASKS_FOR_CODE = re.compile(r"llvm\.(?:module_asm|dependent_libraries)")
-_FLAGS = re.compile(r'"0x((?:0[01])++)"(?=>\s*+:\s*+tensor<(\d{1,9}(?:x\d{1,9}){0,7})xi1>)')
-_IREE_GLOBAL = re.compile(
-    rf"util\.global(\s+\w+)?(\s+@(?:[\w$.]+|{STRING})\s*+)(?:\{{[^{{}}]*\}}\s*)?=([^:]*):\s*+(tensor<[^<>]*>|\w+)\s*\Z"
-)
+_STRINGS = re.compile(f"{STRING}?")
 
 
 class Excerpt(NamedTuple):
@@ -37,14 +32,14 @@ def excerpt(outline: Outline, entry: str | None) -> Excerpt:
     kernel = _entry(outline, entry)
     reached = _reached(outline, kernel)
     _check_modules(outline, kernel)
-    for name, at in (each for item in outline.items if item in reached for each in item.operations):
-        if not dialects.is_known(name):
-            raise outline.source.error_at(at, "unsupported-operation", dialects.refusal(name))
+    for item in outline.items:
+        if item in reached:
+            _check_contents(outline, item)
     pieces: list[str] = []
     end = 0
     for item in outline.items:
         if item in reached:
-            pieces += blank(outline.source.text[end : item.start]), _written(outline, item)
+            pieces += _blank(outline.source.text[end : item.start]), _written(outline, item)
             end = item.stop
     return Excerpt("".join(pieces), kernel.name[1:], kernel.start)
 
@@ -71,9 +66,8 @@ def _no_kernel(outline: Outline) -> CompileError:
     source, message = outline.source, "the module defines no `func.func`"
     for item in outline.items:
         if not item.kind and (stray := _written(outline, item).strip()):
-            return source.error_at(
-                outline.text.index(stray[0], item.start), "syntax", f"expected an operation: {message}"
-            )
+            at = outline.text.index(stray[0], item.start)
+            return source.error_at(at, "syntax", f"expected an operation: {message}")
         if item.body is not None and not item.kind.endswith("module"):
             return source.error_at(item.start, "no-kernel", f"{message}, and `{item.kind:.80}` is not one")
     return source.error_at(0, "no-kernel", message)
@@ -102,34 +96,36 @@ def _check_modules(outline: Outline, kernel: Item) -> None:
             raise outline.source.error_at(found.start(), "unsupported", f"the attribute `{found[0]}` is not supported")
 
 
-def _as_bits(found: re.Match[str]) -> str:
-    """MLIR 22 writes a bit for each element of an i1 constant, and later versions a byte."""
-    flags = np.frombuffer(bytes.fromhex(found[1]), np.uint8)
-    if len(flags) != prod(map(int, found[2].split("x"))):
-        return found[0]
-    return f'"0x{np.packbits(flags, bitorder="little").tobytes().hex()}"'.ljust(len(found[0]))
+def _check_contents(outline: Outline, item: Item) -> None:
+    for name, at in item.operations:
+        if not dialects.is_known(spelling.OPERATIONS.get(name, name)):
+            raise outline.source.error_at(at, "unsupported-operation", dialects.refusal(name))
+    for string in _STRINGS.finditer(outline.text, item.start, item.stop):
+        try:
+            unquoted(string[0], errors="strict")
+        except UnicodeDecodeError:
+            raise outline.source.error_at(string.start(), "syntax", "this string's escapes are not UTF-8") from None
+
+
+def _blank(text: str) -> str:
+    """Spaces that keep each line, and the column of what follows, which MLIR counts in bytes."""
+    return "\n".join(" " * len(line.encode()) for line in text.split("\n"))
 
 
 def _written(outline: Outline, item: Item) -> str:
     """Without its locations, and in upstream's spelling."""
-    text, respelled = outline.text, dialects.RESPELLED
-    edits = [(at, at + len(name), respelled[name]) for name, at in item.operations if name in respelled]
+    text, renamed = outline.text, spelling.OPERATIONS
+    named = [(item.kind, item.start), *item.operations]
+    edits = [(at, at + len(name), renamed[name]) for name, at in named if name in renamed and text.startswith(name, at)]
     places = outline.locations
     for start, stop in places[bisect_left(places, (item.start, 0)) : bisect_left(places, (item.stop, 0))]:
-        edits.append((start, stop, blank(text[start:stop])))
+        edits.append((start, stop, _blank(text[start:stop])))
     pieces: list[str] = []
     end = item.start
     for start, stop, replacement in sorted(edits):
         pieces += text[end:start], replacement
         end = stop
-    written = _FLAGS.sub(_as_bits, "".join([*pieces, text[end : item.stop]]))
-    if item.kind == "util.func":
-        return written.replace("util", "func", 1)
-    if found := _IREE_GLOBAL.match(written):
-        lines = "\n" * written.count("\n")
-        return " ".join(found.expand(r"ml_program.global private\2(\3: \4) : \4").splitlines()) + lines
-    if item.kind not in ("", "alias", "func", "memref.global", "ml_program.global") and not item.kind.startswith(
-        "func."
-    ):
+    written = spelling.respelled("".join([*pieces, text[end : item.stop]]))
+    if "." in item.kind and not written.lstrip('"').startswith(("func.", "memref.global", "ml_program.global")):
         raise outline.source.error_at(item.start, "unsupported-operation", dialects.refusal(item.kind))
     return written

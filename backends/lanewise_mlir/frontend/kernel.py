@@ -16,9 +16,7 @@ from lanewise_mlir.frontend.copies import copy
 from lanewise_mlir.frontend.importer import import_block
 from lanewise_mlir.frontend.scope import Notes, Scope
 from lanewise_mlir.frontend.source import Source
-from lanewise_mlir.frontend.types import element_type, held_as, rounded, static, stored
-
-_MOST_ELEMENTS = 1 << 59
+from lanewise_mlir.frontend.types import MOST_ELEMENTS, element_type, held_as, rounded, static, stored
 
 
 def import_kernel(module: mlir.Module, function: mlir.Operation, source: Source, notes: Notes) -> ir.Kernel:
@@ -97,7 +95,7 @@ class _Signature:
 
     def _buffer(self, name: str, type_: mlir.Type, shape: Sequence[ir.Expr]) -> ir.Buffer:
         known = [build.integer_value(extent) or 1 for extent in shape]
-        if len(shape) > views.HIGHEST_RANK or not 0 < prod(known) <= _MOST_ELEMENTS or min(known, default=1) < 0:
+        if len(shape) > views.HIGHEST_RANK or not 0 < prod(known) <= MOST_ELEMENTS or min(known, default=1) < 0:
             message = f"`{name}` must have at most {views.HIGHEST_RANK} axes and from 0 to 2^59 elements"
             raise self.scope.error("unsupported-type", message)
         return build.dense_buffer(name, element_type(type_), shape or [build.ONE], self.scope.loc)

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     |(?P<definition>[\#!][\w$.-]++(?=\s*=))
     |(?P<alias>[\#!][\w$.-]+)
     |(?<![\w$.])(?:(?P<location>loc(?=\s*\())
-        |(?P<operation>[a-zA-Z_]\w*+\.[\w$.]++(?!\s*[=,}}])|(?:module|func)\b(?!\.))
+        |(?P<operation>(?:[a-zA-Z_]\w*+\.[\w$.]++|module|func)(?![\w$.]|\s*[=,}}]))
         |(?P<attributes>attributes\s*+\{{))
     |(?P<opening>[(\[{{<])|(?P<closing>[)\]}}>])
     |(?P<operator>[-+*]|(?:mod|floordiv|ceildiv)\b)|(?P<separator>[,=])""",
@@ -56,12 +56,7 @@ class _Bracket(NamedTuple):
     module: Item | None  # whose body it opens
 
 
-def blank(text: str) -> str:
-    """Spaces that keep each line, and the column of what follows."""
-    return "\n".join(" " * len(line.encode()) for line in text.split("\n"))
-
-
-def unquoted(name: str) -> str:
+def unquoted(name: str, errors: str = "replace") -> str:
     if not name.startswith('"'):
         return name
 
@@ -72,7 +67,7 @@ def unquoted(name: str) -> str:
             else {b"n": b"\n", b"t": b"\t"}.get(found[1], found[1])
         )
 
-    return _ESCAPE.sub(byte, name[1:-1].encode()).decode(errors="replace")
+    return _ESCAPE.sub(byte, name[1:-1].encode()).decode(errors=errors)
 
 
 class Outline:
@@ -181,8 +176,11 @@ class Outline:
             self._begin("", at + 1, item)
 
     def _leave(self, at: int) -> None:
-        """A `>` may be half of `>=`, so it closes only a `<`."""
-        character, last = self.text[at], self._open[-1] if self._open else None
+        """`<` and `>` also compare, so they need not pair up."""
+        character = self.text[at]
+        while character != ">" and self._open and self._open[-1].character == "<":
+            self._open.pop()
+        last = self._open[-1] if self._open else None
         if not last or _CLOSERS[last.character] != character:
             if character == ">":
                 return

@@ -123,13 +123,13 @@ class _Rewriter:
         """MLIR wants a promise that no other tensor has this buffer, which torch-mlir keeps but does not make."""
         buffer = operation.operands[0]
         users = [use.owner.name for use in buffer.uses]
-        if _made_by(buffer, "memref.alloc") and users.count(operation.name) == 1:
+        if made_by(buffer, "memref.alloc") and users.count(operation.name) == 1:
             operation.attributes["restrict"] = ir.UnitAttr.get()
 
     def transpose(self, operation: ir.Operation) -> ir.Value | None:
         """Each `nn.Linear` transposes its weights, which need not happen at every call."""
         given = operation.operands[0]
-        if not _made_by(given, "arith.constant") or len(operation.results) != 1 or len(list(given.uses)) > 1:
+        if not made_by(given, "arith.constant") or len(operation.results) != 1 or len(list(given.uses)) > 1:
             return None
         value, type_ = given.owner.attributes["value"], operation.results[0].type
         if (
@@ -143,7 +143,7 @@ class _Rewriter:
         return created(operation, "arith.constant", type_, value=self.constants.attribute(array, type_))
 
 
-def _made_by(value: ir.Value, name: str) -> bool:
+def made_by(value: ir.Value, name: str) -> bool:
     return isinstance(value, ir.OpResult) and value.owner.name == name
 
 

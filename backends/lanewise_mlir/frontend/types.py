@@ -1,10 +1,13 @@
 """MLIR's types in the loop IR. A signless integer is a signed one; an operation that needs it unsigned casts it."""
 
+from math import prod
+
 from mlir import ir as mlir
 
 from lanewise import ir
 from lanewise.ir import build
 
+MOST_ELEMENTS = 1 << 59
 _SCALARS = {
     **{name: type_ for name, type_ in ir.TYPES.items() if name[0] in "if" or name == "bf16"},
     **{f"{sign}i{bits}": ir.TYPES[f"{kind}{bits}"] for sign, kind in ("si", "uu") for bits in (8, 16, 32, 64)},
@@ -14,9 +17,11 @@ _SCALARS = {
 
 
 def is_supported(type_: mlir.Type) -> bool:
-    if isinstance(type_, mlir.RankedTensorType):
-        return type_.encoding is None and str(type_.element_type) in _SCALARS
-    return str(type_.element_type if isinstance(type_, mlir.MemRefType) else type_) in _SCALARS
+    if not isinstance(type_, mlir.RankedTensorType | mlir.MemRefType):
+        return str(type_) in _SCALARS
+    if isinstance(type_, mlir.RankedTensorType) and type_.encoding is not None:
+        return False
+    return str(type_.element_type) in _SCALARS and prod(max(extent, 1) for extent in type_.shape) <= MOST_ELEMENTS
 
 
 def element_type(type_: mlir.Type) -> ir.Type:
