@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from lanewise import registry
-from lanewise.errors import LimitError, RequestError, ScheduleError, UnavailableError, unknown
+from lanewise.errors import RequestError, ScheduleError, UnavailableError, unknown
 from lanewise.fingerprint import package_fingerprint, plugin_fingerprint
 from lanewise.forks import delaying_forks
 from lanewise.limits import Limits
@@ -127,10 +127,7 @@ def _unavailable(plugin: Plugin) -> str | None:
 def _check_size(source: str, language: str, limits: Limits) -> None:
     if not isinstance(source, str):
         raise RequestError(f"the source must be a string, not {type(source).__name__}")
-    limit = "source_bytes" if language == "lanewise" else "ir_source_bytes"
-    size, most = len(source.encode(errors="surrogatepass")), getattr(limits, limit)
-    if size > most:
-        raise LimitError(f"the source has {size} bytes; the limit {limit} is {most}", limit)
+    limits.check_source(source, language)
 
 
 def _candidates(targets: Sequence[str], language: str, emit: tuple[str, ...] | None) -> tuple[Candidate, ...]:

@@ -1,6 +1,7 @@
 """Reads the files that users name."""
 
 import json
+import shlex
 import tokenize
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,18 @@ from typing import Any
 from lanewise.errors import RequestError, ScheduleError
 
 LANGUAGES = {".mlir": "mlir", ".ll": "llvm"}
+
+# Each leaves vectorizing and unrolling to Lanewise, which does them for the target.
+_CLANG = "-O1 -g -fno-math-errno -S -emit-llvm"
+_RUSTC = (
+    "-O -g --crate-type=lib --emit=llvm-ir -C codegen-units=1 -C incremental=target/lanewise"
+    " -C no-vectorize-loops -C no-vectorize-slp -C llvm-args=-unroll-runtime=false"
+)
+IR_COMMANDS = {
+    ".c": f"clang {_CLANG}",
+    **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++"), f"clang++ {_CLANG}"),
+    ".rs": f"rustc {_RUSTC}",
+}
 
 
 def read_source(path: Path) -> str:
@@ -41,4 +54,10 @@ def is_module(path: Path) -> bool:
 
 
 def language_of(path: Path) -> str:
+    """Raises RequestError for a source that another compiler must first turn into IR."""
+    if command := IR_COMMANDS.get(path.suffix.lower()):
+        files = shlex.join([str(path), "-o", str(path.with_suffix(".ll"))])
+        raise RequestError(
+            f"Lanewise reads {path} as LLVM IR. Make that, and give it the .ll file:\n  {command} {files}"
+        )
     return LANGUAGES.get(path.suffix.lower(), "lanewise")

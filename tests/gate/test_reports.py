@@ -68,6 +68,10 @@ def test_sarif(report):
     assert re.fullmatch(r"[\w%./-]+", place["artifactLocation"]["uri"], re.ASCII)
     assert (unquote(place["artifactLocation"]["uri"]), place["region"]["startLine"]) == (NAME, LINE)
     assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == result["ruleId"] == "missed"
+    text = EDITED.split("\n")[LINE - 1]
+    assert text[place["region"]["startColumn"] - 1 : place["region"]["endColumn"] - 1] == LOOP
+    assert place["region"]["endLine"] == LINE
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in run["tool"]["driver"]["rules"])
     assert result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == LINE + 1
 
 

@@ -6,39 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.llvm import SOURCES, clang, codes, compiled, warned
 from support.tools import need
 
 import lanewise
+from lanewise.limits import Limits
 from lanewise.runtime.library import open_library
 
-LOOPS = """
-#include <stdbool.h>
-float weights[4] = {1, 2, 3, 4};
-static float square(float x) { return x * x; }
-void loops(const float *restrict x, float *restrict y, const int *restrict at, int n, bool twice) {
-    for (int i = 0; i < n; i++) y[i] = square(x[i]) * (twice ? 2 : 1);
-    for (int i = 2; i < n; i++) y[i] += y[i - 1] - y[i - 2] * 0;
-    for (int i = 0; i < n; i++) y[at[i]] += weights[i & 3];
-#pragma clang loop vectorize(disable)
-    for (int i = 0; i < n; i++) y[i] += 1;
-    for (int i = 0; i < n; i++)
-        for (int j = 0; j < n; j++) y[j] += x[i];
-}
-"""
+LOOPS = (SOURCES / "loops.c").read_text()
 DOT = """float dot(const float *x, const float *y, long n) {
     float s = 0;
     for (long i = 0; i < n; i++) s += x[i] * y[i];
     return s;
 }"""
-
-
-def clang(text, *flags):
-    command = [need("clang-22"), "-S", "-emit-llvm", *flags, "-xc", "-", "-o", "-"]
-    return subprocess.run(command, input=text, capture_output=True, text=True, check=True, timeout=60).stdout
-
-
-def compiled(source, **request):
-    return lanewise.compile(source, language="llvm", cache=False, **{"emit": ["library", "asm"]} | request)
 
 
 @pytest.mark.parametrize(
@@ -150,3 +130,57 @@ def test_another_cpu_the_same_bytes_and_a_quiet_process(capfd):
     assert (first.artifacts, first.decisions) == (second.artifacts, second.decisions)
     assert first.decisions[1].details["type"] == "{<4 x float>, <4 x float>}"
     assert capfd.readouterr().err == ""
+
+
+EXTREME = "{0} f(const {0} *x, long n, {0} m) {{ for (long i = 0; i < n; i++) m = {1}; return m; }}"
+
+
+@pytest.mark.parametrize(
+    ("real", "update"),
+    [
+        ("float", "x[i] > m ? x[i] : m"),
+        ("double", "m > x[i] ? x[i] : m"),
+        ("float", "!(m <= x[i]) ? m : x[i]"),
+    ],
+)
+def test_a_float_extreme_gets_lanes_under_fast_and_keeps_its_way_with_nan(real, update):
+    source = clang(EXTREME.format(real, update), "-O1")
+    strict, fast = compiled(source), compiled(source, options={"math": "fast"})
+    assert (codes(strict), "fast" in strict.decisions[0].fix, codes(fast)) == (
+        ["float-order"],
+        True,
+        ["llvm-vectorizer"],
+    )
+    x = np.random.default_rng(0).normal(size=301).astype(np.float32 if real == "float" else np.float64)
+    x[[0, 17, 200, 300]] = np.nan
+    for start in (0.0, np.nan, np.inf, -np.inf):
+        outs = np.zeros((2, 1), x.dtype)
+        strict.load()(x, 301, start, outs[0])
+        fast.load()(x, 301, start, outs[1])
+        np.testing.assert_array_equal(outs[0], outs[1])
+
+
+def test_an_extreme_that_takes_a_nan_stays_in_order_and_has_a_fix():
+    result = compiled(clang(EXTREME.format("float", "m > x[i] ? m : x[i]"), "-O1"), options={"math": "fast"})
+    assert (result.decisions[0].outcome, "fmax" in result.decisions[0].fix) == ("missed", True)
+
+
+def test_only_symbols_that_no_system_library_has_are_warned_of():
+    text = """#include <assert.h>\n#include <ctype.h>\n#include <errno.h>\n#include <stdio.h>
+    int mine(int);
+    void f(char *s, __int128 *w) {
+        assert(s); errno = isalpha(*s); sscanf(s, "%c", s); fputs(s, stderr); w[0] /= w[1]; *s = mine(1);
+    }"""
+    (message,) = warned(compiled(clang(text, "-O1")))
+    assert "`mine`" in message
+
+
+def test_debug_information_does_not_count_towards_the_size_limit():
+    bare, full = clang(LOOPS, "-O1"), clang(LOOPS, "-O1", "-g")
+    limits = Limits(ir_source_bytes=len(bare) * 11 // 10)
+    assert len(full) > 2 * limits.ir_source_bytes
+    assert codes(compiled(full, limits=limits)) == codes(compiled(bare))
+    with pytest.raises(lanewise.LimitError, match="without debug information"):
+        compiled(full, limits=Limits(ir_source_bytes=len(bare) // 2))
+    with pytest.raises(lanewise.LimitError):
+        compiled(bare + "!99 = !DIExpression()\n" * len(bare) * 2, limits=limits)

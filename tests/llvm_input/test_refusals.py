@@ -1,5 +1,7 @@
 """LLVM IR that is wrong or past a limit, and the routes by which it could read a file."""
 
+import re
+
 import pytest
 
 import lanewise
@@ -9,6 +11,9 @@ EMPTY = "define void @f(ptr %x) {\n  ret void\n}\n"
 
 def function(*lines):
     return EMPTY.replace("  ret", "".join(f"  {line}\n" for line in lines) + "  ret")
+
+
+USES_G = function("store ptr @g, ptr %x")
 
 
 def refusal(source):
@@ -24,7 +29,7 @@ def doubling(levels):
 
 FAULTS = [
     (function("%a = add i32 1, %nothing"), "syntax", 2, "undefined value"),
-    (function("%a = add i32 %b, 1", "%b = add i32 %a, 1"), "invalid-ir", 1, "dominate"),
+    (function("%a = add i32 %b, 1", "%b = add i32 %a, 1"), "invalid-ir", 3, "dominate"),
     ("; nothing", "no-kernel", 1, "no function"),
     ("\n@g = global " + "[1 x " * 30_000, "too-deep", 2, "nesting_depth"),
     (
@@ -35,13 +40,22 @@ FAULTS = [
         None,
         "nesting_depth",
     ),
-    (EMPTY + "@g = global [100000000 x i32] zeroinitializer", "too-large", 4, "artifact_bytes"),
-    (EMPTY + "@g = global i8 1, align 1073741824", "too-large", 4, "alignment"),
+    (USES_G + "@g = global [100000000 x i32] zeroinitializer", "too-large", 5, "artifact_bytes"),
+    (USES_G + "@g = global i8 1, align 1073741824", "too-large", 5, "alignment"),
     (function("store [1000000 x i32] zeroinitializer, ptr %x"), "too-large", 2, "4096"),
     (function("store <100000000 x i8> splat (i8 1), ptr %x"), "unsupported", 2, "lanes"),
     (function("call void @llvm.x86.sse.sfence()"), "unsupported", 2, "llvm.x86.sse.sfence"),
     (doubling(30), "too-many-operations", None, "20000"),
-    ("define void @f({ i32, i32 } %pair) {\n ret void }", "unsupported-signature", 1, "pointers and scalars"),
+    ("define void @f(ptr %x, ...) {\n ret void }", "unsupported-signature", 1, "`...`"),
+    (function("store <2048 x i8> splat (i8 1), ptr %x"), "unsupported", 2, "1024 lanes"),
+    (
+        'define void @a() {\n call void asm "", ""()\n ret void }\n'
+        'define void @_ZN3dsp4waitEv() {\n call void asm "", ""()\n ret void }\n'
+        + function("call void @_ZN3dsp4waitEv()"),
+        "unsupported",
+        5,
+        "in `dsp::wait()`, which `f` needs: `asm`",
+    ),
     (
         function("%a = load atomic i256, ptr %x seq_cst, align 32", 'fence syncscope("\0") seq_cst'),
         "syntax",
@@ -61,7 +75,7 @@ def test_a_fault_is_named_and_placed(source, code, line, words):
 def test_llvm_ending_its_process_is_an_error_here():
     broken = function("%a = add i32 %b, 1", "%b = add i32 %a, 1")
     found = refusal(broken + '!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}\n')
-    assert found.code in ("llvm-failed", "invalid-ir")
+    assert (found.code, found.line) == ("invalid-ir", 3)
     assert "dominate" in found.message
 
 
@@ -72,8 +86,17 @@ ROUTES = {
     "asm goto": (function('callbr void asm ".incbin \\22PATH\\22", ""() to label %on []', "on:"), "callbr"),
     "libraries": (EMPTY + '!llvm.dependent-libraries = !{!0}\n!0 = !{!"PATH"}', "dependent-libraries"),
     "escaped libraries": (EMPTY + '!llvm.dependent\\2Dlibraries = !{!0}\n!0 = !{!"PATH"}', "dependent-libraries"),
-    "section": (EMPTY + '@g = constant [2 x i8] c"a\\00", section ".deplibs"', "section"),
-    "name": (EMPTY + '@"\\01a\\0A.incbin \\22PATH\\22" = global i8 0', "incbin"),
+    "section": (USES_G + '@g = constant [2 x i8] c"a\\00", section ".deplibs"', "section"),
+    "name": ((USES_G + "@g = global i8 0").replace("@g", '@"\\01a\\0A.incbin \\22PATH\\22"'), "incbin"),
+    "personality": (
+        "declare void @g()\n"
+        'define void @f() personality ptr @"a\\0A.incbin \\22PATH\\22" {\n'
+        " invoke void @g() to label %a unwind label %b\n"
+        "a:\n ret void\nb:\n %e = landingpad { ptr, i32 } cleanup\n ret void }\n"
+        'declare i32 @"a\\0A.incbin \\22PATH\\22"(...)',
+        "incbin",
+    ),
+    "module asm after a declaration": ('module asm ".globl a; .incbin \\22PATH\\22"\n' + EMPTY, "module asm"),
 }
 
 
@@ -89,6 +112,14 @@ def test_a_route_to_a_file_is_refused(route, canary):
     found = refusal(source.replace("PATH", canary))
     assert found.code == "unsupported"
     assert words in found.message and "sings" not in found.message
+
+
+@pytest.mark.parametrize("route", ["inline asm", "asm goto", "section", "name", "personality"])
+def test_a_route_that_the_entry_does_not_reach_is_dropped(route, canary):
+    source = ROUTES[route][0].replace("PATH", canary) + "\n" + EMPTY.replace("@f", "@kernel")
+    emit = ["library", "object", "asm", "llvm"]
+    result = lanewise.compile(source, language="llvm", entry="kernel", emit=emit, cache=False)
+    assert not any(re.search(rb"canary|incbin|deplibs", artifact.content) for artifact in result.artifacts)
 
 
 def test_other_mentions_of_a_file_are_dropped(canary):

@@ -9,27 +9,44 @@ from lanewise.abi.parameters import Role
 from lanewise.codegen.llvm import cpu_check
 from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise.errors import CompileError, Diagnostic
-from lanewise_cpu.llvm_input.module import Function, Module, globals_in, split_list
-from lanewise_cpu.llvm_input.source import NAME, Source
+from lanewise.llvm_text.names import demangled, plain
+from lanewise.llvm_text.syntax import NAME
+from lanewise_cpu.llvm_input.module import Function, Module, split_list, type_of, without_strings
+from lanewise_cpu.llvm_input.source import Source
 
 _SCALARS = {"i1": "bool", "float": "f32", "double": "f64"} | {f"i{bits}": f"i{bits}" for bits in (8, 16, 32, 64)}
 _ELEMENTS = _SCALARS | {"half": "f16", "bfloat": "bf16"}
-_BY_VALUE = re.compile(r"\b(byval|byref|sret|inalloca|preallocated|swift\w+|nest)\b")
+_UNCALLABLE = re.compile(r"^\.\.\.$|(?<= )(byref|inalloca|preallocated|swift\w+|nest)\b")
 _ACCESS = re.compile(rf"(?:load|store) (?:volatile |atomic )*(?:<\d+ x )?(\w+)>?(?: .*)?, ptr (%{NAME})")
 
 
-def choose_entry(module: Module, wanted: str | None) -> Function:
-    """By default the last function that is visible from outside and that no other uses."""
+def choose_entry(module: Module, wanted: str | None) -> str:
+    """A function or an alias of one. By default the last function that is visible from outside and no other uses."""
     defined = {name: function for name, function in module.functions.items() if function.blocks}
     if not defined:
         raise CompileError(Diagnostic(1, 1, "no-kernel", "the module defines no function"))
-    if wanted is not None and wanted not in defined:
-        message = f"there is no function named {wanted[:100]!a}; the module has {', '.join(defined):.500}"
-        raise CompileError(Diagnostic(1, 1, "unknown-entry", message))
-    texts = [text for each in module.functions.values() for text in (each.after, *(i.text for i in each.instructions))]
-    used = {name for text in texts for name in (*globals_in(text), *module.variants(text))}
+    if wanted is not None:
+        return _named(wanted, [*defined, *(name for name in module.variables if module.aliased(name) in defined)])
+    used = {each for name in module.functions for each in module.uses(name)}
     visible = [name for name, each in defined.items() if not each.before.startswith(("internal", "private"))]
-    return defined[wanted or ([name for name in visible if name not in used] or visible or list(defined))[-1]]
+    return ([name for name in visible if name not in used] or visible or list(defined))[-1]
+
+
+def _named(wanted: str, symbols: list[str]) -> str:
+    """By its symbol, or by its name in C++ or Rust, with or without its parameters."""
+    if wanted in symbols:
+        return wanted
+    names = {symbol: demangled(symbol) for symbol in symbols}
+    fitting = [symbol for symbol, name in names.items() if wanted in (name, plain(name))]
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        listed = ", ".join(f"{symbol} for `{names[symbol]}`" for symbol in fitting)
+        message = f"several functions are named {wanted[:100]!a}; give the symbol: {listed:.500}"
+    else:
+        listed = ", ".join(map(plain, names.values()))
+        message = f"there is no function named {wanted[:100]!a}; the module has {listed:.500}"
+    raise CompileError(Diagnostic(1, 1, "unknown-entry", message))
 
 
 @dataclass(frozen=True)
@@ -39,22 +56,19 @@ class Entry:
     function: Function
     symbol: str
     inner: str
-    result: str
 
     @staticmethod
-    def of(function: Function, symbol: str | None, module: Module, source: Source) -> "Entry":
-        result, name = function.before.split()[-1], function.name
-        for text in (*function.parameters, *([] if result == "void" else [result])):
-            if text.split()[0] not in (*_SCALARS, *(["ptr"] if text is not result else [])) or _BY_VALUE.search(text):
-                message = (
-                    f"@{name} must take pointers and scalars, and return a scalar or nothing: `{text:.80}` is neither"
-                )
+    def of(name: str, function: Function, symbol: str | None, module: Module, source: Source) -> "Entry":
+        """`name` is the function's, or that of an alias of it."""
+        for text in function.parameters:
+            if found := _UNCALLABLE.search(without_strings(text)):
+                message = f"`{demangled(name):.200}` cannot be given the C ABI, since it has `{found[0]}`"
                 raise source.error("unsupported-signature", message, f"@{name}", name)
-        if not symbol:
-            symbol = safe_symbol(name if result == "void" else f"{name}_kernel")
-        if symbol != name and symbol in module.reachable(name):
+        has_result = function.result != "void"
+        symbol = symbol or safe_symbol(f"{name}_kernel" if has_result else name)
+        if symbol != function.name and (symbol in module.functions or symbol in module.variables):
             raise source.error("duplicate-name", f"the module has its own @{symbol}: set options.symbol", f"@{symbol}")
-        return Entry(function, symbol, "lw.body" if result == "void" or symbol == name else name, result)
+        return Entry(function, symbol, function.name if has_result and symbol != function.name else "lw.body")
 
     def signature(self, optimized: Module) -> tuple[Parameter, ...]:
         """A pointer's role and element type are read from the optimized code. It has no shape."""
@@ -63,33 +77,46 @@ class Entry:
         for at, text in enumerate(function.parameters):
             words, value = text.split(), re.findall(rf"%{NAME}$", text)[0]
             name = names.fresh(f"arg{at}" if value[1:].isdigit() else value[1:].strip('"'))
-            if words[0] != "ptr":
+            if words[0] in _SCALARS:
                 dtype = _SCALARS[words[0]]
                 entries.append(Parameter(name, "scalar", dtype.replace("i", "u") if "zeroext" in words else dtype))
                 continue
-            role: Role = "in" if {"readonly", "readnone"} & set(words) else "out" if "writeonly" in words else "inout"
-            entries.append(_buffer(name, elements.get(value, set()), role))
-        return (*entries, *([_buffer(names.fresh("result"), {self.result}, "out")] if self.result != "void" else []))
+            is_read = words[0] != "ptr" or {"readonly", "readnone"} & set(words) or "byval(" in text
+            role: Role = "in" if is_read else "out" if "writeonly" in words else "inout"
+            entries.append(_buffer(name, elements[value] if words[0] == "ptr" else {_element(type_of(text))}, role))
+        if (result := self.function.result) != "void":
+            entries.append(_buffer(names.fresh("result"), {_element(result)}, "out"))
+        return tuple(entries)
 
     def exported(self, target: Target) -> str:
-        types = [text.split()[0] for text in self.function.parameters]
-        parameters = [f"{'i8' if type_ == 'i1' else type_} %a{at}" for at, type_ in enumerate(types)]
-        lines = [f"%flag{at} = icmp ne i8 %a{at}, 0" for at, type_ in enumerate(types) if type_ == "i1"]
-        args = ", ".join(f"i1 %flag{at}" if type_ == "i1" else parameters[at] for at, type_ in enumerate(types))
-        convention = "".join(re.findall(r"\b(?:\w+cc|cc\d+) ", self.function.before))
-        call = f"call {convention}{self.result} @{self.inner}({args})"
-        if self.result == "void":
+        """A value that is no scalar of C's, such as a struct or a vector, is passed through a pointer."""
+        types, result = [type_of(text) for text in self.function.parameters], self.function.result
+        parameters, lines, arguments = [], [], []
+        for at, type_ in enumerate(types):
+            passed = "i8" if type_ == "i1" else type_ if type_ in _SCALARS else "ptr"
+            parameters.append(f"{passed} %a{at}")
+            arguments.append(f"{type_} %{'a' if passed == type_ else 'v'}{at}")
+            if passed != type_:
+                how = f"icmp ne i8 %a{at}, 0" if type_ == "i1" else f"load {type_}, ptr %a{at}, align 1"
+                lines.append(f"%v{at} = {how}")
+        convention = "".join(re.findall(r"(?:^| )(\w+cc |cc\d+ )", self.function.before))
+        call = f"call {convention}{result} @{self.inner}({', '.join(arguments)})"
+        if result == "void":
             lines.append(call)
         else:
-            stored = "i8" if self.result == "i1" else self.result
-            widened = f"{'zext' if self.result == 'i1' else 'bitcast'} {self.result} %value to {stored}"
-            lines += [f"%value = {call}", f"%stored = {widened}", f"store {stored} %stored, ptr %result"]
+            lines.append(f"%value = {call}")
+            lines += ["%byte = zext i1 %value to i8"] if result == "i1" else []
+            lines.append(f"store {'i8 %byte' if result == 'i1' else f'{result} %value'}, ptr %result, align 1")
             parameters.append("ptr %result")
         body = "".join(f"  {line}\n" for line in (*lines, "ret i32 0"))
         return (
-            f"declare {convention}{self.result} @{self.inner}({', '.join(types)})\n"
+            f"declare {convention}{result} @{self.inner}({', '.join(types)})\n"
             f"define internal i32 @lw.kernel({', '.join(parameters)}) noinline {attributes(target)} {{\n{body}}}\n"
         ) + cpu_check.exported(self.symbol, parameters, [(target, "lw.kernel")])
+
+
+def _element(type_: str) -> str:
+    return re.sub(r"^[<\[]\d+ x (\w+)[>\]]$", r"\1", type_)
 
 
 def _buffer(name: str, elements: set[str], role: Role) -> Parameter:

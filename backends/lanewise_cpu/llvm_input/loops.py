@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from lanewise_cpu.llvm_input.module import Function
-from lanewise_cpu.llvm_input.source import NAME
+from lanewise.llvm_text.syntax import NAME
+from lanewise_cpu.llvm_input.module import Function, Instruction
 
 
 @dataclass(eq=False)
@@ -26,13 +26,39 @@ class Loop:
         first = self.function.blocks[self.header][0]
         return (first.result[1:] if first.opcode == "phi" else self.header).strip('"')
 
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [each for label, block in self.function.blocks.items() if label in self.blocks for each in block]
+
+    @property
+    def jump(self) -> Instruction:
+        """The one that repeats it, which holds its hints."""
+        return self.function.blocks[self.latches[0]][-1]
+
+    @property
+    def phis(self) -> list[Instruction]:
+        return [each for each in self.function.blocks[self.header] if each.opcode == "phi"]
+
+    def start(self, phi: Instruction) -> str | None:
+        """The value that a variable of the header enters the loop with, if there is one way in."""
+        starts = [value for value, label in incoming(phi) if label not in self.blocks]
+        return starts[0] if len(starts) == 1 else None
+
+
+def incoming(phi: Instruction) -> list[tuple[str, str]]:
+    """The values of a scalar phi, each with its block."""
+    return re.findall(rf"\[ (%{NAME}|[-+.\w]+), %({NAME}) \]", phi.text)
+
 
 def successors(function: Function, label: str) -> list[str]:
     return re.findall(rf"label %({NAME})", function.blocks[label][-1].text)
 
 
-def find_loops(function: Function, first_tag: int) -> tuple[list[Loop], dict[str, Loop]]:
-    """The loops, each before those inside it, and the innermost loop of each block."""
+def find_loops(function: Function, first_tag: int, seen: Counter[str]) -> tuple[list[Loop], dict[str, Loop]]:
+    """The loops, each before those inside it, and the innermost loop of each block.
+
+    `seen` counts the paths that were given, which keeps them apart from those of the module's other functions.
+    """
     before, back_edges = _edges(function)
     places = {label: at for at, label in enumerate(function.blocks)}
     found = [Loop(function, header, latches, _body(header, latches, before)) for header, latches in back_edges.items()]
@@ -44,7 +70,7 @@ def find_loops(function: Function, first_tag: int) -> tuple[list[Loop], dict[str
         (innermost[loop.header].inner if loop.header in innermost else outermost).append(loop)
         innermost |= dict.fromkeys(loop.blocks, loop)
     loops: list[Loop] = []
-    pending, seen = [("", outermost)], Counter[str]()
+    pending = [("", outermost)]
     for prefix, siblings in pending:
         for loop in sorted(siblings, key=lambda each: places[each.header]):
             path = prefix + (loop.subject if re.fullmatch(r"[A-Za-z_][\w.]*", loop.subject) else "loop")

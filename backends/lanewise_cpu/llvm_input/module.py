@@ -1,15 +1,18 @@
 """A module as LLVM prints it after parsing: one thing a line, with comments gone and every escape in one form."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from lanewise_cpu.llvm_input.source import NAME
+from lanewise.llvm_text.syntax import NAME
 
 _STRING = re.compile(r'"[^"]*"')
 _GLOBAL = re.compile(rf'@({NAME})|"[^"]*"')
 _ATTACHMENT = re.compile(r", !([-\w$.\\]+) (![0-9]+)$")
 _CALL = re.compile(rf'((?:"[^"]*"|[^"@])*?)@({NAME})\(')
+_LAST_TYPE = re.compile(rf"%{NAME}$|[\[{{<].*|\S+$")
+_ALIAS = re.compile(rf'[^"]*\balias\b.*, ptr @({NAME})$')
 _VARIANTS = re.compile(r'"vector-function-abi-variant"="([^"]*)"')
 
 
@@ -38,6 +41,20 @@ def split_list(text: str, start: int) -> tuple[list[str], int]:
     return [item for item in items if item], first
 
 
+def is_mutable(variable: str) -> bool:
+    """Whether a variable's text defines one that code may write."""
+    return bool(re.match(r"(?!extern)(\w+ )*global ", variable))
+
+
+def type_of(operand: str) -> str:
+    """The type that a parameter or an argument starts with."""
+    if operand[0] in "[{<":
+        return operand[: split_list(operand, 0)[1]]
+    found = re.match(rf"%{NAME}|\S+", operand)
+    assert found
+    return found[0]
+
+
 @dataclass(eq=False)
 class Instruction:
     """`text` is without the result's name and the metadata."""
@@ -53,7 +70,7 @@ class Instruction:
     @cached_property
     def callee(self) -> str:
         """Empty for an indirect call, and for anything but a call."""
-        found = _CALL.match(self.text) if self.opcode == "call" else None
+        found = _CALL.match(self.text) if self.opcode in ("call", "invoke") else None
         return found[2].strip('"') if found else ""
 
     @property
@@ -74,17 +91,24 @@ class Instruction:
 
 @dataclass(eq=False)
 class Function:
-    """The heading is `define` or `declare`, `before`, the name, the parameters, and `after`."""
+    """The heading is `define` or `declare`, `before`, the name, the parameters, `after`, and any personality."""
 
     name: str
     before: str
     parameters: list[str]
     after: str
+    personality: str = ""
     blocks: dict[str, list[Instruction]] = field(default_factory=dict)
 
     @property
     def heading(self) -> str:
-        return f"{self.before} @{self.name}({', '.join(self.parameters)}) {self.after}"
+        return f"{self.before} @{self.name}({', '.join(self.parameters)}) {self.after} {self.personality}"
+
+    @property
+    def result(self) -> str:
+        found = _LAST_TYPE.search(self.before)
+        assert found
+        return found[0]
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -108,6 +132,8 @@ class Module:
                 self.functions[function.name] = function
                 if line.startswith("define "):
                     function.blocks = _blocks(list(iter(lines.__next__, "}")))
+                    if not any(each.opcode.endswith(("pad", "resume")) for each in function.instructions):
+                        function.personality = ""  # nothing can unwind into it
             elif found := re.match(rf"(%{NAME}) = type (.*)", line):
                 self.types[found[1]] = found[2]
             elif found := re.match(rf"@({NAME}) = (.*)", line):
@@ -119,27 +145,56 @@ class Module:
             elif line and not line.startswith(";"):
                 self.others.append(line)
 
+    def aliased(self, name: str) -> str:
+        """What an alias stands for. Any other name stays."""
+        found = _ALIAS.match(self.variables.get(name, ""))
+        return found[1].strip('"') if found else name
+
+    def attributes_of(self, function: Function) -> str:
+        return " ".join(self.attributes.get(group, "") for group in re.findall(r"#\d+", function.after))
+
     def variants(self, text: str) -> list[str]:
         """The vector functions that the attributes in a heading or a call name."""
         groups = " ".join(self.attributes.get(group, "") for group in re.findall(r"#\d+", without_strings(text)))
         return [name for listed in _VARIANTS.findall(groups) for name in re.findall(r"\(([^()]+)\)", listed)]
 
+    def uses(self, name: str) -> list[str]:
+        """The functions and variables that one of them names."""
+        texts = self._texts(name)
+        named = (each for text in texts for each in (*globals_in(text), *self.variants(text)))
+        return [each for each in named if each != name and (each in self.functions or each in self.variables)]
+
     def reachable(self, entry: str) -> list[str]:
         """The functions and variables that a function needs, itself first."""
-        found = {entry: None}
-        pending = [entry]
-        for name in pending:
-            function = self.functions.get(name)
-            texts = (
-                [function.heading, *(each.text for each in function.instructions)]
-                if function
-                else [self.variables[name]]
-            )
-            for other in (each for text in texts for each in (*globals_in(text), *self.variants(text))):
-                if other not in found and (other in self.functions or other in self.variables):
-                    found[other] = None
-                    pending.append(other)
-        return pending
+        return closure([entry], self.uses)
+
+    def keep_only(self, entry: str) -> None:
+        """Drops the functions, variables and types that a function does not need. It comes first among the rest."""
+        needed = self.reachable(entry)
+        self.functions = {name: self.functions[name] for name in needed if name in self.functions}
+        self.variables = {name: self.variables[name] for name in needed if name in self.variables}
+
+        def types_in(text: str) -> list[str]:
+            return [name for name in re.findall(rf"%{NAME}", text) if name in self.types]
+
+        named = [each for name in needed for text in self._texts(name) for each in types_in(text)]
+        types = set(closure(named, lambda name: types_in(self.types[name])))
+        self.types = {name: text for name, text in self.types.items() if name in types}
+
+    def _texts(self, name: str) -> list[str]:
+        function = self.functions.get(name)
+        return (
+            [function.heading, *(each.text for each in function.instructions)] if function else [self.variables[name]]
+        )
+
+
+def closure(roots: list[str], following: Callable[[str], list[str]]) -> list[str]:
+    """The roots and all that follows from them, nearest first."""
+    found = dict.fromkeys(roots)
+    for name in (pending := list(found)):
+        pending += (new := [each for each in dict.fromkeys(following(name)) if each not in found])
+        found |= dict.fromkeys(new)
+    return pending
 
 
 def _heading(line: str) -> Function:
@@ -147,7 +202,8 @@ def _heading(line: str) -> Function:
     assert found
     parameters, end = split_list(line, found.end() - 1)
     before, after = (re.sub(r" ![-\w$.\\]+ !\d+", "", part) for part in (found[1], line[end:].removesuffix(" {")))
-    return Function(found[2].strip('"'), before.partition(" ")[2].strip(), parameters, after.strip())
+    after, word, routine = after.partition(" personality ")
+    return Function(found[2].strip('"'), before.partition(" ")[2].strip(), parameters, after.strip(), word + routine)
 
 
 def _without_metadata(text: str) -> tuple[str, dict[str, str]]:
@@ -164,7 +220,7 @@ def _blocks(lines: list[str]) -> dict[str, list[Instruction]]:
     for line in lines:
         if found := re.match(rf"({NAME}):", line):
             label = found[1]
-        elif line.startswith(("    ", "  ]")):  # the cases of a switch, or a debug record
+        elif line.startswith(("    ", "  ]")):  # more of an instruction, or a debug record
             if not line.startswith("    #dbg"):
                 texts[label][-1].append(line.strip())
         elif line and not line.startswith("  uselistorder"):

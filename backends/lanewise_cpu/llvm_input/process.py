@@ -15,11 +15,12 @@ from typing import IO, Any
 import llvmlite
 
 from lanewise.errors import CompileError, Diagnostic
+from lanewise_cpu.llvm_input.source import Source
 
 
 class Llvm:
-    def __init__(self, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
-        self._process, self._log = process, log
+    def __init__(self, process: subprocess.Popen[bytes], log: IO[bytes], source: Source) -> None:
+        self._process, self._log, self._source = process, log, source
 
     def ask(self, step: str, *args: str) -> Any:
         """Raises CompileError if LLVM refuses the IR, or dies of it."""
@@ -30,35 +31,37 @@ class Llvm:
         line = self._process.stdout.readline()
         if not line.endswith(b"\n"):
             said = [each for each in self.said().splitlines() if each.strip() and not each.startswith("remark:")]
+            if step == "canonical" and "Broken module" in "".join(said):  # with debug information, it verifies early
+                raise self._source.invalid("\n".join(said))
             reason = " ".join(said[:2]) or f"it ended with status {self._process.wait()}"
             raise CompileError(Diagnostic(1, 1, "llvm-failed", f"LLVM could not compile this module: {reason:.400}"))
         answer = json.loads(line)
         if "error" in answer:
-            raise CompileError(_diagnostic(answer["error"], step == "canonical"))
+            raise self._error(answer["error"], step == "canonical")
         return answer["result"]
 
     def said(self) -> str:
         """All that it has written to stderr."""
         return os.pread(self._log.fileno(), os.fstat(self._log.fileno()).st_size, 0).decode(errors="replace")
 
-
-def _diagnostic(error: str, is_users_text: bool) -> Diagnostic:
-    found = re.search(r"<string>:(\d+):(\d+): error: (.*)", error)
-    if found and is_users_text:
-        return Diagnostic(int(found[1]), int(found[2]), "syntax", found[3][:400])
-    message = " ".join((found[3] if found else error).split())[:400]
-    return Diagnostic(1, 1, "invalid-ir" if is_users_text else "llvm-failed", message)
+    def _error(self, said: str, is_users_text: bool) -> CompileError:
+        found = re.search(r"<string>:(\d+):(\d+): error: (.*)", said)
+        if not is_users_text:
+            return CompileError(Diagnostic(1, 1, "llvm-failed", " ".join((found[3] if found else said).split())[:400]))
+        if not found:
+            return self._source.invalid(said)
+        return CompileError(Diagnostic(int(found[1]), int(found[2]), "syntax", found[3][:400]))
 
 
 @contextmanager
-def start() -> Iterator[Llvm]:
+def start(source: Source) -> Iterator[Llvm]:
     command = [sys.executable, "-P", "-S", str(files(__package__) / "child.py")]
     environment = {"PYTHONPATH": str(Path(llvmlite.__file__).parent.parent)}
     environment |= {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONHOME") if name in os.environ}
     with TemporaryFile() as log:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment)
         try:
-            yield Llvm(process, log)
+            yield Llvm(process, log, source)
         finally:
             process.kill()
             process.communicate()

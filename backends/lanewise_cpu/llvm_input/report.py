@@ -6,14 +6,19 @@ from collections.abc import Iterator
 
 from lanewise.analysis.facts import Blocker
 from lanewise.codegen.llvm.listing import Listing
+from lanewise.codegen.llvm.module import UNTAGGED_LINE
 from lanewise.decisions import Decision
-from lanewise_cpu.llvm_input.loops import Loop
+from lanewise.llvm_text.debug import DebugInfo
+from lanewise_cpu.llvm_input import extremes
+from lanewise_cpu.llvm_input.loops import Loop, find_loops
 from lanewise_cpu.llvm_input.module import Instruction, Module, split_list
+from lanewise_cpu.llvm_input.remainders import is_remainder
 from lanewise_cpu.llvm_input.remarks import Verdict
 from lanewise_cpu.llvm_input.rewriting import Rewriter, StructCall
 from lanewise_cpu.llvm_input.source import Source
 
 _VECTOR_WORK = re.compile(r"<(\d+) x ")
+_EXTREME_FIX = "If it is a maximum or minimum, write it with `fmax` or `fmin`, or make the IR with -ffast-math"
 
 
 class Reporter:
@@ -21,6 +26,7 @@ class Reporter:
         self, source: Source, plan: Rewriter, verdicts: dict[int, Verdict], optimized: Module, listing: Listing
     ) -> None:
         self.source, self.plan, self.verdicts, self.listing = source, plan, verdicts, listing
+        self.left = _loops_left(optimized)
         self.loops = {loop: self._loop(loop) for loop in plan.loops}
         self.survivors: dict[int, list[Instruction]] = {}  # the calls that are left of each struct-returning call
         for call in (
@@ -36,7 +42,8 @@ class Reporter:
         name, verdict = loop.function.name, self.verdicts.get(loop.tag)
         id_, line = f"{name}/{loop.path}:vectorize", self.source.line(name, loop.header)
         details: dict[str, object] = {"block": loop.header.strip('"'), **self._origin(loop)}
-        written = [] if loop.inner else [_VECTOR_WORK.search(each.text) for each in _own_stores_and_phis(loop)]
+        details |= {"remainder": True} if is_remainder(loop, self._hints(loop)) else {}
+        written = [] if loop.inner else [_VECTOR_WORK.search(each.text) for each in _stores_and_phis(loop)]
         if verdict and verdict.width > 1:
             code, reason = "llvm-vectorizer", f"LLVM's loop vectorizer runs {verdict.width} iterations at a time"
             details |= {"width": verdict.width, "interleave": verdict.interleave}
@@ -57,32 +64,39 @@ class Reporter:
         unrolled = (each for each in loop.inner if each.tag not in self.verdicts)
         return self.listing.vector(loop.tag) or next(filter(None, map(self._evidence, unrolled)), ())
 
-    def _hints(self, loop: Loop) -> list[str]:
+    def _hints(self, loop: Loop) -> str:
         metadata = self.plan.module.metadata
-        node = loop.function.blocks[loop.latches[0]][-1].metadata.get("llvm.loop", "")
-        return [metadata.get(each, "") for each in re.findall(r"!\d+", metadata.get(node, ""))]
+        listed = metadata.get(loop.jump.metadata.get("llvm.loop", ""), "")
+        return " ".join(metadata.get(each, "") for each in re.findall(r"!\d+", listed))
 
-    def _origin(self, loop: Loop) -> dict[str, int]:
-        """The loop's line in the file that the IR was made from, if the IR has debug information."""
-        found = re.search(r"!DILocation\(line: (\d+)", " ".join(self._hints(loop)))
-        return {"source_line": int(found[1])} if found else {}
+    def _origin(self, loop: Loop) -> dict[str, object]:
+        """The loop's place in the file that the IR was made from, if the IR has debug information."""
+        place = DebugInfo(self.plan.module.metadata).loop_place(loop.jump.metadata)
+        return {"source_file": place.file, "source_line": place.line} if place else {}
 
     def _blocker(self, loop: Loop, verdict: Verdict | None) -> Blocker:
-        if any("llvm.loop.isvectorized" in hint for hint in self._hints(loop)):
-            fix = "Make the IR with -fno-vectorize, so that it is vectorized for this target"
-            return Blocker(
-                "scalar-remainder", "The input marks it as what is left of a loop that it has vectorized", fix
-            )
-        if re.search(r'vectorize\.(width", i32 1|enable", i1 false)\}', " ".join(self._hints(loop))):
+        hints, again = self._hints(loop), "Make the IR without vectorizing or unrolling, as docs/llvm-input.md shows"
+        if is_remainder(loop, hints):
+            return Blocker("scalar-remainder", "It is what is left of a loop that was vectorized or unrolled", again)
+        if "llvm.loop.isvectorized" in hints:
+            return Blocker("not-profitable", "The compiler that made the IR interleaved the loop, in no vectors", again)
+        if re.search(r'vectorize\.(width", i32 1|enable", i1 false)\}', hints):
             return Blocker("disabled", "The loop's `llvm.loop.vectorize` hints turn vectorization off", "Remove them")
         if verdict:
-            blocker = verdict.blocker
-            return Blocker(blocker.code, f"LLVM left the loop at `{loop.header}` scalar: {blocker.reason}", blocker.fix)
-        if loop.inner:
-            return Blocker(
-                "outer-loop", f"The loop at `{loop.header}` holds another, and LLVM vectorizes innermost loops"
-            )
-        return Blocker("optimized-away", f"LLVM unrolled the loop at `{loop.header}`, removed it, or made a call of it")
+            return self._explained(loop, verdict.blocker)
+        if loop.tag not in self.left:
+            return Blocker("optimized-away", "LLVM unrolled the loop, removed it, or made a call of it")
+        if self.left[loop.tag]:
+            return Blocker("outer-loop", "The loop holds another, and LLVM vectorizes innermost loops")
+        return Blocker("not-vectorizable", "LLVM left the loop scalar, and gave no reason")
+
+    def _explained(self, loop: Loop, blocker: Blocker) -> Blocker:
+        if blocker.code == "carried-variable" and extremes.find(loop):
+            reason = "In another order, a floating-point maximum or minimum could give the other zero"
+            return Blocker("float-order", reason, 'Set the option math to "fast"')
+        compares = blocker.code == "carried-variable" and any(each.opcode == "fcmp" for each in loop.instructions)
+        fix = _EXTREME_FIX if compares else blocker.fix
+        return Blocker(blocker.code, f"LLVM left the loop scalar: {blocker.reason}", fix)
 
     def _calls(self) -> Iterator[Decision]:
         seen: Counter[str] = Counter()
@@ -128,9 +142,28 @@ class Reporter:
         return Blocker("scalar-call", f"No vectorized loop calls {name}")
 
 
-def _own_stores_and_phis(loop: Loop) -> list[Instruction]:
-    blocks = (block for label, block in loop.function.blocks.items() if label in loop.blocks)
-    return [each for block in blocks for each in block if each.opcode in ("store", "phi") or ".masked." in each.callee]
+def _stores_and_phis(loop: Loop) -> list[Instruction]:
+    return [each for each in loop.instructions if each.opcode in ("store", "phi") or ".masked." in each.callee]
+
+
+def _loops_left(optimized: Module) -> dict[int, bool]:
+    """The tags of the loops that are still loops, each with whether it holds another."""
+
+    def tags(text: str) -> list[int]:
+        nodes = (optimized.metadata.get(each, "") for each in re.findall(r"!\d+", text))
+        lines = (int(found[1]) for node in nodes if (found := re.search(r"!DILocation\(line: (\d+)", node)))
+        return [line - UNTAGGED_LINE for line in lines if line > UNTAGGED_LINE]
+
+    left: dict[int, bool] = {}
+    for function in (each for each in optimized.functions.values() if each.blocks):
+        for loop in find_loops(function, 0, Counter())[0]:
+            # Passes can lose a loop's own metadata. Then it is the outermost one that its instructions came from.
+            named = tags(optimized.metadata.get(loop.jump.metadata.get("llvm.loop", ""), ""))
+            inside = {each for inner in loop.inner for each in inner.instructions}
+            held = tags(" ".join(each.metadata.get("dbg", "") for each in loop.instructions if each not in inside))
+            for tag in named[:1] or sorted(held)[:1]:
+                left[tag] = left.get(tag, False) or bool(loop.inner)
+    return left
 
 
 def _widened_type(call: StructCall, left: list[Instruction]) -> str | None:

@@ -4,16 +4,17 @@ It has the target's attributes, Lanewise's math, and debug lines that number the
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from lanewise.codegen.llvm.function import result_type
 from lanewise.codegen.llvm.module import UNTAGGED_LINE
 from lanewise.codegen.llvm.syntax import value_type
 from lanewise.codegen.llvm.targets import Target, attributes
+from lanewise.llvm_text.syntax import NAME
+from lanewise_cpu.llvm_input import extremes, rust
 from lanewise_cpu.llvm_input.loops import Loop, find_loops, successors
-from lanewise_cpu.llvm_input.module import Function, Instruction, Module, renamed, without_strings
-from lanewise_cpu.llvm_input.source import NAME
+from lanewise_cpu.llvm_input.module import Function, Instruction, Module, closure, is_mutable, renamed, without_strings
 from lanewise_cpu.llvm_input.variants import Routine, routine_for
 
 _ATTRIBUTE = re.compile(
@@ -53,8 +54,7 @@ class Rewriter:
         self.module, self.entry, self.target, self.reorders = module, entry, target, reorders
         self.loops: list[Loop] = []
         self.calls: list[StructCall] = []
-        self._needed = module.reachable(entry)
-        self._functions = [module.functions[name] for name in self._needed if name in module.functions]
+        self._functions = list(module.functions.values())
         self._routines: dict[Routine, None] = {}
         self._nodes: dict[str, str] = {}
         self._own: dict[str, str] = {}
@@ -69,23 +69,31 @@ class Rewriter:
                     self._kept |= {each: None for each in (name, *variants) if each in module.functions}
 
     def text(self, entry_name: str) -> str:
-        module, found = self.module, {}
+        module, found, paths = self.module, {}, Counter[str]()
         for function in (each for each in self._functions if each.blocks):
-            loops, found[function] = find_loops(function, len(self.loops) + 1)
+            loops, found[function] = find_loops(function, len(self.loops) + 1, paths)
             self.loops += loops
-        bodies = [self._function(function, found.get(function, {})) for function in self._functions]
+        if self.reorders:
+            for loop in self.loops:
+                extremes.reorder(loop)
+        tagged = self._tagged()
+        bodies = [
+            self._function(function, found.get(function, {}), function.name in tagged) for function in self._functions
+        ]
         routines = {each: None for routine in self._routines for each in (routine, *routine.variants(self.target))}
         used = [
             self.entry,
             *(name for name in self._kept if name != self.entry),
             *(routine.name for routine in routines),
+            # A function that was dropped may write it, so it must not be taken for a constant.
+            *(name for name, text in module.variables.items() if is_mutable(text)),
         ]
         pointers = ", ".join(f"ptr @{name}" for name in used)
         version = self._node('!{i32 2, !"Debug Info Version", i32 3}')
         lines = [
             f'source_filename = "lanewise"\ntarget triple = "{self.target.triple}"',
             *(f"{name} = type {text}" for name, text in module.types.items()),
-            *(f"@{name} = {_variable(text)}" for name, text in module.variables.items() if name in self._needed),
+            *(f"@{name} = {_variable(text)}" for name, text in module.variables.items()),
             f'@llvm.compiler.used = appending global [{len(used)} x ptr] [{pointers}], section "llvm.metadata"',
             *bodies,
             *(routine.declaration(self.target) for routine in routines),
@@ -94,6 +102,16 @@ class Rewriter:
             *(f"{node} = {text}" for node, text in self._nodes.items()),
         ]
         return renamed("\n".join(lines), self.entry, entry_name)
+
+    def _tagged(self) -> set[str]:
+        """The functions that lead to a decision. The others have no debug lines, and take their caller's if inlined."""
+        users = defaultdict(list)
+        for name in (*self.module.functions, *self.module.variables):
+            for used in self.module.uses(name):
+                users[used].append(name)
+        roots = [self.entry, *(loop.function.name for loop in self.loops)]
+        roots += (each.name for each in self._functions if any(map(self._struct_type, each.instructions)))
+        return set(closure(roots, users.__getitem__))
 
     def _node(self, text: str) -> str:
         if text not in self._own:
@@ -113,14 +131,14 @@ class Rewriter:
         self._nodes |= {node: self.module.metadata[node] for node in pending}
         return True
 
-    def _function(self, function: Function, innermost: dict[str, Loop]) -> str:
+    def _function(self, function: Function, innermost: dict[str, Loop], is_tagged: bool) -> str:
         before, after = (
             _LINKAGE.sub("", function.before),
             re.sub(r" align \d+$", "", _COMDAT.sub("", f" {function.after}")),
         )
         named = f"{before} @{function.name}({', '.join(function.parameters)}){after}"
         if not function.blocks:
-            return f"declare {named}"
+            return f"declare {named}{' nounwind' if rust.is_panic(function, self.module) else ''}"
         linkage = "" if function.name == self.entry else "internal "
         # Inlining would go round a function's vector variant.
         inlining = " noinline" if function.name in (self.entry, *self._kept) else ""
@@ -128,7 +146,9 @@ class Rewriter:
         scope = self._node(
             f'distinct !DISubprogram(name: "{function.name}", file: {self._file}, {fields}, unit: {self._unit})'
         )
-        lines = [f"define {linkage}{named}{inlining} {attributes(self.target)} !dbg {scope} {{"]
+        machine = attributes(self.target).replace("nounwind ", "")  # whether it throws is the function's to say
+        debug = f"!dbg {scope} " if is_tagged else ""
+        lines = [f"define {linkage}{named}{inlining} {machine} {function.personality} {debug}{{"]
         seen: Counter[str] = Counter()
         for label, block in function.blocks.items():
             lines += [f"{label}:"] if label else []
@@ -145,7 +165,8 @@ class Rewriter:
                     loop = targets[0]  # LLVM names a loop by its metadata, or failing that by the jump into it
                     if repeated := next((each for each in targets if label in each.latches), None):
                         attached["llvm.loop"] = self._loop_node(repeated, instruction, scope)
-                attached["dbg"] = self._location(loop, column, scope)
+                if is_tagged:
+                    attached["dbg"] = self._location(loop, column, scope)
                 suffix = "".join(f", !{kind} {node}" for kind, node in attached.items())
                 lines += [f"  {text}{suffix}" for text in self._instruction(instruction, len(lines))]
         return "\n".join([*lines, "}"])
@@ -164,6 +185,8 @@ class Rewriter:
         """The routine that stands in for a call's callee, if that has the usual type."""
         callee = self.module.functions.get(call.callee)
         routine = routine_for(call.callee) if callee and not callee.blocks and callee.name not in self._kept else None
+        if call.opcode != "call":
+            return None
         if not routine or call.callee.startswith("llvm."):
             return routine
         real = value_type(routine.type)
@@ -174,15 +197,16 @@ class Rewriter:
         )
         return routine if [call.returned.split()[-1], *(each.split()[0] for each in call.arguments)] == usual else None
 
-    def _note_call(self, function: Function, call: Instruction, occurrence: int, loop: Loop | None) -> int:
+    def _struct_type(self, call: Instruction) -> str | None:
+        if not call.callee:
+            return None
         routine, found = self._routine(call), _STRUCT.search(call.returned)
-        if routine and routine.operation == "sincos":
-            type_ = result_type(routine.function)
-        elif found:
-            type_ = found[1]
-        else:
+        return result_type(routine.function) if routine and routine.operation == "sincos" else found and found[1]
+
+    def _note_call(self, function: Function, call: Instruction, occurrence: int, loop: Loop | None) -> int:
+        if not (type_ := self._struct_type(call)):
             return 0
-        has_variant = bool(routine or self.module.variants(call.text) or call.callee in self._kept)
+        has_variant = bool(self._routine(call) or self.module.variants(call.text) or call.callee in self._kept)
         self.calls.append(StructCall(function, call, occurrence, type_, loop, len(self.calls) + 1, has_variant))
         return len(self.calls)
 
@@ -214,7 +238,7 @@ class Rewriter:
 
     def _is_libm_root(self, call: Instruction) -> bool:
         """As a call of libm it may set errno, which would keep its loop scalar."""
-        real = {"sqrtf": "float", "sqrt": "double"}.get(call.callee)
+        real = {"sqrtf": "float", "sqrt": "double"}.get(call.callee) if call.opcode == "call" else None
         is_usual = real and [call.returned.split()[-1], *(each.split()[0] for each in call.arguments)] == [real, real]
         return bool(is_usual and call.callee in self.module.functions and not self.module.functions[call.callee].blocks)
 
@@ -227,6 +251,8 @@ def _attributes(text: str) -> str:
 
 
 def _variable(text: str) -> str:
-    """In a shared library, a variable from outside is never near."""
+    """In a shared library, a variable from outside is never near. An alias is internal, as the functions are."""
+    if found := re.match(r"(?:\w+ )*?(alias .*)", text):
+        return f"internal {found[1]}"
     head, quote, rest = text.rpartition('"')
-    return re.sub(r"^(extern\w+) dso_local", r"\1", head + quote + _COMDAT.sub("", rest))
+    return re.sub(r"^(extern\w+)( dso_local| hidden| protected)+", r"\1", head + quote + _COMDAT.sub("", rest))

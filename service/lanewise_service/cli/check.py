@@ -47,6 +47,15 @@ def command(
         list[str] | None,
         typer.Option("--schedule", metavar="[KERNEL=]FILE", help="Steps for that kernel, or for all; may be repeated."),
     ] = None,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Check only the kernels so named; may be repeated.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Leave out the kernels so named; may be repeated.")
+    ] = None,
+    max_slowdown: Annotated[
+        float | None, typer.Option(metavar="FACTOR", help="Fail if an estimate grows by more.", show_default="2")
+    ] = None,
     server: arguments.Server = None,
 ) -> None:
     """Compare every kernel's decisions with a baseline. Exits with 1 if any got worse."""
@@ -61,9 +70,8 @@ def command(
         if name not in FORMATS:
             raise unknown("format", name, FORMATS)
     chosen = arguments.request_options(math, sizes, binds, options)
-    project = find_project(
-        files or (), arguments.split_commas(targets), baseline, chosen, [*map(from_flag, schedules or ())]
-    )
+    named, given = arguments.split_commas(targets), [*map(from_flag, schedules or ())]
+    project = find_project(files or (), named, baseline, chosen, given, include or (), exclude or (), max_slowdown)
     inputs = {path.resolve() for path in (project.baseline, *project.files, *(each.path for each in project.schedules))}
     for _, path in written:
         if path.resolve() in inputs:

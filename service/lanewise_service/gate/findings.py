@@ -20,29 +20,58 @@ class Verdict(StrEnum):
 
 
 class Rule(StrEnum):
-    """The stable code of a finding."""
+    """The stable code of a finding. A regression has `help`, which says what it means to a stranger."""
 
     description: str
+    help: str
     verdict: Verdict
 
-    def __new__(cls, code: str, description: str, verdict: Verdict = Verdict.REGRESSION) -> "Rule":
+    def __new__(cls, code: str, description: str, kind: Verdict | str) -> "Rule":
         rule = str.__new__(cls, code)
-        rule._value_, rule.description, rule.verdict = code, description, verdict
+        rule._value_, rule.description = code, description
+        rule.verdict, rule.help = (kind, "") if isinstance(kind, Verdict) else (Verdict.REGRESSION, kind)
         return rule
 
-    MISSED = "missed", "is no longer applied"
-    DEPENDENCE = "new-dependence", "has a new dependence in its way"
-    NARROWER = "narrower", "is narrower"
-    SLOWER_SEND = "slower-send", "has a slower message"
-    SPILLS = "spills", "has new spills"
-    BROKEN = "does-not-compile", "does not compile"
-    VANISHED = "vanished", "has vanished"
-    FALLBACK = "fallback", "is newly left to PyTorch"
+    MISSED = "missed", "is no longer applied", "An optimization that the baseline records as applied is now missed."
+    DEPENDENCE = (
+        "new-dependence",
+        "has a new dependence in its way",
+        "A loop that was free to take lanes or threads must now run in order.",
+    )
+    NARROWER = "narrower", "is narrower", "A loop has fewer lanes, or an access moves fewer bytes at a time."
+    SLOWER_SEND = "slower-send", "has a slower message", "A 2D or block send has become a slower kind of message."
+    SPILLS = "spills", "has new spills", "More bytes no longer fit in registers, and go through memory."
+    LOST_TILE = (
+        "lost-tile",
+        "has lost its tiles",
+        "A product, transpose or stencil no longer has its tiles, or its dot-product or matrix instruction.",
+    )
+    WORSE_ACCESS = (
+        "worse-access",
+        "has a worse access pattern",
+        "Contiguous accesses have become transposed, strided or gathered.",
+    )
+    LANE_BY_LANE = (
+        "lane-by-lane",
+        "has a new lane-by-lane operation",
+        "A vector loop now divides, calls, converts, loads or stores one lane at a time.",
+    )
+    SERIAL_LOOP = "serial-loop", "is a new serial loop", "A new loop runs in order beside loops with lanes or threads."
+    SLOWER = (
+        "slower",
+        "is estimated to be slower",
+        "The cycles that are estimated from the machine code have grown past the allowed factor.",
+    )
+    BROKEN = "does-not-compile", "does not compile", "A kernel has an error that the baseline does not record."
+    VANISHED = "vanished", "has vanished", "The baseline has a kernel that no checked file has, under any name."
+    FALLBACK = "fallback", "is newly left to PyTorch", "A model leaves more of its work to PyTorch's own operators."
     IMPROVED = "improved", "got better", Verdict.IMPROVEMENT
     MOVED = "moved", "moved here from another loop of its nest", Verdict.NOTE
     CHANGED = "changed", "has another reason", Verdict.NOTE
     ADDED = "added", "is new", Verdict.NOTE
     REMOVED = "removed", "is gone", Verdict.NOTE
+    RENAMED = "renamed", "has a new name", Verdict.NOTE
+    REFUSED = "refused", "is refused, and so is not checked", Verdict.NOTE
 
 
 class Subject(NamedTuple):
@@ -139,7 +168,7 @@ class Report:
         if self.updated:
             return f"Recorded in {self.baseline}."
         if any(finding.rule is Rule.BROKEN for finding in self.findings):
-            return "--update records nothing until every kernel compiles for some target."
+            return "--update records nothing until every kernel compiles for some target, or is a refused function."
         if not self.passed:
             return f"If this is intended, run again with --update and commit {self.baseline}."
         return f"Run again with --update to record this in {self.baseline}." if self.findings and self.stale else None

@@ -1,6 +1,7 @@
 """What to check: the command's arguments, completed from [tool.lanewise] in the nearest pyproject.toml."""
 
 import glob
+import math
 import os
 import tomllib
 import unicodedata
@@ -9,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from lanewise.errors import RequestError
 from lanewise_service.files import LANGUAGES, is_module, read_source
 from lanewise_service.gate.schedules import Given
+from lanewise_service.gate.selection import Selection
 from lanewise_service.schemas import Body
 
 _SUFFIXES = (".lw", *LANGUAGES)
@@ -32,17 +34,22 @@ class _Table(Body):
     baseline: str = "lanewise-baseline.json"
     options: dict[str, Any] = {}  # noqa: RUF012
     schedules: list[_Schedule] = []  # noqa: RUF012
+    max_slowdown: float = Field(default=2, alias="max-slowdown", ge=1, allow_inf_nan=False)
+    include: list[str] = []  # noqa: RUF012
+    exclude: list[str] = []  # noqa: RUF012
 
 
 @dataclass(frozen=True)
 class Project:
-    """`whole`: files and targets both come from pyproject.toml, so the baseline needs to hold no others."""
+    """`whole`: files, kernels and targets all come from pyproject.toml, so the baseline needs to hold no others."""
 
     files: tuple[Path, ...]
     targets: tuple[str, ...]
     baseline: Path
     options: Mapping[str, Any]
     schedules: tuple[Given, ...]
+    selection: Selection
+    max_slowdown: float
     whole: bool
 
     def name_of(self, file: Path) -> str:
@@ -60,6 +67,9 @@ def find_project(
     baseline: Path | None,
     options: Mapping[str, Any],
     schedules: Sequence[Given] = (),
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    max_slowdown: float | None = None,
 ) -> Project:
     root, table = _nearest_table()
     named = files or [file for pattern in table.files for file in _matches(root, pattern)]
@@ -68,7 +78,9 @@ def find_project(
         raise RequestError("name the files to check, or list them as `files` under [tool.lanewise] in pyproject.toml")
     if not (targets or table.targets):
         raise RequestError("name a target, as in --target cpu:x86-64-v3, or list `targets` under [tool.lanewise]")
-    whole = not (files or targets or baseline)
+    if max_slowdown is not None and not 1 <= max_slowdown < math.inf:
+        raise RequestError(f"--max-slowdown takes a finite factor of at least 1, not {max_slowdown}")
+    whole = not (files or targets or baseline or include or exclude)
     listed = (
         Given(root / each.schedule, each.kernel, root / each.file if each.file else None, each.target, is_needed=whole)
         for each in table.schedules
@@ -79,6 +91,8 @@ def find_project(
         baseline=baseline or Path(os.path.relpath(root / table.baseline)),
         options=table.options | dict(options),
         schedules=(*schedules, *listed),
+        selection=Selection(tuple(include or table.include), (*exclude, *table.exclude), bool(include) or whole),
+        max_slowdown=max_slowdown or table.max_slowdown,
         whole=whole,
     )
 

@@ -13,29 +13,23 @@ from lanewise.errors import CompileError, Diagnostic
 from lanewise.frontend.signature import kernels_among
 from lanewise.frontend.source import Source
 from lanewise.limits import Limits
-from lanewise.registry import backend_name
+from lanewise.llvm_text.syntax import unescaped
 from lanewise_service.gate.baseline import Entry, Loop
 from lanewise_service.gate.compiling import Outcome, Task
 from lanewise_service.gate.findings import Finding, excerpt
 from lanewise_service.gate.schedules import Schedules
 
 _LARGEST = 16 << 20
-_NAME = r'@(?:"(?P<quoted>[^"\n]*)"|(?P<plain>[\w$.-]+))'
-_FUNCTIONS = {
-    "mlir": re.compile(rf"\bfunc\.func\s+(?:public\s+)?{_NAME}(?=[^{{@]*\b(?:memref|tensor)<|[^{{@]*!)"),
-    "llvm": re.compile(rf"^[ \t]*define\b(?![^@\n]*\b(?:internal|private)\b)[^@\n]*{_NAME}", re.MULTILINE),
-}
+_FUNCTION = re.compile(
+    r'\b(?:func|util)\.func\s+(?:public\s+)?@("[^"\n]*"|[\w$.-]+)(?=[^{@]*\b(?:memref|tensor)<|[^{@]*!)'
+)
 _COMMENT = re.compile(r'("[^"\n]*")|(?://|;).*')
 _WRITTEN = re.compile(r"(?:store\s+%[\w.]+,\s*|outs\()%([\w.]+)")
 _ACCESS = re.compile(r"%([\w.]+)\[([^\]\n]*)\]")
 
 
-def open_text(source: str, language: str) -> "Text":
-    return PythonText(source) if language == "lanewise" else Text(source, language)
-
-
 class Text:
-    """MLIR or LLVM IR, read by its layout."""
+    """MLIR, read by its layout, and the base of the other kinds."""
 
     faults: tuple[Diagnostic, ...] = ()  # known without a compile
     is_compiled = True
@@ -47,13 +41,13 @@ class Text:
     def kernels(self) -> dict[str, int]:
         """Each with its line. Empty if none can be made out, which leaves the choice, or the error, to the compiler."""
         code, found, line, at = "\n".join(self._code), {}, 1, 0
-        for match in _FUNCTIONS[self.language].finditer(code):
+        for match in _FUNCTION.finditer(code):
             line, at = line + code.count("\n", at, match.start()), match.start()
-            found[match["plain"] or _unescaped(match["quoted"])] = line
+            found[unescaped(match[1])] = line
         return found
 
     def takes(self, target: str) -> bool:
-        return self.language != "llvm" or backend_name(target) == "cpu"
+        return True
 
     def task(self, file: str, kernel: str | None, target: str, schedules: Schedules) -> Task:
         return Task(self.source_for(kernel), self.language, kernel, target, schedules.options(file, kernel, target))
@@ -64,6 +58,14 @@ class Text:
     def reworded(self, outcome: Outcome) -> Outcome:
         """With the names that the user wrote."""
         return outcome
+
+    def is_refusal(self, code: str) -> bool:
+        """Whether an error is no mistake of the user's, but code that Lanewise does not take."""
+        return False
+
+    def comparable(self, old: Entry) -> Entry:
+        """A baseline's entry, without what this release leaves out."""
+        return old
 
     def completed(self, entry: Entry) -> Entry:
         """With what a compile cannot tell."""
@@ -202,12 +204,6 @@ def _shape(loop: ast.AST) -> str:
 
 def _variable(loop: ast.For | ast.While) -> str:
     return loop.target.id if isinstance(loop, ast.For) and isinstance(loop.target, ast.Name) else "while"
-
-
-def _unescaped(name: str) -> str:
-    """MLIR's and LLVM's printers write each byte of a name that is not ASCII as a backslash and two hex digits."""
-    raw = re.sub(rb"\\([0-9A-Fa-f]{2})", lambda found: bytes([int(found[1], 16)]), name.encode())
-    return raw.decode(errors="replace")
 
 
 def _names(nodes: Iterable[ast.AST]) -> set[str]:

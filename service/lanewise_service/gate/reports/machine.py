@@ -61,6 +61,8 @@ def as_sarif(report: Report) -> str:
         {
             "id": rule,
             "shortDescription": {"text": f"A {'kernel' if rule in _OF_KERNELS else 'decision'} {rule.description}"},
+            "fullDescription": {"text": rule.help},
+            "help": {"text": f"{rule.help} {_REMEDY}"},
             "defaultConfiguration": {"level": "error"},
         }
         for rule in rules
@@ -73,14 +75,18 @@ def as_sarif(report: Report) -> str:
     return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
+_REMEDY = (
+    "The message gives the compiler's reason, and a fix if it knows one."
+    " If the change is intended, run `lanewise check --update` and commit the baseline."
+)
 _OF_KERNELS = (Rule.BROKEN, Rule.VANISHED)
 
 
 def _result(finding: Finding, rules: list[Rule]) -> dict[str, Any]:
     def location(line: int) -> dict[str, Any]:
-        region: dict[str, Any] = {"startLine": line}
-        if line == finding.line and finding.column:
-            region["startColumn"] = finding.column
+        text = finding.excerpt.get(line, "")
+        start = (line == finding.line and finding.column) or len(text) - len(text.lstrip()) + 1
+        region = {"startLine": line, "startColumn": start, "endLine": line, "endColumn": max(len(text) + 1, start)}
         artifact = {"uri": quote(os.fsencode(_in_repository(finding.file)))}
         return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
 
