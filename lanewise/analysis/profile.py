@@ -12,7 +12,6 @@ from lanewise import ir
 from lanewise.analysis.costs import TYPICAL_SIZE, TYPICAL_WHILE
 from lanewise.interpreter.numbers import operation
 from lanewise.ir import walk
-from lanewise.ir.loops import source_id
 
 _ROW = (
     TYPICAL_SIZE // 8
@@ -82,7 +81,6 @@ class Profile:
         (start, source), (stop, _) = self._value(loop.start), self._value(loop.stop)
         if (trips := -((start - stop) // loop.step)) <= 0:
             return
-        trips = min(trips, TYPICAL_WHILE) if _is_mending(loop) else trips
         samples = [((trips - 1) // 2, trips)]
         if 1 < trips < _FEW and self._forks < _MOST_FORKS and walk.outermost(loop.body):
             samples, self._forks = [((trips - 2) // 2, trips - 1), (trips - 1, 1)], self._forks + 1
@@ -160,9 +158,3 @@ def _is_seldom(arm: ir.Block) -> bool:
     body = arm[0].body if isinstance(arm[0], ir.Region) else arm
     is_way_out = walk.leaves(body) and not walk.exits(body, ir.Continue)
     return is_way_out or any(loop.label for loop in walk.outermost(body))
-
-
-def _is_mending(loop: ir.For) -> bool:
-    """A side loop that stops when it has nothing more to do, which a step made because that is soon."""
-    is_side = loop.label != source_id(loop.label)
-    return is_side and not walk.outermost(loop.body) and bool(walk.exits(loop.body, ir.Break))

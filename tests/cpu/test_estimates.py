@@ -78,8 +78,8 @@ def test_fused_loops_share_their_cycles():
 
 def test_a_helpers_loop_counts_as_often_as_it_runs():
     helper = "def root(v: f32):\n    for _ in range({}):\n        v = sqrt(v + 1)\n    return v\n"
-    short, long = (cycles("for i in range(N): y[i] = root(x[i])", before=helper.format(n)) for n in (20, 100))
-    assert long == pytest.approx(5 * short, rel=0.2)
+    short, long = (cycles("for i in range(N): y[i] = root(x[i])", before=helper.format(n)) for n in (10, 20))
+    assert long == pytest.approx(2 * short, rel=0.2)
 
 
 def test_each_variant_has_its_own_estimate():

@@ -77,8 +77,8 @@ def test_new_spills_fail(gate):
 
 def test_a_2d_send_that_becomes_a_block_or_scattered_fails(gate):
     need("ocloc")
-    (finding,) = gate.edit(BIAS, BIAS.replace("x: f16[R, 1024]", "x: f16[R, 1028]"), PVC)
-    assert (finding["code"], finding["line"]) == ("slower-send", 4)
+    tile, finding = gate.edit(BIAS, BIAS.replace("x: f16[R, 1024]", "x: f16[R, 1028]"), PVC)
+    assert (tile["code"], finding["code"], finding["line"]) == ("lost-tile", "slower-send", 4)
     assert "2d" in finding["before"] and "block" in finding["after"]
     write("k.lw", BIAS.replace("x[r, c]", "x[r, c * c % 1024]"))
     assert ("slower-send", "k/x:send-hint") in named(gate.findings("k.lw", "-t", PVC))

@@ -60,7 +60,7 @@ def test_a_baseline_of_the_first_format_is_read(gate, saved):
     [
         ('{\n<<<<<<< ours\n"format": 1}', "line 2"),
         ("[]", "no `format`"),
-        ('{"format": 2}', "has format 2"),
+        ('{"format": 3}', "has format 3"),
         (FORMAT_1.replace('"applied"', '"done"'), "k.lw > saxpy > cpu:x86-64-v3 > decisions > 0 > outcome"),
     ],
 )

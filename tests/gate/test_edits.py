@@ -51,8 +51,10 @@ HARMLESS = {
     "the first of several loops renamed": (MIXED, HEAD + inner(Y, "k") + inner(chained(Z)) + inner(W)),
     "every name changed": (MIXED, renamed(MIXED, r="a", c="b", x="p", y="q", z="s", w="t", R="M", C="N")),
     "loops reordered": (MIXED, row(chained(Z), W, Y)),
-    "a recurrence added in front": (row(Y, W), row(chained(Z), Y, W)),
-    "a recurrence on the same buffer added in front": (flat("y[i] = x[i]"), flat("y[i] += y[i - 1]", "y[i] = x[i]")),
+    "a recurrence added that costs little": (
+        row(Y),
+        row(Y) + "    for r in range(1, R):\n        z[r, 0] += z[r - 1, 0]\n",
+    ),
     "a vector loop removed": (flat("y[i] = x[i]", "z[i] += z[i - 1]"), flat("z[i] += z[i - 1]")),
     "the arithmetic changed": (MIXED, MIXED.replace("* 2", "* 3 + 1")),
     "loops interchanged": (grid("ij"), grid("ji")),
@@ -64,6 +66,8 @@ HARMLESS = {
 
 # Each with the lines of the loops that got worse.
 HARMFUL = {
+    "a recurrence added in front": (row(Y, W), row(chained(Z), Y, W), {3}),
+    "one on the same buffer added in front": (flat("y[i] = x[i]"), flat("y[i] += y[i - 1]", "y[i] = x[i]"), {2}),
     "the first of three loops": (row(Y, Z, W), row(chained(Y), Z, W), {3}),
     "the second of three loops": (row(Y, Z, W), row(Y, chained(Z), W), {5}),
     "the last of three loops": (row(Y, Z, W), row(Y, Z, chained(W)), {7}),
@@ -124,7 +128,7 @@ def test_lanes_may_move_within_a_nest(gate):
     before = before.replace("N, N", "N, W")
     findings = gate.edit(before, before.replace("W", "2"), verdict=None)
     assert {(each["code"], each["decision"]) for each in findings} == {
-        ("moved", "k/i:vectorize"),
+        ("changed", "k/i:vectorize"),
         ("moved", "k/i:parallelize"),
     }
 
@@ -134,7 +138,10 @@ def test_a_product_that_loses_its_reduction_fails(gate):
         "def k(a: f32[M, K], b: f32[K, N], c: f32[M, N]):\n for i in range(M):\n  for j in range(N):\n   s = 0.0\n"
         "   for t in range(K):\n    s = s + a[i, t] * b[t, j]\n   c[i, j] = s\n"
     )
-    assert places(gate.edit(product, product.replace("s = s +", "s = s / 2 +"))) == {("new-dependence", 5)}
+    assert places(gate.edit(product, product.replace("s = s +", "s = s / 2 +"))) == {
+        ("lost-tile", 2),
+        ("new-dependence", 5),
+    }
 
 
 def test_a_short_distance_is_narrower(gate):

@@ -12,12 +12,16 @@ from pydantic import TypeAdapter, ValidationError
 from lanewise.errors import RequestError
 from lanewise_service.files import read_source
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = (1, FORMAT)  # the first has no tiles, estimates or lane-by-lane operations
 
 
 @dataclass(frozen=True)
 class Record:
-    """The part of a decision that is compared. It has no line, reason or evidence, which harmless edits change."""
+    """The part of a decision that is compared. It has no line, reason or evidence, which harmless edits change.
+
+    `cycles` are for each of a loop's `elements`. None is what the decision, or an older baseline, does not say.
+    """
 
     id: str
     kind: str
@@ -28,16 +32,28 @@ class Record:
     message: str | None = None
     send_bytes: int | None = None
     spill_bytes: int | None = None
+    cycles: float | None = None
+    elements: int | None = None
+    lane_by_lane: tuple[str, ...] | None = None
 
     @property
     def applied(self) -> bool:
         return self.outcome == "applied"
 
+    @property
+    def total_cycles(self) -> float:
+        return (self.cycles or 0) * (self.elements or 0)
+
     def __str__(self) -> str:
         width = f"width {self.width}" if self.width and self.applied else None
         sent = f"{self.send_bytes} bytes a send" if self.send_bytes and self.applied else None
         spills = f"{self.spill_bytes} bytes of spills" if self.spill_bytes else None
-        return ", ".join(filter(None, (self.outcome, width, self.message, sent, spills))) + f" [{self.code}]"
+        alone = f"lane by lane: {' and '.join(self.lane_by_lane)}" if self.lane_by_lane else None
+        cycles = f"{self.cycles:g} cycles an element" if self.cycles else None
+        return (
+            ", ".join(filter(None, (self.outcome, width, self.message, sent, spills, cycles, alone)))
+            + f" [{self.code}]"
+        )
 
 
 @dataclass(frozen=True)
@@ -94,8 +110,8 @@ def read(path: Path) -> Baseline:
         raise _broken(path, str(error)) from error
     if not isinstance(stored, dict) or "format" not in stored:
         raise _broken(path, "it has no `format`")
-    if stored["format"] != FORMAT:
-        raise RequestError(f"{path} has format {stored['format']!r:.20}; this release reads format {FORMAT}")
+    if stored["format"] not in _READABLE:
+        raise RequestError(f"{path} has format {stored['format']!r:.20}; this release reads formats up to {FORMAT}")
     try:
         files = _FILES.validate_python(stored.get("files"))
     except ValidationError as error:

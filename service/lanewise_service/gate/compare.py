@@ -1,53 +1,47 @@
 """What got worse, or better, between two compiles of one kernel for one target."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from math import inf
 from typing import NamedTuple
 
 from lanewise.decisions import Decision
 from lanewise.result import Result
 from lanewise_service.gate.baseline import Entry, Loop, Record
 from lanewise_service.gate.findings import Rule, Verdict
-from lanewise_service.gate.matching import match_loops
+from lanewise_service.gate.matching import Pairs, match_loops
+from lanewise_service.gate.nests import LOOP_KINDS, NEST_KINDS, Nests, path_of
 from lanewise_service.gate.sources import Text
 
-LOOP_KINDS = ("vectorize", "parallelize")
+DEFAULT_SLOWDOWN = 2.0
+
 # These come and go with the cost model, describe the source, or only repeat what a loop's decision says.
 _UNGATED = (
-    *("fuse", "hoist", "interchange", "prefetch", "shuffle", "streaming-store", "tile", "unroll", "unroll-and-jam"),
-    *(
-        "arithmetic",
-        "carry",
-        "distribute",
-        "forward",
-        "guess",
-        "merge",
-        "pad",
-        "peel",
-        "privatize",
-        "reorder",
-        "skew",
-        "specialize",
-        "speculate",
-    ),
-    *("reduction", "route", "view"),
+    *("arithmetic", "carry", "distribute", "forward", "fuse", "hoist", "interchange", "merge", "pad", "peel"),
+    *("prefetch", "privatize", "reorder", "shuffle", "skew", "specialize", "speculate", "streaming-store", "unroll"),
+    *("unroll-and-jam", "reduction", "route", "view"),
 )
 # The codes of a loop that could have had the lanes or threads, but that the compiler passed over.
 _PASSED_OVER = ("lanes-elsewhere", "threads-elsewhere", "other-loop", "few-iterations", "too-short", "too-small")
 _IN_ORDER = ("dependence", "unknown-dependence", "carried-variable", "early-exit")
 _MESSAGES = {"scattered": 0, "block": 1, "2d": 2}
+_ACCESSES = {"transposed": -1, "strided": -2, "gathered": -3}  # the others move whole vectors
+_NOTICEABLE = 0.15  # of a kernel's cycles
 
 
 class Change(NamedTuple):
+    """`note` says what the two records do not."""
+
     rule: Rule
     before: Record | None
     after: Record | None
+    note: str | None = None
 
 
 def entry_of(result: Result, text: Text) -> Entry:
     gated = [decision for decision in result.decisions if decision.kind not in _UNGATED]
-    lines = {_path(decision.id): decision.line for decision in gated if decision.kind in LOOP_KINDS}
+    lines = {path_of(decision.id): decision.line for decision in gated if decision.kind in LOOP_KINDS}
     return Entry(
         decisions=tuple(sorted(map(_record, gated), key=lambda record: record.id)),
         buffers=tuple(parameter.name for parameter in result.signature if parameter.kind == "buffer"),
@@ -55,13 +49,24 @@ def entry_of(result: Result, text: Text) -> Entry:
     )
 
 
-def compare(old: Entry, new: Entry) -> list[Change]:
+def compare(old: Entry, new: Entry, max_slowdown: float = DEFAULT_SLOWDOWN) -> list[Change]:
     """Each change once. Beside a regression there are no notes, since they would mostly be its side effects."""
+    before, after, pairs = Nests(old), Nests(new), match_loops(old.loops, new.loops)
+    found = [*_loop_changes(before, after, pairs), *_nest_changes(before, after, pairs), *_subject_changes(old, new)]
+    if 0 < 2 * after.cycles < before.cycles:  # what is left of the work may well go without tiles
+        lesser = (Rule.LOST_TILE, Rule.WORSE_ACCESS, Rule.LANE_BY_LANE)
+        found = [change._replace(rule=Rule.CHANGED) if change.rule in lesser else change for change in found]
+    if not _is_worse(found):
+        found += _slowdown(before, after, pairs, max_slowdown)
     changes: dict[tuple[Rule, Record | None], Change] = {}
-    for change in (*_loop_changes(_Nests(old), _Nests(new)), *_subject_changes(old, new)):
+    for change in found:
         changes.setdefault((change.rule, change.after or change.before), change)
-    is_worse = any(rule.verdict is Verdict.REGRESSION for rule, _ in changes)
+    is_worse = _is_worse(found)
     return [change for change in changes.values() if not (is_worse and change.rule.verdict is Verdict.NOTE)]
+
+
+def _is_worse(changes: Sequence[Change]) -> bool:
+    return any(change.rule.verdict is Verdict.REGRESSION for change in changes)
 
 
 def _record(decision: Decision) -> Record:
@@ -70,46 +75,20 @@ def _record(decision: Decision) -> Record:
         return value if isinstance(value, int) and value else None
 
     message = decision.details.get("kind") if decision.kind == "send-hint" else None
-    identity = decision.id, decision.kind, decision.subject, decision.outcome, decision.code
-    return Record(*identity, number("width"), message, number("bytes") if message else None, number("spill_bytes"))
+    alone = decision.details.get("lane_by_lane")
+    return Record(
+        *(decision.id, decision.kind, decision.subject, decision.outcome, decision.code),
+        width=number("width"),
+        message=message,
+        send_bytes=number("bytes") if message else None,
+        spill_bytes=number("spill_bytes"),
+        cycles=decision.details.get("cycles_per_element"),
+        elements=number("elements") if decision.kind == "vectorize" else None,
+        lane_by_lane=None if alone is None else tuple(each["operation"] for each in alone),
+    )
 
 
-def _path(decision_id: str) -> str:
-    return decision_id.rpartition(":")[0].partition("/")[2]
-
-
-class _Nests:
-    """The decisions of an entry, by the loop that they are about."""
-
-    def __init__(self, entry: Entry) -> None:
-        self.loops = entry.loops
-        self._own: dict[str, dict[str, Record]] = defaultdict(dict)
-        self._inside: dict[str, list[Record]] = defaultdict(list)
-        for record in entry.decisions:
-            if record.kind in LOOP_KINDS:
-                self._own[path := _path(record.id)][record.kind] = record
-                for outer in _outers(path):
-                    self._inside[outer].append(record)
-
-    def of(self, loop: Loop) -> Mapping[str, Record]:
-        return self._own[loop.path]
-
-    def around(self, loop: Loop, kind: str) -> list[Record]:
-        return [self._own[outer][kind] for outer in _outers(loop.path) if kind in self._own[outer]]
-
-    def takers(self, loop: Loop, kind: str) -> list[Record]:
-        """The loops around and inside this one that have lanes or threads. A sibling's do nothing for it."""
-        related = (*self.around(loop, kind), *self._inside[loop.path])
-        return [record for record in related if record.kind == kind and record.applied]
-
-
-def _outers(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
-
-
-def _loop_changes(old: _Nests, new: _Nests) -> Iterator[Change]:
-    pairs = match_loops(old.loops, new.loops)
+def _loop_changes(old: Nests, new: Nests, pairs: Pairs) -> Iterator[Change]:
     for was, loop in pairs:
         for kind in LOOP_KINDS:
             before, after = old.of(was).get(kind), new.of(loop).get(kind)
@@ -123,28 +102,76 @@ def _loop_changes(old: _Nests, new: _Nests) -> Iterator[Change]:
     for was in old.loops:
         if was not in kept:
             yield from (Change(Rule.REMOVED, record, None) for record in old.of(was).values() if record.applied)
+    has_fast_loops = any(record.applied for loop in new.loops for record in new.of(loop).values())
     for loop in new.loops:
         if loop not in known:
             yield from (Change(Rule.ADDED, None, record) for record in new.of(loop).values())
+            yield from _new_serial_loop(loop, new) if has_fast_loops else ()
 
 
-def _given_up(before: Record, loop: Loop, new: _Nests) -> Iterator[Change]:
+def _given_up(before: Record, loop: Loop, new: Nests) -> Iterator[Change]:
     """A loop no longer has its lanes or threads. That is harmless if it could, and another of its nest does."""
     after, takers = new.of(loop).get(before.kind), new.takers(loop, before.kind)
     if takers and (after is None or after.code in _PASSED_OVER):
         widest = max(takers, key=lambda record: record.width or 0)
-        yield Change(Rule.NARROWER if _rank(widest) < _rank(before) else Rule.MOVED, before, widest)
+        worse = (change for change in _graded(before, widest) if change.rule.verdict is Verdict.REGRESSION)
+        yield next(worse, Change(Rule.MOVED, before, widest))
     elif cause := after or next(iter(new.around(loop, before.kind)), None):
         yield Change(Rule.CHANGED if cause.code == "too-small" else Rule.MISSED, before, cause)
 
 
-def _is_newly_in_order(loop: Loop, old: _Nests, after: Record) -> bool:
+def _is_newly_in_order(loop: Loop, old: Nests, after: Record) -> bool:
     """A loop that ran under another's lanes or threads, or was fused with it, has gained a dependence."""
     before = old.of(loop)
     if after.code not in _IN_ORDER or any(record.code in _IN_ORDER for record in before.values()):
         return False
     was_passed_over = after.kind in before and before[after.kind].code in _PASSED_OVER
     return not before or (was_passed_over and bool(old.takers(loop, after.kind)))
+
+
+def _new_serial_loop(loop: Loop, new: Nests) -> Iterator[Change]:
+    """A CPU's loop is judged by its lanes, and a GPU's by its threads. One that is known to cost little passes."""
+    record = next((new.of(loop)[kind] for kind in LOOP_KINDS if kind in new.of(loop)), None)
+    if not record or record.applied or record.code in _PASSED_OVER or new.takers(loop, record.kind):
+        return
+    if not new.cycles:
+        yield Change(Rule.SERIAL_LOOP, None, record)
+    elif (share := record.total_cycles / new.cycles) > _NOTICEABLE:
+        yield Change(Rule.SERIAL_LOOP, None, record, f"It takes about {share:.0%} of the kernel's cycles")
+
+
+def _nest_changes(old: Nests, new: Nests, pairs: Pairs) -> Iterator[Change]:
+    """Tiles and the like, which may move among the loops of their nest. One change a nest."""
+    heirs, seen = defaultdict[Loop, list[Loop]](list), set[tuple[str, str]]()
+    for was, loop in pairs:
+        heirs[was].append(loop)
+    for was, loops in heirs.items():
+        for kind, before in old.of(was, NEST_KINDS).items():
+            now = [record for loop in loops for record in new.related(loop, kind)]
+            kept = [each for each in now if each.applied and (kind != "tile" or each.code == before.code)]
+            if (nest := (was.path.partition("/")[0], kind)) in seen or bool(kept) == before.applied:
+                continue
+            seen.add(nest)
+            if kept:
+                yield Change(Rule.IMPROVED, before, kept[0])
+                continue
+            after = next((each for each in (*now, *new.of(loops[0]).values()) if each in new.records), None)
+            yield Change(Rule.LOST_TILE if kind == "tile" else Rule.MISSED, before, after)
+
+
+def _slowdown(old: Nests, new: Nests, pairs: Pairs, most: float) -> Iterator[Change]:
+    """Of the whole kernel, or of one loop for each of its elements if that shows in the whole. It names one loop."""
+    if not old.cycles or (growth := new.cycles / old.cycles) <= min(most, 1 / (1 - _NOTICEABLE)):
+        return
+    origins = {loop: old.of(was).get("vectorize") for was, loop in reversed(pairs)}
+    both = [(origins.get(loop), after) for loop in new.loops if (after := new.of(loop).get("vectorize"))]
+    before, after = max(both, key=lambda pair: pair[1].total_cycles - (pair[0].total_cycles if pair[0] else 0))
+    if growth > most:
+        note = f"A call is estimated to take {growth:.1f} times the cycles, and {most:g} is allowed"
+        yield Change(Rule.SLOWER, before, after, note)
+    elif before and before.applied == after.applied and (after.cycles or 0) > most * (before.cycles or inf):
+        note = f"An element is estimated to take over {most:g} times the cycles, and a call {growth:.1f} times"
+        yield Change(Rule.SLOWER, before, after, note)
 
 
 def _subject_changes(old: Entry, new: Entry) -> Iterator[Change]:
@@ -157,8 +184,9 @@ def _subject_changes(old: Entry, new: Entry) -> Iterator[Change]:
     groups: dict[tuple[str, str], tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
     for side, entry, names in ((0, old, renamed), (1, new, {})):
         for record in entry.decisions:
-            if record.kind not in LOOP_KINDS:
-                groups[record.kind, names.get(record.subject, record.subject)][side].append(record)
+            if record.kind not in (*LOOP_KINDS, *NEST_KINDS):
+                subject = names.get(record.subject, record.subject) if path_of(record.id) else ""
+                groups[record.kind, subject][side].append(record)
     for befores, afters in groups.values():
         for before, after in zip_longest(*_unequalled(befores, afters)):
             if before and after:
@@ -166,7 +194,8 @@ def _subject_changes(old: Entry, new: Entry) -> Iterator[Change]:
             elif after:
                 yield Change(Rule.SPILLS if after.spill_bytes else Rule.ADDED, None, after)
             elif before.applied:
-                yield Change(Rule.REMOVED, before, None)
+                is_lost = before.kind == "dpas" and len(new.loops) >= len(old.loops)
+                yield Change(Rule.MISSED if is_lost else Rule.REMOVED, before, None)
 
 
 def _unequalled(befores: Sequence[Record], afters: Sequence[Record]) -> tuple[list[Record], list[Record]]:
@@ -183,16 +212,20 @@ def _unequalled(befores: Sequence[Record], afters: Sequence[Record]) -> tuple[li
     return sorted(left, key=_rank, reverse=True), sorted(right, key=_rank, reverse=True)
 
 
-def _rank(record: Record) -> tuple[int, bool, int, int]:
+def _rank(record: Record) -> tuple[int, bool, int, int, int]:
     width = (record.width or record.send_bytes or 0) if record.applied else 0
-    return -(record.spill_bytes or 0), record.applied, _MESSAGES.get(record.message or "", 0), width
+    access = _ACCESSES.get(record.code, 0) if record.kind == "vectorize" else 0
+    return -(record.spill_bytes or 0), record.applied, _MESSAGES.get(record.message or "", 0), access, width
 
 
 def _graded(before: Record, after: Record) -> Iterator[Change]:
-    rules = (Rule.SPILLS, Rule.SLOWER_SEND if before.message else Rule.MISSED, Rule.SLOWER_SEND, Rule.NARROWER)
+    missed = Rule.SLOWER_SEND if before.message else Rule.MISSED
+    rules = (Rule.SPILLS, missed, Rule.SLOWER_SEND, Rule.WORSE_ACCESS, Rule.NARROWER)
     for rule, was, now in zip(rules, _rank(before), _rank(after), strict=True):
         if was != now:
             yield Change(rule if now < was else Rule.IMPROVED, before, after)
             return
-    if before.code != after.code:
+    if before.lane_by_lane is not None and not set(after.lane_by_lane or ()) <= set(before.lane_by_lane):
+        yield Change(Rule.LANE_BY_LANE, before, after)
+    elif before.code != after.code:
         yield Change(Rule.CHANGED, before, after)

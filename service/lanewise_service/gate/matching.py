@@ -9,6 +9,8 @@ from lanewise_service.gate.baseline import Loop
 # Past this many edited loops, each is weighed only against its neighbours, which keeps the work linear.
 _NEIGHBOURS = 100
 
+Pairs = Sequence[tuple[Loop, Loop]]
+
 
 def match_loops(old: Sequence[Loop], new: Sequence[Loop]) -> list[tuple[Loop, Loop]]:
     """A loop that was split or merged is in several pairs; one that was added or removed is in none."""
@@ -19,7 +21,7 @@ def match_loops(old: Sequence[Loop], new: Sequence[Loop]) -> list[tuple[Loop, Lo
     return [*pairs, *merged, *((before, after) for after, before in split)]
 
 
-def _unpaired(loops: Sequence[Loop], pairs: Sequence[tuple[Loop, Loop]], side: int) -> list[Loop]:
+def _unpaired(loops: Sequence[Loop], pairs: Pairs, side: int) -> list[Loop]:
     paired = {pair[side] for pair in pairs}
     return [loop for loop in loops if loop not in paired]
 
@@ -48,7 +50,7 @@ def _most_alike(old: Sequence[Loop], new: Sequence[Loop]) -> list[tuple[Loop, Lo
     return [(old[at], new[other]) for at, other in partners.items()]
 
 
-def _absorbed(strays: Sequence[Loop], pairs: Sequence[tuple[Loop, Loop]]) -> Iterator[tuple[Loop, Loop]]:
+def _absorbed(strays: Sequence[Loop], pairs: Pairs) -> Iterator[tuple[Loop, Loop]]:
     """Pairs a stray with the loop of the other side that writes its outputs, where that loop's partner does not."""
     heirs = defaultdict(list)
     for partner, loop in pairs:

@@ -1,0 +1,1 @@
+"""Edits to kernels, each timed and put through the gate."""
