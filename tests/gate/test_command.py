@@ -195,3 +195,11 @@ def test_several_processes_give_the_same_baseline_and_a_terminal_gets_a_bar(gate
     assert (run.returncode, b"Compiling 4" in shown) == (0, True)
     gate.record("k.lw", "-t", V3, "--jobs", "1", "--baseline", "alone.json")
     assert Path("alone.json").read_bytes() == BASELINE.read_bytes()
+
+
+def test_the_allowed_slowdown_comes_from_pyproject_and_the_flag_wins(gate):
+    (finding,) = gate.edit(saxpy(), saxpy(value="exp(sin(a * x[i]))"))
+    assert finding["code"] == "slower"
+    write("pyproject.toml", "[tool.lanewise]\nmax-slowdown = 1000\n")
+    assert gate("k.lw", "-t", V3).status == 0
+    assert [gate("k.lw", "-t", V3, "--max-slowdown", each).status for each in ("1.5", "0.5", "nan")] == [1, 2, 2]

@@ -43,7 +43,7 @@ def test_a_finding_says_what_got_slower(gate, value, code, said):
 
 
 def test_one_loop_that_gets_much_slower_fails_though_the_call_does_not_double(gate):
-    before = saxpy(value="x[i]") + "    for i in range(N):\n        x[i] = x[N - 1 - i] + 1\n"
+    before = saxpy(value="x[i]") + "    for i in range(1, N):\n        x[i] = min(x[i - 1] + 1, x[i])\n"
     (finding,) = gate.edit(before, before.replace("+= x[i]", "+= sin(x[i]) * exp(x[i])"))
     assert (finding["code"], finding["line"]) == ("slower", 2) and "An element is estimated" in finding["reason"]
 

@@ -11,10 +11,11 @@ from lanewise_service.client import Client
 from lanewise_service.files import is_module, language_of, read_source
 from lanewise_service.gate import baseline
 from lanewise_service.gate.baseline import Baseline, Entry, Key
-from lanewise_service.gate.compare import LOOP_KINDS, Change, compare, entry_of
+from lanewise_service.gate.compare import Change, compare, entry_of
 from lanewise_service.gate.compiling import Outcome, compile_all, require_named
 from lanewise_service.gate.findings import Finding, Report, Rule, Subject, Verdict
 from lanewise_service.gate.llvm import open_llvm
+from lanewise_service.gate.nests import LOOP_KINDS
 from lanewise_service.gate.pairing import match_kernels, model_of
 from lanewise_service.gate.project import Project
 from lanewise_service.gate.renames import follow
@@ -151,7 +152,10 @@ def _findings(project: Project, old: Baseline, now: Mapping[Key, _Compiled], gon
         fault = None if isinstance(compiled.outcome, Result) else (compiled.text, key.target, compiled.outcome)
         if fault in faults:
             continue
-        found = [compiled.text.quoted(finding) for finding in _changes(before, demangled(was), compiled)]
+        found = [
+            compiled.text.quoted(finding)
+            for finding in _changes(before, demangled(was), compiled, project.max_slowdown)
+        ]
         if fault and found:
             faults.add(fault)
         findings += found
@@ -168,7 +172,7 @@ def _findings(project: Project, old: Baseline, now: Mapping[Key, _Compiled], gon
     return findings
 
 
-def _changes(before: Entry | None, old_name: str, now: _Compiled) -> Iterator[Finding]:
+def _changes(before: Entry | None, old_name: str, now: _Compiled, max_slowdown: float) -> Iterator[Finding]:
     line = now.text.kernels.get(now.subject.kernel, 1)
     whole = Finding(subject=now.subject, rule=Rule.ADDED, what=_kernel(now.subject), line=line)
     if old_name != now.subject.kernel:
@@ -185,12 +189,12 @@ def _changes(before: Entry | None, old_name: str, now: _Compiled) -> Iterator[Fi
     elif before.error:
         yield replace(whole, rule=Rule.IMPROVED, before=f"error [{before.error}]", after="compiled")
     elif isinstance(now.outcome, Result):
-        yield from _decision_changes(now.text.comparable(before), now.entry, now.outcome, whole)
+        yield from _decision_changes(compare(now.text.comparable(before), now.entry, max_slowdown), now.outcome, whole)
     else:
         yield from now.text.changes(before, now.entry, whole)
 
 
-def _decision_changes(old: Entry, new: Entry, result: Result, whole: Finding) -> Iterator[Finding]:
+def _decision_changes(changes: list[Change], result: Result, whole: Finding) -> Iterator[Finding]:
     decisions = {decision.id: decision for decision in result.decisions}
 
     def place(change: Change) -> tuple[bool, int]:
@@ -199,7 +203,7 @@ def _decision_changes(old: Entry, new: Entry, result: Result, whole: Finding) ->
             return True, 0
         return change.after.kind not in LOOP_KINDS, decisions[change.after.id].line
 
-    for rule, before, after in sorted(compare(old, new), key=place):
+    for rule, before, after, note in sorted(changes, key=place):
         record = after or before
         assert record
         what = f"{record.kind} `{record.subject}`"
@@ -207,7 +211,7 @@ def _decision_changes(old: Entry, new: Entry, result: Result, whole: Finding) ->
         if after:
             cause = decisions[after.id]
             finding = replace(finding, line=max(cause.line, 1), after=str(after), reason=cause.reason, fix=cause.fix)
-        yield finding
+        yield replace(finding, reason=". ".join(filter(None, (note, finding.reason))) or None)
 
 
 def _kernel(subject: Subject) -> str:

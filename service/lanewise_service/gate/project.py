@@ -34,7 +34,7 @@ class _Table(Body):
     baseline: str = "lanewise-baseline.json"
     options: dict[str, Any] = {}  # noqa: RUF012
     schedules: list[_Schedule] = []  # noqa: RUF012
-    max_slowdown: float = Field(default=2, alias="max-slowdown", ge=1, allow_inf_nan=False)
+    max_slowdown: float = Field(default=2, ge=1, allow_inf_nan=False)
     include: list[str] = []  # noqa: RUF012
     exclude: list[str] = []  # noqa: RUF012
 
@@ -104,7 +104,9 @@ def _nearest_table() -> tuple[Path, _Table]:
         try:
             tools = tomllib.loads(read_source(path)).get("tool")
             if isinstance(tools, dict) and "lanewise" in tools:
-                return folder, _Table.model_validate(tools["lanewise"])
+                given = tools["lanewise"]
+                named = {key.replace("-", "_"): given[key] for key in given} if isinstance(given, dict) else given
+                return folder, _Table.model_validate(named)
         except tomllib.TOMLDecodeError as error:
             raise RequestError(f"{path}: {error}") from error
         except ValidationError as error:

@@ -68,7 +68,7 @@ def _profile(key: Key, entries: list[Entry]) -> _Profile:
         frozenset(loop.shape for loop in loops if loop.shape),
         frozenset(name for loop in loops for name in loop.writes),
         frozenset(features),
-        tuple(sorted(map(str, entries[0].decisions))),
+        tuple(sorted(f"{each.kind} {each.code} {each.width}" for each in entries[0].decisions)),
     )
 
 
