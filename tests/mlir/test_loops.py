@@ -1,5 +1,7 @@
 """Tensors that loops and branches hand on, tiles, and the reductions of `affine.parallel`."""
 
+import itertools
+import random
 from pathlib import Path
 
 import numpy as np
@@ -90,3 +92,75 @@ def test_each_reduction_of_affine_parallel():
     }
     check(reduction(integers, "i32"), None, [x, 3], [fold.reduce(x, None, np.int32) for fold in integers.values()])
     assert "`assign`" in refusal(reduction(["assign"], "f32")).message
+
+
+def random_steps(rng, names, depth, fresh):
+    """MLIR that makes new tensors out of the named ones, the same in Python, and all the names after it."""
+    mlir, python = [], []
+    for _ in range(rng.randint(1, 3)):
+        kind = rng.choice(["add", "shift", *(["for", "while", "if"] if depth else [])])
+        count = 1 if kind in ("add", "shift") else rng.randint(1, 3)
+        made, inner, passed = ([next(fresh) for _ in range(count)] for _ in range(3))
+        types, (a, b), firsts = ", ".join(["!t"] * count), rng.choices(names, k=2), rng.choices(names, k=count)
+
+        def region(arguments, end, targets, names=names, count=count, types=types):
+            text, lines, known = random_steps(rng, [*names, *arguments], depth - 1, fresh)
+            yielded = rng.choices(known[-5:], k=count)
+            lines.append(f"{', '.join(targets)} = {', '.join(yielded)}")
+            return f"{text}\n{end} %{', %'.join(yielded)}, %next : {types}, index", [f"  {line}" for line in lines]
+
+        head = f"%{', %'.join(made)}, %{made[0]}n ="
+        starts = ", ".join(f"%{name} = %{first}" for name, first in zip(inner, firsts, strict=True))
+        begin, finish = (f"{', '.join(to)} = {', '.join(of)}" for to, of in ((inner, firsts), (made, inner)))
+        if kind == "add":
+            mlir += [f"%{made[0]} = arith.subf %{a}, %{b} : !t"]
+            python += [f"{made[0]} = {a} - {b}"]
+        elif kind == "shift":
+            mlir += [f"%{inner[0]} = tensor.extract_slice %{a}[0] [3] [1] : !t to tensor<3xf32>"]
+            mlir += [f"%{made[0]} = tensor.insert_slice %{inner[0]} into %{b}[1] [3] [1] : tensor<3xf32> into !t"]
+            python += [f"{made[0]} = np.concatenate([{b}[:1], {a}[:3]])"]
+        elif kind == "if":
+            (then, first), (otherwise, second) = (region([], "scf.yield", made) for _ in range(2))
+            mlir += [
+                f"{head} scf.if %flag -> ({types}, index) {{ {then} }} else {{ {otherwise} }}".replace("%next", "%c0")
+            ]
+            python += ["if flag:", *first, "else:", *second]
+        elif kind == "for":
+            body, lines = region(inner, "scf.yield", inner)
+            mlir += [f"{head} scf.for %{made[0]}i = %c0 to %n step %c1 iter_args({starts}, %{made[0]}k = %c0)"]
+            mlir += [f"-> ({types}, index) {{ {body} }}".replace("%next", "%c0")]
+            python += [begin, "for _ in range(n):", *lines, finish]
+        else:
+            k = f"{made[0]}k"
+            (before, first), (after, second) = (
+                region(inner, f"scf.condition(%{k}c)", made),
+                region(passed, "scf.yield", inner),
+            )
+            mlir += [f"{head} scf.while ({starts}, %{k} = %c0) : ({types}, index) -> ({types}, index) {{"]
+            mlir += [f"%{k}c = arith.cmpi slt, %{k}, %n : index {before.replace('%next', f'%{k}')} }} do {{"]
+            mlir += [f"^bb0({', '.join(f'%{name}: !t' for name in passed)}, %{k}d: index):"]
+            mlir += [f"%{k}e = arith.addi %{k}d, %c1 : index {after.replace('%next', f'%{k}e')} }}"]
+            python += [begin, f"for {k} in range(n + 1):", *first, f"  if {k} == n: break"]
+            python += [f"  {', '.join(passed)} = {', '.join(made)}", *second]
+        names = [*names, *made]
+    return "\n".join(mlir), python, names
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_loops_and_branches_keep_each_tensors_value(seed):
+    rng = random.Random(seed)
+    body, python, names = random_steps(rng, ["p", "q"], 2, (f"v{n}" for n in itertools.count()))
+    a, b = rng.choices(names[-4:], k=2)
+    source = f"""!t = tensor<4xf32>
+    func.func @f(%p: !t, %q: !t, %n: index, %flag: i1) -> (!t, !t) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      {body}
+      return %{a}, %{b} : !t, !t
+    }}"""
+    kernel = lanewise.compile(source, language="mlir", cache=False).load()
+    for n, flag in [(0, True), (1, False), (2, True), (3, False)]:
+        (p, q), found = whole(2, 4), np.zeros((2, 4), np.float32)
+        exec("\n".join(python), values := {"np": np, "p": p.copy(), "q": q.copy(), "n": n, "flag": flag})
+        kernel(p, q, n, flag, *found)
+        np.testing.assert_array_equal([p, q, *found], [*whole(2, 4), values[a], values[b]])

@@ -35,7 +35,10 @@ def main() -> None:
 
 def _answer(text: str, entry: str | None, limits: Limits) -> bytes:
     def pickled_kernel() -> bytes:
-        kernel = parse(text, entry, limits)
+        try:
+            kernel = parse(text, entry, limits)
+        except CompileError as error:  # any other comes back with its traceback as a note
+            return pickle.dumps(error)
         sys.setrecursionlimit(sys.getrecursionlimit() + _PICKLE_DEPTH * limits.nesting_depth)
         return pickle.dumps(kernel)
 
