@@ -81,7 +81,7 @@ class Definitions:
             if name[0] in "!#" or (name[0] == "@" and self.named[name].body.startswith("private ")):
                 sign = "@.extracted." if name[0] == "@" else name[0]
                 names[name], counts[sign] = f"{sign}{counts[sign]}", counts[sign] + 1
-        # Metadata is numbered in the order of its first use in the module, so its order is no more stable than that.
+        # What has a new name comes last, in the order of its first use, as its place shifts with its number.
         ordered = sorted(needed, key=lambda name: (0, 0) if name in names else (-1, self.named[name].line))
         parts = [*self._common, *(Definition(self.named[name].line, needed[name]) for name in ordered)]
         kept = [

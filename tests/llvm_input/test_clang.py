@@ -184,3 +184,22 @@ def test_debug_information_does_not_count_towards_the_size_limit():
         compiled(full, limits=Limits(ir_source_bytes=len(bare) // 2))
     with pytest.raises(lanewise.LimitError):
         compiled(bare + "!99 = !DIExpression()\n" * len(bare) * 2, limits=limits)
+
+
+def estimated(body, flags="-O1", bound="n"):
+    text = f"void f(int *restrict x, int *restrict y, long n) {{ for (long i = 1; i < {bound}; i++) {body}; }}"
+    result = compiled(clang(text, *flags.split()), target="cpu:x86-64-v3")
+    return next(each.details for each in result.decisions if not each.details.get("remainder"))
+
+
+def test_an_estimate_is_for_one_element_however_the_loop_was_unrolled():
+    chain = "y[i] = y[i - 1] * x[i]"
+    assert estimated(chain)["cycles_per_element"] == estimated(chain, "-O2")["cycles_per_element"] == 3
+    light, divided = estimated("y[i] += x[i]", bound="2049"), estimated("y[i] = (y[i] + 1) / x[i]")
+    assert (light["elements"], divided["elements"], light["lane_by_lane"]) == (2048, 512, [])
+    assert light["cycles_per_element"] < 1 < divided["cycles_per_element"]
+
+
+def test_what_runs_lane_by_lane_is_listed():
+    found = estimated("y[2 * i] = (int)(x[i] / 3.f / n)")
+    assert found["width"] > 1 and [each["operation"] for each in found["lane_by_lane"]] == ["store"]

@@ -21,7 +21,7 @@ usub vector.reduce vector.reverse arithmetic.fence debugtrap eh.typeid.for exper
 launder.invariant.group load.relative ptrmask sideeffect stepvector strip.invariant.group ubsantrap vector.extract
 vector.insert"""
 # The forms that reach an assembler, a linker or a run-time library, wherever in a line they stand.
-_REFUSED = """addrspace asm blockaddress code_model dso_local_equivalent gc ifunc no_cfi partition
+_REFUSED = """addrspace appending asm blockaddress code_model dso_local_equivalent gc ifunc no_cfi partition
 prefix prologue ptrauth section target thread_local vscale"""
 
 _ALLOWED_OPCODES, _REFUSED_WORDS = frozenset(_OPCODES.split()), frozenset(_REFUSED.split())
@@ -74,7 +74,8 @@ class _Checks:
 
     def name(self, name: str) -> None:
         is_intrinsic = name in self.module.functions and _INTRINSIC.match(name)
-        if not (is_intrinsic or re.fullmatch(r"(?!llvm\.|lw\.|\.L)[\w$.]+", name, re.ASCII)):
+        is_unnamed = name in self.module.variables and name.isdecimal()
+        if not (is_intrinsic or is_unnamed or re.fullmatch(r"(?!llvm\.|lw\.|\.L)[A-Za-z_$.][\w$.]*", name, re.ASCII)):
             users = (each for each in self.module.reachable(self.entry) if name in self.module.uses(each))
             raise self._error("unsupported", _not_allowed(f"@{name}"), f"@{name}", next(users, name))
 

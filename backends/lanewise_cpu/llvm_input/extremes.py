@@ -29,11 +29,7 @@ def find(loop: Loop) -> list[Extreme]:
     phis = [phi for phi in loop.phis if re.match(r"phi (?:[a-z]+ )*(float|double) ", phi.text)]
     if loop.inner or not phis:
         return []
-    defined = {each.result: each for each in loop.instructions}
-    users: dict[str, set[Instruction]] = {}
-    for instruction in loop.function.instructions:
-        for name in instruction.locals:
-            users.setdefault(name, set()).add(instruction)
+    defined, users = {each.result: each for each in loop.instructions}, loop.function.users
     found = (_extreme(loop, phi, defined) for phi in phis)
     return [
         each
@@ -70,7 +66,7 @@ def reorder(loop: Loop) -> None:
     for at, (phi, compare, select, operation, type_, value, start) in enumerate(find(loop)):
         name, bits = f'%"lw extreme {loop.tag}.{at}"', 32 if type_ == "float" else 64
         call = f"call nsz {type_} @llvm.{operation}.f{bits}({type_} {phi.result}, {type_} {value})"
-        block = next(block for block in loop.function.blocks.values() if select in block)
+        block = next(block for label in loop.blocks if select in (block := loop.function.blocks[label]))
         block.insert(block.index(select), Instruction(name, call, {}))
         phi.text = phi.text.replace(f"[ {select.result},", f"[ {name},")
         compare.text = f"fcmp uno {type_} {start}, {start}"

@@ -28,7 +28,7 @@ class Loop:
 
     @property
     def instructions(self) -> list[Instruction]:
-        return [each for label, block in self.function.blocks.items() if label in self.blocks for each in block]
+        return [each for label in sorted(self.blocks) for each in self.function.blocks[label]]
 
     @property
     def jump(self) -> Instruction:
@@ -51,7 +51,8 @@ def incoming(phi: Instruction) -> list[tuple[str, str]]:
 
 
 def successors(function: Function, label: str) -> list[str]:
-    return re.findall(rf"label %({NAME})", function.blocks[label][-1].text)
+    named = re.findall(rf'(label )?%({NAME})|"[^"]*"', function.blocks[label][-1].text)
+    return [name for is_label, name in named if is_label]
 
 
 def find_loops(function: Function, first_tag: int, seen: Counter[str]) -> tuple[list[Loop], dict[str, Loop]]:

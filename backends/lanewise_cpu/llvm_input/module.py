@@ -114,6 +114,18 @@ class Function:
     def instructions(self) -> list[Instruction]:
         return [instruction for block in self.blocks.values() for instruction in block]
 
+    @cached_property
+    def defined(self) -> dict[str, Instruction]:
+        return {each.result: each for each in self.instructions if each.result}
+
+    @cached_property
+    def users(self) -> dict[str, set[Instruction]]:
+        found: dict[str, set[Instruction]] = {}
+        for instruction in self.instructions:
+            for name in instruction.locals:
+                found.setdefault(name, set()).add(instruction)
+        return found
+
 
 class Module:
     """`others` holds the lines that are of none of these kinds."""
@@ -172,7 +184,8 @@ class Module:
         """Drops the functions, variables and types that a function does not need. It comes first among the rest."""
         needed = self.reachable(entry)
         self.functions = {name: self.functions[name] for name in needed if name in self.functions}
-        self.variables = {name: self.variables[name] for name in needed if name in self.variables}
+        kept = set(needed)  # in their order, since those with numbers for names must rise
+        self.variables = {name: text for name, text in self.variables.items() if name in kept}
 
         def types_in(text: str) -> list[str]:
             return [name for name in re.findall(rf"%{NAME}", text) if name in self.types]

@@ -33,7 +33,9 @@ class Llvm:
             said = [each for each in self.said().splitlines() if each.strip() and not each.startswith("remark:")]
             if step == "canonical" and "Broken module" in "".join(said):  # with debug information, it verifies early
                 raise self._source.invalid("\n".join(said))
-            reason = " ".join(said[:2]) or f"it ended with status {self._process.wait()}"
+            reason = (
+                re.sub(r"^.*(?=Assertion )", "", " ".join(said[:2])) or f"it ended with status {self._process.wait()}"
+            )
             raise CompileError(Diagnostic(1, 1, "llvm-failed", f"LLVM could not compile this module: {reason:.400}"))
         answer = json.loads(line)
         if "error" in answer:

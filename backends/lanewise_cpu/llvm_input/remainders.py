@@ -15,7 +15,7 @@ def is_remainder(loop: Loop, hints: str) -> bool:
 
 def _counts_to_a_remainder(loop: Loop) -> bool:
     """What an unrolled loop leaves runs up to `n & 3`, or the like."""
-    defined = {each.result: each for each in loop.function.instructions}
+    defined = loop.function.defined
     test = next((defined[name] for name in loop.jump.locals[:1] if name in defined), None)
     bounds = [defined[name].text for name in test.locals if name in defined] if test else []
     return loop.start(loop.phis[-1]) == "0" and any(re.fullmatch(r"and i\d+ \S+, (1|3|7|15)", each) for each in bounds)

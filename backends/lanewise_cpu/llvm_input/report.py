@@ -3,19 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lanewise.analysis.facts import Blocker
+from lanewise.codegen.llvm.cycles import Estimator
 from lanewise.codegen.llvm.listing import Listing
-from lanewise.codegen.llvm.module import UNTAGGED_LINE
 from lanewise.decisions import Decision
 from lanewise.llvm_text.debug import DebugInfo
 from lanewise_cpu.llvm_input import extremes
-from lanewise_cpu.llvm_input.loops import Loop, find_loops
+from lanewise_cpu.llvm_input.loops import Loop
 from lanewise_cpu.llvm_input.module import Instruction, Module, split_list
 from lanewise_cpu.llvm_input.remainders import is_remainder
 from lanewise_cpu.llvm_input.remarks import Verdict
 from lanewise_cpu.llvm_input.rewriting import Rewriter, StructCall
 from lanewise_cpu.llvm_input.source import Source
+from lanewise_cpu.llvm_input.survivors import survivors
 
 _VECTOR_WORK = re.compile(r"<(\d+) x ")
 _EXTREME_FIX = "If it is a maximum or minimum, write it with `fmax` or `fmin`, or make the IR with -ffast-math"
@@ -26,14 +28,14 @@ class Reporter:
         self, source: Source, plan: Rewriter, verdicts: dict[int, Verdict], optimized: Module, listing: Listing
     ) -> None:
         self.source, self.plan, self.verdicts, self.listing = source, plan, verdicts, listing
-        self.left = _loops_left(optimized)
-        self.loops = {loop: self._loop(loop) for loop in plan.loops}
-        self.survivors: dict[int, list[Instruction]] = {}  # the calls that are left of each struct-returning call
+        self.left, self.estimator = survivors(optimized), Estimator(listing, plan.target.is_x86)
+        self.loops = {loop: self._estimated(self._loop(loop), loop) for loop in plan.loops}
+        self.calls_left: dict[int, list[Instruction]] = {}  # the calls that are left of each struct-returning call
         for call in (
             each for function in optimized.functions.values() for each in function.instructions if each.callee
         ):
             if found := re.search(r"column: (\d+)", optimized.metadata.get(call.metadata.get("dbg", ""), "")):
-                self.survivors.setdefault(int(found[1]), []).append(call)
+                self.calls_left.setdefault(int(found[1]), []).append(call)
 
     def decisions(self) -> tuple[Decision, ...]:
         return tuple(sorted([*self.loops.values(), *self._calls()], key=lambda decision: decision.line))
@@ -58,6 +60,19 @@ class Reporter:
             )
         decision = Decision(id_, "vectorize", "applied", loop.subject, line, code, reason, details=details)
         return decision.confirmed_by(self._evidence(loop), "vector instruction")
+
+    def _estimated(self, decision: Decision, loop: Loop) -> Decision:
+        """Only innermost loops have estimates. A remainder's few iterations count for nothing."""
+        left, is_applied = self.left.get(loop.tag), decision.outcome == "applied"
+        if not left or left.is_outer or decision.details.get("remainder"):
+            return decision
+        advance = decision.details["width"] if is_applied and left.advance == 1 else left.advance
+        if not (cost := self.estimator.pass_cost(loop.tag, advance if is_applied else 1)):
+            return decision
+        estimate = cost.details(advance) | {"elements": left.elements}
+        if not is_applied:
+            del estimate["lane_by_lane"]
+        return replace(decision, details=decision.details | estimate)
 
     def _evidence(self, loop: Loop) -> tuple[str, ...]:
         """A short inner loop that was unrolled has become part of this one."""
@@ -86,7 +101,7 @@ class Reporter:
             return self._explained(loop, verdict.blocker)
         if loop.tag not in self.left:
             return Blocker("optimized-away", "LLVM unrolled the loop, removed it, or made a call of it")
-        if self.left[loop.tag]:
+        if self.left[loop.tag].is_outer:
             return Blocker("outer-loop", "The loop holds another, and LLVM vectorizes innermost loops")
         return Blocker("not-vectorizable", "LLVM left the loop scalar, and gave no reason")
 
@@ -104,7 +119,7 @@ class Reporter:
             callee, owner = call.instruction.callee, call.function.name
             seen[path := f"{owner}/{callee}"] += 1
             id_ = f"{path}{f'#{seen[path]}' if seen[path] > 1 else ''}:struct-return"
-            line, left = self.source.line(owner, f"@{callee}", call.occurrence), self.survivors.get(call.column, [])
+            line, left = self.source.line(owner, f"@{callee}", call.occurrence), self.calls_left.get(call.column, [])
             if call.loop and (type_ := _widened_type(call, left)):
                 reason = f"`{callee}` is called once for all lanes and returns a struct of vectors"
                 code = "equal-members" if len(set(split_list(type_, 0)[0])) == 1 else "mixed-members"
@@ -144,26 +159,6 @@ class Reporter:
 
 def _stores_and_phis(loop: Loop) -> list[Instruction]:
     return [each for each in loop.instructions if each.opcode in ("store", "phi") or ".masked." in each.callee]
-
-
-def _loops_left(optimized: Module) -> dict[int, bool]:
-    """The tags of the loops that are still loops, each with whether it holds another."""
-
-    def tags(text: str) -> list[int]:
-        nodes = (optimized.metadata.get(each, "") for each in re.findall(r"!\d+", text))
-        lines = (int(found[1]) for node in nodes if (found := re.search(r"!DILocation\(line: (\d+)", node)))
-        return [line - UNTAGGED_LINE for line in lines if line > UNTAGGED_LINE]
-
-    left: dict[int, bool] = {}
-    for function in (each for each in optimized.functions.values() if each.blocks):
-        for loop in find_loops(function, 0, Counter())[0]:
-            # Passes can lose a loop's own metadata. Then it is the outermost one that its instructions came from.
-            named = tags(optimized.metadata.get(loop.jump.metadata.get("llvm.loop", ""), ""))
-            inside = {each for inner in loop.inner for each in inner.instructions}
-            held = tags(" ".join(each.metadata.get("dbg", "") for each in loop.instructions if each not in inside))
-            for tag in named[:1] or sorted(held)[:1]:
-                left[tag] = left.get(tag, False) or bool(loop.inner)
-    return left
 
 
 def _widened_type(call: StructCall, left: list[Instruction]) -> str | None:

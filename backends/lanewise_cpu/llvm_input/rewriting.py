@@ -85,8 +85,6 @@ class Rewriter:
             self.entry,
             *(name for name in self._kept if name != self.entry),
             *(routine.name for routine in routines),
-            # A function that was dropped may write it, so it must not be taken for a constant.
-            *(name for name, text in module.variables.items() if is_mutable(text)),
         ]
         pointers = ", ".join(f"ptr @{name}" for name in used)
         version = self._node('!{i32 2, !"Debug Info Version", i32 3}')
@@ -254,5 +252,7 @@ def _variable(text: str) -> str:
     """In a shared library, a variable from outside is never near. An alias is internal, as the functions are."""
     if found := re.match(r"(?:\w+ )*?(alias .*)", text):
         return f"internal {found[1]}"
+    if is_mutable(text):  # a function that was dropped may write it, so it must not be taken for a constant
+        text = re.sub(r"(externally_initialized )?global ", "externally_initialized global ", text, count=1)
     head, quote, rest = text.rpartition('"')
     return re.sub(r"^(extern\w+)( dso_local| hidden| protected)+", r"\1", head + quote + _COMDAT.sub("", rest))
