@@ -17,14 +17,37 @@ def _bits(*places: int) -> int:
 _V2 = (_bits(0, 9, 13, 19, 20, 23), 0, _bits(0), 0)
 _V3 = (_V2[0] | _bits(12, 22, 27, 28, 29), _bits(3, 5, 8), _V2[2] | _bits(5), _bits(1, 2))
 _V4 = (_V3[0], _V3[1] | _bits(16, 17, 28, 30, 31), _V3[2], _V3[3] | _bits(5, 6, 7))
-_CPUID = 'call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"'
+# `void (i32 leaf, i32 subleaf, ptr registers)`. It has no intrinsic, and llvmlite on Arm aborts at x86's `asm`.
+_CPUID = bytes.fromhex(
+    "4989d8 4989d1 89f8 89f1"  # mov r8, rbx; mov r9, rdx; mov eax, edi; mov ecx, esi
+    "0fa2"  # cpuid
+    "418901 41895904 41894908 4189510c"  # mov [r9], eax; and so ebx, ecx and edx after it
+    "4c89c3 c3"  # mov rbx, r8; ret
+)
+_REGISTERS = "%registers = alloca [4 x i32]"
 BASELINE = "x86-64"
 LEVELS = {"x86-64-v2": 2, "x86-64-v3": 3, "x86-64-v4": 4}
+
+
+def _cpuid_function(owner: str) -> str:
+    code = f"[{len(_CPUID)} x i8] [{', '.join(f'i8 {byte}' for byte in _CPUID)}]"
+    heading = f"x86_64_sysvcc void @lw.cpuid.{owner}(i32, i32, ptr) naked noinline nounwind"
+    return f"define internal {heading} prologue {code} {{\n  unreachable\n}}"
+
+
+def _cpuid(owner: str, name: str, leaf: int, subleaf: int, register: int) -> list[str]:
+    """Sets `%name`. The function has `_REGISTERS` in its entry block."""
+    return [
+        f"call x86_64_sysvcc void @lw.cpuid.{owner}(i32 {leaf}, i32 {subleaf}, ptr %registers)",
+        f"%{name}.at = getelementptr i32, ptr %registers, i32 {register}",
+        f"%{name} = load i32, ptr %{name}.at",
+    ]
 
 
 def cpu_level() -> str:
     """Defines `i32 @lw.cpu_level()`: the highest x86-64 level that this CPU has. CPUID is slow, so it is asked once."""
     lines = [
+        _REGISTERS,
         "%known = load atomic i32, ptr @lw.level monotonic, align 4",
         "%is.first = icmp eq i32 %known, 0",
         'br i1 %is.first, label %first, label %later, !prof !{!"branch_weights", i32 1, i32 2000}',
@@ -33,10 +56,7 @@ def cpu_level() -> str:
         "first:",
     ]
     for name, leaf, register in (("leaves", 0, 0), ("basic", 1, 2), ("listed", 7, 1), ("extended", 0x80000001, 2)):
-        lines += [
-            f"%{name}.all = {_CPUID}(i32 {leaf}, i32 0)",
-            f"%{name} = extractvalue {{i32, i32, i32, i32}} %{name}.all, {register}",
-        ]
+        lines += _cpuid("level", name, leaf, 0, register)
     lines += [
         "%has.7 = icmp uge i32 %leaves, 7",
         "%structured = select i1 %has.7, i32 %listed, i32 0",
@@ -44,7 +64,8 @@ def cpu_level() -> str:
         "%can.ask = icmp ne i32 %osxsave, 0",
         "br i1 %can.ask, label %ask, label %rank",
         "ask:",
-        '%xcr0 = call i32 asm sideeffect "xgetbv", "={ax},{cx},~{dx}"(i32 0)',
+        "%xcr0.all = call i64 @llvm.x86.xgetbv(i32 0)",
+        "%xcr0 = trunc i64 %xcr0.all to i32",
         "br label %rank",
         "rank:",
         "%saved = phi i32 [%xcr0, %ask], [0, %first]",
@@ -67,7 +88,9 @@ def cpu_level() -> str:
     return "\n".join(
         [
             "@lw.level = internal global i32 0",
-            f'define internal i32 @lw.cpu_level() noinline nounwind "target-cpu"="{BASELINE}" {{',
+            _cpuid_function("level"),
+            "define internal i32 @lw.cpu_level() noinline nounwind"
+            f' "target-cpu"="{BASELINE}" "target-features"="+xsave" {{',
             "entry:",
             *(line if line.endswith(":") else f"  {line}" for line in lines),
             "}",
@@ -83,21 +106,23 @@ def _extension_check(extension: Extension, is_x86: bool) -> Support:
     """Defines `i32 @lw.has_<name>()`: 2 if this CPU has it, else 1. On x86 that means nothing below x86-64-v3."""
     name, kept = f"@lw.has_{extension.name}()", f"ptr @lw.known_{extension.name}"
     if is_x86:
-        asked = f"{_CPUID}(i32 7, i32 {extension.subleaf})"
-        bits = f"extractvalue {{i32, i32, i32, i32}} %all, {extension.register}"
+        helper = _cpuid_function(extension.name)
+        asking = _cpuid(extension.name, "bits", 7, extension.subleaf, extension.register)
     else:
-        asked, bits = f"call i64 @getauxval(i64 {AT_HWCAP})", "trunc i64 %all to i32"
+        helper, asking = "", [f"%all = call i64 @getauxval(i64 {AT_HWCAP})", "%bits = trunc i64 %all to i32"]
+    asked = "\n  ".join(asking)
     definition = f"""@lw.known_{extension.name} = internal global i32 0
+{helper}
 define internal i32 {name} noinline nounwind "target-cpu"="{BASELINE if is_x86 else "generic"}" {{
 entry:
+  {_REGISTERS}
   %known = load atomic i32, {kept} monotonic, align 4
   %is.first = icmp eq i32 %known, 0
   br i1 %is.first, label %first, label %later
 later:
   ret i32 %known
 first:
-  %all = {asked}
-  %bits = {bits}
+  {asked}
   %shifted = lshr i32 %bits, {extension.bit}
   %bit = and i32 %shifted, 1
   %answer = add i32 %bit, 1
