@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import os
+import platform
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,11 +22,19 @@ _SCALARS: dict[str, Any] = {"bool": ctypes.c_bool, "f32": ctypes.c_float, "f64":
     for bits in (8, 16, 32, 64)
 }
 
+_NOT_LINUX = (
+    "the library for {target} is for Linux, so {system} cannot load it, nor run a kernel, a `lanewise.jit` function or "
+    "a compiled model. Here Lanewise can compile, report decisions, run `lanewise check` and serve. To run the code, "
+    "use Linux, as in a container; `result.save` and `Result.read` take a result there"
+)
+
 _opened = itertools.count(1)
 
 
 def load_library(result: Result, copy: bool = False) -> LoadedKernel:
     """The kernel in a result's `library` artifact, as a callable."""
+    if (system := platform.system()) != "Linux":
+        raise KernelError(_NOT_LINUX.format(target=result.target, system="a Mac" if system == "Darwin" else system))
     try:
         library = open_library(result.artifact("library"))
     except OSError as error:
