@@ -2,10 +2,10 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 # Not the torch extra: which build of PyTorch suits a machine is its owner's choice.
-EXTRAS := --extra cuda --extra mlir --extra intel --extra cluster
+EXTRAS := --extra cross --extra cuda --extra mlir --extra intel --extra cluster
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e . -r pyproject.toml $(EXTRAS)
 
-.PHONY: serve setup test lint gate baseline openapi constraints
+.PHONY: serve setup test lint platforms gate baseline openapi constraints
 
 serve: .venv/installed
 	$(BIN)/lanewise serve --port $(PORT)
@@ -20,6 +20,13 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Whether all that `make test` installs has wheels for the other platforms. llvmlite has none for an Intel Mac.
+platforms: | $(BIN)/uv
+	for platform in aarch64-apple-darwin aarch64-manylinux_2_28; do \
+		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile pyproject.toml --quiet $(EXTRAS) --group dev \
+			-c constraints.txt --only-binary :all: --python-platform $$platform >/dev/null || exit; \
+	done
 
 gate: | .venv/installed
 	$(BIN)/lanewise check $(ARGS)

@@ -2,7 +2,7 @@ openapi: 3.1.0
 info:
   title: Lanewise
   description: Compiles plain loop nests to fast, exact code, with decisions checked against the machine code.
-  version: 0.1.0
+  version: 0.2.0
 paths:
   /v1/compile:
     post:
@@ -57,10 +57,9 @@ paths:
                   kind: size
                   dtype: i64
                 toolchain:
-                  lanewise: 0.1.0
+                  lanewise: 0.2.0
                   llvm: 22.1.0
                   llvmlite: 0.50.0
-                  ziglang: 0.17.1
                 warnings: []
                 artifacts:
                 - kind: library
@@ -761,6 +760,13 @@ components:
           - type: 'null'
           title: Reason
           description: Why it is unavailable, with the command that mends that
+        limitations:
+          items:
+            type: string
+          type: array
+          title: Limitations
+          description: What it cannot do although it is available, each with its command
+          default: []
         toolchain:
           additionalProperties:
             type: string
@@ -1441,6 +1447,13 @@ components:
           - type: 'null'
           title: Reason
           description: Why it is unavailable, with the command that mends that
+        limitations:
+          items:
+            type: string
+          type: array
+          title: Limitations
+          description: What it cannot do although it is available, each with its command
+          default: []
         toolchain:
           additionalProperties:
             type: string

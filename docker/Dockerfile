@@ -14,7 +14,8 @@ RUN apt-get update \
 FROM system AS ocloc
 ARG DEBIAN_MIRROR
 COPY docker/unpack-ocloc /
-RUN /unpack-ocloc /opt/ocloc
+# ocloc is for x86-64. Elsewhere, the Intel back end gives source and no binaries.
+RUN mkdir /opt/ocloc && if [ "$(dpkg --print-architecture)" = amd64 ]; then /unpack-ocloc /opt/ocloc; fi
 
 FROM system AS build
 ARG PIP_CERT
@@ -28,7 +29,7 @@ RUN --mount=type=secret,id=ca \
     apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-venv \
     && python3 -m venv /opt/lanewise \
-    && /opt/lanewise/bin/pip install --no-cache-dir -c constraints.txt ".[cuda,intel,mlir,cluster]"
+    && /opt/lanewise/bin/pip install --no-cache-dir -c constraints.txt ".[cross,cuda,intel,mlir,cluster]"
 
 FROM system
 COPY --from=ocloc /opt/ocloc /opt/ocloc

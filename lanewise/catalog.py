@@ -37,5 +37,6 @@ def _language(name: str) -> dict[str, Any]:
 
 def _state(name: str, plugin: Plugin | UnavailableError) -> dict[str, Any]:
     reason = plugin.unavailable() if isinstance(plugin, Plugin) else str(plugin)
-    toolchain = dict(plugin.toolchain()) if isinstance(plugin, Plugin) and not reason else {}
-    return {"name": name, "available": not reason, "reason": reason, "toolchain": toolchain}
+    usable = plugin if isinstance(plugin, Plugin) and not reason else Plugin()
+    state = {"name": name, "available": not reason, "reason": reason}
+    return state | {"limitations": list(usable.limitations()), "toolchain": dict(usable.toolchain())}

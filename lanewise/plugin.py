@@ -35,6 +35,10 @@ class Plugin:
         """Why it cannot compile here, with the command that mends that."""
         return None
 
+    def limitations(self) -> tuple[str, ...]:
+        """What it cannot do here although it is available, each with the command that mends that."""
+        return ()
+
 
 class Backend(Plugin, ABC):
     """Register a subclass under the `lanewise.backends` entry point; its name there is the prefix of its targets."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from lanewise.plugin import Backend, Job, Output
@@ -31,9 +30,14 @@ class CpuBackend(Backend):
         return ("object", "header") if target.endswith("-windows") else self.default_artifacts
 
     def toolchain(self) -> Mapping[str, str]:
-        from lanewise.codegen.llvm.codegen import llvm_version
+        from lanewise.codegen.llvm import codegen
 
-        return {"llvm": llvm_version(), "llvmlite": version("llvmlite"), "ziglang": version("ziglang")}
+        return codegen.toolchain()
+
+    def limitations(self) -> tuple[str, ...]:
+        from lanewise.codegen.llvm import cross
+
+        return cross.limitations()
 
     def compile(self, job: Job) -> Output:
         from lanewise_cpu.compiler import compile_job

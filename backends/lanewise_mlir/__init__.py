@@ -45,9 +45,14 @@ class MlirBackend(_NeedsMlir, Backend):
         return f"mlir:{host()}" if target == "mlir" else super().resolve(target)
 
     def toolchain(self) -> Mapping[str, str]:
-        from lanewise.codegen.llvm.codegen import llvm_version
+        from lanewise.codegen.llvm import codegen
 
-        return {**super().toolchain(), "llvm": llvm_version(), **{n: version(n) for n in ("llvmlite", "ziglang")}}
+        return {**super().toolchain(), **codegen.toolchain()}
+
+    def limitations(self) -> tuple[str, ...]:
+        from lanewise.codegen.llvm import cross
+
+        return cross.limitations()
 
     def compile(self, job: Job) -> Output:
         from lanewise_mlir.backend.compiler import compile_job

@@ -233,6 +233,7 @@ class Plugin(BaseModel):
     name: str
     available: bool
     reason: str | None = Field(description="Why it is unavailable, with the command that mends that")
+    limitations: list[str] = Field([], description="What it cannot do although it is available, each with its command")
     toolchain: dict[str, str]
 
 

@@ -1,14 +1,22 @@
 """What users install holds everything, and works away from the checkout."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
+import venv
+from pathlib import Path
 
+import numpy as np
 import pytest
-from support.service import ROOT
-from support.tools import need
+from support.service import LANEWISE, ROOT, Server, kernel, problem
+from support.tools import need, run
+
+import lanewise
+from lanewise.version import __version__
 
 UV = [sys.executable, "-m", "uv", "--quiet", "--no-cache"]
 PACKAGES = ("lanewise", "service", "backends")
@@ -53,3 +61,53 @@ def test_an_install_compiles_and_runs_a_kernel(tmp_path, packaged):
     env = os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{sysconfig.get_path('purelib')}"}
     command = [sys.executable, "-S", "-c", RUN, site, ROOT / "examples/saxpy.lw"]
     assert subprocess.check_output(command, cwd=tmp_path, env=env, text=True) == "[1. 3. 5.]\n"
+
+
+def test_the_package_and_its_metadata_have_one_version():
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] == __version__
+
+
+def python_without_cross(folder):
+    """An environment with all of this one's packages but for that extra's."""
+    venv.create(folder, symlinks=True)
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if not entry.name.startswith("ziglang"):
+            (next(folder.glob("lib/*/site-packages")) / entry.name).symlink_to(entry)
+    return folder / "bin/python"
+
+
+def test_only_objects_for_another_architecture_need_the_cross_extra(tmp_path):
+    python, advice = python_without_cross(tmp_path / "venv"), "pip install '.[cross]'"
+    foreign = "cpu:aarch64" if platform.machine() == "x86_64" else "cpu:x86-64-v3"
+    with Server(tmp_path, launcher=[python], worker_readable=sysconfig.get_path("purelib")) as server:
+        library = server.artifact(server.compile(kernel()).json(), "library")
+        assert library == lanewise.compile(kernel()).artifact("library")
+        assert advice in problem(server.compile(kernel(), target=foreign), 422, "unavailable")["detail"]
+        assert server.compile(kernel(), target=[foreign, "cpu"]).json()["target"] != foreign
+        decisions = server.compile(kernel(), target=foreign, emit=[]).json()["decisions"]
+        assert decisions == lanewise.compile(kernel(), target=foreign).to_json()["decisions"]
+        from_ir = server.compile("define void @f() {\n  ret void\n}", language="llvm", target=foreign).json()
+        assert server.artifact(from_ir, "library").startswith(b"\x7fELF")
+        (cpu,) = (each for each in server.http.get("/v1/backends").json()["backends"] if each["name"] == "cpu")
+        assert cpu["available"] and advice in cpu["limitations"][0]
+        assert advice in run(python, LANEWISE, "backends", "--server", server.url)
+
+    # The same cache, now with the extra, in a worker that is confined by default.
+    with Server(tmp_path) as server:
+        library = server.artifact(server.compile(kernel(), target=foreign).json(), "library")
+        assert library == lanewise.compile(kernel(), target=foreign).artifact("library")
+        assert not any(each["limitations"] for each in server.http.get("/v1/backends").json()["backends"])
+
+
+def test_a_mac_compiles_and_is_told_what_it_cannot_do(monkeypatch):
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    result = lanewise.compile(kernel(), cache=False)
+    assert result.decisions and result.artifact("library")
+
+    @lanewise.jit
+    def doubled(x):
+        return 2 * x
+
+    for attempt in (result.load, lambda: doubled(np.ones(3))):
+        with pytest.raises(lanewise.KernelError, match=r"for Linux, so a Mac cannot load it.* can compile"):
+            attempt()

@@ -180,7 +180,7 @@ def test_libraries_import_only_what_the_docs_list(tmp_path, target, threads):
 def test_any_other_import_stops_the_link():
     target = TARGETS["aarch64"]
     with pytest.raises(RuntimeError, match="needs fmaf,"):
-        link(codegen.assemble("bl fmaf\nbl memset\n", target), "libk.so", target)
+        link(codegen.assemble("bl fmaf\nbl memset\n", target), "libk.so")
 
 
 @pytest.mark.parametrize("name", ["k1", "ax", "offset", "mod", "byte", "rip", "x0"])

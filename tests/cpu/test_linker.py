@@ -1,7 +1,6 @@
 """Libraries from Lanewise's own linker, as the system's loader and tools see them."""
 
 import ctypes
-import platform
 import re
 
 import numpy as np
@@ -10,12 +9,10 @@ from llvmlite import binding
 from support.tools import need, run
 
 import lanewise
-from lanewise.codegen.llvm import codegen
-from lanewise.codegen.llvm.link import link
-from lanewise.codegen.llvm.targets import TARGETS, host
+from lanewise.codegen.llvm import codegen, cross
+from lanewise.codegen.llvm.link import link, link_foreign
+from lanewise.codegen.llvm.targets import TARGETS, host, variants
 from lanewise.runtime import host_callable
-
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="lld links for other CPUs")
 
 # It has constants, a team, the heap and a cold routine.
 SOURCE = "def waves(x: f32[N], out: f32[1]):\n    for i in range(N):\n        out[0] += sin(x[i])\n"
@@ -43,7 +40,7 @@ def assert_runs(library, result):
     assert out[0] == pytest.approx(np.sin(x.astype(np.float64)).sum(), abs=1e-2)
 
 
-@pytest.mark.parametrize("target", ["cpu", "cpu:x86-64-multi", "mlir"])
+@pytest.mark.parametrize("target", ["cpu", "cpu:x86-64-multi", "cpu:aarch64", "mlir"])
 @pytest.mark.parametrize("source", [SOURCE, PLAIN], ids=["with imports", "without"])
 def test_the_layout_is_sound_and_hardened(tmp_path, target, source):
     result, library = saved(tmp_path, source, target=target)
@@ -79,11 +76,81 @@ def test_the_llvm_artifact_holds_its_support_code(tmp_path):
     result, target = lanewise.compile(SOURCE, emit=["llvm"], cache=False), TARGETS[host()]
     with binding.parse_assembly(result.artifact("llvm").decode()) as module:
         object_file = codegen.target_machine(target.triple, target.cpu).emit_object(module)
-    (tmp_path / "libwaves.so").write_bytes(link(object_file, "libwaves.so", target))
+    (tmp_path / "libwaves.so").write_bytes(link(object_file, "libwaves.so"))
     assert_runs(tmp_path / "libwaves.so", result)
 
 
 def test_a_relocation_that_it_lacks_stops_the_link():
-    target = TARGETS[host()]
+    target = TARGETS["x86-64-v2"]
     with pytest.raises(RuntimeError, match="relocation of type 11"):
-        link(codegen.assemble(".intel_syntax noprefix\nhere: mov rax, offset here\n", target), "libk.so", target)
+        link(codegen.assemble(".intel_syntax noprefix\nhere: mov rax, offset here\n", target), "libk.so")
+
+
+def test_a_variable_that_is_wrongly_taken_to_be_its_own_stops_the_link():
+    object_file = codegen.assemble(".intel_syntax noprefix\nmov rax, [rip + stdout]\n", TARGETS["x86-64-v2"])
+    with pytest.raises(RuntimeError, match="takes stdout to be in the library"):
+        link_foreign(object_file, "libk.so")
+
+
+# Each term of the sum needs something else of a linker.
+FOREIGN = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unwind.h>
+extern int absent __attribute__((weak)), theirs[];
+extern void *__dso_handle;
+int common_a, common_b[3] __attribute__((aligned(64))), exported = 1;
+__attribute__((visibility("hidden"))) char zeros[50000000] __attribute__((aligned(16384)));
+__attribute__((visibility("hidden"))) short narrow[9] = {[7] = 20};
+static int own(const char *text) { return 300; }
+int (*const functions[])(const char *) = {own, atoi};
+int *const pointers[] = {&exported, &theirs[2]};
+static _Unwind_Reason_Code count(struct _Unwind_Context *context, void *frames) { return ++*(int *)frames, 0; }
+int shadowed(void) { return 6000000; }
+int sum(int first) {
+    int frames = 0;
+    _Unwind_Backtrace(count, &frames);
+    volatile long addresses[] = {(long)zeros, (long)common_b, (long)&__dso_handle};
+    if (frames < 3 || &absent || !stdout || addresses[0] % 16384 || addresses[1] % 64 || !addresses[2]) return -1;
+    common_a = 7, memset(common_b, 0, sizeof common_b), zeros[49999999 - first] = 1;
+    return *pointers[first] + narrow[7] + functions[first]("") + functions[first + 1]("4000") + *pointers[first + 1]
+        + 100000 * common_a + shadowed() + zeros[first];
+}
+"""
+USER = """
+#include <stdio.h>
+int theirs[] = {0, 0, 50000}, sum(int);
+int shadowed(void) { return 0; }
+int main(void) { printf("%d", sum(0)); }
+"""
+
+
+@pytest.mark.parametrize("cpu", ["x86_64", "aarch64"])
+def test_another_compilers_object_links_and_runs(tmp_path, cpu):
+    (tmp_path / "sum.c").write_text(FOREIGN)
+    (tmp_path / "main.c").write_text(USER)
+    flags = ("-O1", "-g", "-fPIC", "-fcommon", "-fno-inline", "-ffunction-sections", "-fdata-sections")
+    run(need("clang-22"), f"--target={cpu}-linux-gnu", *flags, "-c", "sum.c", cwd=tmp_path)
+    library = link_foreign((tmp_path / "sum.o").read_bytes(), "libsum.so", ["libgcc_s.so.1"])
+    (tmp_path / "libsum.so").write_bytes(library)
+    run(need(f"{cpu}-linux-gnu-gcc"), "main.c", "-L.", "-lsum", "-Wl,-rpath,$ORIGIN,--fatal-warnings", cwd=tmp_path)
+    emulator = [need("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu"] if cpu == "aarch64" else []
+    assert run(*emulator, tmp_path / "a.out") == "6754321"
+    assert len(library) < 100_000
+    exports = set(run(need("nm"), "--dynamic", "--defined-only", "-j", tmp_path / "libsum.so").split())
+    assert exports == {"common_a", "common_b", "exported", "functions", "pointers", "shadowed", "sum"}
+
+
+@pytest.mark.parametrize("name", ["x86-64-v3", "x86-64-multi", "x86-64-windows"])
+def test_a_host_of_another_architecture_makes_the_same_object(name):
+    result = lanewise.compile(SOURCE, target=f"cpu:{name}", emit=["asm", "object"])
+    assert cross.assemble(result.artifact("asm").decode(), variants(name)[-1]) == result.artifact("object")
+
+
+@pytest.mark.parametrize("target", ["cpu:sapphirerapids", "cpu:x86-64-windows", "cpu:aarch64-dotprod", "mlir:znver4"])
+def test_the_ir_has_no_assembly_at_which_a_host_of_another_architecture_would_abort(target):
+    source = (
+        "def dot(x: u8[N], y: i8[N], out: i32[1]):\n    for i in range(N):\n        out[0] += i32(x[i]) * i32(y[i])\n"
+    )
+    assert not re.search(rb"\sasm\s", lanewise.compile(source, target=target, emit=["llvm"]).artifact("llvm"))

@@ -15,12 +15,12 @@ def native_makers(
     llvm: str,
     asm: str,
     object_file: Callable[[], bytes],
-    linker: Callable[[bytes, str, Target], bytes] = link,
+    linker: Callable[[bytes, str], bytes] = link,
 ) -> Makers:
     """By kind. Only what is asked for is assembled and linked."""
     library = f"lib{symbol}.so"
     return {
-        "library": lambda: Artifact("library", library, linker(object_file(), library, target)),
+        "library": lambda: Artifact("library", library, linker(object_file(), library)),
         "object": lambda: Artifact("object", f"{symbol}.{'obj' if target.is_windows else 'o'}", object_file()),
         "llvm": lambda: Artifact("llvm", f"{symbol}.ll", llvm.encode()),
         "asm": lambda: Artifact("asm", f"{symbol}.s", asm.encode()),

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from importlib.metadata import version
 from importlib.resources import files
 from threading import Lock
 
 from llvmlite import binding
 
-from lanewise.codegen.llvm import avx2
-from lanewise.codegen.llvm.binutils import run_tool
+from lanewise.codegen.llvm import avx2, cross
 from lanewise.codegen.llvm.module import Module
 from lanewise.codegen.llvm.support import Support, support_attributes
 from lanewise.codegen.llvm.targets import Target
@@ -22,14 +22,17 @@ from lanewise.codegen.llvm.targets import Target
 _EXPORTED_SIZE = re.compile(r"\t\.size\t\w+, \.Lfunc_end\d+-\w+(?=\n)")
 # What a module with debug lines gets on Windows: the compiler's version, among labels that the listing drops.
 _CODEVIEW = re.compile(r"\t\.section\t\.debug\$S.*\n(?:(?:\t\.(?:p2align|long|short|byte|asciz)\t|\.Ltmp).*\n)*")
+# The flags of a Windows object, which LLVM defines anew in any module, before its assembly.
+_FEATURES = "@feat.00 = 0\n"
 # The first file turns off work of the code generator that gains nothing here, some of it quadratic in the length of a
 # loop. The second has LLVM's own values for the same options. A file sets them all in the time that one takes.
 _QUICK, _DEFAULT = (f"@{files('lanewise.codegen.llvm') / name}.options" for name in ("quick", "default"))
 _OPTIONS_LOCK = Lock()
 
 
-def llvm_version() -> str:
-    return ".".join(map(str, binding.llvm_version_info))
+def toolchain() -> dict[str, str]:
+    llvm = ".".join(map(str, binding.llvm_version_info))
+    return {"llvm": llvm, "llvmlite": version("llvmlite"), **cross.toolchain()}
 
 
 @cache
@@ -118,11 +121,10 @@ def assembly_of(module: binding.ModuleRef, target: Target) -> str:
 
 
 def assemble(assembly: str, target: Target) -> bytes:
-    is_foreign = target.is_windows or target.is_x86 != binding.get_process_triple().startswith("x86_64")
-    if is_foreign:  # llvmlite assembles only for the host
-        return run_tool("-cc1as", ("-triple", target.triple, "-filetype", "obj"), {"kernel.s": assembly.encode()})
+    if cross.is_foreign(target):
+        return cross.assemble(assembly, target)
     machine = target_machine(target.triple, target.cpu, level=0)  # with no code to generate, few passes to set up
-    escaped = assembly.replace("\\", "\\5C").replace('"', "\\22")
+    escaped = assembly.replace(_FEATURES, "").replace("\\", "\\5C").replace('"', "\\22")
     with binding.create_context() as context, binding.parse_assembly(f'module asm "{escaped}"', context) as module:
         module.triple = target.triple
         return bytes(machine.emit_object(module))

@@ -12,6 +12,7 @@ RELOCATION = struct.Struct("<QIIq")
 # Kinds of section, and their flags.
 PROGBITS, SYMTAB, STRTAB, RELA, HASH, DYNAMIC, NOBITS, DYNSYM = 1, 2, 3, 4, 5, 6, 8, 11
 WRITE, ALLOC, EXECUTE = 1, 2, 4
+COMMON = 0xFFF2  # in place of a section: the linker makes room for the symbol, whose offset is its alignment
 
 
 class SectionHeader(NamedTuple):
@@ -32,6 +33,7 @@ class Symbol(NamedTuple):
 
     name: str
     info: int
+    other: int
     section: int
     offset: int
     size: int
@@ -39,6 +41,10 @@ class Symbol(NamedTuple):
     @property
     def is_local(self) -> bool:
         return self.info >> 4 == 0
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.other & 3 in (1, 2)
 
 
 class Relocation(NamedTuple):
@@ -49,13 +55,17 @@ class Relocation(NamedTuple):
     addend: int
 
 
+def machine(image: bytes) -> int:
+    return int(HEADER.unpack_from(image)[2])
+
+
 def section_headers(image: bytes) -> list[SectionHeader]:
     start, count = struct.unpack_from("<40xQ12xH", image)
     return list(map(SectionHeader._make, SECTION.iter_unpack(image[start : start + count * SECTION.size])))
 
 
 def content(image: bytes, header: SectionHeader) -> bytes:
-    return bytes(header.size) if header.kind == NOBITS else image[header.offset : header.offset + header.size]
+    return b"" if header.kind == NOBITS else image[header.offset : header.offset + header.size]
 
 
 def section_names(image: bytes) -> list[str]:
@@ -68,8 +78,8 @@ def symbols(image: bytes) -> list[Symbol]:
     headers = section_headers(image)
     table = next(header for header in headers if header.kind == SYMTAB)
     return [
-        Symbol(_text(image, headers[table.link].offset + name), info, section, offset, size)
-        for name, info, _, section, offset, size in SYMBOL.iter_unpack(content(image, table))
+        Symbol(_text(image, headers[table.link].offset + name), *fields)
+        for name, *fields in SYMBOL.iter_unpack(content(image, table))
     ]
 
 

@@ -30,5 +30,7 @@ def command(
         print(f"{backend['name']}: {versions if backend['available'] else 'unavailable: ' + backend['reason']}")
         print(f"  targets:   {' '.join(backend['targets'])}")
         print(f"  artifacts: {' '.join(backend['artifact_kinds'])}")
+        for limitation in backend.get("limitations", ()):
+            print(f"  limited:   {limitation}")
     for gap in (found.get("confinement") or {}).get("gaps", ()):
         print(f"workers are not fully confined: {gap}")
