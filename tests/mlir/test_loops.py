@@ -91,6 +91,8 @@ def test_each_reduction_of_affine_parallel():
         "ori": np.bitwise_or,
     }
     check(reduction(integers, "i32"), None, [x, 3], [fold.reduce(x, None, np.int32) for fold in integers.values()])
+    found = refusal(reduction(["addi"], "i32").replace("[%i, %j]", "[%i mod 0, %j]"))
+    assert (found.line, found.message) == (3, "`affine.load` with a divisor that is not positive is not supported")
     assert "`assign`" in refusal(reduction(["assign"], "f32")).message
 
 

@@ -7,6 +7,7 @@ import psutil
 import pytest
 from lanewise_mlir.reader import read
 from support.mlir_input import refusal
+from support.service import Server
 
 from lanewise.ir import walk
 from lanewise.limits import Limits
@@ -35,6 +36,12 @@ def test_an_abort_is_an_error_at_its_operation(old, new, line, capfd):
     assert (found.code, found.line, found.column) == ("mlir-failed", line, 5)
     assert read(GOOD, None, Limits()).name == "f"
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_worker_of_the_service_reads_mlir(tmp_path):
+    with Server(tmp_path) as server:
+        assert server.compile(GOOD.replace("dim(0)", "dim(-1)"), language="mlir").status_code == 422
+        assert server.compile(GOOD, language="mlir").json()["kernel"] == "f"
 
 
 def test_a_reader_that_was_killed_is_replaced():

@@ -1,5 +1,7 @@
 """Takes an admitted module to one function on memrefs, with MLIR's passes, and notes what those would lose."""
 
+import re
+
 from mlir import ir
 
 from lanewise_mlir.frontend import packing
@@ -10,6 +12,7 @@ from lanewise_mlir.frontend.scope import Notes
 from lanewise_mlir.frontend.source import Source
 from lanewise_mlir.passes import nested_operations, run_passes
 
+_BAD_DIVISOR = re.compile(r"(?:mod|floordiv|ceildiv) [-0]")
 _INLINE = "inline{default-pipeline=''}"
 _TO_MEMREFS = (
     "convert-elementwise-to-linalg",
@@ -32,11 +35,20 @@ def bufferize(module: ir.Module, constants: Constants, source: Source) -> Notes:
     try:
         run_passes(module, _INLINE)
         if any(map(_needs_scf, nested_operations(module.operation))):
+            _check_divisors(module, source)
             run_passes(module, "lower-affine", _INLINE)
         run_passes(module, *_TO_MEMREFS)
     except ir.MLIRError as error:
         raise source.errors(error, "not-bufferizable") from None
     return notes
+
+
+def _check_divisors(module: ir.Module, source: Source) -> None:
+    """`lower-affine` aborts on these."""
+    for operation in nested_operations(module.operation):
+        attributes = operation.attributes if operation.name.startswith("affine.") else ()
+        if any(_BAD_DIVISOR.search(str(attributes[at].attr)) for at in range(len(attributes))):
+            raise source.unsupported(operation, "with a divisor that is not positive")
 
 
 def _needs_scf(operation: ir.Operation) -> bool:
