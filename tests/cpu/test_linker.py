@@ -86,9 +86,17 @@ def test_a_relocation_that_it_lacks_stops_the_link():
         link(codegen.assemble(".intel_syntax noprefix\nhere: mov rax, offset here\n", target), "libk.so")
 
 
-def test_a_variable_that_is_wrongly_taken_to_be_its_own_stops_the_link():
-    object_file = codegen.assemble(".intel_syntax noprefix\nmov rax, [rip + stdout]\n", TARGETS["x86-64-v2"])
-    with pytest.raises(RuntimeError, match="takes stdout to be in the library"):
+@pytest.mark.parametrize(
+    ("assembly", "words"),
+    [
+        ("mov rax, [rip + stdout]", "takes stdout to be in the library"),
+        (".section .rodata\nhere: .quad here", ".rodata is read-only"),
+        (".data\nhere: .long here", "relocation of type 10"),
+    ],
+)
+def test_a_users_code_that_cannot_be_moved_is_refused(assembly, words):
+    object_file = codegen.assemble(f".intel_syntax noprefix\n{assembly}\n", TARGETS["x86-64-v2"])
+    with pytest.raises(lanewise.CompileError, match=f"not position-independent.*{words}"):
         link_foreign(object_file, "libk.so")
 
 

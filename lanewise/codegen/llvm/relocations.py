@@ -7,6 +7,10 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
+class LinkError(RuntimeError):
+    """The object cannot be part of a shared library."""
+
+
 class Via(Enum):
     """How a relocation reaches its symbol."""
 
@@ -56,7 +60,7 @@ def _instruction(via: Via, bits: Callable[[int, int], int]) -> Rule:
 
 def _signed(value: int, width: int) -> int:
     if not -(1 << width - 1) <= value < 1 << width - 1:
-        raise RuntimeError("the library is too large to link")
+        raise LinkError("the library is too large to link")
     return value % (1 << width)
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from lanewise.codegen.llvm import elf
 from lanewise.codegen.llvm.elf import ALLOC, EXECUTE, WRITE, Relocation, Symbol
-from lanewise.codegen.llvm.relocations import ARCHITECTURES, Via
+from lanewise.codegen.llvm.relocations import ARCHITECTURES, LinkError, Via
 
 _IDENTITY, _SHARED_OBJECT = b"\x7fELF\2\1\1", 3
 _LOAD, _DYNAMIC, _FRAMES, _STACK, _RELRO = 1, 2, 0x6474E550, 0x6474E551, 0x6474E552
@@ -127,10 +127,12 @@ class _Library:
     def _via(self, relocation: Relocation) -> Via:
         section, symbol = self.given[relocation.section], self.symbols[relocation.symbol]
         rule = self.cpu.rules.get(relocation.kind)
-        if rule is None or (rule.via == Via.OFFSET and section.flags & ALLOC):
-            raise RuntimeError(f"{section.name} has a relocation of type {relocation.kind}, which the linker lacks")
+        if rule is None or (section.flags & ALLOC and rule.via == Via.OFFSET):
+            raise LinkError(f"{section.name} has a relocation of type {relocation.kind}, which the linker lacks")
+        if rule.via == Via.POINTER and section.flags & (ALLOC | WRITE) == ALLOC:
+            raise LinkError(f"{section.name} is read-only, so the loader cannot fill in its pointers")
         if rule.via == Via.DISTANCE and not symbol.section:
-            raise RuntimeError(f"{section.name} takes {symbol.name} to be in the library, which does not define it")
+            raise LinkError(f"{section.name} takes {symbol.name} to be in the library, which does not define it")
         return rule.via
 
     def _segment(self, section: _Section) -> int:
