@@ -9,7 +9,7 @@ from lanewise.llvm_text import debug
 from lanewise.llvm_text.syntax import NAME, TOKEN_START, unescaped, without_comments
 
 _START = re.compile(
-    rf"{TOKEN_START}(?:(?:define|declare)\s[^@]*+(?P<function>@{NAME})|attributes\s+(?P<group>#\d+)\s*="
+    rf"{TOKEN_START}(?:(?:define|declare)\s[^@]*+(?P<function>@{NAME})?|attributes\s+(?P<group>#\d+)\s*="
     rf"|(?P<type>%{NAME})\s*+=\s*+type\b|(?P<named>[@!$^]{NAME})\s*+=|(?P<target>target\s+\w+)\s*+="
     r'|source_filename\s*=|module\s+asm\b)|"[^"]*"'
 )

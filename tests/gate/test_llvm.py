@@ -103,6 +103,23 @@ def test_an_edit_changes_what_is_compiled_for_its_own_function_only(gate):
     assert "!DI" not in before["a"]
 
 
+def test_a_file_of_data_and_a_name_that_is_not_ascii_block_nothing(gate):
+    write("build/data.ll", build("int table[4] = {1};", name="data.c"))
+    build("void größe(int *x) { *x = 1; }\nvoid size(int *x) { *x = 1; }", name="dsp.c")
+    gate.record("build", "-t", V3)
+    build("int table[4];", name="dsp.c")
+    assert [(each["code"], each["kernel"]) for each in gate.findings("build", "-t", V3)] == [("vanished", "size")]
+
+
+def test_a_loop_that_keeps_its_lanes_fails_if_it_gets_much_slower(gate):
+    build(CPP)
+    gate.record(*ARGUMENTS)
+    build(CPP.replace("a * x[i]", "a * x[i] + 1"))
+    assert gate.findings(*ARGUMENTS) == []
+    build(CPP.replace("a * x[i]", "__builtin_expf(a / x[i])"))
+    assert places(gate.findings(*ARGUMENTS)) == {("slower", 3)}
+
+
 def test_only_a_source_file_is_quoted(gate):
     write("notes.txt", "the canary sings\n" * 9)
     write("build/dsp.ll", build(CPP).replace("src/dsp.cpp", "notes.txt"))

@@ -30,6 +30,7 @@ def doubling(levels):
 FAULTS = [
     (function("%a = add i32 1, %nothing"), "syntax", 2, "undefined value"),
     (function("%a = add i32 %b, 1", "%b = add i32 %a, 1"), "invalid-ir", 3, "dominate"),
+    ("define " * 100_000, "syntax", 1, "expected"),
     ("; nothing", "no-kernel", 1, "no function"),
     ("\n@g = global " + "[1 x " * 30_000, "too-deep", 2, "nesting_depth"),
     (

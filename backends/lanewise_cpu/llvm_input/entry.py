@@ -10,7 +10,7 @@ from lanewise.codegen.llvm import cpu_check
 from lanewise.codegen.llvm.targets import Target, attributes
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.llvm_text.names import demangled, plain
-from lanewise.llvm_text.syntax import NAME
+from lanewise.llvm_text.syntax import NAME, unescaped
 from lanewise_cpu.llvm_input.module import Function, Module, split_list, type_of, without_strings
 from lanewise_cpu.llvm_input.source import Source
 
@@ -36,7 +36,7 @@ def _named(wanted: str, symbols: list[str]) -> str:
     """By its symbol, or by its name in C++ or Rust, with or without its parameters."""
     if wanted in symbols:
         return wanted
-    names = {symbol: demangled(symbol) for symbol in symbols}
+    names = {symbol: demangled(unescaped(symbol)) for symbol in symbols}
     fitting = [symbol for symbol, name in names.items() if wanted in (name, plain(name))]
     if len(fitting) == 1:
         return fitting[0]

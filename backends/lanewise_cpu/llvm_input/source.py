@@ -12,7 +12,9 @@ from lanewise.llvm_text.syntax import NAME, without_comments
 _MOST_PARSED = 1 << 16
 
 _SHAPE = re.compile(r'"[^"]*"?|<\s*+([us]?0x[\da-fA-F]+|\d+)\s*+x|(?<![-\w$.%@!])i(\d+)\b(?![-$.:])|[][(){}<>]')
-_LANDMARK = re.compile(rf'(?<![-\w$.%@!])(?:(define|declare)\s[^@]*+@({NAME})|({NAME}):|"[^"]*")|@({NAME})\s*([(=])')
+_LANDMARK = re.compile(
+    rf'(?<![-\w$.%@!])(?:(define|declare)\s[^@]*+(?:@({NAME}))?|({NAME}):|"[^"]*")|@({NAME})\s*([(=])'
+)
 
 
 class Source:
