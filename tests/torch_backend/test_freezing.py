@@ -119,14 +119,17 @@ def test_without_a_watch_weights_are_frozen_only_on_request(freeze, monkeypatch)
 
 
 def test_a_frozen_weight_can_be_resized():
+    before = set(SHARED)
     model = Frozen()
     weight = model.layer.weight.requires_grad_(False)
     weight.resize_(2 * SHAPE[0], SHAPE[1]).normal_().resize_(SHAPE)
     model.check()
+    count = len(set(SHARED) - before)
     weight.untyped_storage().resize_(0)
-    weight.untyped_storage().resize_(4 * SIZE)
+    weight.untyped_storage().resize_(400 * SIZE)
     weight.normal_()
     model.check()
+    assert len(set(SHARED) - before) == count
 
 
 def test_each_graph_notices_a_write_to_memory_that_they_have_in_common():

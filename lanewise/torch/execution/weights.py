@@ -29,6 +29,7 @@ class Unwatched(Exception):
 class _Entry(NamedTuple):
     is_current: Callable[[Sequence[torch.Tensor]], bool]
     values: Any
+    places: object  # the same for the same weights, even once `resize_` has moved them
     held: Sequence[object]  # the watches, and references that drop the entry when a weight's memory is freed
 
 
@@ -47,11 +48,12 @@ class Folded:
         if (entry := self._entries.get(key := tuple(map(_address, weights)))) and entry.is_current(weights):
             return entry.values
         del entry  # before its successor takes as much memory
-        self._entries.pop(key, None)
-        self._entries[key] = entry = self._entry(key, weights)
+        places = [(weight.untyped_storage()._cdata, weight.storage_offset()) for weight in weights]
+        self._entries = {at: each for at, each in list(self._entries.items()) if at != key and each.places != places}
+        self._entries[key] = entry = self._entry(key, places, weights)
         return entry.values
 
-    def _entry(self, key: tuple[int, ...], weights: Sequence[torch.Tensor]) -> _Entry:
+    def _entry(self, key: tuple[int, ...], places: object, weights: Sequence[torch.Tensor]) -> _Entry:
         # A device may write pinned memory behind the processor's back.
         visible = [at for at, weight in enumerate(weights) if weight.is_cpu and not weight.is_pinned()]
         found = zip(visible, watches_of([_addresses(weights[at]) for at in visible]), strict=True)
@@ -69,6 +71,7 @@ class Folded:
         return _Entry(
             lambda now: [now[at]._version for at in counted] == versions and is_unwritten(),
             self._compute([_key(weight, watches.get(at)) for at, weight in enumerate(weights)], *weights),
+            places,
             [watches, *(weakref.ref(weight.untyped_storage(), drop) for weight in weights)],
         )
 
