@@ -4,7 +4,8 @@ import argparse
 import math
 import sys
 import tempfile
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -26,6 +27,7 @@ def arguments() -> argparse.Namespace:
     add("-m", "--models", type=names(NAMED | OTHERS), help="only these, with commas")
     add("--no-inductor", action="store_true", help="race against eager alone")
     add("--cold", action="store_true", help="start with empty caches, so that the first call is a cold compile")
+    add("--memory", action="store_true", help="time nothing, and compare peak memory with eager's and aot_eager's")
     add("--rounds", type=rounds, default=5, help="turns for each contestant")
     add("--duration", type=float, default=0.4, help="seconds that a turn lasts")
     return parser.parse_args()
@@ -59,6 +61,23 @@ def race(name: str, ways: list[str], caches: Path, turns: int, duration: float) 
     return speed, errors[0] <= NOISE * errors[1]
 
 
+def weigh(name: str, caches: Path) -> None:
+    """Prints a row. `aot_eager` only traces, so what it adds to eager's memory is there with any back end."""
+    sizes = []
+    for way in ("eager", "aot_eager", "lanewise"):
+        with closing(ModelContestant(name, way, caches)) as contestant:
+            contestant.ask(["first_call"])
+            sizes.append(contestant.ask(["peak_bytes"]))
+            sizes += [contestant.ask(["packed_bytes"])] if way == "lanewise" else []
+    print(f"| {name} | {' | '.join(str(size >> 20) for size in sizes)} |", flush=True)
+
+
+@contextmanager
+def caches_for(is_cold: bool) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as empty:
+        yield Path(empty) if is_cold else CACHE
+
+
 def main() -> int:
     options, wrong = arguments(), []
     ways = ["lanewise", *PEERS[: 1 if options.no_inductor else None]]
@@ -66,14 +85,19 @@ def main() -> int:
         chosen = [name for name in models if name in (options.models or models) and options.set in (None, title)]
         if not chosen:
             continue
+        if options.memory:
+            print(f"\n| Model | Peak MiB: eager | aot_eager | lanewise | Of that, packed weights |\n{'|---' * 5}|")
+            for name in chosen:
+                with caches_for(options.cold) as caches:
+                    weigh(name, caches)
+            continue
         print(
             f"\n| Model | ms: {' / '.join(ways)} | Speed | Error: ours / eager's | In PyTorch's operators "
             f"| First call, s: {' / '.join(ways[::2])} | Peak MiB: ours / eager's |\n{'|---' * 7}|"
         )
         speeds = []
         for name in chosen:
-            with tempfile.TemporaryDirectory() as empty:
-                caches = Path(empty) if options.cold else CACHE
+            with caches_for(options.cold) as caches:
                 speed, is_right = race(name, ways, caches, options.rounds, options.duration)
             speeds.append(speed)
             wrong += [] if is_right else [name]

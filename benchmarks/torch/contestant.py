@@ -5,6 +5,7 @@ import re
 import time
 import traceback
 from collections.abc import Mapping
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import MappingProxyType
@@ -15,7 +16,6 @@ import torch._inductor.config
 from benchmarks.cpu.contestant import Contestant, Failure
 from benchmarks.torch import models
 from lanewise.bench.timing import median_seconds
-from lanewise.torch import backend
 
 
 class Runner:
@@ -27,7 +27,7 @@ class Runner:
         if way == "f64":
             self.case.widen()
         elif way != "eager":
-            self.model = torch.compile(self.model, backend=backend if way == "lanewise" else way)
+            self.model = torch.compile(self.model, backend=_backend(way))
 
     def loaded(self) -> None:
         pass
@@ -51,6 +51,11 @@ class Runner:
         self.seconds(0.1)
         return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
 
+    def packed_bytes(self) -> int:
+        from lanewise.torch.execution.weights import SHARED
+
+        return sum(each.nbytes for each in SHARED.values())
+
     def share_in_operators(self) -> float:
         self.case.reset()
         with torch.profiler.profile() as profile, torch.profiler.record_function("whole"):
@@ -58,6 +63,11 @@ class Runner:
         events = profile.key_averages()
         whole = next(each.cpu_time_total for each in events if each.key == "whole")
         return sum(each.self_cpu_time_total for each in events if each.key.startswith("aten::")) / whole
+
+
+def _backend(way: str) -> Any:
+    """Imported only here, so that it adds nothing to a peer's memory."""
+    return import_module("lanewise.torch").backend if way == "lanewise" else way
 
 
 def _serve(pipe: Connection, name: str, way: str, caches: Path) -> None:
