@@ -123,3 +123,11 @@ def test_a_module_without_examples_is_nothing_to_check(gate):
 def test_examples_are_a_list_of_calls():
     with pytest.raises(lanewise.RequestError, match=r"as in \[\(x, y\)\]"):
         lanewise.jit(examples=(np.ones(3), np.ones(3)))(package)
+
+
+def test_a_renamed_function_is_followed_with_each_of_its_examples(gate):
+    package()
+    gate.record("ops", "-t", V3)
+    write("ops/energy.py", MODULE.replace("def energy", "def power"))
+    found = {(each["code"], each["before"], each["kernel"]) for each in gate.findings("ops", "-t", V3, verdict=None)}
+    assert found == {("renamed", "`energy`", "power"), ("renamed", "`energy#2`", "power#2")}
