@@ -255,4 +255,4 @@ def _variable(text: str) -> str:
     if is_mutable(text):  # a function that was dropped may write it, so it must not be taken for a constant
         text = re.sub(r"(externally_initialized )?global ", "externally_initialized global ", text, count=1)
     head, quote, rest = text.rpartition('"')
-    return re.sub(r"^(extern\w+)( dso_local| hidden| protected)+", r"\1", head + quote + _COMDAT.sub("", rest))
+    return re.sub(r"^(\w*extern\w+)( dso_local| hidden| protected)+", r"\1", head + quote + _COMDAT.sub("", rest))
