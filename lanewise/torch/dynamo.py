@@ -1,6 +1,6 @@
 """The back end as Dynamo calls it: its options, the way through AOTAutograd, and the record of what runs."""
 
-import warnings
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -15,10 +15,10 @@ from lanewise.errors import RequestError, unknown
 from lanewise.torch.compiler import Compiled, compile_graph
 from lanewise.torch.execution.devices import Device
 from lanewise.torch.execution.leftovers import give_back
-from lanewise.torch.execution.script import Refused
 from lanewise.torch.execution.weights import Unwatched
 from lanewise.torch.execution.writes import can_watch
 from lanewise.torch.operators import decompositions
+from lanewise.torch.refusal import Unwinding, or_in_pytorch, undoing_draws
 from lanewise.torch.report import Part, Report, ending_of
 
 # Takes a graph of ATen operators, the positions of its weights and its ending, and gives a function of one list.
@@ -50,7 +50,7 @@ class Backend:
         freeze, settings = checked(options)
         compiled = through_autograd(module, inputs, partial(self._compile, freeze, settings))
         # The decompositions have other errors than the operators that the model called.
-        return _or_in_pytorch(compiled, module)
+        return or_in_pytorch(compiled, lambda *inputs: Unwinding(module).run(*inputs))
 
     def _compile(
         self, freeze: bool | None, settings: Mapping[str, Any], graph: GraphModule, weights: set[int], ending: Any
@@ -65,7 +65,7 @@ class Backend:
                 self.graphs.append(found)
             return Part(found.launches, found.calls, ending), found.run
 
-        (part, run), is_new = compiled(), True
+        (part, run), is_new, recompiling = compiled(), True, threading.Lock()
 
         def recorded(inputs: list[Any]) -> Any:
             nonlocal part, run, is_new
@@ -73,31 +73,19 @@ class Backend:
                 is_new = False
                 give_back()
             try:
-                results = run(inputs)
+                results = (tried := run)(inputs)
             except Unwatched as unwatched:
-                weights.difference_update(unwatched.positions)
-                (part, run), is_new = compiled(), True
+                with recompiling:  # other threads may have met the same weights
+                    if run is tried:
+                        weights.difference_update(unwatched.positions)
+                        (part, run), is_new = compiled(), True
                 return recorded(inputs)
             for report in _recordings:
                 report.parts[id(part)] = part
             return results
 
-        return _or_in_pytorch(recorded, lambda inputs: graph(*inputs)) if graph.meta["is_backward"] else recorded
-
-
-def _or_in_pytorch(compiled: Callable[..., Any], plain: Callable[..., Any]) -> Callable[..., Any]:
-    """A graph changes its inputs only in ways that can be repeated, so PyTorch can run it and raise its own error."""
-
-    def run(*inputs: Any) -> Any:
-        try:
-            return compiled(*inputs)
-        except Refused:
-            pass  # so that PyTorch's error has no context
-        results = plain(*inputs)
-        warnings.warn("a kernel refused this call, so PyTorch ran the graph", RuntimeWarning, stacklevel=2)
-        return results
-
-    return run
+        undone = undoing_draws(recorded, graph, device.place)
+        return or_in_pytorch(undone, lambda inputs: graph(*inputs)) if graph.meta["is_backward"] else undone
 
 
 @contextmanager

@@ -48,8 +48,11 @@ class Graph:
         placeholders = module.graph.find_nodes(op="placeholder")
         self.inputs = [f"input{at}" for at in range(len(placeholders))]
         self._static = {node for at, node in enumerate(placeholders) if at in static}
+        self.varying: list[str] = []  # the inputs that are plain tensors, and not frozen
         for node, name in zip(placeholders, self.inputs, strict=True):
             self._names[node] = name
+            if _is_strided(node.meta.get("val")) and node not in self._static:
+                self.varying.append(name)
             self._bind(node.meta.get("val"), name)
         self._overwriting = overwriting(module) if module.meta.get("updates_in_place") else set()
         for node in module.graph.nodes:
@@ -65,7 +68,7 @@ class Graph:
 
     def _bind(self, value: Any, name: str) -> None:
         self.sizes.bind(value, name)
-        if isinstance(value, torch.Tensor) and value.layout is torch.strided and not value.is_nested:
+        if _is_strided(value):
             for axis in range(value.ndim):
                 self.sizes.bind(value.shape[axis], f"{name}.size({axis})")
                 self.sizes.bind(value.stride(axis), f"{name}.stride({axis})")
@@ -107,12 +110,7 @@ class Graph:
         return self._equals[key]
 
     def _check(self, value: Any, may_be_empty: bool = False) -> None:
-        if (
-            not isinstance(value, torch.Tensor)
-            or value.layout is not torch.strided
-            or value.is_nested
-            or value.is_neg()
-        ):
+        if not _is_strided(value) or value.is_neg():
             raise Unsupported("it is not on plain tensors")
         if value.dtype not in TYPES:
             raise Unsupported(f"{value.dtype} is not supported")
@@ -191,6 +189,10 @@ class Graph:
         text = f"{self._held(node.target)}(*{args}, **{kwargs})"
         self._names[node] = f"value{len(self._names)}"
         self.steps.append(Call(node, self._names[node], text, reads, reason))
+
+
+def _is_strided(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.layout is torch.strided and not value.is_nested
 
 
 def _is_view(node: Node) -> bool:

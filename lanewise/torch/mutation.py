@@ -4,12 +4,18 @@ AOTAutograd turns `x[at] = y` into a new tensor, which the graph returns and whi
 returns `x` itself saves both copies.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch._C._dynamo.guards import compute_overlapping_tensors
 from torch._functorch._aot_autograd.descriptors import InputMutationAOTOutput
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from lanewise.torch.operators.table import aten
 
+_overlapping = partial(compute_overlapping_tensors, symbolic=False)
 _REPLACING = aten.slice_scatter.default, aten.select_scatter.default, aten.scatter.src, aten.scatter.value
 
 
@@ -26,6 +32,16 @@ def overwriting(module: GraphModule) -> set[Node]:
         and all(user is node or not _reads(user, source) for user in source.users)
         and source not in tree_leaves(node.args[1:])
     }
+
+
+def are_aliased(written: Sequence[torch.Tensor], others: Sequence[torch.Tensor]) -> bool:
+    """Whether a written input overlaps another. AOTAutograd asks this only of inputs that it traced in one storage."""
+    groups = {torch._C._storage_id(each): list[torch.Tensor]() for each in written}
+    for each in (*written, *others):
+        if (group := groups.get(torch._C._storage_id(each))) is not None:
+            group.append(each)
+    overlapping = (group[at] for group in groups.values() if group[1:] for at in _overlapping(group))
+    return not set(map(id, written)).isdisjoint(map(id, overlapping))
 
 
 def _replaces(node: Node) -> bool:

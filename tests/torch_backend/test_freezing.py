@@ -4,6 +4,9 @@ import ctypes
 import gc
 import mmap
 import os
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -108,6 +111,21 @@ def test_a_weight_that_becomes_shared_is_no_longer_frozen():
     assert not model.is_packed
 
 
+def test_threads_that_meet_a_shared_weight_compile_the_graph_once():
+    model, together, count = Frozen(), threading.Barrier(3), torch.get_num_threads()
+    model.layer.share_memory()
+
+    @torch.no_grad()
+    def check(_):
+        torch.set_num_threads(count)
+        together.wait()
+        model.check()
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(check, range(3)))
+    assert len(model.backend.graphs) == 1 + writes.can_watch()
+
+
 @pytest.mark.parametrize("freeze", [None, True, False])
 def test_without_a_watch_weights_are_frozen_only_on_request(freeze, monkeypatch):
     monkeypatch.setattr(writes, "_USERFAULTFD", {})
@@ -149,6 +167,24 @@ def test_a_packed_weight_is_freed_with_the_weight():
     model.layer.weight.data = torch.randn(SHAPE)
     gc.collect()
     assert packed and not packed & set(SHARED)
+
+
+@pytest.mark.parametrize("advance", [lambda position: position.add_(1), lambda position: position + 1])
+def test_a_buffer_that_changes_leaves_the_other_weights_packed(advance):
+    class Rotated(nn.Linear):
+        def forward(self, x):
+            return super().forward(x * (self.position * self.rates).cos())
+
+    layer, x, before = Rotated(*SHAPE[::-1]), torch.randn(6, SHAPE[1]), set(SHARED)
+    layer.position, layer.rates = nn.Buffer(torch.zeros(1)), nn.Buffer(torch.rand(SHAPE[1]))
+    compiled, _ = agrees(layer, x, options={"freeze": True})
+    (packed,) = (weakref.ref(SHARED[key]) for key in set(SHARED) - before if SHARED[key].numel() >= SIZE)
+    for _ in range(3):
+        layer.position = advance(layer.position)
+        assert_close(compiled(x), layer(x))
+    assert packed() is not None and len(set(SHARED) - before) == 2
+    layer.weight.data = torch.randn(SHAPE)
+    assert packed() is None
 
 
 def test_a_read_from_a_file_is_a_write(tmp_path):

@@ -184,6 +184,25 @@ def test_a_bad_target_raises_the_error_of_the_loss_and_not_of_its_parts():
                 compiled(scores, torch.tensor([0, 1, wrong]))
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")])
+def test_an_error_leaves_the_modes_and_the_generator_as_eager_does(mode):
+    def function(rows, table):
+        with mode():
+            found = F.embedding(rows, table + torch.rand(5, 3))
+        with mode():
+            return found + torch.rand(2, 3)
+
+    def state(run):
+        torch.manual_seed(0)
+        with pytest.raises(IndexError, match=r"^index out of range in self$") as _kept:  # with its frames
+            run(torch.tensor([0, 5]), torch.ones(5, 3))
+        modes = torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.is_autocast_enabled("cpu")
+        return modes, torch.rand(1).item()
+
+    torch._dynamo.reset()
+    assert state(function) == state(torch.compile(function, backend=Backend(), fullgraph=True))
+
+
 def test_an_input_of_zeros_may_have_no_memory():
     compiled, x = torch.compile(lambda x, y: x.cos() * y, backend=Backend()), torch.randn(9)
     assert_close([compiled(each, x) for each in (x, torch._efficientzerotensor(9))], [x.cos() * x, x])
@@ -238,6 +257,21 @@ def test_a_cache_may_be_part_of_another_tensor(update):
     theirs, compiled = ours.clone(), torch.compile(function, backend=Backend())
     for part in (lambda x: x[1:, :, :4].transpose(0, 1), lambda x: x.flatten()[5:101].view(3, 8, 4)):
         assert_close((compiled(part(ours), *args), ours), (function(part(theirs), *args), theirs))
+
+
+def test_a_cache_may_overlap_another_input_only_in_a_later_call():
+    def function(cache, old, new):
+        doubled = old * 2
+        cache[1:3] = new
+        return doubled + old
+
+    compiled, _ = agrees(function, torch.randn(5, 4), torch.randn(2, 4), new := torch.randn(2, 4))
+    theirs = (ours := torch.randn(7, 4)).clone()
+    with torch.no_grad():
+        assert_close((compiled(ours[:5], ours[5:], new), ours), (function(theirs[:5], theirs[5:], new), theirs))
+        with pytest.warns(RuntimeWarning, match="PyTorch ran the graph"):
+            got = compiled(ours[:5], ours[:2], -new)
+    assert_close((got, ours), (function(theirs[:5], theirs[:2], -new), theirs))
 
 
 def test_a_module_updates_its_cache_at_any_size():

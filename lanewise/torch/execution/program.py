@@ -12,6 +12,7 @@ from lanewise.torch.execution.folding import folding
 from lanewise.torch.execution.memory import Arena
 from lanewise.torch.execution.script import DTYPES, Launch, Script, python
 from lanewise.torch.graph import Call, Graph
+from lanewise.torch.mutation import are_aliased
 from lanewise.torch.tensors import Tensor
 
 
@@ -31,7 +32,8 @@ def laid_out(tensor: torch.Tensor, shape: list[int], strides: list[int], dtype: 
 class Program:
     def __init__(self, graph: Graph, device: Device, launches: dict[Tensor, Launch]) -> None:
         self._graph, self._device, self._launches = graph, device, launches
-        self._script = Script(device, graph.sizes, ["inputs"], graph.objects | {"laid_out": laid_out})
+        self._script = Script(device, graph.sizes, ["inputs"], graph.objects)
+        self._script.objects |= {"laid_out": laid_out, "are_aliased": are_aliased}
 
     def function(self, trusts: bool) -> Callable[..., Any]:
         """It takes one list. If it `trusts` them, weights stay frozen where a write could go unseen."""
@@ -44,6 +46,9 @@ class Program:
         script.emit(*(f"{symbol} = {source}" for symbol, source in graph.sizes.sources.items()))
         script.emit(*(f"{var.name} = {graph.sizes.python(term)}" for term, var in graph.sizes.variables.items()))
         script.emit("torch.get_num_threads()")  # which gives OpenMP PyTorch's count, on a new thread
+        if written := [tensor.name for tensor in self._launches if tensor.name in graph.inputs]:
+            others = (name for name in graph.varying if name not in written)
+            script.emit(f"if are_aliased([{', '.join(written)}], [{', '.join(others)}]): raise Refused")
         if folded:
             read = {tensor for each in live if isinstance(each, Launch) for tensor in each.source.buffers.values()}
             wanted = {each.tensor: f"constant{at}" for at, each in enumerate(folded) if each.tensor in read}

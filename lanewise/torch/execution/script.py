@@ -31,7 +31,7 @@ class Launch:
 
 
 class Refused(Exception):
-    """One of a kernel's checks failed."""
+    """One of a kernel's checks failed, or an input that a kernel writes overlaps another."""
 
 
 def python(expr: Expr) -> str:
