@@ -27,8 +27,8 @@ def compile_job(job: Job) -> Output:
         raise RequestError(f"{job.target} has no library; emit object and header, and link those")
     if len(targets) > 1 and (options.schedule is not None or "schedule" in job.emit):
         raise RequestError(f"{job.target} has a schedule for each of its CPUs; name one, such as cpu:{target.cpu}")
-    lowered = {each: Profiled(lower(program, each.machine)) for each in targets}
-    module = emit_module([(each.using(made.program.dots), made.kernel) for each, made in lowered.items()], symbol)
+    made = {each: Profiled(program, lower(program, each.machine)) for each in targets}
+    module = emit_module([(each.using(made[each].lowered.dots), made[each].tagged.kernel) for each in targets], symbol)
     listing = Listing(codegen.module_assembly(module))
     object_file = cache(lambda: codegen.assemble(listing.text, target))
     portable = targets[len(targets) // 2]  # source code holds one schedule: of several, that for x86-64-v3
@@ -37,9 +37,9 @@ def compile_job(job: Job) -> Output:
         "header": lambda: abi.header(job),
         "cpp": lambda: _cpp(job, portable),
         "python": lambda: _package(job, portable),
-        **printouts(symbol, lowered[portable].program),
+        **printouts(symbol, made[portable].lowered),
     }
-    reports = [checked(program, lowered[each], listing, each, at) for at, each in enumerate(targets)]
+    reports = [checked(made[each], listing, each, at) for at, each in enumerate(targets)]
     return Output(tuple(makers[kind]() for kind in job.emit), _merged(targets, reports))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,8 @@ class CudaBackend(Backend):
         return "cuda:sm_80" if target == "cuda" else super().resolve(target)
 
     def unavailable(self) -> str | None:
+        if sys.platform == "darwin":
+            return "NVIDIA has no NVRTC for a Mac: compile for CUDA on Linux, as in a container"
         return None if nvrtc.versions() else "NVRTC is not installed: in Lanewise's clone, pip install '.[cuda]'"
 
     def toolchain(self) -> Mapping[str, str]:

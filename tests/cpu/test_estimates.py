@@ -71,6 +71,42 @@ def test_elements_follow_stated_sizes_and_triangles():
     assert loops[-1]["elements"] == 2001 * 2000 // 2
 
 
+@pytest.mark.parametrize(
+    "loops",
+    [
+        "for i in range(1000, N):",
+        "for i in range(max(N - n, 0)):",
+        "for i in range(N >> n):",
+        "for i in range(at[0]):",
+        "for b in range(N // 1024):\n  for i in range(1024 * b, 1024 * b + 1024):",
+        "for r in range(N):\n  for i in range(at[r], end[r]):",
+        "for i in range(N):\n  if n == 7:",
+        "for i in range(1, N):\n  if i % 2 == 0:",
+    ],
+)
+def test_no_guess_hides_a_loop_or_an_arm(loops):
+    def total(value):
+        source = f"def k(n: i64, at: i64[N], end: i64[N], y: f32[N], w: f32[N, N]):\n {loops}\n   y[i] = {value}\n"
+        found = (each.details for each in lanewise.compile(source, target=AVX2, emit=["asm"]).decisions)
+        return sum(each["cycles_per_element"] * each["elements"] for each in found if "elements" in each)
+
+    assert total("y[i] ** 2.4") > 2 * total("y[i] * 2.4") > 0
+
+
+def test_lanes_that_end_at_different_times_make_as_many_passes_as_written():
+    along = "for i in range(N):;  s = 0.0;  for j in range(i + 1): s += w[i, j] * x[j];  y[i] = s"
+    assert cycles(along.replace("w[i, j]", "w[j, i]")) > cycles(along)
+
+
+def test_a_deep_nest_of_huge_sizes_has_a_finite_estimate():
+    nest = "; ".join(" " * depth + f"for i{depth} in range(N):" for depth in range(18))
+    assert 0 < cycles(f"{nest} y[i17] += x[i0]", sizes={"N": 2**62}) < 1e40
+
+
+def test_a_tail_is_not_listed():
+    assert loops_of("for i in range(N):;  for j in range(i): w[i, j] += 1", ARM)[-1]["lane_by_lane"] == []
+
+
 def test_fused_loops_share_their_cycles():
     apart = cycles("for i in range(N): y[i] = x[i] * 2; for i in range(N): y[i] = sqrt(y[i])")
     assert apart == pytest.approx(cycles("for i in range(N): y[i] = sqrt(x[i] * 2)"), rel=0.1)

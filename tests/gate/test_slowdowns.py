@@ -48,6 +48,25 @@ def test_one_loop_that_gets_much_slower_fails_though_the_call_does_not_double(ga
     assert (finding["code"], finding["line"]) == ("slower", 2) and "An element is estimated" in finding["reason"]
 
 
+def test_a_fixed_size_that_becomes_a_name_is_compared_for_each_element(gate):
+    fixed = "def k(y: f32[5, C]):\n    for r in range(5):\n        for c in range(C):\n            y[r, c] *= 2\n"
+    assert gate.edit(fixed, fixed.replace("5", "R")) == []
+    assert codes(gate.edit(fixed, fixed.replace("5", "R").replace("*= 2", "**= 2.4"))) == {"slower"}
+    assert codes(gate.edit(fixed, fixed.replace("5", "50"))) == {"slower"}
+
+
+def test_a_stride_fails_on_a_gpu_where_the_access_was_narrow_already(gate):
+    shifted = "def k(x: f32[33 * N + 1], y: f32[N]):\n    for i in range(N):\n        y[i] = x[i + 1]\n"
+    assert codes(gate.edit(shifted, shifted.replace("x[i", "x[33 * i"), "cuda:sm_90")) == {"worse-access"}
+
+
+def test_a_capped_while_may_become_a_for(gate):
+    head = "def k(x: f32[N], y: f32[N]):\n for i in range(N):\n  r = x[i]\n"
+    far, step, end = "abs(r * r - x[i]) > 1e-4", "   r = 0.5 * (r + x[i] / r)\n", "  y[i] = r\n"
+    before = f"{head}  n = 0\n  while {far} and n < 50:\n{step}   n += 1\n{end}"
+    assert gate.edit(before, f"{head}  for n in range(50):\n   if not {far}: break\n{step}{end}") == []
+
+
 @pytest.mark.parametrize("target", [V3, "cpu:aarch64", "mlir:x86-64-v3", "cuda:sm_90"])
 def test_a_lost_tile_and_a_new_serial_loop_fail(gate, target):
     assert "lost-tile" in codes(gate.edit(PRODUCT, PRODUCT.replace("range(K)", "range(min(K, K + j))"), target))

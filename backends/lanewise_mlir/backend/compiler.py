@@ -20,8 +20,8 @@ from lanewise_mlir.backend.native import completed
 def compile_job(job: Job) -> Output:
     target, symbol = TARGETS[job.target.removeprefix("mlir:")], job.symbol
     program = lower(job.program, target.machine)
-    profiled = Profiled(program)
-    lowered, target = profiled.kernel, target.using(program.dots)
+    profiled = Profiled(job.program, program)
+    lowered, target = profiled.tagged.kernel, target.using(program.dots)
     emitted = emit_module(lowered, symbol, target)
     module = lowering.with_simple_views(emitted.text)
     simplified = str(module) if "mlir-lowered" in job.emit else ""
@@ -35,5 +35,5 @@ def compile_job(job: Job) -> Output:
         "header": lambda: abi.header(job),
         **printouts(symbol, program),
     }
-    decisions = checked(job.program, profiled, listing, target)
+    decisions = checked(profiled, listing, target)
     return Output(tuple(makers[kind]() for kind in job.emit), decisions)

@@ -3,16 +3,13 @@
 from lanewise.codegen.llvm.cycles import Estimator
 from lanewise.codegen.llvm.listing import Listing
 from lanewise.codegen.llvm.targets import Target
-from lanewise.cpu.estimates import Profiled, estimates
+from lanewise.cpu.estimates import Profiled
 from lanewise.cpu.report import report
 from lanewise.decisions import Decision
-from lanewise.program import Program
 
 
-def checked(
-    program: Program, lowered: Profiled, listing: Listing, target: Target, variant: int = 0
-) -> tuple[Decision, ...]:
-    """`listing` was made from the kernel of `lowered`, as the variant of that number."""
-    own = listing.variant(variant, lowered.regions)
-    costs = Estimator(own, target.is_x86).costs(lowered.parts)
-    return report(program, lowered.program, own, estimates(program, lowered, costs))
+def checked(profiled: Profiled, listing: Listing, target: Target, variant: int = 0) -> tuple[Decision, ...]:
+    """`listing` was made from the tagged kernel, as the variant of that number."""
+    own = listing.variant(variant, profiled.tagged.regions)
+    costs = Estimator(own, target.is_x86).costs(profiled.tagged.parts)
+    return report(profiled.program, profiled.lowered, own, profiled.estimates(costs))

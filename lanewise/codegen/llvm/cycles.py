@@ -6,7 +6,8 @@ A loop takes as long as its busiest unit, or as the longest chain of results tha
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
@@ -15,7 +16,8 @@ from lanewise.codegen.llvm import flow
 from lanewise.codegen.llvm.flow import BasicBlock, Loop
 from lanewise.codegen.llvm.listing import Listing, is_packed, plain
 from lanewise.codegen.llvm.timings import Timing, timing
-from lanewise.cpu.estimates import Cost, Part
+from lanewise.cpu.estimates import Cost
+from lanewise.cpu.parts import Part
 
 _FOREIGN_CALL = 30  # cycles of a function that is not in the listing
 _MISPREDICTION = 15  # cycles; a branch on data goes the wrong way one time in four
@@ -62,28 +64,33 @@ class Estimator:
             own = [plain(self.listing.lines[at]) for at in _lines(loop.blocks) if self.listing.tags[at] == tag]
             return sum(map(is_packed, own)) if lanes > 1 else 0, len(own)
 
-        spans = (span for span in self._functions.values() if tag in self.listing.tags[span.start : span.stop])
-        nests = (nest for span in spans for nest in flow.loops_of(self.listing.lines, span).inner)
-        best = max((loop for nest in nests for loop in nest.nest() if not loop.inner), key=weight, default=None)
-        if best is None or not any(weight(best)):
+        if not (best := max(self._innermost[tag], key=weight, default=None)):
             return None
         tally = _Tally()
         self._add_loop(tally, dict.fromkeys(best.blocks, 1.0))
         return self._cost(tally, 1, lanes)
 
+    @cached_property
+    def _innermost(self) -> dict[int, list[Loop]]:
+        """By each tag that they have."""
+        found: dict[int, list[Loop]] = defaultdict(list)
+        nests = (nest for span in self._functions.values() for nest in flow.loops_of(self.listing.lines, span).inner)
+        for loop in (loop for nest in nests for loop in nest.nest() if not loop.inner):
+            for tag in {self.listing.tags[at] for at in _lines(loop.blocks)}:
+                found[tag].append(loop)
+        return found
+
     def _cost(self, tally: _Tally, passes: float, lanes: int) -> Cost:
         """What all lanes share is done once a pass. Two lanes can share a load or a store, as halves of a register."""
-        least = passes * max(lanes / 2, 2) if lanes > 1 else float("inf")
-        found = sorted(operation for operation, count in tally.alone.items() if count >= least)
+        counts = tally.alone.items() if lanes > 1 else ()
+        found = sorted(name for name, count in counts if count >= passes * max(lanes / 2, 1 if name == "load" else 2))
         return Cost(tally.cycles, {operation: self.listing.quote(tally.places[operation]) for operation in found})
 
     def _add_nest(self, loop: Loop, parts: Mapping[int, Part], tallies: dict[int, _Tally], passes: int = 1) -> set[int]:
-        """Gives the kernel's loops that it has found in there."""
+        """Gives the kernel's loops that it has found in there. `passes` are those of the unknown loops around it."""
         here, found = self._kernel_loops(loop, parts), set[int]()
         for inner in loop.inner:
-            # A kernel's loop counts under the tag around it. One with no other is a helper's, or goes by lanes.
-            own = {tag for each in inner.nest() for tag in self._kernel_loops(each, parts)}
-            if len(own) == 1 and (part := parts.get(min(own))) and 2 * here[part.loop] > here.total():
+            if part := self._holder(inner, here, parts):
                 self._add_nest(inner, parts, tallies, passes * self._passes(inner, part.lanes))
             else:
                 found |= self._add_nest(inner, parts, tallies, passes)
@@ -94,13 +101,21 @@ class Estimator:
             part = max((each for each in held if each and each.loop not in found), key=_RANK, default=None)
             if part and part.loop and part.runs and not self._is_special_case(block):
                 # An arm that is not taken may end in a copy of what follows it.
-                block.lines = [at for at in block.lines if parts.get(self.listing.tags[at], part).runs]
-                runs[part.loop][block] = part.runs * passes
+                taken = [at for at in block.lines if parts.get(self.listing.tags[at], part).runs]
+                runs[part.loop][replace(block, lines=taken)] = part.runs * passes
                 if part.is_erratic and self._branches_to(block):
                     tallies[part.loop].busy["stall"] += part.runs * _MISPREDICTION / 4
         for tag, blocks in runs.items():
             self._add_loop(tallies[tag], blocks, has_chain=not loop.inner and tag == max(runs))
         return found | {max(here, default=0)}
+
+    def _holder(self, inner: Loop, around: Counter[int], parts: Mapping[int, Part]) -> Part | None:
+        """For a loop that the profile does not know, as a helper's or one over lanes, the kernel's loop that holds it.
+
+        A loop of the kernel has two tags, since it counts under the one around it. This has only its holder's.
+        """
+        tags = {tag for each in inner.nest() for tag in self._kernel_loops(each, parts)}
+        return parts.get(min(tags)) if len(tags) == 1 and 2 * around[min(tags)] > around.total() else None
 
     def _kernel_loops(self, loop: Loop, parts: Mapping[int, Part]) -> Counter[int]:
         """How many of its own instructions each has; 0 stands for none. An inner one has a higher tag."""
@@ -144,9 +159,8 @@ class Estimator:
 
     def _callee(self, name: str) -> _Tally:
         if name not in self._callees:
-            self._callees[name] = _Tally(
-                defaultdict(float, stall=_FOREIGN_CALL)
-            )  # and so is a call of it from inside it
+            # Until it is known, so that a recursion ends.
+            self._callees[name] = _Tally(defaultdict(float, stall=_FOREIGN_CALL))
             if name in self._functions:
                 tally = _Tally()
                 for loop, passes in self._repeated(flow.loops_of(self.listing.lines, self._functions[name]), 1):

@@ -13,6 +13,7 @@ from lanewise.codegen.llvm.listing import plain
 
 _ISSUE = 0.25
 _LOADED_BYTES, _STORED_BYTES = 32, 16  # a cycle
+_PIPES = {"vector": 3, "float": 2, "shuffle": 1}  # the first include the others; 512 bits have only two
 _RELOAD = 5  # the latency of a value that goes through the stack
 
 
@@ -55,7 +56,8 @@ _ROWS = (
     _Row(r"v?(pmul|pmadd|pdp|dpbf|cvt)|v?(add|sub|mul|min|max|cmp|rcp|rsqrt|fn?m)\w*[ps][sd] ", "float", 0.5, 4),
     _Row(r"(f(?!mov|neg|abs|csel)\w+|[su]?m(ul|l[as])l?2?|[su]dot|[su]cvtf) [vsd]", "float", 0.5, 3),
     _Row(r"imul |mulx? [^v]|[su]mul[hl] |m(add|sub) ", "multiplier", 1, 3, "multiply"),
-    _Row(r"popcnt|[lt]zcnt|bs[rf]|clz [wx]", "multiplier", 1, 3, "bit count"),
+    _Row(r"popcnt", "multiplier", 1, 3, "bit count"),
+    _Row(r"[lt]zcnt|bs[rf]|clz [wx]", "multiplier", 1, 3),
     _Row(r"v?(perm|(insert|extract|shuf)[fi]|pmov[sz]x|pmov\w\w |align|p?(compress|expand))", "shuffle", 1, 3),
     _Row(
         r"v?(pinsr|pextr|extractps|p?movmsk|ptest|testp|pcmp\w+ k)|kmov|[su]mov|ins |mov v\d*[bhsd]\[", "shuffle", 1, 3
@@ -63,8 +65,9 @@ _ROWS = (
     _Row(
         r"v?(p?shuf|p?unpck|palign|pack|insertps|ps[lr]ldq|mov[lh]+p)|uzp|zip|trn|ext |tb[lx] |xtn", "shuffle", 0.5, 1
     ),
+    _Row(r"vp?maskmov", "float", 1, 3),
     _Row(r"v?p?blendv", "vector", 0.67, 2),
-    _Row(r"v?(mov|p?broadcast|p?maskmov|lddqu)|ld|st|prefetch|prfm|vzero", "", 0, 0),
+    _Row(r"v?(mov|p?broadcast|lddqu)|ld|st|prefetch|prfm|vzero", "", 0, 0),
     _Row(r"j|b |b\.|[ct]bn?z|call|bl|ret", "branch", 0.5, 0),
     _Row(r"\S+ v", "vector", 0.33, 1),
     _Row("", "", 0, 1),
@@ -132,8 +135,8 @@ def _held(row: _Row, name: str, width: int) -> dict[str, float]:
             lanes = width // (8 if name.endswith(("q", "pd")) or name[-3:-1] == "qp" or name[-2] == "q" else 4)
             return {"gather": row.cycles * lanes, "issue": 1 + lanes / 8, "cache": row.cycles * lanes}
         case "float" | "shuffle" | "vector":
-            share = max(row.cycles * (2 / 3 if row.unit == "float" else 1 if row.unit == "vector" else 1 / 3), 1 / 3)
-            return {row.unit: row.cycles, "vector": share * (1.5 if width == 64 else 1)}  # 512 bits have two pipes
+            operations = max(row.cycles * _PIPES[row.unit], 1)
+            return {row.unit: row.cycles, "vector": operations / (2 if width == 64 else _PIPES["vector"])}
     return {row.unit: row.cycles}
 
 

@@ -310,7 +310,7 @@ class _Widener:
         stop = self.code.let("stop", self.vector(loop.stop, active)) if isinstance(loop, For) else None
         if isinstance(loop, For):
             self._statement(Assign(loop.var, loop.start), Active(active.mask, set()))
-        with self.code.nested(lambda body: While(build.TRUE, body)):
+        with self.code.nested(lambda body: While(build.TRUE, body, loop.label)):
             if isinstance(loop, While):
                 going = self.vector(loop.condition, inside)
             else:

@@ -79,6 +79,7 @@ class Loop:
 class Entry:
     """One kernel on one target. `error` is the code with which the target refuses it. Loops are in source order.
 
+    `sizes` are the values, in order, of the arguments that bound them in the call that was estimated.
     A model has an entry with only `fallbacks`, and one for each kernel, with the `count` of its launches.
     """
 
@@ -86,6 +87,7 @@ class Entry:
     decisions: tuple[Record, ...] = ()
     buffers: tuple[str, ...] = ()
     loops: tuple[Loop, ...] = ()
+    sizes: tuple[int, ...] = ()
     fallbacks: tuple[str, ...] = ()
     count: int = 1
 

@@ -26,8 +26,10 @@ _UNGATED = (
 _PASSED_OVER = ("lanes-elsewhere", "threads-elsewhere", "other-loop", "few-iterations", "too-short", "too-small")
 _IN_ORDER = ("dependence", "unknown-dependence", "carried-variable", "early-exit")
 _MESSAGES = {"scattered": 0, "block": 1, "2d": 2}
-_ACCESSES = {"transposed": -1, "strided": -2, "gathered": -3}  # the others move whole vectors
+_ACCESSES = {"transposed": -1, "strided": -2, "gathered": -3, "gather": -3}  # the others move whole vectors
+_ACCESS_KINDS = ("vectorize", "vector-access", "send-hint")
 _NOTICEABLE = 0.15  # of a kernel's cycles
+_CALL_CYCLES = 100  # of any call, for its entry and its checks
 
 
 class Change(NamedTuple):
@@ -42,10 +44,13 @@ class Change(NamedTuple):
 def entry_of(result: Result, text: Text) -> Entry:
     gated = [decision for decision in result.decisions if decision.kind not in _UNGATED]
     lines = {path_of(decision.id): decision.line for decision in gated if decision.kind in LOOP_KINDS}
+    estimated = (decision.details for decision in gated if decision.kind == "vectorize")
+    sizes = {name: value for details in estimated for name, value in details.get("sizes", {}).items()}
     return Entry(
         decisions=tuple(sorted(map(_record, gated), key=lambda record: record.id)),
         buffers=tuple(parameter.name for parameter in result.signature if parameter.kind == "buffer"),
         loops=text.loops(result.kernel, lines),
+        sizes=tuple(sorted(sizes.values())),
     )
 
 
@@ -57,7 +62,7 @@ def compare(old: Entry, new: Entry, max_slowdown: float = DEFAULT_SLOWDOWN) -> l
         lesser = (Rule.LOST_TILE, Rule.WORSE_ACCESS, Rule.LANE_BY_LANE)
         found = [change._replace(rule=Rule.CHANGED) if change.rule in lesser else change for change in found]
     if not _is_worse(found):
-        found += _slowdown(before, after, pairs, max_slowdown)
+        found += _slowdown(_estimated(before, after, pairs), _growth(before, after, pairs), max_slowdown)
     changes: dict[tuple[Rule, Record | None], Change] = {}
     for change in found:
         changes.setdefault((change.rule, change.after or change.before), change)
@@ -125,6 +130,8 @@ def _is_newly_in_order(loop: Loop, old: Nests, after: Record) -> bool:
     before = old.of(loop)
     if after.code not in _IN_ORDER or any(record.code in _IN_ORDER for record in before.values()):
         return False
+    if after.code == "early-exit" and any(record.subject == "while" for record in before.values()):
+        return False
     was_passed_over = after.kind in before and before[after.kind].code in _PASSED_OVER
     return not before or (was_passed_over and bool(old.takers(loop, after.kind)))
 
@@ -155,17 +162,36 @@ def _nest_changes(old: Nests, new: Nests, pairs: Pairs) -> Iterator[Change]:
             if kept:
                 yield Change(Rule.IMPROVED, before, kept[0])
                 continue
-            after = next((each for each in (*now, *new.of(loops[0]).values()) if each in new.records), None)
+            after = next((each for each in now if not each.applied), None)
+            if not after and (own := next(iter(new.of(loops[0]).values()), None)):
+                after = Record(own.id, kind, own.subject, "missed", "gone")  # the loop's decision gives it a place
             yield Change(Rule.LOST_TILE if kind == "tile" else Rule.MISSED, before, after)
 
 
-def _slowdown(old: Nests, new: Nests, pairs: Pairs, most: float) -> Iterator[Change]:
-    """Of the whole kernel, or of one loop for each of its elements if that shows in the whole. It names one loop."""
-    if not old.cycles or (growth := new.cycles / old.cycles) <= min(most, 1 / (1 - _NOTICEABLE)):
-        return
+def _growth(old: Nests, new: Nests, pairs: Pairs) -> float:
+    """How many times the cycles a call takes. With other guesses at its sizes, only as many elements compare."""
+    cycles = old.cycles
+    if old.sizes != new.sizes:
+        loops = _estimated(old, new, pairs)
+        cycles = sum((before.cycles or 0) * (after.elements or 0) for before, after in loops if before)
+    return (new.cycles + _CALL_CYCLES) / (cycles + _CALL_CYCLES) if cycles and new.cycles else 1
+
+
+def _estimated(old: Nests, new: Nests, pairs: Pairs) -> list[tuple[Record | None, Record]]:
+    """The decisions that hold the new loops' estimates, each after the one that it was."""
     origins = {loop: old.of(was).get("vectorize") for was, loop in reversed(pairs)}
-    both = [(origins.get(loop), after) for loop in new.loops if (after := new.of(loop).get("vectorize"))]
-    before, after = max(both, key=lambda pair: pair[1].total_cycles - (pair[0].total_cycles if pair[0] else 0))
+    return [(origins.get(loop), after) for loop in new.loops if (after := new.of(loop).get("vectorize"))]
+
+
+def _slowdown(loops: Sequence[tuple[Record | None, Record]], growth: float, most: float) -> Iterator[Change]:
+    """Of a call, or of one loop for each of its elements if that shows in a call. It names the loop that grew most."""
+    if growth <= min(most, 1 + _NOTICEABLE):
+        return
+
+    def added(before: Record | None, after: Record) -> float:
+        return after.total_cycles - (before.total_cycles if before else 0)
+
+    before, after = max(loops, key=lambda pair: added(*pair))
     if growth > most:
         note = f"A call is estimated to take {growth:.1f} times the cycles, and {most:g} is allowed"
         yield Change(Rule.SLOWER, before, after, note)
@@ -214,7 +240,7 @@ def _unequalled(befores: Sequence[Record], afters: Sequence[Record]) -> tuple[li
 
 def _rank(record: Record) -> tuple[int, bool, int, int, int]:
     width = (record.width or record.send_bytes or 0) if record.applied else 0
-    access = _ACCESSES.get(record.code, 0) if record.kind == "vectorize" else 0
+    access = _ACCESSES.get(record.code, 0) if record.kind in _ACCESS_KINDS else 0
     return -(record.spill_bytes or 0), record.applied, _MESSAGES.get(record.message or "", 0), access, width
 
 

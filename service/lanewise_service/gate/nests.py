@@ -16,7 +16,7 @@ def path_of(decision_id: str) -> str:
 
 class Nests:
     def __init__(self, entry: Entry) -> None:
-        self.loops, self.records = entry.loops, frozenset(entry.decisions)
+        self.loops, self.sizes = entry.loops, entry.sizes
         self.cycles = sum(record.total_cycles for record in entry.decisions)
         self._at: dict[str, list[Record]] = defaultdict(list)
         self._inside: dict[str, list[Record]] = defaultdict(list)
