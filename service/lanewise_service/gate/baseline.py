@@ -74,6 +74,11 @@ class Loop:
     def depth(self) -> int:
         return self.path.count("/")
 
+    @property
+    def nest(self) -> str:
+        """The path of the outermost loop."""
+        return self.path.partition("/")[0]
+
 
 @dataclass(frozen=True)
 class Entry:

@@ -156,7 +156,7 @@ def _nest_changes(old: Nests, new: Nests, pairs: Pairs) -> Iterator[Change]:
         for kind, before in old.of(was, NEST_KINDS).items():
             now = [record for loop in loops for record in new.related(loop, kind)]
             kept = [each for each in now if each.applied and (kind != "tile" or each.code == before.code)]
-            if (nest := (was.path.partition("/")[0], kind)) in seen or bool(kept) == before.applied:
+            if (nest := (was.nest, kind)) in seen or bool(kept) == before.applied:
                 continue
             seen.add(nest)
             if kept:
@@ -172,8 +172,9 @@ def _growth(old: Nests, new: Nests, pairs: Pairs) -> float:
     """How many times the cycles a call takes. With other guesses at its sizes, only as many elements compare."""
     cycles = old.cycles
     if old.sizes != new.sizes:
-        loops = _estimated(old, new, pairs)
-        cycles = sum((before.cycles or 0) * (after.elements or 0) for before, after in loops if before)
+        heirs = {was.nest: loop.nest for was, loop in reversed(pairs)}
+        known = ((old.work[was], new.work[nest]) for was, nest in heirs.items())
+        cycles = sum(was.cycles / was.elements * now.elements for was, now in known if was.elements)
     return (new.cycles + _CALL_CYCLES) / (cycles + _CALL_CYCLES) if cycles and new.cycles else 1
 
 

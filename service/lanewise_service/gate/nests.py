@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lanewise_service.gate.baseline import Entry, Loop, Record
 
@@ -14,10 +14,22 @@ def path_of(decision_id: str) -> str:
     return decision_id.rpartition(":")[0].partition("/")[2]
 
 
+@dataclass
+class Work:
+    """The estimates of a whole nest."""
+
+    cycles: float = 0
+    elements: int = 0
+
+
 class Nests:
     def __init__(self, entry: Entry) -> None:
         self.loops, self.sizes = entry.loops, entry.sizes
         self.cycles = sum(record.total_cycles for record in entry.decisions)
+        self.work: dict[str, Work] = defaultdict(Work)
+        for record in entry.decisions:
+            work = self.work[path_of(record.id).partition("/")[0]]
+            work.cycles, work.elements = work.cycles + record.total_cycles, max(work.elements, record.elements or 0)
         self._at: dict[str, list[Record]] = defaultdict(list)
         self._inside: dict[str, list[Record]] = defaultdict(list)
         # A baseline of format 1 knows a product's tiles only by its lanes.
