@@ -55,6 +55,7 @@ class Profile:
         self.runs: dict[int, float] = defaultdict(float)
         self.erratic: set[int] = set()
         self._hints, self._forks = hints, 0
+        self._assigned: dict[int, list[ir.Var]] = {}  # by the identity of each block
         self._values = {var: (x, Source.FACT if var.name in stated else Source.GUESS) for var, x in arguments.items()}
         self._addresses: dict[ir.Buffer, int] = defaultdict(lambda: _APART * (1 + len(self._addresses)))
         # A later buffer holds somewhat larger integers, as rows' ends are after their starts.
@@ -90,8 +91,9 @@ class Profile:
 
     def _forget(self, block: ir.Block) -> None:
         """What a loop carries, or a branch on data sets, is not known."""
-        for var in self._values.keys() & walk.assigned_in(block):
-            self._values[var] = _UNKNOWN
+        if id(block) not in self._assigned:
+            self._assigned[id(block)] = [var for var in walk.assigned_in(block) if _is_followed(var.type)]
+        self._values |= dict.fromkeys(self._assigned[id(block)], _UNKNOWN)
 
     def _for(self, loop: ir.For, times: float) -> None:
         (start, source), (stop, _) = self._value(loop.start), self._value(loop.stop)
@@ -131,7 +133,8 @@ class Profile:
             self._block(arm, times / len(taken))
         if is_erratic and taken and _is_toss_up(branch.condition):
             self.erratic |= {stmt.tag for stmt in taken[0] if isinstance(stmt, ir.Region)}
-        self._forget((branch,))
+        for arm in walk.blocks(branch):
+            self._forget(arm)
 
     def _value(self, expr: ir.Expr) -> _Value:
         if not _is_followed(expr.type):
