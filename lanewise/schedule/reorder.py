@@ -1,6 +1,6 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
 
 from lanewise.analysis.facts import source_name
 from lanewise.analysis.graph import Edge, memory_edges
@@ -82,12 +82,18 @@ def _check_leads(leads: Block, body: Block, program: Program, outer: For) -> Non
 def _is_reversed(edge: Edge, places: Sequence[int]) -> bool:
     """Whether, of two iterations that the edge joins, the other one could come first in the new order."""
     known = (*edge.distances, *[None] * len(places))[: len(places)]
-    signs = [(-1, 0, 1) if each is None else ((each > 0) - (each < 0),) for each in known]
-    signs[0] = (int(edge.is_carried),)
-    return any(_first(way) != _first([way[at] for at in places]) for way in product(*signs))
+    signs = [int(edge.is_carried), *((each > 0) - (each < 0) if each else 0 for each in known[1:])]
+    unknown = [at for at, each in enumerate(known) if at and each is None]
+    # One loop decides in each order, so all the unknown distances but two may as well be 0.
+    for free in combinations(unknown, min(len(unknown), 2)):
+        for chosen in product((-1, 0, 1), repeat=len(free)):
+            way = dict(enumerate(signs)) | dict(zip(free, chosen, strict=True))
+            if _first(way.values()) != _first(way[at] for at in places):
+                return True
+    return False
 
 
-def _first(signs: Sequence[int]) -> int:
+def _first(signs: Iterable[int]) -> int:
     return next((sign for sign in signs if sign), 0)
 
 
