@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from lanewise.analysis.dependences import LoopMemory
-from lanewise.ir import Buffer
+from lanewise.ir import Block, Buffer, If, Kernel, Load, Store, While, walk
 
 
 class InPlace(Set[frozenset[Buffer]]):
@@ -89,3 +89,51 @@ class InPlace(Set[frozenset[Buffer]]):
 
 
 NO_PAIRS = InPlace((), frozenset(), ())
+
+
+def keep_values(kernel: Kernel, outputs: Set[Buffer], in_place: InPlace) -> None:
+    """Lets a tensor or a result share an array only where that changes no value: one is read, then the other written.
+
+        for i: a[i] = x[i] + 1      `x` may be `b`, but not `a`
+        for i: b[i] = x[i] * 2
+
+    No `for` loop carries anything between a pair that is left, so it is enough to follow one iteration.
+    """
+    if not (values := kernel.values):
+        return
+
+    def separate(buffer: Buffer, others: Iterable[Buffer]) -> None:
+        in_place.separate(buffer, (other for other in others if buffer in values or other in values))
+
+    # For each output that may have been written, the buffer that it is still just a copy of, if any.
+    def note(written: dict[Buffer, Buffer | None], output: Buffer, source: Buffer | None) -> None:
+        if output in outputs:
+            written[output] = source if written.get(output, source) is source else None
+
+    def follow(block: Block, written: dict[Buffer, Buffer | None]) -> None:
+        for stmt in block:
+            for output in walk.stored_in(stmt.body) if isinstance(stmt, While) else ():
+                note(written, output, None)
+            for root in {load.buffer.root for load in walk.loads(*walk.operands(stmt))}:
+                separate(root, (output for output, source in written.items() if source is not root))
+            if isinstance(stmt, Store):
+                note(written, stmt.buffer.root, _copied(stmt))
+            elif isinstance(stmt, If):
+                follow(stmt.otherwise, otherwise := dict(written))
+                follow(stmt.then, written)
+                for output, source in otherwise.items():
+                    note(written, output, source)
+            else:
+                for inner in walk.blocks(stmt):
+                    follow(inner, written)
+
+    for output in outputs:
+        separate(output, outputs)
+    follow(kernel.body, {})
+
+
+def _copied(store: Store) -> Buffer | None:
+    """The buffer with which, as one array, the store would change nothing."""
+    if isinstance(store.value, Load) and store.value.indices == store.indices and not store.buffer.origin:
+        return store.value.buffer
+    return None

@@ -356,6 +356,13 @@ class Kernel:
     body: Block
     loc: Loc = NOWHERE
     results: int = 0  # so many of the last parameters are returned values: what they hold at the call is never used
+    tensors: tuple[int, ...] = ()  # the places of the parameters that are values, which no store may change
+
+    @property
+    def values(self) -> frozenset[Var | Buffer]:
+        """The tensors and the results: the kernel means each to have memory of its own."""
+        places = *self.tensors, *range(len(self.params) - self.results, len(self.params))
+        return frozenset(self.params[at] for at in places)
 
     @property
     def buffers(self) -> tuple[Buffer, ...]:

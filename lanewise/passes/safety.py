@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from lanewise.analysis.in_place import InPlace
+from lanewise.analysis.in_place import InPlace, keep_values
 from lanewise.errors import CompileError, Diagnostic
 from lanewise.ir import Expr, For, Kernel, Var, build, walk
 from lanewise.passes.normalize import bound_sizes, normalized
@@ -49,7 +49,9 @@ def find_in_place(program: Program) -> Program:
     kernel, facts = program.kernel, program.facts
     outputs = frozenset(walk.stored_in(kernel.body) & set(kernel.buffers))
     loops = (facts.memory(stmt.var) for stmt in walk.statements(kernel.body) if isinstance(stmt, For))
-    return program.changed(outputs=outputs, in_place=InPlace(kernel.buffers, outputs, loops))
+    in_place = InPlace(kernel.buffers, outputs, loops)
+    keep_values(kernel, outputs, in_place)
+    return program.changed(outputs=outputs, in_place=in_place)
 
 
 def check_overlaps(program: Program) -> Program:

@@ -27,7 +27,7 @@ def parse(text: str, entry: str | None, limits: Limits) -> Kernel:
             raise source.errors(error, "syntax") from None
         try:
             function = admit(module, wanted.entry, source)
-            notes = bufferize(module, Constants(source, outline.resources), source)
+            notes = bufferize(module, function, Constants(source, outline.resources), source)
             return import_kernel(module, function, source, notes)
         except RecursionError:
             raise CompileError(Diagnostic(1, 1, "too-deep", "the nesting depth is too great to compile")) from None

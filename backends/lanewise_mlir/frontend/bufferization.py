@@ -22,9 +22,10 @@ _TO_MEMREFS = (
 )
 
 
-def bufferize(module: ir.Module, constants: Constants, source: Source) -> Notes:
+def bufferize(module: ir.Module, kernel: ir.Operation, constants: Constants, source: Source) -> Notes:
     rewrite(module, constants, source)
-    notes = Notes(constants)
+    types = kernel.attributes["function_type"].value.inputs
+    notes = Notes(constants, tuple(at for at, type_ in enumerate(types) if isinstance(type_, ir.RankedTensorType)))
     for operation in list(nested_operations(module.operation)):
         name, place = operation.name, source.place(operation.location)
         if place and name in packing.NAMES:

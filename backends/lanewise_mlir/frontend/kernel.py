@@ -81,7 +81,8 @@ class _Signature:
         if not any(isinstance(param, ir.Buffer) for param in params):
             raise scope.source.error(self.function.location, "no-kernel", "the function has no buffer and no result")
         name = self.function.attributes["sym_name"].value
-        return ir.Kernel(name, tuple(params), tuple(scope.sizes), tuple(scope.statements), loc, len(results))
+        sizes, body = tuple(scope.sizes), tuple(scope.statements)
+        return ir.Kernel(name, tuple(params), sizes, body, loc, len(results), scope.notes.tensor_arguments)
 
     def _name(self, wish: str) -> str:
         """Sizes' names stand in Python expressions, so every name is a plain identifier."""

@@ -47,6 +47,7 @@ class Notes:
     """What the bufferized module no longer says, by the place of each operation."""
 
     constants: Constants
+    tensor_arguments: tuple[int, ...]
     packings: dict[ir.Loc, Packing] = field(default_factory=dict)
     tensors: dict[ir.Loc, tuple[list[int], list[int]]] = field(default_factory=dict)  # see `tensor_places`
 
