@@ -49,6 +49,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "torch":
+            raise AttributeError("module 'lanewise' has no attribute 'torch' until you `import lanewise.torch`")
         if name not in _HOMES:
             raise AttributeError(f"module 'lanewise' has no attribute {name!r}")
         return getattr(import_module(f"lanewise.{_HOMES[name]}"), name)

@@ -111,3 +111,9 @@ def test_a_mac_compiles_and_is_told_what_it_cannot_do(monkeypatch):
     for attempt in (result.load, lambda: doubled(np.ones(3))):
         with pytest.raises(lanewise.KernelError, match=r"for Linux, so a Mac cannot load it.* can compile"):
             attempt()
+
+
+def test_the_torch_module_says_that_it_needs_an_import(monkeypatch):
+    monkeypatch.delitem(vars(lanewise), "torch", raising=False)
+    with pytest.raises(AttributeError, match=r"import lanewise\.torch"):
+        lanewise.torch.explain()
