@@ -123,6 +123,18 @@ def test_a_route_that_the_entry_does_not_reach_is_dropped(route, canary):
     assert not any(re.search(rb"canary|incbin|deplibs", artifact.content) for artifact in result.artifacts)
 
 
+def test_module_asm_is_dropped_unless_the_entry_needs_it():
+    assembly = 'module asm ".globl spin"\nmodule asm "spin:\\09call f; ret"\ndeclare void @spin()\n'
+    neighbour = function("call void @spin()").replace("@f", "@wait")
+    source = assembly + neighbour + EMPTY + "!llvm.linker.options = !{}"
+    result = lanewise.compile(source, language="llvm", entry="f", emit=["library", "asm", "llvm"], cache=False)
+    assert not any(b"spin" in artifact.content for artifact in result.artifacts)
+    found = refusal(assembly + EMPTY + neighbour)
+    assert (found.code, found.line) == ("unsupported", 1)
+    assert "`wait` needs `spin`" in found.message
+    assert ".init_array" in refusal('module asm ".section .init_array; .quad f"\n' + EMPTY).message
+
+
 def test_other_mentions_of_a_file_are_dropped(canary):
     source = f"""source_filename = "{canary}"
     define void @f(ptr %x) "sample-profile"="{canary}" "probe-stack"="{canary}" !dbg !3 {{

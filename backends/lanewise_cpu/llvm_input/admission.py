@@ -4,7 +4,7 @@ import re
 
 from lanewise.errors import CompileError
 from lanewise.llvm_text.names import demangled
-from lanewise.llvm_text.syntax import NAME
+from lanewise.llvm_text.syntax import NAME, unescaped
 from lanewise_cpu.llvm_input.module import Function, Module, is_mutable, split_list, without_strings
 from lanewise_cpu.llvm_input.source import Source
 
@@ -26,11 +26,11 @@ prefix prologue ptrauth section target thread_local vscale"""
 
 _ALLOWED_OPCODES, _REFUSED_WORDS = frozenset(_OPCODES.split()), frozenset(_REFUSED.split())
 _INTRINSIC = re.compile(rf"llvm\.({'|'.join(map(re.escape, _INTRINSICS.split()))})(\.|$)")
-# libstdc++'s <iostream> declares a symbol with module asm.
-_IGNORED = re.compile(
-    rf'source_filename = |target (datalayout|triple) = |\${NAME} = comdat |!\S+ = !\{{|module asm "\.globl \w+"$'
-)
-_FOR_THE_LINKER = re.compile(r"!llvm\.(dependent-libraries|linker\.options|embedded\.objects) ")
+_IGNORED = re.compile(rf"source_filename = |target (datalayout|triple) = |\${NAME} = comdat |!\S+ = !\{{|module asm ")
+# Older releases of clang write an empty list into all C++.
+_FOR_THE_LINKER = re.compile(r"!llvm\.(dependent-libraries|linker\.options|embedded\.objects) = !\{!")
+# What assembly does without being called: it reads a file, or has code run before `main`.
+_ACTS_UNCALLED = re.compile(r"\.(incbin|include|(pre)?init_array|ctors|init)\b", re.IGNORECASE)
 _CONSTRUCTORS = "llvm.global_ctors"
 _WHOLE_VALUES = ("load", "store", "insertvalue", "ret", "call", "invoke")
 _WORD = re.compile(r"(?<![-\w$.%@!#])[a-z_]+(?![-\w$.])")
@@ -47,10 +47,10 @@ def admit(module: Module, entry: str, source: Source) -> None:
     """Drops from the module what the entry does not reach, and raises CompileError unless the rest is allowed."""
     for line in module.others:  # these belong to no function, and so to all
         if _FOR_THE_LINKER.match(line) or not _IGNORED.match(line):
-            what = "module asm" if line.startswith("module asm") else line.split()[0]
-            raise source.error("unsupported", _not_allowed(what), what.split()[0])
+            raise source.error("unsupported", _not_allowed(line.split()[0]), line.split()[0])
     constructed = set(module.reachable(_CONSTRUCTORS)) if _CONSTRUCTORS in module.variables else set()
     module.keep_only(entry)
+    _require_no_assembly(module, entry, source)
     checks = _Checks(module, entry, source)
     for name, text in module.variables.items():
         checks.variable(name, text, is_constructed=name in constructed)
@@ -61,6 +61,19 @@ def admit(module: Module, entry: str, source: Source) -> None:
     for name, text in module.types.items():
         checks.words(text, entry)
         checks.sizes.first_in(name)
+
+
+def _require_no_assembly(module: Module, entry: str, source: Source) -> None:
+    """Module asm is always dropped. That is an error where the entry would then do something else."""
+    lines = (line.removeprefix("module asm ") for line in module.others if line.startswith("module asm "))
+    assembly = "\n".join(map(unescaped, lines))
+    declared = {name for name, function in module.functions.items() if not function.blocks}
+    declared |= {name for name, text in module.variables.items() if text.startswith("extern")}
+    if found := _ACTS_UNCALLED.search(assembly):
+        raise source.error("unsupported", f"{_not_allowed('module asm')} if it has `{found[0]}`", "module")
+    if name := min(declared.intersection(re.findall(r"[\w.$]+", assembly)), default=None):
+        message = f"`{demangled(entry):.200}` needs `{demangled(name):.200}`, which module asm may define"
+        raise source.error("unsupported", f"{message}: {_not_allowed('module asm')}", "module")
 
 
 def _not_allowed(what: str) -> str:
@@ -77,7 +90,8 @@ class _Checks:
         is_unnamed = name in self.module.variables and name.isdecimal()
         if not (is_intrinsic or is_unnamed or re.fullmatch(r"(?!llvm\.|lw\.|\.L)[A-Za-z_$.][\w$.]*", name, re.ASCII)):
             users = (each for each in self.module.reachable(self.entry) if name in self.module.uses(each))
-            raise self._error("unsupported", _not_allowed(f"@{name}"), f"@{name}", next(users, name))
+            message = _not_allowed(f"@{name}") + ("" if unescaped(name).isascii() else ", whose names must be ASCII")
+            raise self._error("unsupported", message, f"@{name}", next(users, name))
 
     def variable(self, name: str, text: str, is_constructed: bool) -> None:
         self.words(text, name)
@@ -111,7 +125,7 @@ class _Checks:
                     raise self._error(code, message.format(most), found[0].strip(), owner)
 
     def _error(self, code: str, message: str, word: str, owner: str) -> CompileError:
-        blamed = f"in `{demangled(owner):.200}`"
+        blamed = f"in `{demangled(unescaped(owner)):.200}`"
         blamed += f", which `{demangled(self.entry):.200}` needs" if owner != self.entry else ""
         return self.source.error(code, f"{blamed}: {message}", word, owner)
 

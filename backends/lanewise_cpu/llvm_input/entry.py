@@ -24,7 +24,8 @@ def choose_entry(module: Module, wanted: str | None) -> str:
     """A function or an alias of one. By default the last function that is visible from outside and no other uses."""
     defined = {name: function for name, function in module.functions.items() if function.blocks}
     if not defined:
-        raise CompileError(Diagnostic(1, 1, "no-kernel", "the module defines no function"))
+        aside = ", and its module asm is not read" * any(line.startswith("module asm") for line in module.others)
+        raise CompileError(Diagnostic(1, 1, "no-kernel", f"the module defines no function{aside}"))
     if wanted is not None:
         return _named(wanted, [*defined, *(name for name in module.variables if module.aliased(name) in defined)])
     used = {each for name in module.functions for each in module.uses(name)}
