@@ -160,6 +160,23 @@ def test_a_float_extreme_gets_lanes_under_fast_and_keeps_its_way_with_nan(real, 
         np.testing.assert_array_equal(outs[0], outs[1])
 
 
+def test_a_float_extreme_that_clang_has_unrolled_gets_lanes_too():
+    result = compiled(clang(EXTREME.format("float", "x[i] > m ? x[i] : m"), "-O2"), options={"math": "fast"})
+    assert codes(result) == ["llvm-vectorizer"] * 2
+    x, out = np.random.default_rng(0).normal(size=303).astype(np.float32), np.zeros(1, np.float32)
+    x[::7] = np.nan
+    for start in (-np.inf, 9, np.nan):
+        for n in (0, 3, 200, 303):
+            result.load()(x, n, start, out)
+            np.testing.assert_array_equal(out, np.maximum(np.fmax.reduce(x[:n], initial=-np.inf), start))
+
+
+def test_an_extreme_in_a_helper_has_a_fix():
+    helper = "static float larger(float a, float b) { return a > b ? a : b; }"
+    result = compiled(clang(helper + EXTREME.format("float", "larger(m, x[i])"), "-O0"), options={"math": "fast"})
+    assert "fmax" in result.decisions[0].fix
+
+
 def test_an_extreme_that_takes_a_nan_stays_in_order_and_has_a_fix():
     result = compiled(clang(EXTREME.format("float", "m > x[i] ? m : x[i]"), "-O1"), options={"math": "fast"})
     assert (result.decisions[0].outcome, "fmax" in result.decisions[0].fix) == ("missed", True)

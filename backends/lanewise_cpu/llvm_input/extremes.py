@@ -12,16 +12,22 @@ _SELECT = re.compile(rf"select (?:[a-z]+ )*i1 ({_VALUE}), (float|double) ({_VALU
 _COMPARE = re.compile(rf"fcmp (?:[a-z]+ )*([ou])([gl])[te] \w+ ({_VALUE}), ({_VALUE})")
 
 
-class Extreme(NamedTuple):
-    """`phi` holds the best so far, and `select` the better of it and `value`. A `value` that is NaN never wins."""
+class Step(NamedTuple):
+    """`select` keeps the better of `value` and the best so far. A `value` that is NaN never wins."""
 
-    phi: Instruction
     compare: Instruction
     select: Instruction
     operation: str
     type: str
     value: str
+
+
+class Extreme(NamedTuple):
+    """`phi` carries the best. An unrolled loop takes several steps from it."""
+
+    phi: Instruction
     start: str
+    steps: list[Step]
 
 
 def find(loop: Loop) -> list[Extreme]:
@@ -29,30 +35,38 @@ def find(loop: Loop) -> list[Extreme]:
     phis = [phi for phi in loop.phis if re.match(r"phi (?:[a-z]+ )*(float|double) ", phi.text)]
     if loop.inner or not phis:
         return []
-    defined, users = {each.result: each for each in loop.instructions}, loop.function.users
-    found = (_extreme(loop, phi, defined) for phi in phis)
-    return [
-        each
-        for each in filter(None, found)
-        if users[each.phi.result] == {each.compare, each.select} and users[each.compare.result] == {each.select}
-        if [user for user in users[each.select.result] if user.result in defined] == [each.phi]
-    ]
+    own = set(loop.instructions)
+    return [*filter(None, (_extreme(loop, phi, own) for phi in phis))]
 
 
-def _extreme(loop: Loop, phi: Instruction, defined: dict[str, Instruction]) -> Extreme | None:
+def _extreme(loop: Loop, phi: Instruction, own: set[Instruction]) -> Extreme | None:
     start, carried = loop.start(phi), [value for value, label in incoming(phi) if label in loop.blocks]
-    select = defined.get(carried[0]) if start and len(carried) == 1 else None
-    if not (start and select and (selected := _SELECT.fullmatch(select.text))):
+    if not start or len(carried) != 1:
+        return None
+    steps, best, users = list[Step](), phi.result, loop.function.users
+    while best != carried[0]:
+        step = _step(best, users.get(best, set()))
+        if not step or step.select not in own or users[step.compare.result] != {step.select}:
+            return None
+        steps.append(step)
+        best = step.select.result
+    is_one_operation = len({step.operation for step in steps}) == 1
+    return Extreme(phi, start, steps) if is_one_operation and users[best] & own == {phi} else None
+
+
+def _step(best: str, users: set[Instruction]) -> Step | None:
+    if len(users) != 2:
+        return None
+    compare, select = sorted(users, key=lambda each: each.opcode != "fcmp")
+    if not ((selected := _SELECT.fullmatch(select.text)) and (compared := _COMPARE.fullmatch(compare.text))):
         return None
     condition, type_, if_true, if_false = selected.groups()
-    if not ((compare := defined.get(condition)) and (compared := _COMPARE.fullmatch(compare.text))):
-        return None
     order, direction, left, right = compared.groups()
     on_nan, value = (if_false, if_true) if order == "o" else (if_true, if_false)
-    if {left, right} != {if_true, if_false} or on_nan != phi.result or value == phi.result:
+    if condition != compare.result or {left, right} != {if_true, if_false} or on_nan != best or value == best:
         return None
     operation = "maximumnum" if (direction == "g") == (if_true == left) else "minimumnum"
-    return Extreme(phi, compare, select, operation, type_, value, start)
+    return Step(compare, select, operation, type_, value)
 
 
 def reorder(loop: Loop) -> None:
@@ -63,11 +77,13 @@ def reorder(loop: Loop) -> None:
         if v > best: best = v                  best = maximumnum(best, v)
                                            if isnan(start): best = start
     """
-    for at, (phi, compare, select, operation, type_, value, start) in enumerate(find(loop)):
-        name, bits = f'%"lw extreme {loop.tag}.{at}"', 32 if type_ == "float" else 64
-        call = f"call nsz {type_} @llvm.{operation}.f{bits}({type_} {phi.result}, {type_} {value})"
-        block = next(block for label in loop.blocks if select in (block := loop.function.blocks[label]))
-        block.insert(block.index(select), Instruction(name, call, {}))
-        phi.text = phi.text.replace(f"[ {select.result},", f"[ {name},")
-        compare.text = f"fcmp uno {type_} {start}, {start}"
-        select.text = f"select i1 {compare.result}, {type_} {start}, {type_} {name}"
+    for at, (phi, start, steps) in enumerate(find(loop)):
+        best = phi.result
+        for number, (compare, select, operation, type_, value) in enumerate(steps):
+            name, bits = f'%"lw extreme {loop.tag}.{at}.{number}"', 32 if type_ == "float" else 64
+            call = f"call nsz {type_} @llvm.{operation}.f{bits}({type_} {best}, {type_} {value})"
+            block = next(block for label in loop.blocks if select in (block := loop.function.blocks[label]))
+            block.insert(block.index(select), Instruction(best := name, call, {}))
+            compare.text = f"fcmp uno {type_} {start}, {start}"
+            select.text = f"select i1 {compare.result}, {type_} {start}, {type_} {name}"
+        phi.text = phi.text.replace(f"[ {steps[-1].select.result},", f"[ {best},")

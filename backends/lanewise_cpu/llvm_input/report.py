@@ -109,9 +109,15 @@ class Reporter:
         if blocker.code == "carried-variable" and extremes.find(loop):
             reason = "In another order, a floating-point maximum or minimum could give the other zero"
             return Blocker("float-order", reason, 'Set the option math to "fast"')
-        compares = blocker.code == "carried-variable" and any(each.opcode == "fcmp" for each in loop.instructions)
-        fix = _EXTREME_FIX if compares else blocker.fix
+        fix = _EXTREME_FIX if blocker.code == "carried-variable" and self._compares_floats(loop) else blocker.fix
         return Blocker(blocker.code, f"LLVM left the loop scalar: {blocker.reason}", fix)
+
+    def _compares_floats(self, loop: Loop) -> bool:
+        """Itself or in a function that it calls, as `std::max` is before it is inlined."""
+        functions = self.plan.module.functions
+        called = (functions[name] for name in {each.callee for each in loop.instructions} if name in functions)
+        bodies = (loop.instructions, *(function.instructions for function in called))
+        return any(each.opcode == "fcmp" for body in bodies for each in body)
 
     def _calls(self) -> Iterator[Decision]:
         seen: Counter[str] = Counter()
