@@ -10,6 +10,8 @@ _REFERENCE = re.compile(r"[STB][0-9A-Za-z]{0,2}_")
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}(?: \(\..*\))?$")
 _RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
 _RUST_SIGNS = {"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
+# The brackets in an operator's name open nothing.
+_TOKEN = re.compile(r"\boperator(?:\(\)|<=>|<<?=?|>>?=?|->)|\[abi:\w+\]|.")
 
 
 def demangled(symbol: str) -> str:
@@ -18,7 +20,7 @@ def demangled(symbol: str) -> str:
     _ZN3dsp5scaleEPfl                    ->  dsp::scale(float*, long)
     _ZN3dsp5scale17h80f47b14a61ad2b5E    ->  dsp::scale
     """
-    is_mangled = symbol.startswith(("_Z", "_R")) and symbol.isascii() and len(symbol) <= _LONGEST
+    is_mangled = symbol.startswith(("_Z", "_R")) and len(symbol) <= _LONGEST
     if not is_mangled or len(_REFERENCE.findall(symbol)) > _MOST_REFERENCES:
         return symbol
     try:
@@ -36,8 +38,8 @@ def plain(name: str) -> str:
     if "(" not in name or name.startswith("<"):
         return name
     depth, outer = 0, ""
-    for character in name:
-        depth += character in "<("
-        outer += "" if depth else character
-        depth -= character in ">)"
+    for token in _TOKEN.findall(name):
+        depth += token in ("<", "(")
+        outer += "" if depth or token.startswith("[abi:") else token
+        depth -= token in (">", ")")
     return next((word for word in reversed(outer.split()) if word not in ("const", "volatile", "&", "&&")), name)

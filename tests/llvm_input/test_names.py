@@ -12,7 +12,11 @@ from lanewise.llvm_text.names import demangled, plain
         ("_Zebra", "_Zebra", "_Zebra"),
         ("_ZNK3dsp6Filter3runEPfi", "dsp::Filter::run(float*, int) const", "dsp::Filter::run"),
         ("_ZN3dsp5scaleIfEEvPT_", "void dsp::scale<float>(float*)", "dsp::scale"),
-        ("_ZN3dsp4GainclEf", "dsp::Gain::operator()(float)", "dsp::Gain::operator"),
+        ("_ZN3dsp4GainclEf", "dsp::Gain::operator()(float)", "dsp::Gain::operator()"),
+        ("_ZN3dsp4GainlSEi", "dsp::Gain::operator<<=(int)", "dsp::Gain::operator<<="),
+        ("_ZN3dsp4nameB5cxx11Ei", "dsp::name[abi:cxx11](int)", "dsp::name"),
+        ("_ZN3dsp7größeEPf", "dsp::größe(float*)", "dsp::größe"),
+        ("_Z3gröi", "_Z3gröi", "_Z3gröi"),
         ("_ZN1r4Gain3run17hbf97feac3d3f1a39E.llvm.12", "r::Gain::run", "r::Gain::run"),
         (
             "_ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h134454e076e983fdE",
