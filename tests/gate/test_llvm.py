@@ -60,6 +60,22 @@ def test_a_loop_that_loses_its_vectors_is_not_taken_for_their_remainder(gate, fl
     assert (finding["code"], finding["file"]) == ("missed", "src/dsp.cpp" if "-g" in flags else "build/dsp.ll")
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O1"])
+def test_loops_of_several_blocks_are_followed_when_they_change_places(gate, level):
+    loops = [
+        "for (long i = 0; i < n; i++) if (c[i]) c[i] += 3;",
+        "for (long i = 0; i < n; i++) if (c[i]) y[i] += 1;",
+        "for (long i = 0; i < n; i++) if (c[i]) g(i);",
+    ]
+    text = "void g(long);\nvoid f(char *restrict c, double *restrict y, long n) {{\n{}\n{}\n{}\n}}"
+    build(text.format(*loops), level, "-g", name="dsp.c")
+    gate.record(*ARGUMENTS)
+    build(text.format(*reversed(loops)), level, "-g", name="dsp.c")
+    assert gate.findings(*ARGUMENTS, verdict=None) == []
+    build(text.format(loops[2], loops[1].replace("+= 1", "+= y[i - 1]"), loops[0]), level, "-g", name="dsp.c")
+    assert places(gate.findings(*ARGUMENTS)) == {("missed", 4)}
+
+
 def test_a_refused_function_is_recorded_and_one_that_becomes_refused_fails(gate):
     build(CPP)
     run = gate(*ARGUMENTS, "--update")
@@ -159,6 +175,36 @@ def test_a_baseline_that_has_symbols_and_remainders_still_holds(gate):
     assert [each["code"] for each in gate.findings(*ARGUMENTS, verdict=None)] == ["refused"]
     build(WORSE, "-O2", "-g")
     assert places(gate.findings(*ARGUMENTS)) == {("missed", 3)}
+
+
+def test_the_standard_librarys_functions_are_no_kernels_and_so_cannot_vanish(gate):
+    def rust(*path):
+        return "_ZN" + "".join(f"{len(each)}{each}" for each in path) + "17h0123456789abcdefE"
+
+    def method(type_, trait):
+        return rust(f"_$LT${type_}$u20$as$u20${trait}$GT$", "run")
+
+    own = ["_ZN4core5scaleEv", method("alloc..vec..Vec", "dsp..Run"), method("dsp..Gain", "core..ops..Add")]
+    library = ["_ZSt3maxIfERKT_S2_S2_", rust("hashbrown", "grow"), "_RNvCsfLfy6EI15iL_4core4sort"]
+    library += [method("alloc..vec..Vec", "core..clone..Clone"), method("T", "alloc..slice..Join")]
+    write("k.ll", "".join(f'define void @"{name}"() {{\n ret void\n}}\n' for name in own + library))
+    recorded = {name: {V3: {}} for name in own + library}
+    write("lanewise-baseline.json", json.dumps({"format": 1, "files": {"k.ll": recorded}}))
+    assert [each["code"] for each in gate.findings("k.ll", "-t", V3, verdict=None)] == ["removed"] * len(library)
+
+
+def test_a_baseline_that_gives_the_loops_of_two_functions_one_path_still_holds(gate):
+    helper = "static __attribute__((noinline)) void {}({} *y, long n) {{ for (long i = 1; i < n; i++) y[i] *= 3; }}\n"
+    text = helper.format("b", "double") + helper.format("a", "short")
+    text += "void f(short *x, double *y, long n) { a(x, n); b(y, n); }"
+    applied = {"kind": "vectorize", "subject": "6", "outcome": "applied", "code": "llvm-vectorizer"}
+    records = [{"id": f"{name}/loop:vectorize", **applied, "width": width} for name, width in (("a", 16), ("b", 4))]
+    entry = {"decisions": records, "loops": [{"path": "loop"}]}
+    write("lanewise-baseline.json", json.dumps({"format": 1, "files": {"build/dsp.ll": {"f": {V3: entry}}}}))
+    build(text, name="dsp.c")
+    assert gate.findings(*ARGUMENTS, verdict=None) == []
+    build(text.replace("*= 3", "*= y[i - 1]", 1), name="dsp.c")
+    assert places(gate.findings(*ARGUMENTS)) == {("missed", 1)}
 
 
 @pytest.mark.parametrize(("name", "tool"), [("my dsp.c", "clang"), ("dsp.cpp", "clang++"), ("dsp.rs", "rustc")])

@@ -15,6 +15,7 @@ from lanewise_service.gate.compare import Change, compare, entry_of
 from lanewise_service.gate.compiling import Outcome, compile_all, require_named
 from lanewise_service.gate.findings import Finding, Report, Rule, Subject, Verdict
 from lanewise_service.gate.llvm import open_llvm
+from lanewise_service.gate.llvm_file import is_library_copy
 from lanewise_service.gate.nests import LOOP_KINDS
 from lanewise_service.gate.pairing import match_kernels, model_of
 from lanewise_service.gate.project import Project
@@ -163,7 +164,7 @@ def _findings(project: Project, old: Baseline, now: Mapping[Key, _Compiled], gon
         subject = Subject(project.file_named(key.file).as_posix(), demangled(key.kernel), key.target)
         reason, fix = "The baseline has it, but no checked file does", "Restore it, or drop it with --update"
         lost = Finding(subject=subject, rule=Rule.REMOVED, what=_kernel(subject))
-        was_guarded = not gone[key].error
+        was_guarded = not (gone[key].error or is_library_copy(key.kernel))  # a baseline of format 1 has those
         findings.append(replace(lost, rule=Rule.VANISHED, reason=reason, fix=fix) if was_guarded else lost)
     for key in sorted(old.keys() - now.keys() - set(partners.values())):  # fusion decides which kernels a model has
         if (model := model_of(key)) and model in now and not now[model].entry.error:
@@ -189,7 +190,8 @@ def _changes(before: Entry | None, old_name: str, now: _Compiled, max_slowdown: 
     elif before.error:
         yield replace(whole, rule=Rule.IMPROVED, before=f"error [{before.error}]", after="compiled")
     elif isinstance(now.outcome, Result):
-        yield from _decision_changes(compare(now.text.comparable(before), now.entry, max_slowdown), now.outcome, whole)
+        changes = compare(now.text.comparable(before, now.entry), now.entry, max_slowdown)
+        yield from _decision_changes(changes, now.outcome, whole)
     else:
         yield from now.text.changes(before, now.entry, whole)
 

@@ -1,6 +1,6 @@
 """The functions of a file of LLVM IR. Each is compiled as a module of its own, and reported at its source."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from lanewise_service.gate.baseline import Entry, Loop
 from lanewise_service.gate.compiling import Outcome, Task
 from lanewise_service.gate.findings import Finding, excerpt
 from lanewise_service.gate.llvm_file import Body, LlvmFile
+from lanewise_service.gate.nests import path_of
 from lanewise_service.gate.schedules import Schedules
 from lanewise_service.gate.sources import Text
 
@@ -64,13 +65,13 @@ class Function(_Unread):
         kept = (each for each in outcome.decisions if not each.details.get("remainder"))
         return replace(outcome, decisions=tuple(map(self._named, kept)))
 
-    def comparable(self, old: Entry) -> Entry:
-        """An older baseline has the remainders."""
-        paths = {
-            each.id.partition("/")[2].rpartition(":")[0] for each in old.decisions if each.code == "scalar-remainder"
-        }
+    def comparable(self, old: Entry, new: Entry) -> Entry:
+        """A baseline of format 1 has the remainders, and gives loops of different functions one path."""
         decisions = tuple(each for each in old.decisions if each.code != "scalar-remainder")
-        return replace(old, decisions=decisions, loops=tuple(each for each in old.loops if each.path not in paths))
+        paths = [path_of(each.id) for each in decisions if each.kind == "vectorize"]
+        if len(set(paths)) < len(paths):
+            return _on_loops_of(new, replace(old, decisions=decisions))
+        return replace(old, decisions=decisions, loops=tuple(each for each in old.loops if each.path in paths))
 
     def quoted(self, finding: Finding) -> Finding:
         line = self._origin(finding.line) if finding.line > 1 else self._body.line
@@ -82,16 +83,14 @@ class Function(_Unread):
 
     def _named(self, decision: Decision) -> Decision:
         """With the source's names, and no hash in its id."""
-        owner, _, path = decision.id.partition("/")
-        subject, reason = decision.subject, decision.reason
+        path, subject, reason = decision.id.partition("/")[2], decision.subject, decision.reason
         if decision.kind == "vectorize":
             body = self._file.body_at(line := self._origin(decision.line))
             subject = body.counter(line) or ("loop" if subject.isdigit() or body.subprogram else subject)
         else:
             subject = plain(demangled(subject))
             path, reason = (text.replace(decision.subject, subject) for text in (path, reason))
-        id_ = f"{plain(demangled(owner)).replace('/', '%2F')}/{path}"
-        return replace(decision, id=id_, subject=subject, reason=reason)
+        return replace(decision, id=f"{_owner(decision.id)}/{path}", subject=subject, reason=reason)
 
     def _loop(self, path: str, line: int) -> Loop:
         origin = self._origin(line)
@@ -99,3 +98,27 @@ class Function(_Unread):
 
     def _origin(self, line: int) -> int:
         return self._origins[min(line, len(self._origins)) - 1]
+
+
+def _owner(decision_id: str) -> str:
+    """The function that holds the decision's loop or call."""
+    return plain(demangled(decision_id.partition("/")[0])).replace("/", "%2F")
+
+
+def _on_loops_of(new: Entry, old: Entry) -> Entry:
+    """Takes each function's old loops for its new ones, in order. Those of a function that is gone are left out."""
+    ids = {path_of(each.id): each.id for each in new.decisions if each.kind == "vectorize"}
+    waiting = defaultdict(list)
+    for loop in sorted(new.loops, key=lambda each: _rank(each.path)):
+        waiting[_owner(ids[loop.path])].append(loop)
+    decisions = [each for each in old.decisions if each.kind != "vectorize"]
+    for record in sorted(old.decisions, key=lambda each: _rank(path_of(each.id))):
+        if record.kind == "vectorize" and (own := waiting[_owner(record.id)]):
+            decisions.append(replace(record, id=ids[own.pop(0).path]))
+    added = {loop for own in waiting.values() for loop in own}
+    return replace(old, decisions=tuple(decisions), loops=tuple(each for each in new.loops if each not in added))
+
+
+def _rank(path: str) -> list[tuple[str, int, str]]:
+    """Keeps a function's loops in one order, whichever number their `#` starts from."""
+    return [(name, len(number), number) for name, _, number in (each.partition("#") for each in path.split("/"))]

@@ -4,8 +4,9 @@ import os
 import re
 from bisect import bisect
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 from lanewise.llvm_text.debug import DebugInfo, Place
@@ -16,11 +17,14 @@ from lanewise_service.files import IR_COMMANDS
 from lanewise_service.gate.baseline import Loop
 
 _NOT_EXPORTED = re.compile(r"\b(internal|private|available_externally)\b")
-# Each file that uses one of these has its own copy, which is checked as part of its callers.
-_LIBRARY_COPY = re.compile(
-    r'(linkonce\w*|hidden) [^@]*@"?(_ZN?K?(S[tas]|9__gnu_cxx|4core|5alloc|3std)|_ZT[HW]|__clang_)'
-)
+_OF_CPP = re.compile(r"_ZN?K?(S[tas]|9__gnu_cxx)|_ZT[HW]|__clang_")
+_RUST_SYMBOL = re.compile(r"_R|_ZN.*17h[0-9a-f]{16}E")
+# By its demangled name. The user may implement a trait of the library, or a trait of their own for one of its types.
+_RUST_CRATE = r"(core|alloc|std|hashbrown)::"
+_OF_RUST = re.compile(rf"{_RUST_CRATE}|<(&(mut )?)?({_RUST_CRATE}|\[?\w+\]? )(?!.*\bas (?!{_RUST_CRATE}))")
 _ATTACHMENT = re.compile(r"!([\w.]+) (!\d+)")
+_LABEL, _JUMP = re.compile(rf"\s*({NAME}):"), re.compile(rf"label %({NAME})")
+_SLOT, _KEPT = re.compile(rf"(%{NAME}) = alloca ptr\b"), re.compile(rf"store ptr (%{NAME}), ptr (%{NAME})")
 _RECORD = re.compile(rf"#dbg_value\(\S+ (%{NAME}), (!\d+), !DIExpression\(\)")
 _POINTER = re.compile(rf"(%{NAME}) = (?:getelementptr|load ptr|phi ptr|select).*?\bptr (?:\[ )?([%@]{NAME})")
 _ACCESS = re.compile(rf"\b(load|store) (?:<\d+ x )?(\w+).*, ptr ([%@]{NAME})")
@@ -50,7 +54,7 @@ class Body:
     def place(self, line: int) -> Place | None:
         """That of a loop or an instruction, or failing that of the function."""
         text = self._lines[line - self.line]
-        label = re.match(rf"\s*({NAME}):", text)
+        label = _LABEL.match(text)
         jumps = sorted(self._jumps[label[1]], key=lambda each: "llvm.loop" not in each) if label else []
         places = (*map(self._debug.loop_place, jumps), self._debug.place(_attachments(text).get("dbg", "")))
         return next(filter(None, places), None) or self._debug.place(self.subprogram)
@@ -62,7 +66,7 @@ class Body:
 
     def loop(self, path: str, line: int, shape: str) -> Loop:
         """A compiler's names for values change with any edit, so a buffer is known by its parameter's position."""
-        block = self._block(line)
+        block = "\n".join(map(self._block, self._loop_blocks(line)))
         accesses = [(kind, type_, self._buffer(pointer)) for kind, type_, pointer in _ACCESS.findall(block)]
         work = {operation or demangled(callee) for operation, callee in _WORK.findall(block)}
         return Loop(
@@ -73,8 +77,13 @@ class Body:
             shape=shape,
         )
 
+    def _loop_blocks(self, header: int) -> set[int]:
+        """The blocks that lead back to a header, of those that can only be reached through it."""
+        outside = _reached(min(self._successors), lambda block: () if block == header else self._successors[block])
+        return _reached(header, lambda block: self._predecessors[block] - (outside - {header}))
+
     def _block(self, line: int) -> str:
-        following = islice(self._lines, max(line - self.line + 1, 0), None)
+        following = (self._lines[at] for at in range(max(line - self.line + 1, 0), len(self._lines)))
         return "\n".join(takewhile(lambda text: not re.match(rf"\s*({NAME}:|}})", text), following))
 
     def _buffer(self, pointer: str) -> str:
@@ -91,7 +100,26 @@ class Body:
 
     @cached_property
     def _bases(self) -> dict[str, str]:
-        return dict(_POINTER.findall(self._text))
+        """Code that was not optimized keeps each parameter in a slot."""
+        slots = set(_SLOT.findall(self._text))
+        kept = {slot: pointer for pointer, slot in reversed(_KEPT.findall(self._text)) if slot in slots}
+        return kept | dict(_POINTER.findall(self._text))
+
+    @cached_property
+    def _successors(self) -> dict[int, set[int]]:
+        """A block is known by the line of its label, and a first one that has none by the function's."""
+        found = ((_LABEL.match(text), line) for line, text in enumerate(self._lines, self.line))
+        lines = {label[1]: line for label, line in found if label}
+        starts = [*([self.line] if self._block(self.line).strip() or not lines else []), *lines.values()]
+        return {start: {lines[to] for to in _JUMP.findall(self._block(start)) if to in lines} for start in starts}
+
+    @cached_property
+    def _predecessors(self) -> dict[int, set[int]]:
+        found = defaultdict(set)
+        for block, successors in self._successors.items():
+            for each in successors:
+                found[each].add(block)
+        return found
 
     @cached_property
     def _names(self) -> dict[str, str]:
@@ -103,7 +131,7 @@ class Body:
         """The attachments of the jumps to each label, the last first."""
         jumps = defaultdict(list)
         for text in reversed(self._lines):
-            for label in re.findall(rf"label %({NAME})", text):
+            for label in _JUMP.findall(text):
                 jumps[label].append(_attachments(text))
         return jumps
 
@@ -122,7 +150,7 @@ class LlvmFile:
                 continue
             linkage = own.text.partition("@")[0] if own is function else own.body.partition("alias")[0]
             is_twin = own is not function and demangled(name[1:]) == demangled(_symbol(function))
-            if not (is_twin or _NOT_EXPORTED.search(linkage) or _LIBRARY_COPY.search(own.text.partition("(")[0])):
+            if not (is_twin or _NOT_EXPORTED.search(linkage) or is_library_copy(name[1:])):
                 found[name[1:]] = self.body_at(function.line)
         return found
 
@@ -139,6 +167,19 @@ class LlvmFile:
         path = Path(os.path.relpath(next((each for each in tried if os.path.isfile(each)), tried[-1])))
         is_source = os.path.isfile(path) and path.resolve().suffix.lower() in _SOURCES
         return path, dict(enumerate(path.read_text("utf-8-sig", "replace").split("\n"), 1)) if is_source else {}
+
+
+def is_library_copy(symbol: str) -> bool:
+    """Each file that uses a generic function of the standard library has a copy, which is checked in its callers."""
+    return bool(_OF_RUST.match(demangled(symbol)) if _RUST_SYMBOL.match(symbol) else _OF_CPP.match(symbol))
+
+
+def _reached(start: int, following: Callable[[int], Iterable[int]]) -> set[int]:
+    found = {start}
+    for block in (pending := [start]):
+        pending += (new := set(following(block)) - found)
+        found |= new
+    return found
 
 
 def _attachments(line: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ from pydantic import Field, ValidationError
 
 from lanewise.errors import RequestError
 from lanewise_service.files import LANGUAGES, is_module, read_source
+from lanewise_service.gate.compare import DEFAULT_SLOWDOWN
 from lanewise_service.gate.schedules import Given
 from lanewise_service.gate.selection import Selection
 from lanewise_service.schemas import Body
@@ -34,7 +35,7 @@ class _Table(Body):
     baseline: str = "lanewise-baseline.json"
     options: dict[str, Any] = {}  # noqa: RUF012
     schedules: list[_Schedule] = []  # noqa: RUF012
-    max_slowdown: float = Field(default=2, ge=1, allow_inf_nan=False)
+    max_slowdown: float = Field(default=DEFAULT_SLOWDOWN, ge=1, allow_inf_nan=False)
     include: list[str] = []  # noqa: RUF012
     exclude: list[str] = []  # noqa: RUF012
 

@@ -63,8 +63,8 @@ class Text:
         """Whether an error is no mistake of the user's, but code that Lanewise does not take."""
         return False
 
-    def comparable(self, old: Entry) -> Entry:
-        """A baseline's entry, without what this release leaves out."""
+    def comparable(self, old: Entry, new: Entry) -> Entry:
+        """A baseline's entry, as this release would have recorded it."""
         return old
 
     def completed(self, entry: Entry) -> Entry:
