@@ -91,3 +91,7 @@ def warn_caller(kernel: str, diagnostics: Iterable[Diagnostic]) -> None:
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> RequestError:
     return RequestError(f"unknown {what} {name!r:.80}; valid {what}s: {', '.join(valid) or 'none'}")
+
+
+def how_to_install(extra: str) -> str:
+    return f"in Lanewise's clone, pip install '.[{extra}]'; from its git URL, pip install 'lanewise[{extra}] @ git+URL'"

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from lanewise.errors import how_to_install
 from lanewise.plugin import Backend, Job, Output
 from lanewise_cuda import nvrtc
 
@@ -32,7 +33,7 @@ class CudaBackend(Backend):
     def unavailable(self) -> str | None:
         if sys.platform == "darwin":
             return "NVIDIA has no NVRTC for a Mac: compile for CUDA on Linux, as in a container"
-        return None if nvrtc.versions() else "NVRTC is not installed: in Lanewise's clone, pip install '.[cuda]'"
+        return None if nvrtc.versions() else f"NVRTC is not installed: {how_to_install('cuda')}"
 
     def toolchain(self) -> Mapping[str, str]:
         return {"nvrtc": ", ".join(nvrtc.versions()), **nvrtc.disassembler_version()}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
 
-from lanewise.errors import Diagnostic
+from lanewise.errors import Diagnostic, how_to_install
 from lanewise.limits import Limits
 from lanewise.plugin import Backend, Frontend, Job, Output, Plugin
 
@@ -25,7 +25,7 @@ class _NeedsMlir(Plugin):
         try:
             version(_BINDINGS), version(_LLVM_LIBRARY)
         except PackageNotFoundError:
-            return "MLIR's Python bindings are not installed: in Lanewise's clone, pip install '.[mlir]'"
+            return f"MLIR's Python bindings are not installed: {how_to_install('mlir')}"
         return None
 
 

@@ -46,7 +46,7 @@ def main(target: str = "cpu:x86-64-v3") -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     warnings.simplefilter("ignore", lanewise.CompileWarning)
     rows = sorted(((slowdown(edit, target), verdict(edit, target), edit) for edit in EDITS), key=lambda row: -row[0])
-    print("| Kernel | Edit | Time | Estimate | Gate |\n|---|---|---|---|---|")
+    print("| Kernel | Edit | Times as long | Estimated | Gate |\n|---|---|---|---|---|")
     for timed, found, edit in rows:
         shown = ", ".join(f"`{code}`" for code in found.codes) or "passes"
         print(f"| {edit.kernel} | {edit.name} | {timed:.2f} | {found.growth:.2f} | {shown} |")

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from lanewise.errors import UnavailableError
+from lanewise.errors import UnavailableError, how_to_install
 
 if not all(map(find_spec, ("celery", "redis", "obstore"))):
-    raise UnavailableError('LANEWISE_BROKER_URL needs the cluster extra: run pip install ".[cluster]" in a clone')
+    raise UnavailableError(f"LANEWISE_BROKER_URL needs the cluster extra: {how_to_install('cluster')}")
