@@ -15,6 +15,7 @@ MathMode: TypeAlias = Literal["default", "strict", "fast"]
 CxxCompiler: TypeAlias = Literal["gcc", "clang", "clang-cl", "icx", "msvc"]
 
 MOST_STEPS = 10_000
+_LONGEST_SIZE_NAME = 256  # normalizing one takes the square of its length, and holds up every thread
 _STEP_DEPTH = 4  # of lists and objects, the step itself among them
 # A size counts the characters of strings, and `_VALUE_SIZE` for each key and value.
 _VALUE_SIZE, _STEP_SIZE, _SCHEDULE_SIZE = 8, 16 * 1024, 2 * 1024 * 1024
@@ -79,10 +80,15 @@ def _sizes(option: str, value: object) -> dict[str, int]:
     if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
         raise _misfit(option, 'a map from size names to integers, such as {"N": 1024}', value)
     for name, size in value.items():
+        _require(len(name) <= _LONGEST_SIZE_NAME, option, f"keyed by at most {_LONGEST_SIZE_NAME} characters", name)
         fits = hasattr(size, "__index__") and not isinstance(size, bool) and 0 <= size < 1 << 63
         _require(fits, f"{option}.{name:.80}", "an integer from 0 to 2**63 - 1", size)
-    # Python's parser gives the names in a kernel this form.
-    return dict(sorted((unicodedata.normalize("NFKC", name), int(size)) for name, size in value.items()))
+    return dict(sorted((_as_parsed(name), int(size)) for name, size in value.items()))
+
+
+def _as_parsed(name: str) -> str:
+    """The form that Python's parser gives the names in a kernel. Other text could grow 18 times in it."""
+    return unicodedata.normalize("NFKC", name) if name.isidentifier() else name
 
 
 def checked_schedule(value: object) -> list[dict[str, Any]]:

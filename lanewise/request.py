@@ -140,7 +140,8 @@ def _candidates(targets: Sequence[str], language: str, emit: tuple[str, ...] | N
         if valid and kind not in valid:
             raise unknown("artifact kind", kind, valid)
     if all(candidate.unavailable for candidate in candidates):
-        raise UnavailableError("; ".join(f"{each.target} is unavailable: {each.unavailable}" for each in candidates))
+        reasons = (f"{each.target:.80} is unavailable: {each.unavailable}" for each in candidates)
+        raise UnavailableError("; ".join(reasons))
     return candidates
 
 

@@ -8,12 +8,16 @@ from collections.abc import Callable
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from lanewise.errors import RequestError
 from lanewise_service.problems import Problem, past_limit
 from lanewise_service.settings import Settings
 
 SMALL_BYTES = 64 * 1024  # up to this, a body is parsed on the event loop
 _JOBS = "/v1/jobs"
 _VALUE_BYTES = 100  # about the most that Python takes for one key or value
+_LIST_WEIGHT = 4  # the garbage collector goes over each list again and again, with every thread stopped
+_MOST_DIGITS = 400  # any float can be written out in fewer; reading an integer takes the square of its length
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 async def read_body(
@@ -51,7 +55,8 @@ async def read_body(
 def count_values(text: bytes, step: int = SMALL_BYTES) -> int:
     """The `[`, `{`, `,` and `:` outside the strings of JSON: one comes before each key and value but the outermost.
 
-    It goes in steps, so that it needs little memory and other threads get their turns.
+    A `[` counts several times, and a very long number is refused. It goes in steps, so that it needs little memory
+    and other threads get their turns.
     """
     count, in_string, escape = 0, False, b""
     for start in range(0, len(text), step):
@@ -59,7 +64,9 @@ def count_values(text: bytes, step: int = SMALL_BYTES) -> int:
         escape = b"\\" if piece.endswith(b"\\") else b""
         parts = piece.split(b'"')
         outside = b"".join(parts[in_string::2])
-        count += sum(map(outside.count, b"[{,:"))
+        count += _LIST_WEIGHT * outside.count(b"[") + sum(map(outside.count, b"{,:"))
+        if b"0" * (_MOST_DIGITS + 1) in outside.translate(_DIGITS_AS_ZEROS):
+            raise RequestError(f"the body has a number of over {_MOST_DIGITS} digits")
         in_string ^= len(parts) % 2 == 0
     return count
 

@@ -14,6 +14,7 @@ from support.service import WITH_PROBE, Server, eventually, kernel, problem
 MIB = 1 << 20
 ROOM = 384 * MIB  # beyond what the warm process has mapped; the stacks of new threads count too
 JOB, OTHER, VALUES = 32 * MIB, 6 * MIB, 999_000
+SIZE = b'{"source":"def f(x: f32[1]):\\n  x[0] = 1","options":{"sizes":{"n%b":1}}}'
 SHARED = b'{"options":{"sizes":{%b}},"kernels":[%%b]}'
 
 
@@ -47,7 +48,9 @@ BODIES = {
     "quotes": ("jobs", lambda: b'"' * JOB, None),
     "UTF-16": ("jobs", lambda: filled(b'["\\u0122",%b]', b"{}", 2_000_000).decode().encode("utf-16"), "body_values"),
     "lists to the last byte": ("compile", lambda: filled(b'{"source":[%b]}', b"[]", OTHER // 3), "body_values"),
-    "nested lists": ("compile", lambda: filled(b"[%b]", b"[" * 99 + b"]" * 99, VALUES // 100), None),
+    "nested lists": ("compile", lambda: filled(b"[%b]", b"[" * 99 + b"]" * 99, VALUES // 100), "body_values"),
+    "a long target": ("compile", lambda: b'{"source":"","language":"llvm","target":"cuda:%b"}' % (b"9" * MIB), None),
+    "a long name of a size": ("compile", lambda: SIZE % ("\u0301" * 500 + "\u0316" * 500).encode(), None),
     "candidates": ("compile", lambda: filled(b'{"target":[%b]}', b"1", VALUES), None),
     "kinds": ("compile", lambda: filled(b'{"emit":[%b]}', b"1", VALUES), None),
     "fields": ("compile", lambda: b"{%b}" % names(VALUES // 2), None),
@@ -63,6 +66,12 @@ def test_a_bad_body_at_the_limits_is_refused_within_the_cap(server, case):
     reply = server.http.post(f"/v1/{route}", content=body())
     assert (reply.status_code in (413, 422), reply.json().get("limit")) == (True, limit), reply.text[:500]
     assert len(reply.content) < 5000
+
+
+def test_long_numbers_are_refused_before_they_are_read(server):
+    reply = server.http.post("/v1/jobs", content=filled(b"[%b]", b"12" * 2000, 7000))
+    assert "over 400 digits" in problem(reply, 422, "bad-request")["detail"]
+    assert server.compile(kernel() + "#" + "1" * 100_000, target="probe").is_success
 
 
 def test_the_largest_job_is_accepted_and_paged_within_the_cap(server, tmp_path):
@@ -94,7 +103,7 @@ def test_bodies_and_downloads_in_hand_share_one_limit(server):
 def _marks(value):
     if isinstance(value, dict):
         return max(1, len(value)) + len(value) + sum(map(_marks, value.values()))
-    return max(1, len(value)) + sum(map(_marks, value)) if isinstance(value, list) else 0
+    return 3 + max(1, len(value)) + sum(map(_marks, value)) if isinstance(value, list) else 0
 
 
 _TEXT = st.text('\\"[{,:é')
