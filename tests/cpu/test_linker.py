@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from llvmlite import binding
+from support.llvm import clang
 from support.tools import need, run
 
 import lanewise
@@ -92,6 +93,7 @@ def test_a_relocation_that_it_lacks_stops_the_link():
         ("mov rax, [rip + stdout]", "takes stdout to be in the library"),
         (".section .rodata\nhere: .quad here", ".rodata is read-only"),
         (".data\nhere: .long here", "relocation of type 10"),
+        ('here: ret\n.section .init_array, "aw"\n.quad here', "functions for the loader to run"),
     ],
 )
 def test_a_users_code_that_cannot_be_moved_is_refused(assembly, words):
@@ -162,3 +164,28 @@ def test_the_ir_has_no_assembly_at_which_a_host_of_another_architecture_would_ab
         "def dot(x: u8[N], y: i8[N], out: i32[1]):\n    for i in range(N):\n        out[0] += i32(x[i]) * i32(y[i])\n"
     )
     assert not re.search(rb"\sasm\s", lanewise.compile(source, target=target, emit=["llvm"]).artifact("llvm"))
+
+
+UNLOADS = """
+#include <dlfcn.h>
+int main(void) {
+    void *library = dlopen("./libf.so", RTLD_NOW);
+    return !library || ((int (*)(void))dlsym(library, "f"))() || dlclose(library);
+}
+"""
+AT_THE_END = {
+    "c": '#include <stdlib.h>\nvoid bye(void) { printf("bye"); } int f(void) { return atexit(bye); }',
+    "c++": 'struct S { ~S() { printf("bye"); } }; extern "C" int f() { static S s; return 0; }',
+}
+
+
+@pytest.mark.filterwarnings("ignore::lanewise.CompileWarning")
+@pytest.mark.parametrize("language", AT_THE_END)
+def test_what_it_registers_runs_at_the_end_even_after_dlclose(tmp_path, language):
+    source = clang(f"#include <stdio.h>\n{AT_THE_END[language]}", "-O1", language=language)
+    saved(tmp_path, source, language="llvm", entry="f")
+    (library,) = tmp_path.glob("*.so")
+    library.rename(tmp_path / "libf.so")
+    (tmp_path / "main.c").write_text(UNLOADS)
+    run(need("gcc"), "main.c", cwd=tmp_path)
+    assert run(tmp_path / "a.out", cwd=tmp_path) == "bye"

@@ -60,7 +60,8 @@ def _support(module: Module, optimized: Module, entry: Entry, target: Target) ->
     routines = filter(None, (variants.routine_for(name) for name in called if name.startswith("lw.math.")))
     support = variants.definitions(routines, target)
     types = (f"{name} = type {text}" for name, text in module.types.items())
-    support.definitions += [*types, *rust.runtime(optimized), entry.exported(target)]
+    runtime = [*rust.runtime(optimized), *libraries.static_parts(optimized)]
+    support.definitions += [*types, *runtime, entry.exported(target)]
     return support.text()
 
 

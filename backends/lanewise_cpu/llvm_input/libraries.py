@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from lanewise.codegen.llvm.imports import undefined_symbols
 from lanewise.identifiers import safe_symbol
+from lanewise_cpu.llvm_input.module import Module
 
 _LIBRARIES = {
     # The namespaces std, __gnu_cxx and __cxxabiv1 with their tables, the types of the language, `new` and `delete`.
@@ -16,6 +17,19 @@ _LIBRARIES = {
     # Unwinding, and the arithmetic that a CPU lacks, such as __multi3 and __mulsc3.
     "libgcc_s.so.1": re.compile(r"_Unwind_|__gcc_personality_v0$|__[a-z]+([sdt]i|[hsdxt][fc])[234]?$"),
 }
+_AT_EXIT = """
+@__dso_handle = external hidden global i8
+declare i32 @__cxa_atexit(ptr, ptr, ptr)
+define weak hidden i32 @atexit(ptr %function) nounwind {
+  %status = call i32 @__cxa_atexit(ptr %function, ptr null, ptr @__dso_handle)
+  ret i32 %status
+}
+"""
+
+
+def static_parts(module: Module) -> list[str]:
+    """Definitions of what the module takes from libc_nonshared.a, and so cannot import."""
+    return [_AT_EXIT] if (function := module.functions.get("atexit")) and not function.blocks else []
 
 
 def needed(object_file: bytes) -> list[str]:

@@ -13,11 +13,13 @@ _IDENTITY, _SHARED_OBJECT = b"\x7fELF\2\1\1", 3
 _LOAD, _DYNAMIC, _FRAMES, _STACK, _RELRO = 1, 2, 0x6474E550, 0x6474E551, 0x6474E552
 _READABLE, _WRITABLE, _EXECUTABLE = 4, 2, 1
 _NEEDED, _HASH, _STRTAB, _SYMTAB, _RELA, _RELASZ, _RELAENT, _STRSZ, _SYMENT, _SONAME = 1, 4, 5, 6, 7, 8, 9, 10, 11, 14
+_FLAGS_1, _NODELETE = 0x6FFFFFFB, 8
 
 _TAG = struct.Struct("<qQ")
 # Version 1, and the distance to .eh_frame in four bytes. With no table after that, an unwinder searches the frames.
 _FRAMES_HEADER = b"\x01\x1b\xff\xff"
 _MOST_SEGMENTS = 8
+_RUN_BY_LOADER = (14, 15, 16)  # the kinds of .init_array, .fini_array and .preinit_array
 # A local variable, by whose address C++ names the library when it registers a destructor.
 _HANDLE = Symbol("__dso_handle", info=1, other=0, section=elf.COMMON, offset=8, size=8)
 
@@ -26,6 +28,7 @@ def shared_object(object_file: bytes, soname: str, needed: Sequence[str]) -> byt
     """Imports are bound when the library is loaded, and their table is then made read-only.
 
     The library's own symbols are never taken from elsewhere. It has no thread-local variables and no constructors.
+    One that registers destructors is never unloaded, since they run when the process ends.
     """
     return _Library(object_file, soname, needed).image()
 
@@ -53,6 +56,8 @@ def _contents(object_file: bytes) -> tuple[dict[int, _Section], list[Symbol]]:
     """Its code and data by their numbers, each of which becomes a section of the library, and its symbols."""
     sections, headers = {}, elf.section_headers(object_file)
     for at, (name, each) in enumerate(zip(elf.section_names(object_file), headers, strict=True)):
+        if each.kind in _RUN_BY_LOADER:
+            raise LinkError(f"{name} lists functions for the loader to run, which the linker cannot arrange")
         if each.flags & ALLOC or (each.kind == elf.PROGBITS and each.size):
             rights, content = each.flags & (ALLOC | WRITE | EXECUTE), bytearray(elf.content(object_file, each))
             sections[at] = _Section(
@@ -84,6 +89,7 @@ class _Library:
     def __init__(self, object_file: bytes, soname: str, needed: Sequence[str]) -> None:
         self.soname, self.needed, self.cpu = soname, needed, ARCHITECTURES[elf.machine(object_file)]
         self.given, self.symbols = _contents(object_file)
+        self.has_destructors = any(symbol.name == _HANDLE.name for symbol in self.symbols)
         self.page = max([self.cpu.page, *(each.alignment for each in self.given.values())])
         self.relocations = [(each, self._via(each)) for each in elf.relocations(object_file)]
         self.imports = [symbol for symbol in self.symbols if symbol.name and not symbol.section]
@@ -262,6 +268,7 @@ class _Library:
             _STRTAB: self.dynstr.address,
             _STRSZ: len(self.dynstr.content),
             **(relocations if self.rela.content else {}),
+            **({_FLAGS_1: _NODELETE} if self.has_destructors else {}),
         }
         return [*((_NEEDED, self.dynstr.places[name]) for name in self.needed), *tables.items(), (0, 0)]
 
