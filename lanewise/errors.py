@@ -1,5 +1,6 @@
 """The errors and warnings that Lanewise raises, and the diagnostics that they carry."""
 
+import signal
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -67,6 +68,10 @@ class ScheduleError(RequestError):
     """A schedule is malformed or too large, has an illegal step, or is given to a target that takes none."""
 
 
+class KilledError(LanewiseError):
+    """A process of the compile was killed from outside. That says nothing of the request, so it can be tried again."""
+
+
 class KernelError(LanewiseError):
     """A call was refused: by the kernel with `status`, or, with none, because an argument does not fit."""
 
@@ -87,6 +92,12 @@ def warn_caller(kernel: str, diagnostics: Iterable[Diagnostic]) -> None:
     """Issues a compile's warnings at the line that called the function that calls this."""
     for diagnostic in diagnostics:
         warnings.warn(CompileWarning(f"in the source of {kernel}, at {diagnostic}", diagnostic), stacklevel=3)
+
+
+def check_not_killed(program: str, status: int) -> None:
+    """Raises KilledError if `status`, as `subprocess` gives it, is a signal that no fault of its own raises."""
+    if status < 0 and -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        raise KilledError(f"{program} was killed ({signal.strsignal(-status)})")
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> RequestError:

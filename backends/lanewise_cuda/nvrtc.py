@@ -15,7 +15,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from lanewise.errors import LanewiseError, RequestError, UnavailableError
+from lanewise.errors import LanewiseError, RequestError, UnavailableError, check_not_killed
 
 SEARCH_VARIABLE = "LANEWISE_NVRTC"  # libraries, or folders that hold them, separated as in PATH
 
@@ -152,6 +152,7 @@ def disassemble(cubin: bytes) -> bytes:
     with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
         Path(folder, "kernel.cubin").write_bytes(cubin)
         done = subprocess.run([program, "--print-code", "kernel.cubin"], cwd=folder, capture_output=True, check=False)
+    check_not_killed("nvdisasm", done.returncode)
     if done.returncode:
         raise LanewiseError(f"nvdisasm failed: {done.stderr.decode(errors='replace')[:1000]}")
     return done.stdout

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lanewise.errors import LanewiseError, UnavailableError
+from lanewise.errors import KilledError, LanewiseError, UnavailableError, check_not_killed
 from lanewise_intel.devices import OLDEST_OCLOC, Release
 
 VARIABLE = "LANEWISE_OCLOC"
@@ -93,6 +93,8 @@ def _described(program: str) -> Ocloc | None:
             _run(program, folder, "query", "OCL_DRIVER_VERSION")
             version = re.search(r"\d+(\.\d+)+", Path(folder, "OCL_DRIVER_VERSION").read_text())
             listed = re.search(r"can be: (.*)", _run(program, folder, "compile", "--help", may_fail=True))
+        except KilledError:  # which is not remembered
+            raise
         except (OSError, LanewiseError):
             return None
     return version and listed and Ocloc(program, version[0], frozenset(re.findall(r"[\w-]+", listed[1])))
@@ -111,6 +113,7 @@ def _run(
         errors="replace",
         check=False,
     )
+    check_not_killed("ocloc", done.returncode)
     if done.returncode and not may_fail:
         raise LanewiseError(f"ocloc {arguments[0]} ended with status {done.returncode}:\n{done.stdout[:3000]}")
     return done.stdout

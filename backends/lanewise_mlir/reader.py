@@ -3,11 +3,13 @@
 import atexit
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
 from contextlib import suppress
 
+from lanewise.errors import check_not_killed
 from lanewise.forks import delaying_forks
 from lanewise.ir import Kernel
 from lanewise.limits import Limits
@@ -26,6 +28,7 @@ def read(text: str, entry: str | None, limits: Limits) -> Kernel:
             answer: Kernel | Exception = pickle.load(reader.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             _stop()
+            check_not_killed("the process that reads MLIR", reader.returncode or -signal.SIGTERM)  # at which it gives 0
             raise RuntimeError(f"the process that reads MLIR ended with status {reader.returncode}") from None
         except BaseException:  # or the next request would get this one's answer
             _stop()

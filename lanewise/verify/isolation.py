@@ -12,7 +12,9 @@ T = TypeVar("T")
 
 
 class Crash(Exception):
-    pass
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status  # as `subprocess` gives it
 
 
 class Silence(Crash):
@@ -23,7 +25,7 @@ def isolated(work: Callable[[], Iterable[T]], patience: float) -> Iterator[T]:
     """Yields what `work` yields. Raises Crash if it dies, or is silent for `patience` seconds."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_child, args=(work, theirs))
+    process = context.Process(target=_child, args=(work, theirs, ours))
     process.start()
     theirs.close()
     try:
@@ -38,14 +40,16 @@ def isolated(work: Callable[[], Iterable[T]], patience: float) -> Iterator[T]:
     except EOFError:
         process.join()
         code = process.exitcode or 0
-        raise Crash(f"it died of {signal.Signals(-code).name}" if code < 0 else f"it exited with {code}") from None
+        how = f"it died of {signal.Signals(-code).name}" if code < 0 else f"it exited with {code}"
+        raise Crash(how, code) from None
     finally:
         ours.close()
         process.kill()
         process.join()
 
 
-def _child(work: Callable[[], Iterable[object]], pipe: Connection) -> None:
+def _child(work: Callable[[], Iterable[object]], pipe: Connection, parents_end: Connection) -> None:
+    parents_end.close()  # or a long answer would wait for ever for a parent that was killed
     faulthandler.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the parent too, which ends this process
     try:

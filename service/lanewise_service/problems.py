@@ -5,7 +5,7 @@ from http import HTTPStatus
 from itertools import islice
 from typing import Any
 
-from lanewise.errors import CompileError, LimitError, RequestError, ScheduleError, UnavailableError
+from lanewise.errors import CompileError, KilledError, LimitError, RequestError, ScheduleError, UnavailableError
 from lanewise.store import StoreError, disk
 
 MEDIA_TYPE = "application/problem+json"
@@ -54,6 +54,8 @@ def problem_of(error: Exception) -> Problem:
             return Problem(422, "bad-schedule", str(error))
         case RequestError():
             return Problem(422, "bad-request", str(error))
+        case KilledError():
+            return Problem(500, "worker-lost", str(error))
         case StoreError(full=True):
             return Problem(507, "disk-full", str(error))
         case OSError() if disk.is_full(error):

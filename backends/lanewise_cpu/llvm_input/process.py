@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import llvmlite
 
-from lanewise.errors import CompileError, Diagnostic
+from lanewise.errors import CompileError, Diagnostic, check_not_killed
 from lanewise_cpu.llvm_input.source import Source
 
 
@@ -30,12 +30,11 @@ class Llvm:
             self._process.stdin.flush()
         line = self._process.stdout.readline()
         if not line.endswith(b"\n"):
+            check_not_killed("LLVM", status := self._process.wait())
             said = [each for each in self.said().splitlines() if each.strip() and not each.startswith("remark:")]
             if step == "canonical" and "Broken module" in "".join(said):  # with debug information, it verifies early
                 raise self._source.invalid("\n".join(said))
-            reason = (
-                re.sub(r"^.*(?=Assertion )", "", " ".join(said[:2])) or f"it ended with status {self._process.wait()}"
-            )
+            reason = re.sub(r"^.*(?=Assertion )", "", " ".join(said[:2])) or f"it ended with status {status}"
             raise CompileError(Diagnostic(1, 1, "llvm-failed", f"LLVM could not compile this module: {reason:.400}"))
         answer = json.loads(line)
         if "error" in answer:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import TypeVar
 
-from lanewise.errors import CompileError, Diagnostic
+from lanewise.errors import CompileError, Diagnostic, check_not_killed
 from lanewise.limits import Limits
 from lanewise.verify.isolation import Crash, Silence, isolated
 from lanewise_mlir.frontend import aborts, parse
@@ -55,10 +55,15 @@ def _answer(text: str, entry: str | None, limits: Limits) -> bytes:
 
 def _apart(work: Callable[[], T]) -> T:
     def quietly() -> Iterator[T]:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         yield work()
 
-    (result,) = isolated(quietly, _PATIENCE_S)
+    try:
+        (result,) = isolated(quietly, _PATIENCE_S)
+    except Crash as crash:
+        check_not_killed("MLIR", crash.status)
+        raise
     return result
 
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from llvmlite import binding
 
 from lanewise.codegen.llvm.targets import Target
-from lanewise.errors import UnavailableError
+from lanewise.errors import UnavailableError, check_not_killed
 
 _WHEEL = "ziglang"
 
@@ -46,6 +46,7 @@ def assemble(assembly: str, target: Target) -> bytes:
     flags = ("-triple", target.triple, "-filetype", "obj", "-dwarf-version=4", "-o", "-")
     source = f'.file "<string>"\n{assembly}'.encode()
     finished = subprocess.run([str(files(_WHEEL) / "zig"), "-cc1as", *flags], input=source, capture_output=True, env={})
+    check_not_killed("the assembler", finished.returncode)
     if finished.returncode:
         raise RuntimeError(f"the assembler failed: {finished.stderr.decode(errors='replace')}")
     return finished.stdout

@@ -93,7 +93,7 @@ class LocalEngine(Engine):
             raise _UnstoredError(error, store) from error
 
     async def _compiled(self, recipe: Mapping[str, Any]) -> Result:
-        """A worker that was killed from outside says nothing about the request, so another tries it."""
+        """A worker or a toolchain that was killed from outside says nothing about the request."""
         for _ in range(self.settings.attempts):
             try:
                 return await self._pool.compile(recipe)
@@ -103,7 +103,7 @@ class LocalEngine(Engine):
                 if problem.code != "worker-lost":
                     raise
                 log.warning("%s", problem.detail)
-        raise Problem(500, "worker-lost", f"a worker was killed in each of {self.settings.attempts} attempts")
+        raise Problem(500, "worker-lost", f"the compiler was killed in each of {self.settings.attempts} attempts")
 
     async def _run_jobs(self) -> None:
         while not await self._record(self._journal.take_charge):

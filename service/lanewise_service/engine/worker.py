@@ -18,15 +18,15 @@ from typing import Any
 import psutil
 
 from lanewise import registry
+from lanewise.errors import KilledError, check_not_killed
 from lanewise.result import Result
 from lanewise.store import encode
 from lanewise_service.engine.confinement import launch
-from lanewise_service.problems import Problem, past_limit
+from lanewise_service.problems import Problem, past_limit, problem_of
 from lanewise_service.settings import Settings
 from lanewise_service.telemetry import COMPILE_SECONDS, COMPILES, WORKER_STARTS, event, log
 
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)  # no fault of a compiler raises these
 _START_SECONDS = 120
 _WATCH_SECONDS = 0.1
 _PR_SET_DUMPABLE = 4
@@ -77,9 +77,10 @@ class Worker:
 
     @property
     def is_spent(self) -> bool:
-        """It has died, or is due to be replaced: LLVM leaks a little at each compile."""
+        """It has died, lost its folder to a cleaner of old files, or is due: LLVM leaks a little at each compile."""
         return (
             self._process.poll() is not None
+            or not os.path.isdir(self._scratch)
             or self._compiles >= self._settings.worker_compiles
             or (self._compiles > 0 and self._resident_bytes(False) > self._settings.compile_memory_bytes / 2)
         )
@@ -193,9 +194,12 @@ class Worker:
             time.sleep(0.005)
         self.kill()
         code = self._process.wait()
+        try:
+            if ended:
+                check_not_killed("the compiler's process", code)
+        except KilledError as error:
+            return problem_of(error)
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        if ended and -code in _FROM_OUTSIDE:
-            return Problem(500, "worker-lost", f"the compiler's process was killed ({how})")
         return Problem(500, "worker-crashed", f"the compiler's process ended ({how}); the request was not retried")
 
 
