@@ -60,6 +60,21 @@ def test_an_example_is_taken_back_by_undo_by_back_and_from_the_list(page, server
     expect(page.locator('optgroup[label="Your kernels"] option')).to_have_count(1)
 
 
+def test_a_kernel_that_is_pasted_over_stays_in_the_list(page, server):
+    start_typing(page, server)
+    for _ in range(2):
+        paste(page, recurrence())
+        editor(page).press("Control+z")
+        assert_it_is_there(page)
+    paste(page, recurrence())
+    page.reload()
+    assert text(page) == recurrence()
+    own = page.locator('optgroup[label="Your kernels"] option')
+    expect(own).to_have_count(2)
+    page.get_by_label("Example").select_option(own.filter(has_text="saxpy").get_attribute("value"))
+    assert_it_is_there(page)
+
+
 def test_a_link_opens_beside_it_and_a_language_leaves_it(page, server):
     start_typing(page, server)
     page.goto(link(server, recurrence()))

@@ -63,6 +63,12 @@ export class Draft {
     return Draft.all().find((draft) => draft.#stored === fragment) ?? new Draft(fields);
   }
 
+  /** The draft that goes on from this one with another source. After an undo, that is one which is stored already. */
+  successor(source) {
+    const next = Draft.of({ ...this.fields, source });
+    return next.id === null ? new Draft(this.fields) : next;
+  }
+
   get title() {
     const { source } = this.fields;
     const names = [...source.matchAll(/^def ([^\s(]+)|^[ \t]*(?:func\.func|define) [^@\n]*@([\w.$]+)/gm)];

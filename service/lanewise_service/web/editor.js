@@ -19,6 +19,12 @@ function indent(view) {
   return true;
 }
 
+function replacesAll(changes) {
+  let kept = 0;
+  changes.iterGaps((from, to, length) => (kept += length));
+  return kept === 0;
+}
+
 export class Editor {
   #view;
   #syntax = new cm.Compartment();
@@ -26,14 +32,17 @@ export class Editor {
   // Someone who is only tabbing through the page passes straight through.
   #capturesTab = false;
 
-  /** `onSwap` gets the draft that `swap`, an undo or a redo has brought in. `onEdit` follows any other change. */
+  /**
+   * `onSwap` gets the draft that `swap`, an undo or a redo has brought in. `onEdit` follows any other change, and is told
+   * whether that replaced all of the text.
+   */
   constructor(text, { onEdit, onSwap }) {
     const capture = (captures) => () => void (this.#capturesTab = captures);
     const captured = (command) => (view) => this.#capturesTab && (command(view) || true);
-    const changed = ({ transactions, docChanged, view }) => {
+    const changed = ({ transactions, docChanged, changes, view }) => {
       const swapped = transactions.flatMap(({ effects }) => effects).findLast((effect) => effect.is(swap));
       if (swapped) onSwap(swapped.value.to);
-      else if (docChanged) onEdit();
+      else if (docChanged) onEdit(replacesAll(changes));
       if (docChanged && view.hasFocus) this.#capturesTab = true;
     };
     const extensions = [

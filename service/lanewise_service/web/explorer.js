@@ -99,8 +99,10 @@ function forget() {
 
 // Compiles
 
-function edited() {
+function edited(isReplaced) {
   const [before, after] = [draft.fields.source, editor.text].map(languageOf);
+  // The undo history ends with the page, so a kernel that is pasted or typed over stays in the list.
+  if (isReplaced && draft.id !== null && draft.fields.source.trim()) draft = draft.successor(editor.text);
   const { language } = settings.read();
   if (after && after !== before && after !== language && LANGUAGES.has(language)) {
     setLanguage(after);
