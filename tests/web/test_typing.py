@@ -71,7 +71,7 @@ def test_a_kernel_that_is_pasted_over_stays_in_the_list(page, server):
     assert text(page) == recurrence()
     own = page.locator('optgroup[label="Your kernels"] option')
     expect(own).to_have_count(2)
-    page.get_by_label("Example").select_option(own.filter(has_text="saxpy").get_attribute("value"))
+    page.get_by_label("Example").select_option(own.evaluate_all("all => all.find(one => !one.selected).value"))
     assert_it_is_there(page)
 
 
@@ -94,11 +94,11 @@ def test_two_tabs_do_not_write_over_each_other(page, server):
     start_typing(page, server)
     other = page.context.new_page()
     other.goto(server.url)
-    paste(other, recurrence())
+    append(other, " too")
     expect(page.locator('optgroup[label="Your kernels"] option')).to_have_count(2)
     page.reload()
     other.reload()
-    assert (text(page), text(other)) == (MINE, recurrence())
+    assert (text(page), text(other)) == (MINE, f"{MINE} too")
 
 
 def test_forgetting_empties_the_storage_and_can_be_undone(page, server):

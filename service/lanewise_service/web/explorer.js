@@ -244,7 +244,10 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("popstate", () => editor.swap(draft, place.current() ?? example(EXAMPLES[0])));
 // Another tab may have written over this draft, which then gets a place of its own.
-addEventListener("storage", ({ newValue }) => newValue !== null && keep());
+addEventListener("storage", ({ oldValue, newValue }) => {
+  if (newValue !== null) keep();
+  if (oldValue === null) offerKernels();
+});
 addEventListener("beforeunload", (event) => byId("unsaved").hidden || event.preventDefault());
 
 show(draft);
