@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from support.service import ROOT, Server, kernel
+from support.service import ROOT, Server, eventually, kernel
 from support.tools import need
 
 import lanewise
@@ -135,6 +135,12 @@ def test_nothing_outside_the_scratch_folder_can_be_changed(site):
     linked, labelled = f"os.link({name}, Path.home() / 'link')", f"os.setxattr({name}, 'user.a', b'')"
     assert outcomes(site.server, *ignored, linked, labelled) == ["None"] * 3 + ["EXDEV", "ENOTSUP"]
     assert (readable.stat().st_mode, readable.stat().st_ctime_ns) == (before.st_mode, before.st_ctime_ns)
+
+
+def test_the_log_can_only_be_added_to(site):
+    assert outcomes(site.server, "os.ftruncate(2, 0)", "os.lseek(2, 0, 0)") == ["EINVAL", "ESPIPE"]
+    assert outcomes(site.server, "os.write(2, b'said by a worker\\n')") == ["17"]
+    eventually(lambda: site.server.log.read_text().count("said by a worker\n") == 2)
 
 
 def test_there_is_no_network(site, tmp_path):

@@ -10,10 +10,11 @@ import site
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
@@ -55,11 +56,13 @@ class Worker:
             command if refusal else launch.confined(command, settings, self._scratch, variables),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,  # with the service's own, it could empty the log or read the terminal
             env=_environment(self._scratch, variables, is_confined=not refusal),
             # A group of its own, to be killed whole. A session of its own would, on Linux, also undo its niceness.
             process_group=0,
         )
         assert self._process.stdin and self._process.stdout
+        threading.Thread(target=_relay, args=(self._process.stderr,), daemon=True).start()
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._selector = selectors.PollSelector()
         self._selector.register(self._replies, selectors.EVENT_READ)
@@ -214,6 +217,14 @@ def log_confinement(gaps: Sequence[str]) -> None:
         log.warning("workers are not fully confined: %s", gap)
     if not gaps:
         log.info("workers are confined by Landlock and seccomp")
+
+
+def _relay(pipe: IO[bytes]) -> None:
+    """To the log, until the worker and its toolchains have ended."""
+    with pipe:
+        while chunk := os.read(pipe.fileno(), 1 << 16):
+            with suppress(OSError):  # the log's disk may be full
+                os.write(2, chunk)
 
 
 def _environment(scratch: str, variables: Sequence[str], is_confined: bool) -> dict[str, str]:
