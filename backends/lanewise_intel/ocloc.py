@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanewise.errors import KilledError, LanewiseError, UnavailableError, check_not_killed
+from lanewise.store import disk
 from lanewise_intel.devices import OLDEST_OCLOC, Release
 
 VARIABLE = "LANEWISE_OCLOC"
@@ -93,9 +94,9 @@ def _described(program: str) -> Ocloc | None:
             _run(program, folder, "query", "OCL_DRIVER_VERSION")
             version = re.search(r"\d+(\.\d+)+", Path(folder, "OCL_DRIVER_VERSION").read_text())
             listed = re.search(r"can be: (.*)", _run(program, folder, "compile", "--help", may_fail=True))
-        except KilledError:  # which is not remembered
-            raise
-        except (OSError, LanewiseError):
+        except (OSError, LanewiseError) as error:
+            if isinstance(error, KilledError) or disk.is_full(error):  # these pass, so they must not be remembered
+                raise
             return None
     return version and listed and Ocloc(program, version[0], frozenset(re.findall(r"[\w-]+", listed[1])))
 
@@ -114,6 +115,7 @@ def _run(
         check=False,
     )
     check_not_killed("ocloc", done.returncode)
+    disk.try_writing(Path(folder))  # on a full disk, it may leave a file short and not say so
     if done.returncode and not may_fail:
         raise LanewiseError(f"ocloc {arguments[0]} ended with status {done.returncode}:\n{done.stdout[:3000]}")
     return done.stdout

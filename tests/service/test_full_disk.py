@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from support.llvm import clang
 from support.service import WITH_PROBE, Server, eventually, kernel, probe_bytes, problem
 from support.tools import missing, need
 
@@ -93,3 +94,22 @@ def test_an_item_that_cannot_fit_waits_until_it_is_cancelled(disk, tmp_path):
         assert server.http.delete(job).json()["progress"]["cancelled"] == 1
         assert server.finished(server.submit(["next"]))["progress"]["succeeded"] == 1
         assert is_ready(server)
+
+
+def test_llvms_remarks_need_no_room_in_the_temporary_folder(disk, tmp_path):
+    source = clang("void twice(int *x, long n) { for (long i = 0; i < n; i++) x[i] *= 2; }", "-O1")
+    with disk.server(TMPDIR=str(disk.folder / "data"), LANEWISE_DATA_DIR=str(tmp_path / "roomy")) as server:
+        before = server.compile(source, language="llvm").json()["decisions"]
+        disk.fill()
+        assert server.compile(f"{source}\n", language="llvm").json()["decisions"] == before
+    assert before[0]["code"] == "llvm-vectorizer"
+
+
+def test_a_toolchain_that_is_first_tried_on_a_full_disk_is_not_taken_for_absent(disk, tmp_path):
+    need("ocloc")
+    asked = {"target": "intel:dg2", "emit": ["zebin"]}
+    with disk.server(TMPDIR=str(disk.folder / "data"), LANEWISE_DATA_DIR=str(tmp_path / "roomy")) as server:
+        disk.fill()
+        problem(server.compile(kernel(), **asked), 507, "disk-full")
+        disk.free()
+        assert [server.compile(kernel(), **asked).json()["cached"] for _ in range(2)] == [False, True]

@@ -3,14 +3,15 @@
 import json
 import os
 import re
+import selectors
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any
+from subprocess import PIPE
+from typing import Any
 
 import llvmlite
 
@@ -19,16 +20,17 @@ from lanewise_cpu.llvm_input.source import Source
 
 
 class Llvm:
-    def __init__(self, process: subprocess.Popen[bytes], log: IO[bytes], source: Source) -> None:
-        self._process, self._log, self._source = process, log, source
+    def __init__(self, process: subprocess.Popen[bytes], source: Source) -> None:
+        self._process, self._source = process, source
+        self._said = bytearray()
 
     def ask(self, step: str, *args: str) -> Any:
         """Raises CompileError if LLVM refuses the IR, or dies of it."""
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
         with suppress(BrokenPipeError):
             self._process.stdin.write(json.dumps([step, *args]).encode() + b"\n")
             self._process.stdin.flush()
-        line = self._process.stdout.readline()
+        line = self._line()
         if not line.endswith(b"\n"):
             check_not_killed("LLVM", status := self._process.wait())
             said = [each for each in self.said().splitlines() if each.strip() and not each.startswith("remark:")]
@@ -43,7 +45,22 @@ class Llvm:
 
     def said(self) -> str:
         """All that it has written to stderr."""
-        return os.pread(self._log.fileno(), os.fstat(self._log.fileno()).st_size, 0).decode(errors="replace")
+        return self._said.decode(errors="replace")
+
+    def _line(self) -> bytearray:
+        """Reads its stderr meanwhile. In a file, the remarks would be lost unnoticed when the disk is full."""
+        assert self._process.stdout and self._process.stderr
+        line = bytearray()
+        with selectors.PollSelector() as pipes:
+            pipes.register(self._process.stdout, selectors.EVENT_READ, line)
+            pipes.register(self._process.stderr, selectors.EVENT_READ, self._said)
+            # Once the line is whole, all that was said before it is in the pipe.
+            while pipes.get_map() and (ready := pipes.select(0 if line.endswith(b"\n") else None)):
+                for pipe, _ in ready:
+                    pipe.data.extend(chunk := os.read(pipe.fd, 1 << 16))
+                    if not chunk:
+                        pipes.unregister(pipe.fileobj)
+        return line
 
     def _error(self, said: str, is_users_text: bool) -> CompileError:
         found = re.search(r"<string>:(\d+):(\d+): error: (.*)", said)
@@ -59,10 +76,9 @@ def start(source: Source) -> Iterator[Llvm]:
     command = [sys.executable, "-P", "-S", str(files(__package__) / "child.py")]
     environment = {"PYTHONPATH": str(Path(llvmlite.__file__).parent.parent)}
     environment |= {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONHOME") if name in os.environ}
-    with TemporaryFile() as log:
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment)
-        try:
-            yield Llvm(process, log, source)
-        finally:
-            process.kill()
-            process.communicate()
+    process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
+    try:
+        yield Llvm(process, source)
+    finally:
+        process.kill()
+        process.communicate()
