@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import ml_dtypes
@@ -88,12 +89,49 @@ SURROUNDINGS = {
     "attributes": TWICE.replace("> {", '> attributes {llvm.linkage = #llvm.linkage<external>, module = #b.c<"d">} {'),
     "a reproducer": TWICE + '{-# external_resources: { mlir_reproducer: { pipeline: "builtin.module(cse)" } } #-}',
     "generic form": GENERIC,
+    "a driver for mlir-runner": TWICE + "func.func @main() -> (f32) { made.up }",
+    "drivers of other names": TWICE + "func.func @entry() -> i32 { made.up } func.func @test() -> () { made.up }",
+    "an attribute that names a neighbour": TWICE.replace("%x :", "%x {from = @main, all = [@main]} :") + DRIVER,
+    "locations as attributes": '#l = loc("a":1:1)\n' + TWICE.replace("%x :", '%x {a = #l, b = [loc("b")]} :'),
+    "an attribute that looks like code": TWICE.replace("%x :", "%x {a = #b.c<{d = made.up x}>} :"),
+    "a name that looks like code": TWICE.replace("%y", "%y-made.up"),
 }
 
 
 @pytest.mark.parametrize("name", SURROUNDINGS)
 def test_what_the_entry_does_not_reach_is_dropped(name):
     check(SURROUNDINGS[name], None, [np.float32([1, 2])], [np.float32([2, 4])])
+
+
+def test_a_call_in_generic_form_is_followed():
+    call = '"func.call"(%x) <{callee = @twice}> : (tensor<2xf32>) -> tensor<2xf32>'
+    caller = TWICE.replace("@twice", "@f").replace("arith.addf %x, %x : tensor<2xf32>", call)
+    check(TWICE + caller, None, [np.float32([1, 2])], [np.float32([2, 4])])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "arith.addf %v{0}, %v0 : !t",
+        "linalg.add ins(%v{0}, %v0 : !t, !t) outs(%e : !t) -> !t",
+        "linalg.map ins(%v0 : !t) outs(%v{0} : !t) (%a: f32, %b: f32)"
+        " {{ %s = arith.addf %a, %b : f32 linalg.yield %s : f32 }}",
+    ],
+)
+def test_a_long_chain_of_operations_takes_several_buffers(step):
+    """With one, MLIR's analysis would take cubic time."""
+    steps = "\n".join(f"%v{at + 1} = {step.format(at)}" for at in range(70))
+    source = f"""!t = tensor<?xf32>
+    func.func @f(%v0: !t) -> !t {{
+      %c0 = arith.constant 0 : index
+      %n = tensor.dim %v0, %c0 : !t
+      %e = tensor.empty(%n) : !t
+      {steps}
+      return %v70 : !t
+    }}"""
+    check(source, None, [whole(21)], [71 * whole(21)])
+    stores = [stmt for stmt in walk.statements(parse(source, None, Limits()).body) if isinstance(stmt, ir.Store)]
+    assert max(Counter(store.buffer for store in stores).values()) < 40
 
 
 def test_what_it_reaches_is_checked_at_its_place():

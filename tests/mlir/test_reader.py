@@ -1,6 +1,9 @@
 """MLIR is read in another process, because it aborts on some malformed text."""
 
 import signal
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -50,6 +53,20 @@ def test_a_reader_that_was_killed_is_replaced():
     reader.send_signal(signal.SIGKILL)
     reader.wait()
     assert read(GOOD, None, Limits()).name == "f"
+
+
+def test_a_reader_at_work_ends_with_its_parent():
+    """It is stuck on a fork that the test has stopped, so only the parent's death can end it."""
+    steps = "".join(f"%v{at + 1} = arith.negf %v{at} : tensor<4xf32>\n" for at in range(1000))
+    source = f"func.func @f(%v0: tensor<4xf32>) -> tensor<4xf32> {{ {steps} return %v1000 : tensor<4xf32> }}"
+    script = f"import lanewise; lanewise.compile({source!r}, language='mlir', cache=False)"
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as parent:
+        while len(family := psutil.Process(parent.pid).children(recursive=True)) < 2:
+            assert parent.poll() is None
+            time.sleep(0.01)
+        family[-1].suspend()
+        parent.kill()
+        assert parent.communicate(timeout=60) == (None, b"")  # the pipe closes once all three have ended
 
 
 def test_each_thread_gets_its_own_answer():

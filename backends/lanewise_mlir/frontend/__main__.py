@@ -17,6 +17,7 @@ from lanewise_mlir.frontend import aborts, parse
 T = TypeVar("T")
 
 _PATIENCE_S = 300
+_WATCH_S = 0.25  # between looks at whether the parent still lives
 _PICKLE_DEPTH = 30  # levels of recursion for each level of the kernel's nesting
 
 
@@ -28,8 +29,13 @@ def main() -> None:
     os.dup2(2, 1)
     for dialect in ("affine", "arith", "builtin", "func", "linalg", "math", "memref", "scf", "tensor"):
         import_module(f"mlir.dialects.{dialect}")  # or each fork would
+    parent = os.getppid()
+    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or sys.exit())
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        answers.write(_answer(*pickle.load(sys.stdin.buffer)))
+        signal.setitimer(signal.ITIMER_REAL, _WATCH_S, _WATCH_S)  # at work it would not see the pipe close
+        answer = _answer(*pickle.load(sys.stdin.buffer))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        answers.write(answer)
         answers.flush()
 
 

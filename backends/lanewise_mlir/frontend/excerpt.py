@@ -11,10 +11,10 @@ from lanewise_mlir.frontend.outline import STRING, Item, Outline, unquoted
 
 _FUNCTIONS = ("func.func", "util.func")
 _PRIVATE = re.compile(r'\w+\.func\s+(?:private|nested)\b|".*?sym_visibility\s*=\s*"(?:private|nested)"', re.DOTALL)
-# The `main` of a test or of a C program, unlike the one that holds a model.
+# The signature of a test or of a C program's `main`, unlike that of the `main` that holds a model.
 _DRIVER = re.compile(
     r"[^(]*\(\s*+(?:%[\w$.]+\s*:\s*i32\s*,(?>[^()]*?(?:xmemref<|!llvm\.ptr))[^()]*+)?\)"
-    r"\s*+(?:->\s*i32\s*)?(?:attributes|\{)"
+    r"\s*+(?:->[\s(]*+(?P<status>\w++)?[\s)]*+)?(?:attributes|\{)"
 )
 _ASKS_FOR_CODE = re.compile(r"llvm\.(?:module_asm|dependent_libraries)")
 _STRINGS = re.compile(f"{STRING}?")
@@ -51,7 +51,8 @@ def _entry(outline: Outline, entry: str | None) -> Item:
     if entry is None:
 
         def preference(item: Item) -> tuple[bool, bool, int]:
-            is_driver = item.name == "@main" and _DRIVER.match(outline.text, item.start, item.stop)
+            found = _DRIVER.match(outline.text, item.start, item.stop)
+            is_driver = found and (item.name in ("@main", "@entry") or not found["status"])
             return not is_driver, not _PRIVATE.match(outline.text, item.start, item.body or 0), item.start
 
         return max(defined, key=preference)
@@ -119,7 +120,9 @@ def _written(outline: Outline, item: Item) -> str:
     edits = [(at, at + len(name), renamed[name]) for name, at in named if name in renamed and text.startswith(name, at)]
     places = outline.locations
     for start, stop in places[bisect_left(places, (item.start, 0)) : bisect_left(places, (item.stop, 0))]:
-        edits.append((start, stop, _blank(text[start:stop])))
+        blank = _blank(text[start:stop])
+        is_value = text[max(start - 80, item.start) : start].rstrip().endswith(("=", ",", "["))  # of an attribute
+        edits.append((start, stop, "[]" + blank[2:] if is_value else blank))
     pieces: list[str] = []
     end = item.start
     for start, stop, replacement in sorted(edits):

@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     rf"""(?P<generic>"\w+\.[\w$.]++"(?=\s*\())
     |(?P<symbol>@(?:[\w$.]+|{STRING}))
     |sym_name\s*+=\s*+(?P<name>{STRING})
-    |(?P<skipped>{STRING}?|->|<\s*+=|[%^][\w$.]+)
+    |(?P<skipped>{STRING}?|->|<\s*+=|[%^](?:\d++|[\w$.-]+))
     |(?P<definition>[\#!][\w$.-]++(?=\s*=))
     |(?P<alias>[\#!][\w$.-]+)
     |(?<![\w$.])(?:(?P<location>loc(?=\s*\())
@@ -26,6 +26,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _EMPTY_BODY = re.compile(r"\{\s*+\}")
+_REFERS = re.compile(r'(?<![\w$.])(?:callee|name|global)"?\s*=\Z')  # in generic form
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _MODULES = ("module", "builtin.module")
@@ -68,6 +69,11 @@ def unquoted(name: str, errors: str = "replace") -> str:
         )
 
     return _ESCAPE.sub(byte, name[1:-1].encode()).decode(errors=errors)
+
+
+def _is_mention(before: str) -> bool:
+    """Whether the symbol after this text is in some tool's attribute, and so neither called nor loaded."""
+    return before.endswith(("=", ",", "[", "<")) and not _REFERS.search(before)
 
 
 class Outline:
@@ -125,7 +131,7 @@ class Outline:
         if kind in ("operation", "generic"):
             if level == item.level:
                 self._begin(word.strip('"'), at, item.module)
-            elif self._open[-1].character == "{":
+            elif self._open[-1].character == "{" and all(each.character != "<" for each in self._open):
                 item.operations.append((word.strip('"'), at + (kind == "generic")))
         elif kind == "definition" and level == 0:
             self._begin("alias", at, None).name = word
@@ -138,7 +144,7 @@ class Outline:
             name = f"@{unquoted(word[1:])}"
             if level == item.level and not item.name:
                 item.name = name
-            else:
+            elif not _is_mention(self.text[max(at - 80, 0) : at].rstrip()):
                 item.uses[name] = None
 
     def _begin(self, kind: str, at: int, module: Item | None) -> Item:

@@ -39,6 +39,7 @@ def c_function(call: ir.Operation) -> str | None:
 def created(
     before: ir.Operation, name: str, type_: ir.Type, operands: Sequence[ir.Value] = (), **attributes: ir.Attribute
 ) -> ir.Value:
+    before.context.get_dialect_descriptor(name.partition(".")[0])  # loads it, in case the text did not use it
     place = ir.InsertionPoint(before)
     return ir.Operation.create(name, [type_], list(operands), attributes, loc=before.location, ip=place).result
 
