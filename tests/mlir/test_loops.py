@@ -59,6 +59,8 @@ def test_unpack_drops_the_padding():
 def test_a_product_of_tiles():
     a, b = whole(6, 8), whole(8, 7)
     check(LOOPS, "tiled_product", [a, b], [a @ b])
+    as_before = LOOPS.replace("linalg.pack", "tensor.pack").replace("linalg.unpack", "tensor.unpack")
+    check(as_before, "tiled_product", [a, b], [a @ b])
 
 
 def reduction(kinds, type_):
@@ -94,6 +96,25 @@ def test_each_reduction_of_affine_parallel():
     found = refusal(reduction(["addi"], "i32").replace("[%i, %j]", "[%i mod 0, %j]"))
     assert (found.line, found.message) == (3, "`affine.load` with a divisor that is not positive is not supported")
     assert "`assign`" in refusal(reduction(["assign"], "f32")).message
+
+
+@pytest.mark.parametrize(("type_", "dtype"), [("i8", "i1"), ("i64", "i8")])
+def test_the_integer_reductions_of_later_versions(type_, dtype):
+    source = "// é\n" + reduction(["maxs", "addi", "mins", "maxu", "minu", "xori"], type_).replace(
+        "to (", '// "{\nto ('
+    )
+    for x in (np.array([[7, 3, 5], [13, 5, 6]], dtype) * sign for sign in (1, -1, np.int8([1, -1, 1]))):
+        unsigned = x.view(dtype.replace("i", "u"))
+        expected = [x.max(), x.sum(), x.min(), unsigned.max(), unsigned.min(), np.bitwise_xor.reduce(x, None)]
+        check(source, None, [x, 3], [each.astype(dtype) for each in expected])
+
+
+def test_the_reductions_that_drop_nan():
+    x = np.float32([[np.nan, -2, -3] * 7, [-4, np.nan, -1] * 7])
+    check(reduction(["maxnumf", "minnumf"], "f32"), None, [x, 21], [np.nanmax(x), np.nanmin(x)])
+    check(reduction(["maxnumf"], "f32"), None, [x, 0], [np.float32("nan")])
+    after_a_longer_name = reduction(["maxnumf"], "f32").replace("%s:", "%g = util.global.load @g : f32 %s:")
+    check(f"util.global private @g = 1.0 : f32\n{after_a_longer_name}", None, [x, 21], [np.nanmax(x)])
 
 
 def random_steps(rng, names, depth, fresh):

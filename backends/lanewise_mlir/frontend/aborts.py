@@ -11,6 +11,7 @@ from lanewise.errors import CompileError
 from lanewise.limits import Limits
 from lanewise_mlir.frontend.excerpt import excerpt
 from lanewise_mlir.frontend.outline import STRING, Outline
+from lanewise_mlir.frontend.reductions import as_sums
 from lanewise_mlir.frontend.source import Source
 from lanewise_mlir.passes import new_context
 
@@ -38,7 +39,7 @@ def explained(text: str, entry: str | None, limits: Limits, dies: Callable[[Call
 def _parse(text: str) -> None:
     with new_context() as context, suppress(ir.MLIRError):
         context.allow_unregistered_dialects = True
-        ir.Module.parse(text)
+        ir.Module.parse(as_sums(text))
 
 
 def _cuts(text: str) -> list[tuple[int, int]]:

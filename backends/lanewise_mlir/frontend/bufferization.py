@@ -5,7 +5,7 @@ from collections import Counter
 
 from mlir import ir
 
-from lanewise_mlir.frontend import packing
+from lanewise_mlir.frontend import packing, reductions
 from lanewise_mlir.frontend.constants import Constants
 from lanewise_mlir.frontend.handover import tensor_places
 from lanewise_mlir.frontend.rewrites import created, made_by, rewrite
@@ -23,7 +23,7 @@ _TO_MEMREFS = (
 )
 
 
-def bufferize(module: ir.Module, kernel: ir.Operation, constants: Constants, source: Source) -> Notes:
+def bufferize(module: ir.Module, kernel: ir.Operation, constants: Constants, source: Source, excerpt: Source) -> Notes:
     rewrite(module, constants, source)
     types = kernel.attributes["function_type"].value.inputs
     notes = Notes(constants, tuple(at for at, type_ in enumerate(types) if isinstance(type_, ir.RankedTensorType)))
@@ -38,7 +38,9 @@ def bufferize(module: ir.Module, kernel: ir.Operation, constants: Constants, sou
         run_passes(module, _INLINE)
         if any(map(_needs_scf, nested_operations(module.operation))):
             _check_divisors(module, source)
-            run_passes(module, "lower-affine", _INLINE)
+            run_passes(module, "lower-affine")
+            reductions.restore(module, excerpt)
+            run_passes(module, _INLINE)
         # As a `linalg.map`, an operation that reads its `outs` would be bufferized as if it did not.
         run_passes(module, "convert-elementwise-to-linalg", "linalg-generalize-named-ops")
         _cut_chains(module)

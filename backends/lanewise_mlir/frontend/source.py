@@ -20,6 +20,7 @@ class Source:
         if found := re.search("[\0\ud800-\udfff]", text):
             raise self.error_at(found.start(), "syntax", f"the character {found[0]!a} cannot stand in MLIR")
         self._lines = text.encode().split(b"\n")
+        self._starts = [0, *(found.end() for found in re.finditer("\n", text))]
 
     def too_deep(self, what: str) -> str:
         return f"{what} are nested deeper than the limit nesting_depth, which is {self.limits.nesting_depth}"
@@ -45,6 +46,10 @@ class Source:
     def place(self, location: ir.Location) -> Loc | None:
         parts = self._split(location)
         return Loc(parts[0], len(parts[1].decode(errors="replace")) + 1) if parts else None
+
+    def offset(self, location: ir.Location) -> int:
+        line, column, _ = self.place(location) or Loc(1, 1)
+        return self._starts[line - 1] + column - 1
 
     def name(self, value: ir.Value) -> str:
         """What the author called a value, or the result of the operation that it was made for."""

@@ -1,4 +1,4 @@
-"""Respells what IREE and later versions of MLIR write in another way than MLIR 22, line for line."""
+"""Respells what IREE and other versions of MLIR write in another way than MLIR 22, line for line."""
 
 import re
 from math import prod
@@ -8,6 +8,8 @@ import numpy as np
 from lanewise_mlir.frontend.outline import STRING
 
 OPERATIONS = {
+    "tensor.pack": "linalg.pack",
+    "tensor.unpack": "linalg.unpack",
     "util.func": "func.func",
     "util.return": "func.return",
     "util.call": "func.call",
