@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import reprlib
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
@@ -150,4 +151,5 @@ def _require(holds: object, option: str, wanted: str, value: object) -> None:
 
 
 def _misfit(option: str, wanted: str, value: object) -> RequestError:
-    return RequestError(f"the option {option} must be {wanted}, not {value!r:.80}")
+    # `repr` would write all of a large value, with every thread stopped.
+    return RequestError(f"the option {option} must be {wanted}, not {reprlib.repr(value):.80}")

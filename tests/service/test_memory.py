@@ -15,6 +15,7 @@ MIB = 1 << 20
 ROOM = 384 * MIB  # beyond what the warm process has mapped; the stacks of new threads count too
 JOB, OTHER, VALUES = 32 * MIB, 6 * MIB, 999_000
 SIZE = b'{"source":"def f(x: f32[1]):\\n  x[0] = 1","options":{"sizes":{"n%b":1}}}'
+OPTION = b'{"kernels":[{"source":""}],"options":{"sizes":%b}}'
 SHARED = b'{"options":{"sizes":{%b}},"kernels":[%%b]}'
 
 
@@ -44,6 +45,8 @@ BODIES = {
     "candidates of a job": ("jobs", lambda: filled(b'{"targets":[[%b]]}', b"1", VALUES), None),
     "kinds of a job": ("jobs", lambda: filled(b'{"emit":[%b]}', b"1", VALUES), None),
     "options for every item": ("jobs", lambda: filled(SHARED % names(200), b'{"source":""}', 10_000), "body_values"),
+    "deep options": ("jobs", lambda: OPTION % (b"[" * 195 + b"NaN" + b"]" * 195), None),
+    "floats": ("jobs", lambda: filled(OPTION % b"[%b]", b"1.2345678901234567e-300", VALUES), None),
     "a wide string": ("jobs", lambda: '{"kernels":"😀'.encode() + b"x" * (JOB - 20) + b'"}', None),
     "quotes": ("jobs", lambda: b'"' * JOB, None),
     "UTF-16": ("jobs", lambda: filled(b'["\\u0122",%b]', b"{}", 2_000_000).decode().encode("utf-16"), "body_values"),

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
 from lanewise import registry
 from lanewise.errors import LimitError, RequestError, UnavailableError
 from lanewise.request import artifact_kinds
-from lanewise.store import encode
 from lanewise_service.bodies import count_values
 from lanewise_service.engine.base import Engine
 from lanewise_service.engine.jobs import Item, JobRecord
@@ -98,18 +98,20 @@ def _items(engine: Engine, body: JobRequest) -> list[Item]:
 
 
 def _check_size(engine: Engine, body: JobRequest) -> None:
-    """Each item gets its own copy of what the body has once."""
+    """Each item gets its own copy of what the body has once.
+
+    Python's own `json` would stop every thread for seconds over a million floats.
+    """
     settings, count = engine.settings, len(body.kernels) * len(body.targets)
-    own = sum(len(kernel.source) + len(str((kernel.entry, kernel.options))) for kernel in body.kernels)
+    own, shared = to_json([kernel.options for kernel in body.kernels if kernel.options]), to_json(body.options)
     size = (
-        own * len(body.targets)
-        + len(str(body.targets)) * len(body.kernels)
-        + len(str((body.options, body.emit))) * count
+        (len(own) + sum(len(kernel.source) + len(kernel.entry or "") for kernel in body.kernels)) * len(body.targets)
+        + len(to_json(body.targets)) * len(body.kernels)
+        + (len(shared) + len(to_json(body.emit))) * count
     )
     if size > settings.job_bytes:
         raise past_limit(413, "job_bytes", settings.job_bytes, f"the job's items hold {size} bytes in all")
-    own_values = count_values(encode([kernel.options for kernel in body.kernels if kernel.options]))
-    if (values := own_values * len(body.targets) + count_values(encode(body.options)) * count) > settings.body_values:
+    if (values := count_values(own) * len(body.targets) + count_values(shared) * count) > settings.body_values:
         what = f"the options of the job's items hold about {values} keys and values in all"
         raise past_limit(413, "body_values", settings.body_values, what)
 
