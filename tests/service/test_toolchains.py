@@ -35,7 +35,7 @@ def descendant(process, generations):
 
 @pytest.mark.parametrize(
     ("language", "source", "generations", "sent"),
-    [("llvm", LLVM, 2, signal.SIGKILL), ("mlir", MLIR, 2, signal.SIGKILL), ("mlir", MLIR + "\n", 3, signal.SIGTERM)],
+    [("llvm", LLVM, 2, signal.SIGTERM), ("mlir", MLIR, 2, signal.SIGKILL), ("mlir", MLIR + "\n", 3, signal.SIGKILL)],
     ids=["LLVM", "MLIR's reader", "its fork"],
 )
 def test_an_item_whose_toolchain_is_killed_is_tried_again(server, language, source, generations, sent):
