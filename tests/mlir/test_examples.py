@@ -54,7 +54,7 @@ def test_polar(server):
     ("language", "target", "source", "words"),
     [
         ("mlir", "cpu", "func.func @f(%x: memref<f32>) {\n gpu.barrier\n return }", "gpu.barrier"),
-        ("llvm", "cpu", 'module asm "nop"\ndefine void @f() { ret void }', "module asm"),
+        ("llvm", "cpu", 'module asm ".incbin \\22x\\22"\ndefine void @f() { ret void }', "module asm"),
         ("llvm", "mlir", "define void @f() { ret void }", "only for cpu"),
         ("llvm", "cpu:x86-64-windows", "define void @f() { ret void }", "one Linux CPU"),
     ],

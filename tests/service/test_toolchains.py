@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 from contextlib import suppress
 
 import psutil
@@ -21,16 +22,17 @@ def server(tmp_path_factory):
         yield running
 
 
-def descendant(process, generations):
+def signal_descendant(process, generations, sent, seconds=2):
     """It does not pause, since some live for only a moment."""
-    for _ in range(10_000):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
         found = [process]
         with suppress(psutil.NoSuchProcess):
             for _ in range(generations):
                 found = [child for each in found for child in each.children()]
             if found:
-                return found[0]
-    raise AssertionError("no toolchain was started")
+                return found[0].send_signal(sent)
+    return None
 
 
 @pytest.mark.parametrize(
@@ -43,10 +45,15 @@ def test_an_item_whose_toolchain_is_killed_is_tried_again(server, language, sour
     before = server.metric(lost)
     if generations == 3:  # so that the fork has work to be found at
         source += "".join(MLIR.replace("@f", f"@f{n}") + "\n" for n in range(5000))
-    job = server.http.post("/v1/jobs", json={"kernels": [{"source": source, "language": language}]}).json()
-    descendant(psutil.Process(server.process.pid), generations).send_signal(sent)
-    (item,) = server.finished(job["url"])["items"]
-    assert (item["state"], server.metric(lost)) == ("succeeded", before + 1), item["error"]
+    for attempt in range(20):  # the signal may come when the toolchain has done its work
+        kernels = [{"source": source + "\n" * (2 * attempt), "language": language}]
+        job = server.http.post("/v1/jobs", json={"kernels": kernels}).json()
+        signal_descendant(psutil.Process(server.process.pid), generations, sent)
+        (item,) = server.finished(job["url"])["items"]
+        assert item["state"] == "succeeded", item["error"]
+        if server.metric(lost) > before:
+            break
+    assert server.metric(lost) == before + 1
 
 
 def test_a_worker_whose_folder_is_removed_is_replaced(server):
