@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.errors import KernelError, RequestError, UnavailableError
+from lanewise.errors import KernelError, RequestError, UnavailableError, how_to_install
 from lanewise.gpu.launcher import Call, Launcher
 from lanewise.result import Reloadable, Result
 from lanewise.runtime import ArrayView, Binder, DeviceType, host_view, refusal
@@ -28,7 +28,7 @@ def _pyopencl() -> ModuleType:
     try:
         import pyopencl.array
     except ImportError as error:
-        advice = "`pip install '.[intel]'` in Lanewise's clone, or use emulate=True or --emulate"
+        advice = f"{how_to_install('intel')}; or use emulate=True or --emulate"
         raise UnavailableError(f"launching needs pyopencl: {advice}") from error
     return pyopencl
 

@@ -130,13 +130,12 @@ class Estimator:
     def _is_special_case(self, block: BasicBlock) -> bool:
         """A call that a branch inside an inlined routine skips: that of `sin` for huge angles, say."""
         tags, test = self.listing.tags, self._branches_to(block)
-        return any(tags[at] == tags[last] for at in block.calls for last in (test.lines[-1:] if test else ()))
+        return test is not None and any(tags[at] == tags[test.lines[-1]] for at in block.calls)
 
     def _passes(self, loop: Loop, lanes: int = 1) -> int:
         """Of a loop that only the listing has: as many as the constant that ends it."""
-        tests = (
-            at for block in loop.blocks if not set(block.successors) <= set(loop.blocks) for at in block.lines[-2:]
-        )
+        own = set(loop.blocks)
+        tests = (at for block in loop.blocks if not own.issuperset(block.successors) for at in block.lines[-2:])
         limits = (int(found[1]) for at in tests if (found := _COUNTED_TO.match(self.listing.lines[at])))
         return next((limit for limit in limits if 1 < limit <= _MOST_COUNTED), lanes if lanes > 1 else TYPICAL_WHILE)
 
